@@ -1,0 +1,62 @@
+//! Divisions and products.
+
+use super::builder::{Builder, narrow};
+use super::{Layout, LayoutError};
+use crate::attempt::attempt;
+
+impl Layout {
+    /// Two parts: the first walks the tile that `tile` selects, the second from tile to tile.
+    ///
+    /// It is `self` composed with `(tile, tile.complement(self.size()))`, and has the
+    /// preconditions of both operations.
+    ///
+    /// ```
+    /// # use falchion_layout::layout;
+    /// let tiled = layout!(24 : 1).logical_divide(&layout!(4 : 2));
+    /// assert_eq!(tiled, Ok(layout!((4, (2, 3)) : (2, (1, 8)))));
+    /// ```
+    pub const fn logical_divide(&self, tile: &Self) -> Result<Self, LayoutError> {
+        let rest = attempt!(tile.complement(self.size()));
+        self.composition(&attempt!(Self::tuple(&[*tile, rest])))
+    }
+
+    /// Divides each top-level part by its own tile, and gathers the results as
+    /// `((tile₀, tile₁, …), (rest₀, rest₁, …))`.
+    ///
+    /// ```
+    /// # use falchion_layout::layout;
+    /// let tiled = layout!((8, 6) : (1, 8)).zipped_divide(&[layout!(4 : 1), layout!(2 : 1)]);
+    /// assert_eq!(tiled, Ok(layout!(((4, 2), (2, 3)) : ((1, 8), (4, 16)))));
+    /// ```
+    pub const fn zipped_divide(&self, tiles: &[Self]) -> Result<Self, LayoutError> {
+        if tiles.len() != self.rank() {
+            return Err(LayoutError::TileCount { rank: self.rank(), tiles: tiles.len() });
+        }
+        let (mut inside, mut between) = (Builder::new(), Builder::new());
+        attempt!(inside.open(1));
+        attempt!(between.open(1));
+        let mut i = 0;
+        while i < tiles.len() {
+            let divided = attempt!(self.mode(i).logical_divide(&tiles[i]));
+            attempt!(inside.append(&divided.mode(0)));
+            attempt!(between.append(&divided.mode(1)));
+            i += 1;
+        }
+        inside.close(1);
+        between.close(1);
+        Self::tuple(&[attempt!(inside.finish()), attempt!(between.finish())])
+    }
+
+    /// Two parts: `self`, and the starts of disjoint copies of it arranged as `arrangement` says.
+    ///
+    /// ```
+    /// # use falchion_layout::layout;
+    /// let repeated = layout!((2, 2) : (1, 4)).logical_product(&layout!(4 : 1));
+    /// assert_eq!(repeated, Ok(layout!(((2, 2), (2, 2)) : ((1, 4), (2, 8)))));
+    /// ```
+    pub const fn logical_product(&self, arrangement: &Self) -> Result<Self, LayoutError> {
+        let cover = attempt!(narrow(self.size() as u128 * arrangement.cosize() as u128));
+        let copies = attempt!(attempt!(self.complement(cover)).composition(arrangement));
+        Self::tuple(&[*self, copies])
+    }
+}
