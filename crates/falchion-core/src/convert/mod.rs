@@ -1,91 +1,130 @@
 //! Conversions between number types.
 
-use crate::{Element, bf16, f16};
+mod instructions;
+mod modes;
+mod portable;
+mod route;
+
+pub use modes::{Rounding, Saturation};
+
+use crate::{Array, Complex, Element, Length, Real, bf16, e4m3, e5m2, f16, tf32};
+
+/// Conversion from `Source` with a single rounding: between any two [`Real`] types, and between
+/// complex types part by part.
+///
+/// NaN stays NaN, with any sign and payload, or becomes the integer 0.
+///
+/// ```
+/// use falchion_core::{ConvertFrom, Rounding, Saturation, f16};
+///
+/// assert_eq!(i8::convert_from(2.5_f32), 2);
+/// assert_eq!(i8::convert_from(200_i32), 127);
+/// assert_eq!(f16::convert_from(1e6), f16::INFINITY);
+/// assert_eq!(f16::convert_from_with(1e6, Rounding::NearestEven, Saturation::Clamp), f16::MAX);
+/// ```
+pub trait ConvertFrom<Source: Element>: Element {
+    /// Rounds to nearest even, with the saturation that is [usual](Saturation::default_for) for this type.
+    #[inline(always)]
+    fn convert_from(value: Source) -> Self {
+        Self::convert_from_with(value, Rounding::NearestEven, Saturation::default_for(Self::TYPE))
+    }
+
+    /// Converts in the given modes. Modes that are constants cost nothing to choose between.
+    fn convert_from_with(value: Source, rounding: Rounding, saturation: Saturation) -> Self;
+
+    /// The same as [`Array::convert_with`].
+    fn convert_from_array<N: Length>(
+        values: Array<Source, N>,
+        rounding: Rounding,
+        saturation: Saturation,
+    ) -> Array<Self, N>;
+}
+
+impl<Source: Real, Target: Real> ConvertFrom<Source> for Target {
+    #[inline(always)]
+    fn convert_from_with(value: Source, rounding: Rounding, saturation: Saturation) -> Self {
+        route::scalar(value, rounding, saturation)
+    }
+
+    #[inline(always)]
+    fn convert_from_array<N: Length>(
+        values: Array<Source, N>,
+        rounding: Rounding,
+        saturation: Saturation,
+    ) -> Array<Self, N> {
+        route::array(values, rounding, saturation)
+    }
+}
+
+impl<Source: Real, Target: Real> ConvertFrom<Complex<Source>> for Complex<Target>
+where
+    Complex<Source>: Element,
+    Self: Element,
+{
+    #[inline(always)]
+    fn convert_from_with(
+        value: Complex<Source>,
+        rounding: Rounding,
+        saturation: Saturation,
+    ) -> Self {
+        let [re, im] = route::pair([value.re, value.im], rounding, saturation);
+        Self { re, im }
+    }
+
+    #[inline(always)]
+    fn convert_from_array<N: Length>(
+        values: Array<Complex<Source>, N>,
+        rounding: Rounding,
+        saturation: Saturation,
+    ) -> Array<Self, N> {
+        values.map(|value| Self::convert_from_with(value, rounding, saturation))
+    }
+}
 
 /// A real floating-point element. The trait is sealed.
-pub trait Float: Element + bytemuck::Pod {
-    /// Rounds to nearest, ties to even.
-    fn from_f32(value: f32) -> Self;
-    /// The value as an `f32`.
-    fn to_f32(self) -> f32;
-    /// Rounds once to nearest, ties to even.
+///
+/// Its methods are short forms of [`ConvertFrom::convert_from`]: they round once to nearest even,
+/// and only the 8-bit types saturate.
+///
+/// [`f16`](struct@f16) and [`bf16`] have methods of their own with these names, which Rust prefers
+/// where the type is not generic. Those are slow on the device and their `from_f64` can round
+/// wrongly, so write `<f16 as Float>::from_f64(x)` or `f16::convert_from(x)`.
+pub trait Float: Real + bytemuck::Pod {
+    /// Rounds an `f32`.
+    #[inline(always)]
+    fn from_f32(value: f32) -> Self {
+        Self::convert_from(value)
+    }
+
+    /// The value as an `f32`, which is exact for every type but `f64`.
+    #[inline(always)]
+    fn to_f32(self) -> f32 {
+        f32::convert_from(self)
+    }
+
+    /// Rounds an `f64`.
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
-        // Rounding to odd first makes the second rounding the only one that counts.
-        let nearest = value as f32;
-        if nearest as f64 == value || value.is_nan() {
-            return Self::from_f32(nearest);
-        }
-        let truncated = nearest.to_bits() - (nearest.abs() as f64 > value.abs()) as u32;
-        Self::from_f32(f32::from_bits(truncated | 1))
+        Self::convert_from(value)
     }
+
     /// The exact value.
     #[inline(always)]
     fn to_f64(self) -> f64 {
-        self.to_f32() as f64
+        route::to_f64(self)
     }
-    /// Rounds two values at once.
+
+    /// Rounds two `f32`, with one instruction where the target has a packed `cvt` for this type.
     #[inline(always)]
     fn from_f32_pair(pair: [f32; 2]) -> [Self; 2] {
-        [Self::from_f32(pair[0]), Self::from_f32(pair[1])]
+        route::pair(pair, Rounding::NearestEven, Saturation::default_for(Self::TYPE))
     }
 }
 
-macro_rules! native {
-    ($($type:ty),*) => {$(
-        impl Float for $type {
-            #[inline(always)]
-            fn from_f32(value: f32) -> Self { value as _ }
-            #[inline(always)]
-            fn to_f32(self) -> f32 { self as _ }
-            #[inline(always)]
-            fn from_f64(value: f64) -> Self { value as _ }
-            #[inline(always)]
-            fn to_f64(self) -> f64 { self as _ }
-        }
-    )*};
-}
-native!(f32, f64);
-
-macro_rules! half {
-    ($type:ident, $target:meta, $pack:literal, $widen:literal) => {
-        #[cfg(not($target))]
-        impl Float for $type {
-            #[inline(always)]
-            fn from_f32(value: f32) -> Self { $type::from_f32(value) }
-            #[inline(always)]
-            fn to_f32(self) -> f32 { $type::to_f32(self) }
-        }
-        #[cfg($target)]
-        impl Float for $type {
-            #[inline(always)]
-            fn from_f32(value: f32) -> Self { Self::from_f32_pair([value, 0.0])[0] }
-            #[inline(always)]
-            fn to_f32(self) -> f32 {
-                let wide: f32;
-                // SAFETY: the instruction touches only its register operands.
-                unsafe { core::arch::asm!($widen, out(reg32) wide, in(reg16) self.to_bits(), options(pure, nomem, nostack)) };
-                wide
-            }
-            #[inline(always)]
-            fn from_f32_pair([low, high]: [f32; 2]) -> [Self; 2] {
-                let packed: u32;
-                // SAFETY: the instruction touches only its register operands.
-                unsafe { core::arch::asm!($pack, out(reg32) packed, in(reg32) high, in(reg32) low, options(pure, nomem, nostack)) };
-                bytemuck::cast(packed)
-            }
-        }
-    };
-}
-half!(
-    f16,
-    all(target_arch = "nvptx64", target_feature = "sm_80"),
-    "cvt.rn.f16x2.f32 {}, {}, {};",
-    "cvt.f32.f16 {}, {};"
-);
-half!(
-    bf16,
-    all(target_arch = "nvptx64", target_feature = "sm_80"),
-    "cvt.rn.bf16x2.f32 {}, {}, {};",
-    "mov.b32 {}, {{0, {}}};"
-);
+impl Float for f16 {}
+impl Float for bf16 {}
+impl Float for tf32 {}
+impl Float for f32 {}
+impl Float for f64 {}
+impl Float for e4m3 {}
+impl Float for e5m2 {}
