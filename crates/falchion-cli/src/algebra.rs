@@ -1,0 +1,106 @@
+//! `falchion algebra`.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use falchion_layout::{Layout, Swizzle, SwizzledLayout};
+
+use crate::numbers::number;
+
+/// How many of the result's values `--json` prints.
+const JSON_OFFSETS: u64 = 64;
+
+/// Apply an operation of CuTe's layout algebra
+#[derive(clap::Args)]
+#[command(after_help = "Example: falchion algebra composition '(4,6):(6,1)' 6:2")]
+pub struct Arguments {
+    #[arg(value_name = "OP")]
+    operation: Operation,
+
+    /// Layouts in CuTe's notation, such as '(4,2):(1,8)'
+    #[arg(value_name = "ARG", required = true, allow_negative_numbers = true)]
+    operands: Vec<String>,
+
+    /// Print the result and its first 64 values as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Operation {
+    /// A: the same function with the fewest leaves
+    Coalesce,
+    /// A B: the layout of A(B(x))
+    Composition,
+    /// A M: the layout that fills A's gaps and extends it to cover the number M
+    Complement,
+    /// A B: A as the tile that B selects, and the steps from tile to tile
+    LogicalDivide,
+    /// A B0 B1 ...: each part of A divided by its own tile, the tiles gathered first
+    ZippedDivide,
+    /// A B: copies of A, arranged as B says
+    LogicalProduct,
+    /// A: the largest R with A(R(x)) = x
+    RightInverse,
+    /// A: an L with L(A(x)) = x
+    LeftInverse,
+}
+
+pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let result = apply(arguments.operation, &arguments.operands)?;
+    if arguments.json {
+        let offsets: Vec<_> = (0..result.size().min(JSON_OFFSETS)).map(|i| result.at(i)).collect();
+        writeln!(out, r#"{{"result": "{result}", "offsets": {offsets:?}}}"#)?;
+    } else {
+        writeln!(out, "{result}")?;
+    }
+    Ok(())
+}
+
+fn apply(operation: Operation, operands: &[String]) -> Result<SwizzledLayout> {
+    use Operation::*;
+
+    let place = |index: usize| format!("argument {}", index + 1);
+    let swizzled = |i: usize| operands[i].parse::<SwizzledLayout>().with_context(|| place(i));
+    let plain = |i: usize| -> Result<Layout> {
+        let operand = swizzled(i)?;
+        ensure!(
+            operand.swizzle() == Swizzle::IDENTITY,
+            "{}: only the first argument of coalesce, composition or a divide may be swizzled",
+            place(i)
+        );
+        Ok(*operand.layout())
+    };
+
+    // Operations that only re-index a layout leave a swizzle of its values in place.
+    let first = swizzled(0)?;
+    let layout = match (operation, operands.len()) {
+        (Coalesce, 1) => first.layout().coalesce(),
+        (Composition, 2) => first.layout().composition(&plain(1)?),
+        (LogicalDivide, 2) => first.layout().logical_divide(&plain(1)?),
+        (ZippedDivide, count) => {
+            first.layout().zipped_divide(&(1..count).map(plain).collect::<Result<Vec<_>>>()?)
+        }
+        (Complement, 2) => plain(0)?.complement(number(&operands[1]).with_context(|| place(1))?),
+        (LogicalProduct, 2) => plain(0)?.logical_product(&plain(1)?),
+        (RightInverse, 1) => plain(0)?.right_inverse(),
+        (LeftInverse, 1) => plain(0)?.left_inverse(),
+        (Coalesce | RightInverse | LeftInverse, count) => {
+            bail!("this operation takes 1 argument, a layout, but got {count}")
+        }
+        (Composition | LogicalDivide | LogicalProduct, count) => {
+            bail!("this operation takes 2 arguments, both layouts, but got {count}")
+        }
+        (Complement, count) => {
+            bail!("this operation takes 2 arguments, a layout and a number, but got {count}")
+        }
+    };
+    let layout = layout.with_context(|| match operation {
+        LogicalDivide | ZippedDivide => "cannot compose the layout with (tile, its complement)",
+        LogicalProduct => "cannot compose the first layout's complement with the second layout",
+        _ => "no result",
+    })?;
+    Ok(SwizzledLayout::new(first.swizzle(), layout))
+}
