@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use falchion_layout::{Layout, Swizzle, SwizzledLayout};
+use falchion_layout::{Layout, LayoutError, Swizzle, SwizzledLayout};
 
 use crate::numbers::number;
 
@@ -97,10 +97,20 @@ fn apply(operation: Operation, operands: &[String]) -> Result<SwizzledLayout> {
             bail!("this operation takes 2 arguments, a layout and a number, but got {count}")
         }
     };
-    let layout = layout.with_context(|| match operation {
-        LogicalDivide | ZippedDivide => "cannot compose the layout with (tile, its complement)",
-        LogicalProduct => "cannot compose the first layout's complement with the second layout",
-        _ => "no result",
-    })?;
-    Ok(SwizzledLayout::new(first.swizzle(), layout))
+    Ok(SwizzledLayout::new(first.swizzle(), layout.map_err(|error| explain(operation, error))?))
+}
+
+/// Says where a rule of composition or complement comes into an operation built from them.
+fn explain(operation: Operation, error: LayoutError) -> anyhow::Error {
+    let definition = match (operation, error) {
+        (_, LayoutError::TileCount { .. }) => return error.into(),
+        (Operation::LogicalDivide | Operation::ZippedDivide, _) => {
+            "a divide composes the layout with (tile, the tile's complement)"
+        }
+        (Operation::LogicalProduct, _) => {
+            "a product composes the first layout's complement with the second layout"
+        }
+        _ => return error.into(),
+    };
+    anyhow::Error::new(error).context(definition)
 }

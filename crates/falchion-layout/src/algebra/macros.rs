@@ -29,10 +29,10 @@ macro_rules! layout {
         $crate::expect($crate::Layout::tuple(&[$($crate::layout!($size : $stride)),+]))
     };
     (($($size:tt)*) : $stride:tt) => {
-        ::core::compile_error!("the shape and the stride must be nested alike, with expressions in braces")
+        ::core::compile_error!("shape and stride must be nested alike; expressions go in braces")
     };
     ($size:tt : ($($stride:tt)*)) => {
-        ::core::compile_error!("the shape and the stride must be nested alike, with expressions in braces")
+        ::core::compile_error!("shape and stride must be nested alike; expressions go in braces")
     };
     ($size:tt : $stride:tt) => {
         $crate::macro_leaf($size as i128, $stride as i128)
