@@ -1,0 +1,75 @@
+//! What can go wrong, and the two kinds of call that go wrong.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+/// Why kernels could not be compiled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The source of `core` was not found.
+    #[error(
+        "compiling kernels needs the source of Rust {0}: run `rustup component add rust-src`, \
+         or set FALCHION_RUST_SRC to the folder that holds `library/core`"
+    )]
+    NoRustSource(String),
+    /// The compiler moves barriers into divergent branches, which would hang kernels.
+    #[error("rustc {0} duplicates barriers into divergent branches; use Rust 1.95.0")]
+    DuplicatesBarriers(String),
+    /// Device code calls a function that does not exist on the GPU.
+    #[error("device code calls `{0}`, which does not exist on the GPU")]
+    UnresolvedFunction(String),
+    /// The PTX has an entry that `kernel!` did not declare.
+    #[error("the PTX entry `{0}` was not declared by this version of `kernel!`")]
+    UnknownEntry(String),
+    /// rustc or cargo reported an error.
+    #[error("{program} failed:\n{output}")]
+    #[non_exhaustive]
+    Command {
+        /// The program that was run.
+        program: String,
+        /// What it printed.
+        output: String,
+    },
+    /// A file could not be read, written or run.
+    #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Names the file in an I/O error.
+pub(crate) fn at(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::Io { path: path.as_ref().to_owned(), source }
+}
+
+pub(crate) fn read(path: &Path) -> Result<String> {
+    fs::read_to_string(path).map_err(at(path))
+}
+
+/// Writes a file unless it already has this text, so that cargo sees no change where there is none.
+pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
+    if read(path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    fs::write(path, text).map_err(at(path))
+}
+
+/// Runs a command to its end and returns its standard output.
+pub(crate) fn run(command: &mut Command) -> Result<String> {
+    let output = command.output().map_err(at(command.get_program()))?;
+    if !output.status.success() {
+        return Err(Error::Command {
+            program: command.get_program().display().to_string(),
+            output: String::from_utf8_lossy(&output.stderr).into_owned(),
+        });
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,133 @@
+//! The pass over rustc's PTX: one module per kernel, with what Rust cannot say about it.
+//!
+//! `kernel!` declares an entry with no parameters and opens its body with a marker comment. From
+//! the marker this pass writes the parameter, the launch bounds and the cluster size.
+
+use std::fmt::Write;
+
+use crate::compiler::Target;
+use crate::error::{Error, Result};
+
+const ENTRY: &str = ".visible .entry ";
+const MARKER: &str = "// falchion-kernel ";
+const PARAMETER: &str = "falchion_params";
+
+/// The PTX of one kernel.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Module {
+    /// The kernel's name, which is also that of the entry.
+    pub name: String,
+    /// The generation of GPU that it was declared for.
+    pub target: Target,
+    /// A complete PTX module.
+    pub text: String,
+    /// The size and alignment of the parameter struct, as the device sees it.
+    pub(crate) parameter: (u32, u32),
+}
+
+/// Splits the PTX of a crate by kernel. Every module gets all that stands outside the entries.
+pub(crate) fn split(ptx: &str) -> Result<Vec<Module>> {
+    if let Some(line) = ptx.lines().find(|line| line.starts_with(".extern .func")) {
+        let name = line.split_whitespace().last().unwrap_or_default();
+        return Err(Error::UnresolvedFunction(name.trim_end_matches(['(', ')', ';']).to_owned()));
+    }
+    let mut parts = ptx.split(ENTRY);
+    let mut common = parts.next().unwrap_or_default().to_owned();
+    let mut entries = Vec::new();
+    for part in parts {
+        let (entry, rest) = part.split_once("\n}\n").unwrap_or((part, ""));
+        entries.push(entry);
+        common += rest;
+    }
+    let common: String =
+        common.split_inclusive('\n').filter(|line| !line.contains("// .globl")).collect();
+    let complete = |entry: &str| {
+        let (name, _) = entry.split_once('(').unwrap_or_default();
+        module(name, entry, &common).ok_or_else(|| Error::UnknownEntry(name.to_owned()))
+    };
+    entries.into_iter().map(complete).collect()
+}
+
+fn module(name: &str, entry: &str, common: &str) -> Option<Module> {
+    let (_, body) = entry.split_once('{')?;
+    let marker = body.lines().find_map(|line| line.trim().strip_prefix(MARKER))?;
+    let field = |key: &str| marker.split(' ').find_map(|f| f.strip_prefix(key)?.strip_prefix('='));
+    let number = |key| field(key)?.parse::<u32>().ok();
+    let (size, align) = (number("size")?, number("align")?);
+
+    // PTX has no empty arrays.
+    let parameter = format!(".param .align {align} .b8 {PARAMETER}[{}]", size.max(1));
+    let mut text = format!("{common}\n{ENTRY}{name}({parameter})\n");
+    writeln!(text, ".maxntid {}\n.minnctapersm {}", field("block")?, field("resident")?).ok()?;
+    if field("cluster")? != "1,1,1" {
+        writeln!(text, ".reqnctapercluster {}", field("cluster")?).ok()?;
+    }
+    writeln!(text, "{{{}\n}}", load_parameters_directly(body, field("params")?)).ok()?;
+    let target = Target::from_capability(number("capability")?)?;
+    Some(Module { name: name.to_owned(), target, text, parameter: (size, align) })
+}
+
+/// Turns loads at constant offsets from the parameter's address, in `base`, into `ld.param`.
+///
+/// A kernel sees its parameter in place, as CUDA's `__grid_constant__` does, so that it can point
+/// the copy engine at a tensor map inside it. LLVM then reads the other fields through a generic
+/// pointer, whereas `ld.param` becomes a constant-bank operand that costs no instruction.
+fn load_parameters_directly(body: &str, base: &str) -> String {
+    let is_overwritten = body.lines().filter(|line| !line.contains(PARAMETER)).any(|line| {
+        let mut words = line.split_whitespace().skip_while(|word| word.starts_with('@'));
+        words.nth(1).and_then(|destination| destination.strip_suffix(',')) == Some(base)
+    });
+    let rewrite = |line: &str| {
+        let (load, address) = line.strip_prefix("\tld.")?.split_once('[')?;
+        let offset = address.strip_prefix(base).filter(|rest| rest.starts_with(['+', ']']))?;
+        let is_plain = !is_overwritten && !load.starts_with("volatile");
+        is_plain.then(|| format!("\tld.param.{load}[{PARAMETER}{offset}"))
+    };
+    body.split_inclusive('\n').map(|line| rewrite(line).unwrap_or_else(|| line.into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(name: &str, cluster: &str, body: &str) -> String {
+        format!(
+            "\t// .globl\t{name}\n{ENTRY}{name}()\n{{\n\t{MARKER}capability=90 block=384,1,1 \
+             resident=1 cluster={cluster} size=192 align=64 params=%rd1\n\
+             \tmov.b64 %rd1, {PARAMETER}; cvta.param.u64 %rd1, %rd1;\n{body}\tret;\n\n}}\n"
+        )
+    }
+
+    #[test]
+    fn each_kernel_gets_a_module_with_its_own_directives() {
+        let (first, second) = (entry("first", "2,1,1", ""), entry("second", "1,1,1", ""));
+        let modules = split(&format!(".version 8.0\n{first}.func helper()\n{{\n}}\n{second}"));
+        let [first, second] = &modules.unwrap()[..] else { panic!("two kernels") };
+        assert!(first.text.contains(
+            "first(.param .align 64 .b8 falchion_params[192])\n\
+             .maxntid 384,1,1\n.minnctapersm 1\n.reqnctapercluster 2,1,1\n{"
+        ));
+        assert!(first.text.contains(".func helper") && !first.text.contains("second"));
+        assert!(second.text.starts_with(".version") && !second.text.contains(".reqnctapercluster"));
+        assert_eq!((&*second.name, second.target), ("second", Target::Sm90a));
+    }
+
+    #[test]
+    fn only_loads_from_the_parameter_are_rewritten() {
+        let loads = "\tld.b32 \t%r1, [%rd1+8];\n\tld.b32 \t%r2, [%rd12];\n";
+        let text = &split(&entry("k", "1,1,1", loads)).unwrap()[0].text;
+        assert!(text.contains("ld.param.b32 \t%r1, [falchion_params+8];\n\tld.b32 \t%r2, [%rd12];"));
+
+        let walking = format!("{loads}\tadd.s64 \t%rd1, %rd1, 4;\n");
+        assert!(!split(&entry("k", "1,1,1", &walking)).unwrap()[0].text.contains("ld.param"));
+    }
+
+    #[test]
+    fn unresolved_functions_and_foreign_entries_are_named() {
+        let error = split(".extern .func  (.param .b32 func_retval0) fmodf\n(\n").unwrap_err();
+        assert_eq!(error.to_string(), "device code calls `fmodf`, which does not exist on the GPU");
+        let error = split(".visible .entry bare()\n{\n\tret;\n}\n").unwrap_err();
+        assert!(matches!(error, Error::UnknownEntry(name) if name == "bare"));
+    }
+}

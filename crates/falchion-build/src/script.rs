@@ -1,0 +1,58 @@
+//! The entry point for build scripts.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, write};
+use crate::{Compiler, KernelCrate, Module, Sysroot};
+
+/// Compiles the calling crate's kernels, if its `cuda` feature is on, for `kernel!` to embed.
+///
+/// Call it from `build.rs`. Without the feature it does nothing, and the kernels run on the
+/// emulator alone. If compilation fails it prints the reason and fails the build.
+pub fn compile_kernels() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let is_device_build = variable("CARGO_CFG_TARGET_ARCH") == "nvptx64";
+    if is_device_build || env::var_os("CARGO_FEATURE_CUDA").is_none() {
+        return;
+    }
+    if let Err(error) = compile() {
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+    }
+}
+
+fn compile() -> Result<()> {
+    let compiler = Compiler::current()?;
+    if compiler.version() != Compiler::TESTED_VERSION {
+        let (version, tested) = (compiler.version(), Compiler::TESTED_VERSION);
+        println!("cargo::warning=Falchion's kernels are tested with Rust {tested}, not {version}");
+    }
+    let out_dir = PathBuf::from(variable("OUT_DIR"));
+    // `OUT_DIR` is `PROFILE/build/PACKAGE/out`. All kernel crates share one folder in `PROFILE`.
+    let target_dir = out_dir.ancestors().nth(3).unwrap_or(&out_dir).join("falchion-device");
+    let compiled = KernelCrate::new(variable("CARGO_PKG_NAME"), variable("CARGO_MANIFEST_DIR"))
+        .features(variable("CARGO_CFG_FEATURE").split(','))
+        .compile(&Sysroot::ensure(&compiler)?, &out_dir.join("shim"), &target_dir)?;
+    for source in &compiled.sources {
+        println!("cargo::rerun-if-changed={}", source.display());
+    }
+    write_index(&compiled.modules, &out_dir)?;
+    println!("cargo::rustc-cfg=falchion_ptx");
+    Ok(())
+}
+
+/// Writes the modules, and a macro that maps a kernel's name to its text and parameter layout.
+fn write_index(modules: &[Module], out_dir: &Path) -> Result<()> {
+    let mut index = String::from("macro_rules! falchion_ptx {\n");
+    for Module { name, text, parameter: (size, align), .. } in modules {
+        let path = out_dir.join(format!("{name}.ptx"));
+        write(&path, text)?;
+        index += &format!("    ({name}) => {{ Some((include_str!({path:?}), {size}, {align})) }};\n");
+    }
+    index += "    ($host_only:ident) => { None };\n}\n";
+    write(&out_dir.join("falchion_ptx.rs"), &index)
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("{name} is not set: call this from a build script"))
+}
