@@ -44,7 +44,12 @@ impl KernelCrate {
     ///
     /// The shim is written to `shim_dir`. Crates may share a `target_dir`, and then share the builds
     /// of their dependencies.
-    pub fn compile(&self, sysroot: &Sysroot, shim_dir: &Path, target_dir: &Path) -> Result<Compiled> {
+    pub fn compile(
+        &self,
+        sysroot: &Sysroot,
+        shim_dir: &Path,
+        target_dir: &Path,
+    ) -> Result<Compiled> {
         let shim = self.write_shim(shim_dir)?;
         let mut compiled = Compiled::default();
         // Any compilation tells the target of every kernel; only its own has the kernel's body.

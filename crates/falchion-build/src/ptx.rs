@@ -117,7 +117,9 @@ mod tests {
     fn only_loads_from_the_parameter_are_rewritten() {
         let loads = "\tld.b32 \t%r1, [%rd1+8];\n\tld.b32 \t%r2, [%rd12];\n";
         let text = &split(&entry("k", "1,1,1", loads)).unwrap()[0].text;
-        assert!(text.contains("ld.param.b32 \t%r1, [falchion_params+8];\n\tld.b32 \t%r2, [%rd12];"));
+        assert!(
+            text.contains("ld.param.b32 \t%r1, [falchion_params+8];\n\tld.b32 \t%r2, [%rd12];")
+        );
 
         let walking = format!("{loads}\tadd.s64 \t%rd1, %rd1, 4;\n");
         assert!(!split(&entry("k", "1,1,1", &walking)).unwrap()[0].text.contains("ld.param"));

@@ -47,7 +47,8 @@ fn write_index(modules: &[Module], out_dir: &Path) -> Result<()> {
     for Module { name, text, parameter: (size, align), .. } in modules {
         let path = out_dir.join(format!("{name}.ptx"));
         write(&path, text)?;
-        index += &format!("    ({name}) => {{ Some((include_str!({path:?}), {size}, {align})) }};\n");
+        index +=
+            &format!("    ({name}) => {{ Some((include_str!({path:?}), {size}, {align})) }};\n");
     }
     index += "    ($host_only:ident) => { None };\n}\n";
     write(&out_dir.join("falchion_ptx.rs"), &index)

@@ -1,0 +1,73 @@
+//! Instructions that a warp or a warpgroup executes as one.
+
+use std::any::TypeId;
+use std::panic::Location;
+
+use crate::fault::{FaultKind, Site, fail_at};
+use crate::machine;
+use crate::scheduler::{Wait, suspend};
+
+/// The threads that have reached a collective instruction so far.
+pub(crate) struct Meeting {
+    instruction: (&'static str, Site, TypeId),
+    /// By lane. Each points into the stack of a suspended thread.
+    operands: Vec<*mut ()>,
+    arrived: usize,
+}
+
+/// Waits until an aligned run of `width` threads has reached this call. One of them then runs
+/// `meaning` on the operands of all, in lane order, and each thread gets its own operand back.
+///
+/// Meeting orders no memory access: only a barrier does that.
+#[track_caller]
+pub fn execute<T: 'static>(
+    name: &'static str,
+    width: usize,
+    mut operand: T,
+    meaning: impl FnOnce(&mut [&mut T]),
+) -> T {
+    let site = Location::caller();
+    match arrive((name, site, TypeId::of::<T>()), width, (&raw mut operand).cast()) {
+        None => suspend(Wait::Peers(name), site),
+        Some(operands) => {
+            // SAFETY: every pointer is to a distinct `T`, as `arrive` compared the types, whose
+            // thread cannot resume before this one next suspends.
+            let borrow = |operand: *mut ()| unsafe { &mut *operand.cast::<T>() };
+            meaning(&mut operands.into_iter().map(borrow).collect::<Vec<_>>());
+            machine::with(|machine| machine.group(width).for_each(|thread| machine.wake(thread)));
+        }
+    }
+    operand
+}
+
+/// Returns everyone's operands to the last thread to arrive.
+fn arrive(
+    instruction: (&'static str, Site, TypeId),
+    width: usize,
+    operand: *mut (),
+) -> Option<Vec<*mut ()>> {
+    let (name, site, _) = instruction;
+    machine::with(|machine| {
+        let group = machine.group(width);
+        if group.len() < width {
+            let message = format!("{name} needs {width} threads, but has {}", group.len());
+            fail_at(site, FaultKind::Divergence, message);
+        }
+        let meeting = machine.meetings.entry(group.clone()).or_insert_with(|| Meeting {
+            instruction,
+            operands: vec![std::ptr::null_mut(); width],
+            arrived: 0,
+        });
+        if meeting.instruction != instruction {
+            let (other, other_site, _) = meeting.instruction;
+            let message = format!("reached {name}, but its peers wait at {other} at {other_site}");
+            fail_at(site, FaultKind::Divergence, message);
+        }
+        meeting.operands[machine.current - group.start] = operand;
+        meeting.arrived += 1;
+        if meeting.arrived < width {
+            return None;
+        }
+        machine.meetings.remove(&group).map(|meeting| meeting.operands)
+    })
+}

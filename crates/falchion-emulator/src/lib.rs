@@ -1,0 +1,35 @@
+//! A CPU machine that runs GPU kernels and finds their races.
+//!
+//! Every GPU thread is a coroutine that runs the kernel's own source, compiled natively. The
+//! threads of one cluster share a CPU thread, and clusters run in parallel.
+//!
+//! This crate is the machine: threads, memories, barriers, and the order that synchronisation puts
+//! on accesses. `falchion-arch` builds the meaning of each instruction from it, and most programs
+//! reach it only through `Device::emulator`. Its functions panic outside a [`Launch`].
+//!
+//! ```
+//! use falchion_emulator::{FaultKind, Launch, shared, thread};
+//!
+//! let racy = || shared::write(shared::BASE, &[thread::position().thread[0] as u8]);
+//! let fault = Launch::new([1, 1, 1], [32, 1, 1]).shared_bytes(16).run(&racy).unwrap_err();
+//! assert_eq!(fault.kind(), FaultKind::Race);
+//! ```
+
+pub mod barrier;
+mod clock;
+pub mod collective;
+mod fault;
+pub mod global;
+mod launch;
+mod machine;
+pub mod mbarrier;
+pub mod queue;
+mod scheduler;
+mod shadow;
+pub mod shared;
+mod tensor_map;
+pub mod thread;
+
+pub use fault::{Fault, FaultKind, fail};
+pub use launch::Launch;
+pub use tensor_map::TensorMap;

@@ -1,0 +1,158 @@
+//! Barriers that live in shared memory, and count both arrivals and bytes.
+
+use std::panic::Location;
+use std::{fmt, mem};
+
+use crate::clock::{Clock, Stamp};
+use crate::fault::{FaultKind, Site, fail, fail_at};
+use crate::machine::{self, Machine};
+use crate::scheduler::{Wait, suspend};
+use crate::shared::{self, Agent};
+
+/// An mbarrier's 8 bytes hold this tag above its index, so that overwriting them is noticed.
+const TAG: u64 = 0x6d62_6172;
+
+/// The most arrivals or bytes that a phase can count.
+const MAX_COUNT: u32 = (1 << 20) - 1;
+
+pub(crate) struct Mbarrier {
+    address: u32,
+    slot: u32,
+    expected: u32,
+    completed_phases: u32,
+    missing_arrivals: u32,
+    missing_bytes: i64,
+    /// What the arrivals so far have published.
+    gathered: Clock,
+    /// What the last completed phase published.
+    published: Clock,
+    waiters: Vec<usize>,
+}
+
+impl fmt::Display for Mbarrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { completed_phases: phase, missing_arrivals, missing_bytes, .. } = self;
+        let offset = self.address - shared::BASE;
+        write!(
+            f,
+            "the mbarrier at {offset}, whose phase {phase} lacks {missing_arrivals} arrivals"
+        )?;
+        write!(f, " and {missing_bytes} bytes")
+    }
+}
+
+/// Makes a barrier at `address` whose phases each take `arrivals` arrivals.
+#[track_caller]
+pub fn init(address: u32, arrivals: u32) {
+    if !(1..=MAX_COUNT).contains(&arrivals) {
+        fail(FaultKind::InvalidUse, format!("an mbarrier cannot count {arrivals} arrivals"));
+    }
+    shared::require_alignment(address, 8);
+    let index = machine::with(|machine| {
+        let slot = machine.new_slot();
+        machine.mbarriers.push(Mbarrier {
+            address,
+            slot,
+            expected: arrivals,
+            completed_phases: 0,
+            missing_arrivals: arrivals,
+            missing_bytes: 0,
+            gathered: Clock::default(),
+            published: Clock::default(),
+            waiters: Vec::new(),
+        });
+        machine.mbarriers.len() as u64 - 1
+    });
+    shared::write(address, &(TAG << 32 | index).to_le_bytes());
+}
+
+/// Makes the current phase wait for `bytes` more bytes, then arrives.
+#[track_caller]
+pub fn arrive(address: u32, bytes: u32) {
+    let site = Location::caller();
+    machine::with(|machine| {
+        let index = machine.find_mbarrier(address, site);
+        let mut gathered = mem::take(&mut machine.mbarriers[index].gathered);
+        machine.release(&mut gathered);
+        let barrier = &mut machine.mbarriers[index];
+        if barrier.missing_arrivals == 0 || bytes > MAX_COUNT {
+            let message = format!("an arrival with {bytes} bytes overflows {barrier}");
+            fail_at(site, FaultKind::InvalidUse, message);
+        }
+        barrier.gathered = gathered;
+        barrier.missing_arrivals -= 1;
+        barrier.missing_bytes += i64::from(bytes);
+        machine.complete_phase(index);
+    });
+}
+
+/// Waits until the phase of this `parity` is no longer the current one.
+#[track_caller]
+pub fn wait(address: u32, parity: u32) {
+    let site = Location::caller();
+    while let Some(index) = machine::with(|machine| machine.try_wait(address, parity, site)) {
+        suspend(Wait::Mbarrier(index), site);
+    }
+}
+
+/// Writes `bytes` asynchronously, and counts them on the barrier at `address`.
+///
+/// Only a thread that is ordered after the end of the current phase may touch them.
+#[track_caller]
+pub fn deliver(address: u32, destination: u32, bytes: &[u8]) {
+    let site = Location::caller();
+    machine::with(|machine| {
+        let index = machine.find_mbarrier(address, site);
+        let stamp = machine.mbarriers[index].current_phase();
+        let agent = Agent { stamp, is_asynchronous: true, ..machine.by_thread(site) };
+        machine.write(&agent, destination, bytes);
+        machine.mbarriers[index].missing_bytes -= bytes.len() as i64;
+        machine.complete_phase(index);
+    });
+}
+
+impl Mbarrier {
+    fn current_phase(&self) -> Stamp {
+        Stamp { slot: self.slot, epoch: self.completed_phases + 1 }
+    }
+}
+
+impl Machine {
+    /// Every use reads the barrier's bytes, so it must be ordered after the initialisation.
+    fn find_mbarrier(&mut self, address: u32, site: Site) -> usize {
+        let mut bytes = [0; 8];
+        self.read(&self.by_thread(site), address, &mut bytes);
+        let word = u64::from_le_bytes(bytes);
+        if word >> 32 != TAG {
+            fail_at(site, FaultKind::InvalidUse, "the mbarrier is uninitialised or overwritten");
+        }
+        word as u32 as usize
+    }
+
+    /// Returns the barrier's index if the thread has to wait.
+    fn try_wait(&mut self, address: u32, parity: u32, site: Site) -> Option<usize> {
+        let index = self.find_mbarrier(address, site);
+        let barrier = &mut self.mbarriers[index];
+        if barrier.completed_phases % 2 == parity {
+            barrier.waiters.push(self.current);
+            return Some(index);
+        }
+        self.threads[self.current].clock.join(&barrier.published);
+        None
+    }
+
+    /// Ends the current phase if it lacks nothing.
+    fn complete_phase(&mut self, index: usize) {
+        let barrier = &mut self.mbarriers[index];
+        if barrier.missing_arrivals > 0 || barrier.missing_bytes != 0 {
+            return;
+        }
+        barrier.gathered.see(barrier.current_phase());
+        barrier.published.clone_from(&barrier.gathered);
+        barrier.completed_phases += 1;
+        barrier.missing_arrivals = barrier.expected;
+        for waiter in mem::take(&mut barrier.waiters) {
+            self.wake(waiter);
+        }
+    }
+}

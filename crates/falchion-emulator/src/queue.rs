@@ -1,0 +1,75 @@
+//! Asynchronous work that is committed in groups and awaited oldest first.
+//!
+//! The work is done when it is issued, but counts as in progress until its group is awaited. So
+//! whatever touches its memory before then is a race under every schedule.
+
+use std::ops::Range;
+use std::panic::Location;
+
+use crate::clock::Stamp;
+use crate::machine::{self, Machine};
+use crate::shared::Agent;
+
+/// A unit that takes asynchronous work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Queue {
+    /// Bulk copies out of shared memory. Each thread has its own queue.
+    BulkCopies,
+    /// Warpgroup matrix products. The warpgroup has one queue, and one thread acts for all.
+    WarpgroupProducts,
+}
+
+pub(crate) struct Groups {
+    slot: u32,
+    committed: u32,
+    awaited: u32,
+}
+
+impl Queue {
+    /// Reads shared memory as part of the open group.
+    #[track_caller]
+    pub fn read(self, address: u32, into: &mut [u8]) {
+        let site = Location::caller();
+        machine::with(|machine| {
+            let (issuers, groups) = self.find(machine);
+            let stamp = Stamp { slot: groups.slot, epoch: groups.committed + 1 };
+            machine.read(&Agent { stamp, site, issuers, is_asynchronous: true }, address, into);
+        });
+    }
+
+    /// The number of the group that work issued now belongs to.
+    pub fn open_group(self) -> u32 {
+        machine::with(|machine| self.find(machine).1.committed + 1)
+    }
+
+    /// Whether a wait has covered this group.
+    pub fn is_complete(self, group: u32) -> bool {
+        machine::with(|machine| self.find(machine).1.awaited >= group)
+    }
+
+    /// Closes the open group.
+    pub fn commit(self) {
+        machine::with(|machine| self.find(machine).1.committed += 1);
+    }
+
+    /// Waits for all but the newest `pending` closed groups.
+    pub fn wait(self, pending: u32) {
+        machine::with(|machine| {
+            let (owners, groups) = self.find(machine);
+            groups.awaited = groups.awaited.max(groups.committed.saturating_sub(pending));
+            let stamp = Stamp { slot: groups.slot, epoch: groups.awaited };
+            machine.threads[owners].iter_mut().for_each(|thread| thread.clock.see(stamp));
+        });
+    }
+
+    fn find(self, machine: &mut Machine) -> (Range<usize>, &mut Groups) {
+        let owners = machine.group(match self {
+            Self::BulkCopies => 1,
+            Self::WarpgroupProducts => 128,
+        });
+        let key = (owners.start, self);
+        let slot = if machine.queues.contains_key(&key) { 0 } else { machine.new_slot() };
+        (owners, machine.queues.entry(key).or_insert(Groups { slot, committed: 0, awaited: 0 }))
+    }
+}

@@ -1,0 +1,143 @@
+//! Runs the threads of one cluster as coroutines, in an order that the seed decides.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use crate::fault::{Fault, FaultKind, Site};
+use crate::launch::Launch;
+use crate::machine::{self, MACHINE, Machine};
+
+/// Address space only: pages are committed as they are touched. A backtrace needs much of it.
+const STACK_BYTES: usize = 1 << 20;
+
+type GpuThread = Coroutine<(), (), (), DefaultStack>;
+
+thread_local! {
+    static YIELDER: Cell<*const Yielder<(), ()>> = const { Cell::new(ptr::null()) };
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// What a suspended thread waits for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Wait {
+    /// The other threads, at the named instruction.
+    Peers(&'static str),
+    /// A phase of the mbarrier with this index.
+    Mbarrier(usize),
+}
+
+/// Suspends the current thread until [`Machine::wake`] names it.
+pub(crate) fn suspend(wait: Wait, site: Site) {
+    machine::with(|machine| machine.threads[machine.current].waiting = Some((wait, site)));
+    let yielder = YIELDER.get();
+    // SAFETY: a machine exists, so this is one of its coroutines, and each sets the pointer to its
+    // own yielder whenever it starts or resumes.
+    unsafe { &*yielder }.suspend(());
+    YIELDER.set(yielder);
+}
+
+pub(crate) fn run_cluster(launch: &Launch, index: u64, kernel: &dyn Fn()) -> Result<(), Fault> {
+    let machine = Machine::new(launch, index);
+    let mut threads: Vec<_> = machine.threads.iter().map(|_| None).collect();
+    MACHINE.set(Some(machine));
+    let mut random = Random(launch.seed ^ index.rotate_left(32));
+    let outcome = catch_unwind(AssertUnwindSafe(|| schedule(&mut threads, kernel, &mut random)));
+    // Unwinds the threads that a fault left suspended, while `kernel` is still borrowed.
+    drop(threads);
+    let machine = MACHINE.take().expect("the machine stays in place while it runs");
+    match outcome {
+        Ok(outcome) => outcome.and_then(|()| deadlock(&machine).map_or(Ok(()), Err)),
+        Err(payload) => Err(into_fault(payload).in_thread(machine.describe(machine.current))),
+    }
+}
+
+fn schedule(
+    threads: &mut [Option<GpuThread>],
+    kernel: &dyn Fn(),
+    random: &mut Random,
+) -> Result<(), Fault> {
+    while let Some(next) = machine::with(|machine| pick(machine, random)) {
+        let thread = match &mut threads[next] {
+            Some(thread) => thread,
+            // SAFETY: the caller drops `threads` before its borrow of `kernel` ends.
+            unstarted => unstarted.insert(unsafe { start(kernel) }?),
+        };
+        if let CoroutineResult::Return(()) = thread.resume(()) {
+            let stack = threads[next].take().map(GpuThread::into_stack);
+            SPARE_STACKS.with_borrow_mut(|spare| spare.extend(stack));
+            machine::with(Machine::exit);
+        }
+    }
+    Ok(())
+}
+
+fn pick(machine: &mut Machine, random: &mut Random) -> Option<usize> {
+    let choice = random.next().checked_rem(machine.runnable.len() as u64)?;
+    machine.current = machine.runnable.swap_remove(choice as usize);
+    Some(machine.current)
+}
+
+/// # Safety
+/// The coroutine must be dropped before `kernel` is.
+unsafe fn start(kernel: &dyn Fn()) -> Result<GpuThread, Fault> {
+    let stack = SPARE_STACKS.with_borrow_mut(Vec::pop);
+    let stack = stack.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok).map_err(|error| {
+        Fault::new(FaultKind::OutOfMemory, format!("cannot map a stack for a GPU thread: {error}"))
+    })?;
+    let body = move |yielder: &Yielder<(), ()>, ()| {
+        YIELDER.set(yielder);
+        kernel();
+    };
+    // SAFETY: the caller keeps `kernel`, the closure's only borrow, alive.
+    Ok(unsafe { Coroutine::with_stack_unchecked(stack, body) })
+}
+
+fn into_fault(payload: Box<dyn Any + Send>) -> Fault {
+    payload.downcast::<Fault>().map_or_else(
+        |panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Fault::new(FaultKind::Panic, format!("the kernel panicked: {text}"))
+        },
+        |fault| *fault,
+    )
+}
+
+/// Says who waits on what, if any thread is still waiting now that none can run.
+fn deadlock(machine: &Machine) -> Option<Fault> {
+    let mut waiters = BTreeMap::<String, Vec<usize>>::new();
+    for (index, thread) in machine.threads.iter().enumerate() {
+        let what = match thread.waiting {
+            Some((Wait::Peers(name), site)) => format!("for the others at {name} (at {site})"),
+            Some((Wait::Mbarrier(id), site)) => format!("on {} (at {site})", machine.mbarriers[id]),
+            None => continue,
+        };
+        waiters.entry(what).or_default().push(index);
+    }
+    let exited = machine.threads.iter().filter(|thread| thread.exited).count();
+    let mut report = format!("deadlock, after {exited} threads of the cluster have exited");
+    for (what, threads) in &waiters {
+        let first = machine.describe(threads[0]);
+        report += &match threads.len() - 1 {
+            0 => format!("\n  {first} waits {what}"),
+            others => format!("\n  {first} and {others} more wait {what}"),
+        };
+    }
+    (!waiters.is_empty()).then(|| Fault::new(FaultKind::Deadlock, report))
+}
+
+/// A linear congruential generator, so that a seed names the same schedule in every version.
+struct Random(u64);
+
+impl Random {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        self.0 >> 33
+    }
+}

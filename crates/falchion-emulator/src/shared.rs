@@ -1,0 +1,194 @@
+//! Shared memory, and the checks on every access to it.
+//!
+//! An address is 32 bits. Its top byte is 0 for the thread's own block, and otherwise one more than
+//! the rank of a block in the cluster.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::Location;
+
+use crate::clock::Stamp;
+use crate::fault::{FaultKind, Site, fail, fail_at};
+use crate::machine::{self, Machine};
+use crate::shadow::{Access, Shadow};
+
+/// The address of the first byte of a block's shared memory.
+pub const BASE: u32 = 1024;
+
+const RANK_SHIFT: u32 = 24;
+
+/// What memory holds before it is written: a NaN in every floating-point type.
+const POISON: u8 = 0xff;
+
+pub(crate) struct SharedMemory {
+    bytes: Vec<u8>,
+    shadow: Shadow,
+    /// The latest access of each outsider, by slot. The block must outlive them all.
+    visits: BTreeMap<u32, Access>,
+    exited_threads: usize,
+}
+
+impl SharedMemory {
+    pub fn new(bytes: u32) -> Self {
+        let (shadow, bytes) = (Shadow::new(bytes as usize), vec![POISON; bytes as usize]);
+        Self { bytes, shadow, visits: BTreeMap::new(), exited_threads: 0 }
+    }
+}
+
+/// The current thread reads `into.len()` bytes.
+#[track_caller]
+pub fn read(address: u32, into: &mut [u8]) {
+    let site = Location::caller();
+    machine::with(|machine| machine.read(&machine.by_thread(site), address, into));
+}
+
+/// The current thread writes `bytes`.
+#[track_caller]
+pub fn write(address: u32, bytes: &[u8]) {
+    let site = Location::caller();
+    machine::with(|machine| machine.write(&machine.by_thread(site), address, bytes));
+}
+
+/// Faults unless `address` is a multiple of `alignment`.
+#[track_caller]
+pub fn require_alignment(address: u32, alignment: u32) {
+    if !address.is_multiple_of(alignment) {
+        let message = format!("shared address {address:#x} is not aligned to {alignment} bytes");
+        fail(FaultKind::Misaligned, message);
+    }
+}
+
+/// The same place as `address`, in the block of this `rank`.
+pub fn in_block(address: u32, rank: u32) -> u32 {
+    (rank + 1) << RANK_SHIFT | (address % (1 << RANK_SHIFT))
+}
+
+/// Lets asynchronous units read what the current thread has written so far.
+pub fn fence_proxy() {
+    machine::with(|machine| {
+        let thread = &mut machine.threads[machine.current];
+        thread.fenced = thread.epoch;
+        thread.epoch += 1;
+    });
+}
+
+/// Whoever makes an access: a thread, or an asynchronous unit on behalf of its issuers.
+pub(crate) struct Agent {
+    pub stamp: Stamp,
+    pub site: Site,
+    /// Each of these must be ordered after every conflicting access.
+    pub issuers: Range<usize>,
+    pub is_asynchronous: bool,
+}
+
+impl Machine {
+    pub(crate) fn by_thread(&self, site: Site) -> Agent {
+        let issuers = self.current..self.current + 1;
+        Agent { stamp: self.stamp(), site, issuers, is_asynchronous: false }
+    }
+
+    pub(crate) fn read(&mut self, agent: &Agent, address: u32, into: &mut [u8]) {
+        into.copy_from_slice(self.touch(agent, address, into.len(), false));
+    }
+
+    pub(crate) fn write(&mut self, agent: &Agent, address: u32, bytes: &[u8]) {
+        self.touch(agent, address, bytes.len(), true).copy_from_slice(bytes);
+    }
+
+    /// Marks the current thread as exited. The last of a block takes its shared memory away.
+    pub(crate) fn exit(&mut self) {
+        let rank = self.rank();
+        self.threads[self.current].exited = true;
+        self.shared[rank].exited_threads += 1;
+        if self.shared[rank].exited_threads < self.block_threads {
+            return;
+        }
+        let threads = &self.threads[self.block(rank)];
+        let is_over = |visit: &Access| threads.iter().any(|t| t.clock.has_seen(visit.stamp));
+        if let Some(visit) = self.shared[rank].visits.values().find(|visit| !is_over(visit)) {
+            let message = format!("its block exits without waiting for {}", self.account(visit));
+            fail_at(visit.site, FaultKind::Race, message);
+        }
+    }
+
+    /// Checks and records an access, and returns its bytes.
+    fn touch(&mut self, agent: &Agent, address: u32, length: usize, is_write: bool) -> &mut [u8] {
+        let (rank, bytes) = self.locate(address, length, agent.site);
+        let Agent { stamp, site, is_asynchronous, .. } = *agent;
+        let access = Access { stamp, site, thread: self.current as u16, is_write, is_asynchronous };
+        if is_asynchronous || rank != self.rank() {
+            self.shared[rank].visits.insert(stamp.slot, access);
+        }
+        // Neighbouring cells mostly have the same history, so each stamp is judged once.
+        let mut conflicts = Vec::<Access>::new();
+        self.shared[rank].shadow.record(bytes.clone(), access, |earlier| {
+            let is_like =
+                |last: &Access| (last.stamp, last.is_write) == (earlier.stamp, earlier.is_write);
+            if !conflicts.iter().rev().take(4).any(is_like) {
+                conflicts.push(*earlier);
+            }
+        });
+        for earlier in &conflicts {
+            self.require_order(agent, &access, earlier, bytes.start);
+        }
+        &mut self.shared[rank].bytes[bytes]
+    }
+
+    fn locate(&self, address: u32, length: usize, site: Site) -> (usize, Range<usize>) {
+        let rank = (address >> RANK_SHIFT).checked_sub(1).map_or(self.rank(), |rank| rank as usize);
+        let Some(memory) = self.shared.get(rank) else {
+            fail_at(site, FaultKind::OutOfBounds, format!("the cluster has no block {rank}"));
+        };
+        let (start, size) =
+            (i64::from(address % (1 << RANK_SHIFT)) - i64::from(BASE), memory.bytes.len());
+        if start < 0 || start as usize + length > size {
+            let message =
+                format!("{length} bytes at {start} are outside {size} bytes of shared memory");
+            fail_at(site, FaultKind::OutOfBounds, message);
+        }
+        if memory.exited_threads == self.block_threads {
+            fail_at(
+                site,
+                FaultKind::Race,
+                format!("block {rank} of the cluster has already exited"),
+            );
+        }
+        (rank, start as usize..start as usize + length)
+    }
+
+    fn require_order(&self, agent: &Agent, access: &Access, earlier: &Access, offset: usize) {
+        let is_own = |issuer: usize| earlier.stamp.slot as usize == issuer;
+        let has_seen = |issuer: usize, stamp| self.threads[issuer].clock.has_seen(stamp);
+        let is_ordered = |issuer| is_own(issuer) || has_seen(issuer, earlier.stamp);
+        let is_fenced = |issuer: usize| match is_own(issuer) {
+            true => self.threads[issuer].fenced >= earlier.stamp.epoch,
+            false => has_seen(issuer, self.fenced(earlier.stamp)),
+        };
+        let crosses_proxies = agent.is_asynchronous && !earlier.is_asynchronous && earlier.is_write;
+        let (kind, flaw) = if !agent.issuers.clone().all(is_ordered) {
+            (FaultKind::Race, "races with")
+        } else if crosses_proxies && !agent.issuers.clone().all(is_fenced) {
+            (FaultKind::MissingProxyFence, "lacks a proxy fence after")
+        } else {
+            return;
+        };
+        let (what, earlier_site) = (kind_of(access), earlier.site);
+        let earlier = self.account(earlier);
+        let message =
+            format!("{what} of shared memory at {offset} {flaw} {earlier} at {earlier_site}");
+        fail_at(agent.site, kind, message);
+    }
+
+    fn account(&self, access: &Access) -> String {
+        format!("{} by {}", kind_of(access), self.describe(access.thread.into()))
+    }
+}
+
+fn kind_of(access: &Access) -> &'static str {
+    match (access.is_asynchronous, access.is_write) {
+        (false, false) => "a read",
+        (false, true) => "a write",
+        (true, false) => "an asynchronous read",
+        (true, true) => "an asynchronous write",
+    }
+}

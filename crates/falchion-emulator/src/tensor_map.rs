@@ -1,0 +1,46 @@
+//! What the 128 opaque bytes of a tensor map hold on the emulator.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::fault::{FaultKind, fail};
+
+const TAG: u64 = u64::from_le_bytes(*b"emulated");
+
+/// A two-dimensional tensor in global memory, and the box that one copy moves.
+///
+/// Pairs are (contiguous, strided), in elements.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct TensorMap {
+    /// The host address of the first element.
+    pub address: u64,
+    /// The tensor's extent.
+    pub extent: [u64; 2],
+    /// The bytes from one line of the tensor to the next.
+    pub pitch: u64,
+    /// The box's extent.
+    pub box_extent: [u32; 2],
+    /// The size of an element.
+    pub element_bytes: u32,
+    /// The span of the swizzle in shared memory: 16 for none, 32, 64 or 128.
+    pub swizzle_bytes: u32,
+}
+
+impl TensorMap {
+    /// The map's opaque form.
+    pub fn encode(&self) -> [u64; 16] {
+        let mut words = [TAG; 16];
+        let fields: &[u64] = bytemuck::cast_slice(std::slice::from_ref(self));
+        words[..fields.len()].copy_from_slice(fields);
+        words
+    }
+
+    /// Reads the opaque form, and faults if the emulator did not make it.
+    #[track_caller]
+    pub fn decode(words: &[u64; 16]) -> Self {
+        if words[15] != TAG {
+            fail(FaultKind::InvalidUse, "the tensor map is blank or was made for another device");
+        }
+        bytemuck::pod_read_unaligned(&bytemuck::bytes_of(words)[..size_of::<Self>()])
+    }
+}
