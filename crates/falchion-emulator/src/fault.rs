@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{Location, resume_unwind};
 
 /// A place in a kernel's source.
-pub(crate) type Site = &'static Location<'static>;
+pub type Site = &'static Location<'static>;
 
 /// The rule that a kernel broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,8 @@ pub fn fail(kind: FaultKind, message: impl fmt::Display) -> ! {
     fail_at(Location::caller(), kind, message)
 }
 
+/// Ends the launch with a fault at `site`.
 #[cold]
-pub(crate) fn fail_at(site: Site, kind: FaultKind, message: impl fmt::Display) -> ! {
+pub fn fail_at(site: Site, kind: FaultKind, message: impl fmt::Display) -> ! {
     resume_unwind(Box::new(Fault::new(kind, format!("{message} (at {site})"))))
 }

@@ -30,6 +30,6 @@ pub mod shared;
 mod tensor_map;
 pub mod thread;
 
-pub use fault::{Fault, FaultKind, fail};
+pub use fault::{Fault, FaultKind, Site, fail, fail_at};
 pub use launch::Launch;
 pub use tensor_map::TensorMap;

@@ -4,9 +4,9 @@
 //! whatever touches its memory before then is a race under every schedule.
 
 use std::ops::Range;
-use std::panic::Location;
 
 use crate::clock::Stamp;
+use crate::fault::Site;
 use crate::machine::{self, Machine};
 use crate::shared::Agent;
 
@@ -27,10 +27,8 @@ pub(crate) struct Groups {
 }
 
 impl Queue {
-    /// Reads shared memory as part of the open group.
-    #[track_caller]
-    pub fn read(self, address: u32, into: &mut [u8]) {
-        let site = Location::caller();
+    /// Reads shared memory as part of the open group, for the instruction at `site`.
+    pub fn read(self, address: u32, into: &mut [u8], site: Site) {
         machine::with(|machine| {
             let (issuers, groups) = self.find(machine);
             let stamp = Stamp { slot: groups.slot, epoch: groups.committed + 1 };

@@ -1,0 +1,73 @@
+//! The host's handle to a kernel.
+
+use falchion_runtime::{Device, RawKernel, Result, Stream};
+
+use super::{Arch, Resources};
+
+/// A kernel whose parameter is a `P`. [`kernel!`](crate::kernel) declares one.
+#[derive(Debug)]
+pub struct Kernel<P> {
+    raw: RawKernel,
+    resources: Resources,
+    body: unsafe fn(&P),
+}
+
+impl<P: Copy> Kernel<P> {
+    #[doc(hidden)]
+    pub const fn new(
+        name: &'static str,
+        body: unsafe fn(&P),
+        resources: Resources,
+        embedded: Option<(&'static str, usize, usize)>,
+    ) -> Self {
+        assert!(size_of::<P>() <= 4096, "a kernel's parameter struct has at most 4096 bytes");
+        let mut ptx = None;
+        if let Some((text, size, align)) = embedded {
+            let is_same = size == size_of::<P>() && align == align_of::<P>();
+            assert!(is_same, "the parameter struct is laid out differently on host and device");
+            ptx = Some(text);
+        }
+        let newest = if matches!(resources.arch, Arch::Sm90a) { 90 } else { u32::MAX };
+        let raw = RawKernel::new(name, ptx, resources.block)
+            .capabilities(resources.arch.capability(), newest)
+            .cluster(resources.cluster)
+            .shared_bytes(resources.shared_bytes);
+        Self { raw, resources, body }
+    }
+
+    /// The name that it was declared with.
+    pub const fn name(&self) -> &'static str {
+        self.raw.name()
+    }
+
+    /// What each of its blocks takes.
+    pub const fn resources(&self) -> Resources {
+        self.resources
+    }
+
+    /// Its PTX module, if its crate was built with the `cuda` feature.
+    pub const fn ptx(&self) -> Option<&'static str> {
+        self.raw.ptx()
+    }
+
+    /// Says why it cannot run on `device`, if it cannot.
+    pub fn check(&self, device: &Device) -> Result<()> {
+        self.raw.check(device)
+    }
+
+    /// How many clusters, or blocks if it has none, can run at once. This loads the kernel.
+    pub fn resident_clusters(&self, device: &Device) -> Result<u32> {
+        self.raw.resident_clusters(device)
+    }
+
+    /// Queues the kernel on a `grid` of blocks. On a GPU its first use compiles the PTX.
+    ///
+    /// # Safety
+    /// The body must be sound with these `params` on this grid, and the memory that they point to
+    /// must be valid until it has finished. That holds for a pointer that a buffer's `device_ptr` or
+    /// `device_ptr_mut` gave for this stream, if the buffer has not been used since.
+    pub unsafe fn launch(&self, stream: &Stream, grid: [u32; 3], params: &P) -> Result<()> {
+        // SAFETY: `kernel!` made the entry from this body, and the caller vouches for the rest.
+        unsafe { self.raw.launch(stream, grid, params, self.body) }
+    }
+}

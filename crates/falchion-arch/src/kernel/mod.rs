@@ -1,0 +1,108 @@
+//! Declaring a kernel.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod handle;
+mod resources;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use handle::Kernel;
+pub use resources::{Arch, Resources};
+
+/// Makes a function a kernel: an entry on the GPU, and a typed handle to launch it on the host.
+///
+/// The function takes one `#[repr(C)]`, `Copy` struct by reference. The static's name is the entry's,
+/// and must be unique in the crate. The handle has PTX if the crate's `build.rs` calls
+/// `falchion_build::compile_kernels` and its `cuda` feature is on. It always runs on the emulator.
+///
+/// ```
+/// use falchion_arch::runtime::{Buffer, Device};
+/// use falchion_arch::{Arch, Resources, global, kernel, thread};
+///
+/// #[derive(Clone, Copy)]
+/// #[repr(C)]
+/// struct Squares {
+///     out: *mut u32,
+///     len: u32,
+/// }
+///
+/// unsafe fn squares(params: &Squares) {
+///     let i = thread::index_1d();
+///     if i < params.len {
+///         unsafe { global::store(params.out.add(i as usize), i * i) };
+///     }
+/// }
+///
+/// kernel! {
+///     static SQUARES: Kernel<Squares> { body: squares, resources: Resources::new(Arch::Sm75, 128) }
+/// }
+///
+/// # fn main() -> falchion_arch::runtime::Result<()> {
+/// let stream = Device::emulator().new_stream()?;
+/// let mut out = Buffer::zeros(&stream, 4)?;
+/// let params = Squares { out: out.as_mut_slice().device_ptr_mut(&stream)?, len: 4 };
+/// unsafe { SQUARES.launch(&stream, [1, 1, 1], &params) }?;
+/// assert_eq!(out.to_vec(&stream)?, [0, 1, 4, 9]);
+/// # Ok(()) }
+/// ```
+#[macro_export]
+macro_rules! kernel {
+    ($(
+        $(#[$attribute:meta])*
+        $visibility:vis static $name:ident: Kernel<$params:ty> {
+            body: $body:expr, resources: $resources:expr $(,)?
+        }
+    )*) => {$(
+        #[cfg(not(target_arch = "nvptx64"))]
+        $(#[$attribute])*
+        $visibility static $name: $crate::Kernel<$params> =
+            $crate::Kernel::new(stringify!($name), $body, $resources, $crate::embedded_ptx!($name));
+
+        #[cfg(target_arch = "nvptx64")]
+        const _: () = {
+            const RESOURCES: $crate::Resources = $resources;
+
+            // `falchion-build` turns the marker into the parameter and the launch bounds.
+            #[unsafe(export_name = stringify!($name))]
+            unsafe extern "ptx-kernel" fn entry() {
+                let (params, body): (*const $params, unsafe fn(&$params));
+                body = $body;
+                // SAFETY: the assembly yields the parameter's address, and the launch vouches for the body.
+                unsafe {
+                    ::core::arch::asm!(
+                        "// falchion-kernel capability={} block={},{},{} cluster={},{},{} resident={} \
+                         size={} align={} params={params}",
+                        "mov.b64 {params}, falchion_params; cvta.param.u64 {params}, {params};",
+                        const RESOURCES.arch.capability(),
+                        const RESOURCES.block[0], const RESOURCES.block[1], const RESOURCES.block[2],
+                        const RESOURCES.cluster[0], const RESOURCES.cluster[1], const RESOURCES.cluster[2],
+                        const RESOURCES.resident_blocks,
+                        const ::core::mem::size_of::<$params>(),
+                        const ::core::mem::align_of::<$params>(),
+                        params = out(reg64) params,
+                    );
+                    if const { RESOURCES.arch.is_being_compiled() } {
+                        body(&*params);
+                    }
+                }
+            }
+        };
+    )*};
+}
+
+/// The PTX that the build script made for a kernel, with its parameter's size and alignment.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! embedded_ptx {
+    ($name:ident) => {{
+        #[allow(unexpected_cfgs)]
+        mod embedded {
+            #[cfg(falchion_ptx)]
+            include!(concat!(env!("OUT_DIR"), "/falchion_ptx.rs"));
+            #[cfg(falchion_ptx)]
+            pub const PTX: Option<(&str, usize, usize)> = falchion_ptx!($name);
+            #[cfg(not(falchion_ptx))]
+            pub const PTX: Option<(&str, usize, usize)> = None;
+        }
+        embedded::PTX
+    }};
+}

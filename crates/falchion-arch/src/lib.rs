@@ -1,0 +1,34 @@
+//! GPU instructions as Rust functions, and [`kernel!`], which makes a function launchable.
+//!
+//! Each function holds the instruction's PTX beside its meaning on the emulator, so one source runs
+//! on both. Called on the host outside a launch, it panics.
+//!
+//! # What is unsafe
+//!
+//! Shared memory is reached only by copying plain data in and out, so a race on it or a misused
+//! barrier gives a wrong value, a hang or a failed launch, and the emulator reports it. Those
+//! functions are safe. Following a pointer into global memory is not, nor is letting the tensor
+//! cores write registers after a borrow has ended.
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+#[macro_use]
+mod instruction;
+
+pub mod cluster;
+pub mod global;
+mod kernel;
+pub mod matrix;
+pub mod mbarrier;
+pub mod shared;
+pub mod thread;
+pub mod tma;
+pub mod warp;
+pub mod warpgroup;
+pub mod wgmma;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use falchion_runtime as runtime;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use kernel::Kernel;
+pub use kernel::{Arch, Resources};

@@ -1,0 +1,133 @@
+//! The block's shared memory, whose size the kernel's [`Resources`](crate::Resources) give.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+#[cfg(target_arch = "nvptx64")]
+core::arch::global_asm!(".extern .shared .align 1024 .b8 falchion_shared[];");
+
+/// The 32-bit address of a `T` in the block's shared memory.
+#[derive(Debug)]
+pub struct SharedPtr<T>(u32, PhantomData<fn() -> T>);
+
+/// The start of the block's shared memory, which is aligned to 1024 bytes and not initialised.
+#[inline(always)]
+pub fn base<T>() -> SharedPtr<T> {
+    let address = instruction!(
+        ptx = {
+            let address;
+            asm!("mov.u32 {}, falchion_shared;", out(reg32) address, options(pure, nomem));
+            address
+        },
+        emulated = emulator::shared::BASE,
+    );
+    SharedPtr(address, PhantomData)
+}
+
+/// Makes what this thread has written to shared memory visible to bulk copies and `wgmma`.
+///
+/// They read through another path than threads do, so a barrier alone is not enough: each writer
+/// calls this, and then the barrier. Needs sm_90.
+#[inline(always)]
+pub fn fence_for_async() {
+    instruction!(
+        ptx = asm!("fence.proxy.async.shared::cta;"),
+        emulated = emulator::shared::fence_proxy()
+    )
+}
+
+impl<T> SharedPtr<T> {
+    /// The address `count` elements further on.
+    #[inline(always)]
+    pub const fn offset(self, count: u32) -> Self {
+        self.byte_offset(count * size_of::<T>() as u32)
+    }
+
+    /// The address `bytes` further on.
+    #[inline(always)]
+    pub const fn byte_offset(self, bytes: u32) -> Self {
+        Self(self.0.wrapping_add(bytes), PhantomData)
+    }
+
+    /// The same address as another type.
+    #[inline(always)]
+    pub const fn cast<U>(self) -> SharedPtr<U> {
+        SharedPtr(self.0, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn address(self) -> u32 {
+        self.0
+    }
+}
+
+impl<T: Pod> SharedPtr<T> {
+    /// Reads a `T` of 1, 2, 4, 8 or 16 bytes, which must be aligned to its size.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(self) -> T {
+        instruction!(
+            ptx = load!(T, "shared", reg32, self.0),
+            emulated = {
+                let mut value = T::zeroed();
+                emulator::shared::require_alignment(self.0, Self::ACCESS_BYTES);
+                emulator::shared::read(self.0, bytemuck::bytes_of_mut(&mut value));
+                value
+            },
+        )
+    }
+
+    /// Writes a `T` of 1, 2, 4, 8 or 16 bytes, which must be aligned to its size.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(self, value: T) {
+        instruction!(
+            ptx = store!(T, "shared", reg32, self.0, value),
+            emulated = {
+                emulator::shared::require_alignment(self.0, Self::ACCESS_BYTES);
+                emulator::shared::write(self.0, bytemuck::bytes_of(&value));
+            },
+        )
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    const ACCESS_BYTES: u32 = crate::instruction::access_bytes::<T>() as u32;
+}
+
+impl<T> Clone for SharedPtr<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for SharedPtr<T> {}
+
+/// How bulk copies and `wgmma` permute the 16-byte parts of a line, to spread a column over the banks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum SwizzleMode {
+    /// No permutation.
+    None = 16,
+    /// Lines of 32 bytes: `Sw<1,4,3>` on the byte address.
+    Bytes32 = 32,
+    /// Lines of 64 bytes: `Sw<2,4,3>`.
+    Bytes64 = 64,
+    /// Lines of 128 bytes: `Sw<3,4,3>`.
+    Bytes128 = 128,
+}
+
+impl SwizzleMode {
+    /// The length of the line within which parts are permuted.
+    pub const fn bytes(self) -> u32 {
+        self as u32
+    }
+}
+
+/// Where a swizzle over lines of `span` bytes moves `address`.
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) fn swizzled(address: u32, span: u32) -> u32 {
+    address ^ ((address >> 7) % (span / 16)) << 4
+}

@@ -1,0 +1,75 @@
+//! A thread's place in the grid, and the block's barriers.
+//!
+//! The names are those of `cuda_std::thread`, so a kernel written for it ports by changing an import.
+
+special_registers! {
+    /// The thread's x index in its block.
+    thread_idx_x = "%tid.x", thread[0];
+    /// The thread's y index in its block.
+    thread_idx_y = "%tid.y", thread[1];
+    /// The thread's z index in its block.
+    thread_idx_z = "%tid.z", thread[2];
+    /// The block's x index in the grid.
+    block_idx_x = "%ctaid.x", block[0];
+    /// The block's y index in the grid.
+    block_idx_y = "%ctaid.y", block[1];
+    /// The block's z index in the grid.
+    block_idx_z = "%ctaid.z", block[2];
+    /// The threads of a block along x.
+    block_dim_x = "%ntid.x", block_extent[0];
+    /// The threads of a block along y.
+    block_dim_y = "%ntid.y", block_extent[1];
+    /// The threads of a block along z.
+    block_dim_z = "%ntid.z", block_extent[2];
+    /// The blocks of the grid along x.
+    grid_dim_x = "%nctaid.x", grid_extent[0];
+    /// The blocks of the grid along y.
+    grid_dim_y = "%nctaid.y", grid_extent[1];
+    /// The blocks of the grid along z.
+    grid_dim_z = "%nctaid.z", grid_extent[2];
+}
+
+/// The thread's x index in the whole grid.
+#[inline(always)]
+pub fn index_1d() -> u32 {
+    block_idx_x() * block_dim_x() + thread_idx_x()
+}
+
+/// The thread's index in the whole grid, counted block after block with x fastest.
+#[inline(always)]
+pub fn index() -> u32 {
+    let block = (block_idx_z() * grid_dim_y() + block_idx_y()) * grid_dim_x() + block_idx_x();
+    ((block * block_dim_z() + thread_idx_z()) * block_dim_y() + thread_idx_y()) * block_dim_x()
+        + thread_idx_x()
+}
+
+/// Whether this is the first thread of the first block.
+#[inline(always)]
+pub fn first() -> bool {
+    block_idx_x() | block_idx_y() | block_idx_z() | thread_idx_x() | thread_idx_y() | thread_idx_z()
+        == 0
+}
+
+/// The threads in a warp.
+#[inline(always)]
+pub const fn warp_size() -> u32 {
+    crate::warp::THREADS
+}
+
+/// Waits for every thread of the block, and sees what they have written.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads() {
+    collective!(ptx = asm!("bar.sync 0;"), emulated = emulator::barrier::sync_block(0, None))
+}
+
+/// Waits at the block's barrier `number`, from 1 to 15, until whole warps of `threads` threads in
+/// all have reached it.
+#[inline(always)]
+#[track_caller]
+pub fn sync_some_threads(number: u32, threads: u32) {
+    collective!(
+        ptx = asm!("bar.sync {}, {};", in(reg32) number, in(reg32) threads),
+        emulated = emulator::barrier::sync_block(number, Some(threads)),
+    )
+}

@@ -1,0 +1,71 @@
+//! The meaning of a bulk tensor copy.
+
+use std::panic::Location;
+use std::ptr;
+
+use falchion_emulator::queue::Queue;
+use falchion_emulator::{FaultKind, TensorMap as Map, fail, global, shared};
+
+use super::TensorMap;
+use crate::shared::swizzled;
+
+/// Up to 16 bytes of a box that lie inside the tensor.
+struct Piece {
+    /// Where they are in the box as shared memory holds it.
+    offset: usize,
+    global: *mut u8,
+    length: usize,
+}
+
+/// The box at `at`, as it will lie in shared memory at `address`.
+#[track_caller]
+pub(super) fn fetch(map: &TensorMap, at: [u32; 2], address: u32) -> Vec<u8> {
+    let (mut bytes, pieces) = plan(map, at, address);
+    for Piece { offset, global, length } in pieces {
+        // SAFETY: `plan` found the piece inside a live buffer.
+        unsafe { ptr::copy_nonoverlapping(global, bytes[offset..][..length].as_mut_ptr(), length) };
+    }
+    bytes
+}
+
+#[track_caller]
+pub(super) fn store(map: &TensorMap, at: [u32; 2], address: u32) {
+    let (mut bytes, pieces) = plan(map, at, address);
+    Queue::BulkCopies.read(address, &mut bytes, Location::caller());
+    for Piece { offset, global, length } in pieces {
+        // SAFETY: `plan` found the piece inside a live buffer.
+        unsafe { ptr::copy_nonoverlapping(bytes[offset..][..length].as_ptr(), global, length) };
+    }
+}
+
+/// A box of zeros, and the pieces of it that the tensor covers.
+#[track_caller]
+fn plan(map: &TensorMap, at: [u32; 2], address: u32) -> (Vec<u8>, Vec<Piece>) {
+    let map = Map::decode(&map.0);
+    shared::require_alignment(address, 128);
+    // The hardware takes coordinates as signed.
+    let [x, y] = at.map(|coordinate| i64::from(coordinate as i32));
+    let element = i64::from(map.element_bytes);
+    if x * element % 16 != 0 {
+        fail(FaultKind::Misaligned, format!("a box starts at element {x}, not on 16 bytes"));
+    }
+    let (line_bytes, lines) = (map.box_extent[0] * map.element_bytes, map.box_extent[1]);
+    let mut pieces = Vec::new();
+    for line in
+        (0..lines).filter(|&line| (0..map.extent[1] as i64).contains(&(y + i64::from(line))))
+    {
+        let line_start = map.address + (y + i64::from(line)) as u64 * map.pitch;
+        for byte in (0..line_bytes).step_by(16) {
+            let start = x * element + i64::from(byte);
+            let length = (map.extent[0] as i64 * element - start).min(16);
+            if start >= 0 && length > 0 {
+                let (global, length) = ((line_start + start as u64) as usize, length as usize);
+                global::require_valid(global, length, 16);
+                let offset =
+                    swizzled(address + line * line_bytes + byte, map.swizzle_bytes) - address;
+                pieces.push(Piece { offset: offset as usize, global: global as *mut u8, length });
+            }
+        }
+    }
+    (vec![0; (lines * line_bytes) as usize], pieces)
+}

@@ -1,0 +1,127 @@
+//! Bulk copies of a box of a tensor between global and shared memory. Needs sm_90.
+//!
+//! One thread issues a copy, and the tensor memory accelerator (TMA) does it. A box starts at a
+//! (contiguous, strided) coordinate, whose first part is a multiple of 16 bytes. In shared memory it
+//! is packed, swizzled as the map says, and aligned to 128 bytes.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod emulated;
+
+use crate::mbarrier::Mbarrier;
+use crate::shared::SharedPtr;
+
+/// The copy engine's description of a tensor. It must lie in the kernel's parameter struct, and be
+/// used there by reference, never copied.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+pub struct TensorMap([u64; 16]);
+
+static_assertions::assert_eq_size!(TensorMap, [u8; 128]);
+
+impl TensorMap {
+    /// Encodes a map for `device`. The default map is blank, and must not be used for a copy.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn new(
+        device: &falchion_runtime::Device,
+        tensor: &falchion_runtime::TensorMapBuilder,
+    ) -> falchion_runtime::Result<Self> {
+        tensor.encode(device).map(Self)
+    }
+
+    /// Starts fetching the map, so that the first copy need not wait for it.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        instruction!(ptx = asm!("prefetch.tensormap [{}];", in(reg64) self), emulated = ())
+    }
+}
+
+/// Starts copying a box into shared memory. `barrier` counts its bytes, zeros past the edge included.
+#[inline(always)]
+#[track_caller]
+pub fn load<T>(destination: SharedPtr<T>, map: &TensorMap, at: [u32; 2], barrier: Mbarrier) {
+    instruction!(
+        ptx = asm!(
+            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {{{}, {}}}], [{}];",
+            in(reg32) destination.address(),
+            in(reg64) map,
+            in(reg32) at[0],
+            in(reg32) at[1],
+            in(reg32) barrier.address(),
+        ),
+        emulated = {
+            let bytes = emulated::fetch(map, at, destination.address());
+            emulator::mbarrier::deliver(barrier.address(), destination.address(), &bytes);
+        },
+    )
+}
+
+/// As [`load`], into every block of the cluster whose rank's bit is set in `blocks`. Each gets the box
+/// at the same place, and counts it on its own barrier.
+#[inline(always)]
+#[track_caller]
+pub fn load_multicast<T>(
+    destination: SharedPtr<T>,
+    map: &TensorMap,
+    at: [u32; 2],
+    barrier: Mbarrier,
+    blocks: u16,
+) {
+    instruction!(
+        ptx = asm!(
+            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [{}], [{}, {{{}, {}}}], [{}], {};",
+            in(reg32) destination.address(),
+            in(reg64) map,
+            in(reg32) at[0],
+            in(reg32) at[1],
+            in(reg32) barrier.address(),
+            in(reg16) blocks,
+        ),
+        emulated = {
+            let bytes = emulated::fetch(map, at, destination.address());
+            for rank in (0..16).filter(|rank| blocks >> rank & 1 == 1) {
+                let there = |address| emulator::shared::in_block(address, rank);
+                emulator::mbarrier::deliver(
+                    there(barrier.address()),
+                    there(destination.address()),
+                    &bytes,
+                );
+            }
+        },
+    )
+}
+
+/// Starts copying a box out of shared memory, as part of this thread's open group of stores.
+///
+/// Threads that wrote the box must have called [`fence_for_async`](crate::shared::fence_for_async).
+#[inline(always)]
+#[track_caller]
+pub fn store<T>(map: &TensorMap, at: [u32; 2], source: SharedPtr<T>) {
+    instruction!(
+        ptx = asm!(
+            "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [{}, {{{}, {}}}], [{}];",
+            in(reg64) map,
+            in(reg32) at[0],
+            in(reg32) at[1],
+            in(reg32) source.address(),
+        ),
+        emulated = emulated::store(map, at, source.address()),
+    )
+}
+
+/// Closes this thread's open group of stores.
+#[inline(always)]
+pub fn commit_stores() {
+    instruction!(
+        ptx = asm!("cp.async.bulk.commit_group;"),
+        emulated = emulator::queue::Queue::BulkCopies.commit(),
+    )
+}
+
+/// Waits until all but this thread's newest `PENDING` groups of stores have read their shared memory.
+#[inline(always)]
+pub fn wait_for_stores_to_read<const PENDING: u32>() {
+    instruction!(
+        ptx = asm!("cp.async.bulk.wait_group.read {};", const PENDING),
+        emulated = emulator::queue::Queue::BulkCopies.wait(PENDING),
+    )
+}

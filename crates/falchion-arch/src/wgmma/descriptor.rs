@@ -1,0 +1,94 @@
+//! Where an operand lies in shared memory.
+
+use core::marker::PhantomData;
+
+use falchion_core::{Float, bf16, f16};
+
+use crate::shared::{SharedPtr, SwizzleMode};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// An element type that `wgmma` multiplies. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`wgmma` multiplies `f16` and `bf16`, not `{Self}`")]
+pub trait Input: Float + sealed::Sealed {}
+
+/// The direction along which an operand's elements are neighbours. The trait is sealed.
+pub trait Major: Copy + sealed::Sealed + 'static {
+    /// Whether that is K.
+    const IS_K: bool;
+}
+
+/// K is contiguous: A is row-major, or B column-major.
+#[derive(Clone, Copy, Debug)]
+pub enum KMajor {}
+
+/// M or N is contiguous: A is column-major, or B row-major.
+#[derive(Clone, Copy, Debug)]
+pub enum MnMajor {}
+
+impl sealed::Sealed for f16 {}
+impl sealed::Sealed for bf16 {}
+impl sealed::Sealed for KMajor {}
+impl sealed::Sealed for MnMajor {}
+impl Input for f16 {}
+impl Input for bf16 {}
+
+impl Major for KMajor {
+    const IS_K: bool = true;
+}
+
+impl Major for MnMajor {
+    const IS_K: bool = false;
+}
+
+/// The operand of one product. It is made of lines as long as the swizzle, in groups of eight.
+#[derive(Clone, Copy, Debug)]
+pub struct Descriptor<T, M> {
+    /// Kept in halves, so that moving the start takes one 32-bit addition.
+    low: u32,
+    high: u32,
+    operand: PhantomData<fn() -> (T, M)>,
+}
+
+impl<T: Input, M: Major> Descriptor<T, M> {
+    /// The operand at `start`, in a tile that is aligned to eight lines. The distances are in bytes:
+    ///
+    /// | | `leading` is between | `stride` is between |
+    /// |---|---|---|
+    /// | K-major, swizzled | unused | groups along M or N |
+    /// | MN-major, swizzled | groups along M or N | groups along K |
+    /// | not swizzled | groups along K | groups along M or N |
+    #[inline(always)]
+    pub const fn new(start: SharedPtr<T>, swizzle: SwizzleMode, leading: u32, stride: u32) -> Self {
+        let mode = match swizzle {
+            SwizzleMode::None => 0,
+            SwizzleMode::Bytes128 => 1,
+            SwizzleMode::Bytes64 => 2,
+            SwizzleMode::Bytes32 => 3,
+        };
+        Self {
+            low: field(start.address()) | field(leading) << 16,
+            high: field(stride) | mode << 30,
+            operand: PhantomData,
+        }
+    }
+
+    /// The operand that starts `bytes` further on, a multiple of 16.
+    #[inline(always)]
+    pub const fn byte_offset(self, bytes: u32) -> Self {
+        Self { low: self.low + bytes / 16, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) const fn bits(self) -> [u32; 2] {
+        [self.low, self.high]
+    }
+}
+
+/// Addresses and distances are stored in 14 bits, in units of 16 bytes.
+#[inline(always)]
+const fn field(bytes: u32) -> u32 {
+    (bytes & 0x3ffff) / 16
+}

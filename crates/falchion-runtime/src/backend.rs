@@ -1,0 +1,66 @@
+//! The narrow seam behind which CUDA and the emulator differ.
+
+use crate::error::Result;
+use crate::launch::RawKernel;
+use crate::tensor_map::TensorMapBuilder;
+
+/// A `CUstream`. The emulator does all work at once and has no use for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RawStream(pub usize);
+
+/// A `CUevent`.
+#[derive(Debug)]
+pub(crate) struct RawEvent(#[cfg_attr(not(feature = "cuda"), expect(dead_code))] pub usize);
+
+/// What a device is and has.
+#[derive(Debug)]
+pub(crate) struct Properties {
+    pub name: String,
+    /// The CUDA ordinal, or `None` for the emulator.
+    pub ordinal: Option<u32>,
+    pub capability: u32,
+    pub multiprocessors: u32,
+    pub shared_bytes: u32,
+}
+
+/// A kernel's parameter struct, as the GPU and as the emulator take it.
+pub(crate) struct Arguments<'a> {
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub params: *const (),
+    pub body: &'a (dyn Fn() + Sync),
+}
+
+/// In every unsafe method, handles must be live and ranges of memory valid, and no other stream
+/// may be using those ranges in a way that conflicts.
+pub(crate) trait Backend: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    fn create_stream(&self) -> Result<RawStream>;
+    unsafe fn destroy_stream(&self, stream: RawStream);
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
+    unsafe fn is_capturing(&self, stream: RawStream) -> Result<bool>;
+    unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent>;
+    unsafe fn wait_for_event(&self, stream: RawStream, event: &RawEvent) -> Result<()>;
+    unsafe fn destroy_event(&self, event: &RawEvent);
+
+    /// Allocates `bytes`, which is not 0, filled with zeros and aligned to 256 bytes.
+    unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64>;
+    unsafe fn free(&self, stream: RawStream, address: u64);
+    /// Returns when `bytes` is no longer needed.
+    unsafe fn upload(&self, stream: RawStream, bytes: &[u8], address: u64) -> Result<()>;
+    /// Returns when `bytes` is filled.
+    unsafe fn download(&self, stream: RawStream, address: u64, bytes: &mut [u8]) -> Result<()>;
+    /// Whether the stream is of this device's context.
+    unsafe fn owns_stream(&self, stream: RawStream) -> bool;
+    fn owns_memory(&self, address: u64) -> bool;
+
+    fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]>;
+    fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32>;
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        kernel: &RawKernel,
+        grid: [u32; 3],
+        arguments: Arguments<'_>,
+    ) -> Result<()>;
+}

@@ -1,0 +1,160 @@
+//! A GPU behind the CUDA driver, which is loaded at run time.
+
+mod context;
+mod kernels;
+mod tensor_map;
+
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use self::context::{Context, call};
+use self::kernels::Kernels;
+use crate::backend::{Arguments, Backend, Properties, RawEvent, RawStream};
+use crate::error::{Error, Result};
+use crate::launch::RawKernel;
+use crate::tensor_map::TensorMapBuilder;
+
+pub(crate) struct Cuda {
+    context: Context,
+    properties: Properties,
+    kernels: Kernels,
+}
+
+impl Cuda {
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let context = Context::retain(ordinal)?;
+        Ok(Self { properties: context.properties(ordinal)?, context, kernels: Kernels::default() })
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        self.kernels.unload(&self.context);
+    }
+}
+
+impl RawStream {
+    fn handle(self) -> sys::CUstream {
+        self.0 as sys::CUstream
+    }
+}
+
+impl RawEvent {
+    fn handle(&self) -> sys::CUevent {
+        self.0 as sys::CUevent
+    }
+}
+
+// Each unsafe block passes the driver the handles and ranges that the trait's contract vouches for,
+// and pointers to locals. Errors in releasing a resource leave nothing to be done, and are dropped.
+#[expect(clippy::undocumented_unsafe_blocks)]
+impl Backend for Cuda {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        unsafe { call!(self.context, cuStreamCreate(&mut stream, flags as u32)) }?;
+        Ok(RawStream(stream as usize))
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        _ = unsafe { call!(self.context, cuStreamDestroy_v2(stream.handle())) };
+    }
+
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
+        unsafe { call!(self.context, cuStreamSynchronize(stream.handle())) }
+    }
+
+    unsafe fn is_capturing(&self, stream: RawStream) -> Result<bool> {
+        let idle = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut status = idle;
+        unsafe { call!(self.context, cuStreamIsCapturing(stream.handle(), &mut status)) }?;
+        Ok(status != idle)
+    }
+
+    unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent> {
+        let (mut handle, flags) = (ptr::null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
+        unsafe { call!(self.context, cuEventCreate(&mut handle, flags as u32)) }?;
+        let event = RawEvent(handle as usize);
+        unsafe { call!(self.context, cuEventRecord(handle, stream.handle())) }
+            .inspect_err(|_| unsafe { self.destroy_event(&event) })?;
+        Ok(event)
+    }
+
+    unsafe fn wait_for_event(&self, stream: RawStream, event: &RawEvent) -> Result<()> {
+        unsafe { call!(self.context, cuStreamWaitEvent(stream.handle(), event.handle(), 0)) }
+    }
+
+    unsafe fn destroy_event(&self, event: &RawEvent) {
+        _ = unsafe { call!(self.context, cuEventDestroy_v2(event.handle())) };
+    }
+
+    unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64> {
+        const EXHAUSTED: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
+        let mut address = 0;
+        match unsafe { call!(self.context, cuMemAllocAsync(&mut address, bytes, stream.handle())) }
+        {
+            Err(Error::Driver { code: EXHAUSTED, .. }) => Err(Error::OutOfMemory(bytes as u128)),
+            other => other,
+        }?;
+        unsafe { call!(self.context, cuMemsetD8Async(address, 0, bytes, stream.handle())) }
+            .inspect_err(|_| unsafe { self.free(stream, address) })?;
+        Ok(address)
+    }
+
+    unsafe fn free(&self, stream: RawStream, address: u64) {
+        _ = unsafe { call!(self.context, cuMemFreeAsync(address, stream.handle())) };
+    }
+
+    // A copy involving pinned host memory is still running when the driver returns, so both
+    // directions wait for the stream.
+    unsafe fn upload(&self, stream: RawStream, bytes: &[u8], address: u64) -> Result<()> {
+        let (host, len) = (bytes.as_ptr().cast(), bytes.len());
+        unsafe { call!(self.context, cuMemcpyHtoDAsync_v2(address, host, len, stream.handle())) }?;
+        unsafe { self.synchronize(stream) }
+    }
+
+    unsafe fn download(&self, stream: RawStream, address: u64, bytes: &mut [u8]) -> Result<()> {
+        let (host, len) = (bytes.as_mut_ptr().cast(), bytes.len());
+        unsafe { call!(self.context, cuMemcpyDtoHAsync_v2(host, address, len, stream.handle())) }?;
+        unsafe { self.synchronize(stream) }
+    }
+
+    unsafe fn owns_stream(&self, stream: RawStream) -> bool {
+        let mut owner = ptr::null_mut();
+        let found = unsafe { call!(self.context, cuStreamGetCtx(stream.handle(), &mut owner)) };
+        found.is_ok() && self.context.is(owner)
+    }
+
+    fn owns_memory(&self, address: u64) -> bool {
+        let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        let mut ordinal = u32::MAX;
+        let data = (&raw mut ordinal).cast();
+        let found = unsafe { call!(self.context, cuPointerGetAttribute(data, attribute, address)) };
+        found.is_ok() && Some(ordinal) == self.properties.ordinal
+    }
+
+    fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]> {
+        tensor_map::encode(&self.context, map)
+    }
+
+    fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {
+        Ok(self.kernels.get(&self.context, &self.properties, kernel)?.resident_clusters)
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        kernel: &RawKernel,
+        grid: [u32; 3],
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let function = self.kernels.get(&self.context, &self.properties, kernel)?.function;
+        let config = kernels::configuration(kernel, grid, stream.handle());
+        let (mut params, extra) = (arguments.params.cast_mut().cast(), ptr::null_mut());
+        unsafe { call!(self.context, cuLaunchKernelEx(&config, function, &mut params, extra)) }
+    }
+}

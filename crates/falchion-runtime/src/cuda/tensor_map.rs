@@ -1,0 +1,48 @@
+//! The driver's encoding of a tensor map.
+
+use cudarc::driver::sys::{self, CUtensorMapDataType as Type, CUtensorMapSwizzle as Swizzle};
+
+use super::context::{Context, call};
+use crate::error::Result;
+use crate::tensor_map::TensorMapBuilder;
+
+#[repr(C, align(128))]
+struct Aligned([u64; 16]);
+
+pub(super) fn encode(context: &Context, map: &TensorMapBuilder) -> Result<[u64; 16]> {
+    // A copy only moves bits, so the size of an element is all that matters.
+    let element = match map.element_bytes {
+        1 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        2 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        4 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT32,
+        _ => Type::CU_TENSOR_MAP_DATA_TYPE_UINT64,
+    };
+    let swizzle = match map.swizzle_bytes {
+        32 => Swizzle::CU_TENSOR_MAP_SWIZZLE_32B,
+        64 => Swizzle::CU_TENSOR_MAP_SWIZZLE_64B,
+        128 => Swizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+        _ => Swizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+    };
+    let mut encoded = Aligned([0; 16]);
+    // SAFETY: the arrays have the lengths that a rank of 2 asks for, and the address is not followed.
+    unsafe {
+        call!(
+            context,
+            cuTensorMapEncodeTiled(
+                (&raw mut encoded).cast(),
+                element,
+                2,
+                map.address as *mut _,
+                map.extent.as_ptr(),
+                &map.pitch,
+                map.box_extent.as_ptr(),
+                [1, 1].as_ptr(),
+                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                swizzle,
+                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        )
+    }?;
+    Ok(encoded.0)
+}

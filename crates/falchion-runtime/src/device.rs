@@ -1,0 +1,84 @@
+//! A GPU, or the emulator standing in for one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::backend::Backend;
+use crate::emulator::{Emulator, EmulatorOptions};
+use crate::error::Result;
+use crate::stream::Stream;
+
+/// Where kernels run. Clones refer to the same device.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<dyn Backend>);
+
+impl Device {
+    /// The GPU with this ordinal, in the primary context that `cust`, `cudarc` and PyTorch also use.
+    ///
+    /// Without the `cuda` feature, a driver or such a GPU, the error says which is missing.
+    pub fn cuda(ordinal: u32) -> Result<Self> {
+        cfg_select! {
+            feature = "cuda" => Ok(Self(Arc::new(crate::cuda::Cuda::open(ordinal)?))),
+            _ => Err(crate::Error::NoDevice(format!(
+                "GPU {ordinal} needs a build with Falchion's `cuda` feature"
+            ))),
+        }
+    }
+
+    /// A new emulated Hopper GPU, which runs each launch on the CPU before the call returns.
+    pub fn emulator() -> Self {
+        Self::emulator_with(EmulatorOptions::default())
+    }
+
+    /// A new emulated GPU with these options.
+    pub fn emulator_with(options: EmulatorOptions) -> Self {
+        Self(Arc::new(Emulator::new(options)))
+    }
+
+    /// Creates a stream, which does not synchronise with CUDA's default stream.
+    pub fn new_stream(&self) -> Result<Stream> {
+        Ok(Stream::owning(self, self.0.create_stream()?))
+    }
+
+    /// The product name, or `emulator`.
+    pub fn name(&self) -> &str {
+        &self.0.properties().name
+    }
+
+    /// Whether this is the emulator.
+    pub fn is_emulator(&self) -> bool {
+        self.0.properties().ordinal.is_none()
+    }
+
+    /// The compute capability as ten times the major plus the minor number: 90 for Hopper.
+    pub fn capability(&self) -> u32 {
+        self.0.properties().capability
+    }
+
+    /// The number of streaming multiprocessors.
+    pub fn multiprocessors(&self) -> u32 {
+        self.0.properties().multiprocessors
+    }
+
+    /// The most shared memory that one block can have.
+    pub fn shared_bytes_per_block(&self) -> u32 {
+        self.0.properties().shared_bytes
+    }
+}
+
+/// Two values are equal if they share their memory.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        let ordinal = self.0.properties().ordinal;
+        Arc::ptr_eq(&self.0, &other.0)
+            || ordinal.is_some() && ordinal == other.0.properties().ordinal
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,158 @@
+//! The emulator as a device: host memory, and launches that finish before they return.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use falchion_emulator::{Launch, TensorMap};
+
+use crate::backend::{Arguments, Backend, Properties, RawEvent, RawStream};
+use crate::error::{Error, Result};
+use crate::launch::RawKernel;
+use crate::tensor_map::TensorMapBuilder;
+
+/// How an emulated GPU behaves.
+#[derive(Clone, Copy, Debug)]
+pub struct EmulatorOptions {
+    seed: u64,
+    multiprocessors: u32,
+}
+
+impl Default for EmulatorOptions {
+    fn default() -> Self {
+        Self { seed: 0, multiprocessors: 24 }
+    }
+}
+
+impl EmulatorOptions {
+    /// Chooses the order in which threads run. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets how many blocks a persistent kernel is told that it can have. The default is 24.
+    pub fn multiprocessors(self, multiprocessors: u32) -> Self {
+        Self { multiprocessors, ..self }
+    }
+}
+
+pub(crate) struct Emulator {
+    properties: Properties,
+    seed: u64,
+    /// By address.
+    allocations: Mutex<BTreeMap<usize, Layout>>,
+}
+
+impl Emulator {
+    pub fn new(EmulatorOptions { seed, multiprocessors }: EmulatorOptions) -> Self {
+        let name = "emulator".to_owned();
+        let properties = Properties {
+            name,
+            ordinal: None,
+            capability: 90,
+            multiprocessors,
+            shared_bytes: 232_448,
+        };
+        Self { properties, seed, allocations: Mutex::default() }
+    }
+
+    fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, Layout>> {
+        self.allocations.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Backend for Emulator {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        Ok(RawStream(0))
+    }
+
+    unsafe fn destroy_stream(&self, _: RawStream) {}
+
+    unsafe fn synchronize(&self, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn is_capturing(&self, _: RawStream) -> Result<bool> {
+        Ok(false)
+    }
+
+    unsafe fn record_event(&self, _: RawStream) -> Result<RawEvent> {
+        Ok(RawEvent(0))
+    }
+
+    unsafe fn wait_for_event(&self, _: RawStream, _: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn destroy_event(&self, _: &RawEvent) {}
+
+    unsafe fn allocate(&self, _: RawStream, bytes: usize) -> Result<u64> {
+        let exhausted = || Error::OutOfMemory(bytes as u128);
+        let layout = Layout::from_size_align(bytes, 256).map_err(|_| exhausted())?;
+        // SAFETY: the size is not 0.
+        let pointer =
+            ptr::NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(exhausted)?;
+        let address = pointer.as_ptr().expose_provenance();
+        self.allocations().insert(address, layout);
+        Ok(address as u64)
+    }
+
+    unsafe fn free(&self, _: RawStream, address: u64) {
+        if let Some(layout) = self.allocations().remove(&(address as usize)) {
+            // SAFETY: `allocate` returned this address for this layout.
+            unsafe { alloc::dealloc(address as *mut u8, layout) };
+        }
+    }
+
+    unsafe fn upload(&self, _: RawStream, bytes: &[u8], address: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, _: RawStream, address: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    unsafe fn owns_stream(&self, _: RawStream) -> bool {
+        false
+    }
+
+    fn owns_memory(&self, _: u64) -> bool {
+        false
+    }
+
+    fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]> {
+        let TensorMapBuilder { address, element_bytes, extent, pitch, box_extent, swizzle_bytes } =
+            *map;
+        Ok(TensorMap { address, extent, pitch, box_extent, element_bytes, swizzle_bytes }.encode())
+    }
+
+    fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {
+        Ok(self.properties.multiprocessors / kernel.cluster.iter().product::<u32>())
+    }
+
+    unsafe fn launch(
+        &self,
+        _: RawStream,
+        kernel: &RawKernel,
+        grid: [u32; 3],
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let launch = Launch::new(grid, kernel.block)
+            .cluster(kernel.cluster)
+            .shared_bytes(kernel.shared_bytes)
+            .seed(self.seed)
+            .buffers(
+                self.allocations().iter().map(|(&start, layout)| start..start + layout.size()),
+            );
+        launch.run(arguments.body).map_err(|fault| Error::Fault { kernel: kernel.name, fault })
+    }
+}

@@ -1,0 +1,56 @@
+//! What can go wrong on the host.
+
+use falchion_emulator::Fault;
+
+/// The result of a call to the runtime.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the runtime refused or failed a call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no GPU to use. The text gives the cause and the cure.
+    #[error("no usable GPU: {0}")]
+    NoDevice(String),
+    /// The device cannot hold an allocation of this many bytes.
+    #[error("out of device memory: {0} bytes were asked for")]
+    OutOfMemory(u128),
+    /// The CUDA driver reported an error.
+    #[error("{call} failed: {reason}")]
+    #[non_exhaustive]
+    Driver {
+        /// The driver function that was called.
+        call: &'static str,
+        /// The driver's `CUresult`.
+        code: u32,
+        /// The driver's explanation.
+        reason: String,
+    },
+    /// Memory or a stream belongs to another device than the one it was used with.
+    #[error("the {0} belongs to another device")]
+    WrongDevice(&'static str),
+    /// A view does not fit the memory beneath it.
+    #[error("{0}")]
+    InvalidView(String),
+    /// A tensor breaks a rule of the copy engine.
+    #[error("{0}")]
+    InvalidTensorMap(String),
+    /// The kernel cannot be launched on this device or with this grid.
+    #[error("cannot launch {kernel}: {reason}")]
+    #[non_exhaustive]
+    CannotLaunch {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The rule that stands in the way.
+        reason: String,
+    },
+    /// The emulator caught the kernel breaking a rule.
+    #[error("{kernel}: {fault}")]
+    #[non_exhaustive]
+    Fault {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What it did.
+        fault: Fault,
+    },
+}

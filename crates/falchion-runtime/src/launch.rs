@@ -1,0 +1,113 @@
+//! Checking and launching a kernel.
+
+use crate::backend::Arguments;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::stream::Stream;
+
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+
+/// A kernel without its parameter type. `falchion_arch::kernel!` makes these, inside a typed handle.
+#[derive(Clone, Copy, Debug)]
+pub struct RawKernel {
+    pub(crate) name: &'static str,
+    pub(crate) ptx: Option<&'static str>,
+    capabilities: [u32; 2],
+    pub(crate) block: [u32; 3],
+    pub(crate) cluster: [u32; 3],
+    pub(crate) shared_bytes: u32,
+}
+
+impl RawKernel {
+    /// The entry `name` of the module `ptx`, without which it runs on the emulator alone.
+    pub const fn new(name: &'static str, ptx: Option<&'static str>, block: [u32; 3]) -> Self {
+        Self { name, ptx, capabilities: [0, u32::MAX], block, cluster: [1; 3], shared_bytes: 0 }
+    }
+
+    /// Restricts the kernel to this range of compute capabilities.
+    pub const fn capabilities(self, oldest: u32, newest: u32) -> Self {
+        Self { capabilities: [oldest, newest], ..self }
+    }
+
+    /// States the cluster shape that the PTX requires.
+    pub const fn cluster(self, cluster: [u32; 3]) -> Self {
+        Self { cluster, ..self }
+    }
+
+    /// Gives each block this much shared memory.
+    pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// The entry's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The PTX module, if there is one.
+    pub const fn ptx(&self) -> Option<&'static str> {
+        self.ptx
+    }
+
+    /// Says why the kernel cannot run on `device`, if it cannot.
+    pub fn check(&self, device: &Device) -> Result<()> {
+        let ([oldest, newest], has) = (self.capabilities, device.capability());
+        let reason = if !(oldest..=newest).contains(&has) {
+            let (name, onward) = (device.name(), if newest > oldest { " or newer" } else { "" });
+            format!("it needs sm_{oldest}{onward}, but {name} is sm_{has}")
+        } else if self.shared_bytes > device.shared_bytes_per_block() {
+            let (needs, has) = (self.shared_bytes, device.shared_bytes_per_block());
+            format!("it needs {needs} bytes of shared memory, but a block can have {has}")
+        } else if self.ptx.is_none() && !device.is_emulator() {
+            "it has no PTX; turn on the `cuda` feature of the crate that declares it".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(self.refusal(reason))
+    }
+
+    /// How many clusters can run at once, which is the grid for a persistent kernel. It is at least 1.
+    pub fn resident_clusters(&self, device: &Device) -> Result<u32> {
+        self.check(device)?;
+        match device.0.resident_clusters(self)? {
+            0 => Err(self.refusal(format!("{} has no room for one cluster", device.name()))),
+            clusters => Ok(clusters),
+        }
+    }
+
+    /// Queues the kernel on a `grid` of blocks. An empty grid does nothing.
+    ///
+    /// # Safety
+    /// `P` must be the entry's parameter and `body` its source. The kernel must be sound with these
+    /// `params`, and the memory they point to must be valid until it has finished.
+    pub unsafe fn launch<P: Copy>(
+        &self,
+        stream: &Stream,
+        grid: [u32; 3],
+        params: &P,
+        body: unsafe fn(&P),
+    ) -> Result<()> {
+        self.check(stream.device())?;
+        let fits = |axis: usize| {
+            grid[axis] <= MAX_GRID[axis] && grid[axis].is_multiple_of(self.cluster[axis])
+        };
+        if !(0..3).all(fits) {
+            let rule = format!("a multiple of the cluster {:?} within {MAX_GRID:?}", self.cluster);
+            return Err(self.refusal(format!("the grid {grid:?} is not {rule}")));
+        }
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        // Parameters hold pointers, which every GPU thread shares whether or not Rust calls them `Sync`.
+        let address = std::ptr::from_ref(params).expose_provenance();
+        // SAFETY: the caller vouches for the kernel, and `params` outlives the closure.
+        let body = || unsafe { body(&*std::ptr::with_exposed_provenance(address)) };
+        let arguments = Arguments { params: std::ptr::from_ref(params).cast(), body: &body };
+        // SAFETY: as above.
+        unsafe { stream.device().0.launch(stream.raw, self, grid, arguments) }
+    }
+
+    fn refusal(&self, reason: String) -> Error {
+        Error::CannotLaunch { kernel: self.name, reason }
+    }
+}

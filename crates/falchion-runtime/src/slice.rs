@@ -1,0 +1,132 @@
+//! Borrowed device memory.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use crate::error::{Error, Result};
+use crate::stream::Stream;
+use crate::usage::Usage;
+
+/// A run of elements in device memory that may be read.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a, T> {
+    pub(crate) address: u64,
+    len: usize,
+    /// `None` for raw memory, whose uses its owner orders.
+    usage: Option<&'a Usage>,
+    element: PhantomData<&'a [T]>,
+}
+
+/// A run of elements in device memory that may be written.
+#[derive(Debug)]
+pub struct SliceMut<'a, T>(pub(crate) Slice<'a, T>);
+
+impl<'a, T: Pod> Slice<'a, T> {
+    pub(crate) fn new(address: u64, len: usize, usage: &'a Usage) -> Self {
+        Self { address, len, usage: Some(usage), element: PhantomData }
+    }
+
+    /// Wraps a device pointer.
+    ///
+    /// # Safety
+    /// `len` aligned elements at `pointer` must be memory of the device that the slice is used on.
+    /// They must stay allocated and unwritten until the work that reads them has finished, which
+    /// may be after `'a` ends.
+    pub unsafe fn from_raw(pointer: *const T, len: usize) -> Self {
+        Self { address: pointer as u64, len, usage: None, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The elements in `range`.
+    pub fn range(self, range: Range<usize>) -> Result<Self> {
+        if range.start > range.end || range.end > self.len {
+            let len = self.len;
+            return Err(Error::InvalidView(format!(
+                "{range:?} is outside a slice of {len} elements"
+            )));
+        }
+        let address = self.address + (range.start * size_of::<T>()) as u64;
+        Ok(Self { address, len: range.len(), ..self })
+    }
+
+    /// The address, for work that is queued on `stream` while this borrow lasts.
+    ///
+    /// The stream is made to wait for the memory's last write.
+    pub fn device_ptr(&self, stream: &Stream) -> Result<*const T> {
+        self.usage.map_or(Ok(()), |usage| usage.read_on(stream))?;
+        Ok(self.address as *const T)
+    }
+
+    /// Waits for the work that writes these elements, and copies them to the host.
+    pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
+        let address = self.device_ptr(stream)? as u64;
+        let mut data = bytemuck::zeroed_vec(self.len);
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
+        if !bytes.is_empty() {
+            // SAFETY: the slice is valid, and the stream is ordered after its writers.
+            unsafe { stream.device().0.download(stream.raw, address, bytes) }?;
+        }
+        Ok(data)
+    }
+}
+
+impl<T: Pod> SliceMut<'_, T> {
+    /// Wraps a device pointer.
+    ///
+    /// # Safety
+    /// As for [`Slice::from_raw`], and nothing else may read the elements meanwhile either.
+    pub unsafe fn from_raw(pointer: *mut T, len: usize) -> Self {
+        // SAFETY: the caller's promise is the stronger one.
+        Self(unsafe { Slice::from_raw(pointer, len) })
+    }
+
+    /// Borrows the elements for reading.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        self.0
+    }
+
+    /// Borrows the elements for a shorter time.
+    pub fn reborrow(&mut self) -> SliceMut<'_, T> {
+        SliceMut(self.0)
+    }
+
+    /// The elements in `range`.
+    pub fn range(self, range: Range<usize>) -> Result<Self> {
+        self.0.range(range).map(Self)
+    }
+
+    /// The address, for work that is queued on `stream` while this borrow lasts.
+    ///
+    /// The stream is made to wait for every earlier use of the memory.
+    pub fn device_ptr_mut(&mut self, stream: &Stream) -> Result<*mut T> {
+        self.0.usage.map_or(Ok(()), |usage| usage.write_on(stream))?;
+        Ok(self.0.address as *mut T)
+    }
+
+    /// Overwrites the elements with `data`, which must be as long.
+    pub fn copy_from(&mut self, stream: &Stream, data: &[T]) -> Result<()> {
+        if data.len() != self.0.len {
+            let (given, len) = (data.len(), self.0.len);
+            return Err(Error::InvalidView(format!(
+                "{given} elements cannot fill a slice of {len}"
+            )));
+        }
+        let (address, bytes) = (self.device_ptr_mut(stream)? as u64, bytemuck::cast_slice(data));
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the slice is valid and as long, and the stream is ordered after its other users.
+        unsafe { stream.device().0.upload(stream.raw, bytes, address) }
+    }
+}

@@ -1,0 +1,125 @@
+//! Queues of work, and making one wait for another.
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::backend::{RawEvent, RawStream};
+use crate::device::Device;
+use crate::error::{Error, Result};
+
+/// A queue of work on one device, which runs in order while the host goes on.
+#[derive(Debug)]
+pub struct Stream {
+    pub(crate) raw: RawStream,
+    pub(crate) history: Arc<History>,
+    is_owned: bool,
+}
+
+impl Stream {
+    pub(crate) fn owning(device: &Device, raw: RawStream) -> Self {
+        Self { raw, history: History::new(device, raw), is_owned: true }
+    }
+
+    /// Wraps a `CUstream` of another library, which keeps owning it.
+    ///
+    /// # Safety
+    /// The stream must stay alive until the result is dropped.
+    pub unsafe fn from_raw(device: &Device, stream: *mut c_void) -> Result<Self> {
+        let raw = RawStream(stream as usize);
+        // SAFETY: the caller vouches for the handle.
+        if !unsafe { device.0.owns_stream(raw) } {
+            return Err(Error::WrongDevice("stream"));
+        }
+        Ok(Self { raw, history: History::new(device, raw), is_owned: false })
+    }
+
+    /// The `CUstream`, for use with other libraries. It is null on the emulator.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.raw.0 as *mut c_void
+    }
+
+    /// The device that the work runs on.
+    pub fn device(&self) -> &Device {
+        &self.history.device
+    }
+
+    /// Blocks until all work queued so far is done.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the handle lives as long as `self`.
+        unsafe { self.device().0.synchronize(self.raw) }
+    }
+
+    /// Makes later work on this stream wait for what has been queued on the other so far.
+    ///
+    /// A graph that is being captured cannot wait for work outside itself. Whoever replays it, which
+    /// is unsafe, takes that over.
+    pub(crate) fn wait_for(&self, other: &History) -> Result<()> {
+        let backend = &self.device().0;
+        // SAFETY: our handle lives as long as `self`, and the other's while its lock is held.
+        unsafe {
+            if std::ptr::eq(&*self.history, other) || backend.is_capturing(self.raw)? {
+                return Ok(());
+            }
+            match &*other.tail() {
+                Tail::Open(stream) => {
+                    let event = backend.record_event(*stream)?;
+                    let waited = backend.wait_for_event(self.raw, &event);
+                    backend.destroy_event(&event);
+                    waited
+                }
+                Tail::Closed(event) => backend.wait_for_event(self.raw, event),
+                Tail::Done => Ok(()),
+            }
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let backend = &self.history.device.0;
+        // SAFETY: the handle is live until it is destroyed here, after the history has let go of it.
+        unsafe {
+            if Arc::strong_count(&self.history) > 1 {
+                // Recording fails only once the context is lost, and then no work is running.
+                *self.history.tail() =
+                    backend.record_event(self.raw).map_or(Tail::Done, Tail::Closed);
+            }
+            if self.is_owned {
+                backend.destroy_stream(self.raw);
+            }
+        }
+    }
+}
+
+/// The work that a stream has been given. Buffers keep it after the stream itself is gone.
+#[derive(Debug)]
+pub(crate) struct History {
+    pub device: Device,
+    tail: Mutex<Tail>,
+}
+
+#[derive(Debug)]
+enum Tail {
+    Open(RawStream),
+    Closed(RawEvent),
+    Done,
+}
+
+impl History {
+    fn new(device: &Device, raw: RawStream) -> Arc<Self> {
+        Arc::new(Self { device: device.clone(), tail: Mutex::new(Tail::Open(raw)) })
+    }
+
+    fn tail(&self) -> MutexGuard<'_, Tail> {
+        self.tail.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        if let Tail::Closed(event) = &*self.tail() {
+            // SAFETY: the event is ours, and nothing can reach it after this.
+            unsafe { self.device.0.destroy_event(event) };
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Describing a tensor to Hopper's copy engine.
+
+use crate::device::Device;
+use crate::error::{Error, Result};
+
+/// A two-dimensional tensor in global memory, and the box of it that one bulk copy moves.
+///
+/// Pairs are (contiguous, strided), in elements. Outside the tensor a load gives zeros and a store
+/// does nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct TensorMapBuilder {
+    pub(crate) address: u64,
+    pub(crate) element_bytes: u32,
+    pub(crate) extent: [u64; 2],
+    pub(crate) pitch: u64,
+    pub(crate) box_extent: [u32; 2],
+    pub(crate) swizzle_bytes: u32,
+}
+
+impl TensorMapBuilder {
+    /// The alignment in bytes of a tensor's address and of the distance between its lines.
+    pub const ALIGNMENT: usize = 16;
+
+    /// The tensor at `pointer` whose lines start `ld` elements apart, copied without a swizzle.
+    pub fn new<T>(pointer: *const T, extent: [usize; 2], ld: usize, box_extent: [u32; 2]) -> Self {
+        Self {
+            address: pointer as u64,
+            element_bytes: size_of::<T>() as u32,
+            extent: extent.map(|side| side as u64),
+            pitch: (ld as u64).saturating_mul(size_of::<T>() as u64),
+            box_extent,
+            swizzle_bytes: 16,
+        }
+    }
+
+    /// Swizzles the box in shared memory over a span of 32, 64 or 128 bytes, or 16 for no swizzle.
+    pub fn swizzle_bytes(self, swizzle_bytes: u32) -> Self {
+        Self { swizzle_bytes, ..self }
+    }
+
+    /// Checks the copy engine's rules, and returns the map in the device's opaque form.
+    pub fn encode(&self, device: &Device) -> Result<[u64; 16]> {
+        let Self { address, element_bytes, extent, pitch, box_extent, swizzle_bytes } = *self;
+        let line = u64::from(box_extent[0]) * u64::from(element_bytes);
+        let rules = [
+            (device.capability() >= 90, "a GPU of compute capability 9.0 or more"),
+            ([1, 2, 4, 8].contains(&element_bytes), "elements of 1, 2, 4 or 8 bytes"),
+            (address % 16 == 0, "an address that is a multiple of 16 bytes"),
+            (
+                pitch % 16 == 0 && pitch < 1 << 40,
+                "a pitch that is a multiple of 16 bytes below 2^40",
+            ),
+            (extent.iter().all(|side| (1..=1 << 32).contains(side)), "extents from 1 to 2^32"),
+            (box_extent.iter().all(|side| (1..=256).contains(side)), "box sides from 1 to 256"),
+            (line % 16 == 0, "box lines that are a multiple of 16 bytes"),
+            ([16, 32, 64, 128].contains(&swizzle_bytes), "a swizzle of 16, 32, 64 or 128 bytes"),
+            (
+                swizzle_bytes == 16 || line == swizzle_bytes.into(),
+                "box lines as long as the swizzle",
+            ),
+        ];
+        match rules.iter().find(|(holds, _)| !holds) {
+            Some((_, rule)) => {
+                Err(Error::InvalidTensorMap(format!("a tensor map needs {rule}: {self:?}")))
+            }
+            None => device.0.encode_tensor_map(self),
+        }
+    }
+}

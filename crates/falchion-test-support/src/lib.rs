@@ -1,0 +1,30 @@
+//! Chooses the device that tests run on, so that one test serves the emulator and the GPU.
+//!
+//! `cargo xtask test-gpu` runs the tests of every crate that has this one as a dev-dependency, with
+//! `FALCHION_TEST_DEVICE=cuda`.
+
+use std::env;
+use std::sync::LazyLock;
+
+use falchion_runtime::{Device, EmulatorOptions};
+
+/// Whether the tests were asked to run on a GPU.
+pub fn is_gpu_run() -> bool {
+    match env::var("FALCHION_TEST_DEVICE").as_deref() {
+        Ok("cuda") => true,
+        Ok("emulator") | Err(_) => false,
+        Ok(other) => panic!("FALCHION_TEST_DEVICE is `cuda` or `emulator`, not `{other}`"),
+    }
+}
+
+/// The device under test. Asking for a GPU where there is none fails the test.
+pub fn device() -> Device {
+    device_with(EmulatorOptions::default())
+}
+
+/// The device under test, with these options if it is the emulator.
+pub fn device_with(options: EmulatorOptions) -> Device {
+    static GPU: LazyLock<Device> =
+        LazyLock::new(|| Device::cuda(0).unwrap_or_else(|error| panic!("{error}")));
+    if is_gpu_run() { GPU.clone() } else { Device::emulator_with(options) }
+}
