@@ -59,11 +59,12 @@ macro_rules! kernel {
 
         #[cfg(target_arch = "nvptx64")]
         const _: () = {
-            const RESOURCES: $crate::Resources = $resources;
+            // Items are not hygienic, so these names must not hide any that the caller uses.
+            const __RESOURCES: $crate::Resources = $resources;
 
             // `falchion-build` turns the marker into the parameter and the launch bounds.
             #[unsafe(export_name = stringify!($name))]
-            unsafe extern "ptx-kernel" fn entry() {
+            unsafe extern "ptx-kernel" fn __entry() {
                 let (params, body): (*const $params, unsafe fn(&$params));
                 body = $body;
                 // SAFETY: the assembly yields the parameter's address, and the launch vouches for the body.
@@ -72,15 +73,15 @@ macro_rules! kernel {
                         "// falchion-kernel capability={} block={},{},{} cluster={},{},{} resident={} \
                          size={} align={} params={params}",
                         "mov.b64 {params}, falchion_params; cvta.param.u64 {params}, {params};",
-                        const RESOURCES.arch.capability(),
-                        const RESOURCES.block[0], const RESOURCES.block[1], const RESOURCES.block[2],
-                        const RESOURCES.cluster[0], const RESOURCES.cluster[1], const RESOURCES.cluster[2],
-                        const RESOURCES.resident_blocks,
+                        const __RESOURCES.arch.capability(),
+                        const __RESOURCES.block[0], const __RESOURCES.block[1], const __RESOURCES.block[2],
+                        const __RESOURCES.cluster[0], const __RESOURCES.cluster[1], const __RESOURCES.cluster[2],
+                        const __RESOURCES.resident_blocks,
                         const ::core::mem::size_of::<$params>(),
                         const ::core::mem::align_of::<$params>(),
                         params = out(reg64) params,
                     );
-                    if const { RESOURCES.arch.is_being_compiled() } {
+                    if const { __RESOURCES.arch.is_being_compiled() } {
                         body(&*params);
                     }
                 }
