@@ -1,0 +1,54 @@
+//! The running count of one thread, on the host or the device.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::format::Format;
+use crate::rule::Expectation;
+
+/// What was found in some elements. Merging gives the same tally in any order.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Tally {
+    pub checked: u64,
+    pub wrong: u64,
+    pub largest_ratio: f64,
+    /// Means nothing while `wrong` is 0.
+    pub first_wrong: Finding,
+}
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Finding {
+    pub row: u64,
+    pub column: u64,
+    pub got: f64,
+    pub expected: f64,
+    pub bound: f64,
+}
+
+impl Tally {
+    /// The tally of the one element at this row and column.
+    #[inline(always)]
+    pub fn of((row, column): (u64, u64), got: f64, format: Format, expected: Expectation) -> Self {
+        let comparison = expected.compare(got, format);
+        let (expected, bound) = (expected.value, comparison.bound);
+        Self {
+            checked: 1,
+            wrong: u64::from(!comparison.is_right),
+            largest_ratio: comparison.ratio,
+            first_wrong: Finding { row, column, got, expected, bound },
+        }
+    }
+
+    #[inline(always)]
+    pub fn merge(mut self, other: Self) -> Self {
+        let position = |tally: &Self| (tally.first_wrong.row, tally.first_wrong.column);
+        if other.wrong > 0 && (self.wrong == 0 || position(&other) < position(&self)) {
+            self.first_wrong = other.first_wrong;
+        }
+        self.checked += other.checked;
+        self.wrong += other.wrong;
+        self.largest_ratio = self.largest_ratio.max(other.largest_ratio);
+        self
+    }
+}

@@ -1,0 +1,106 @@
+//! Which values pass for an element.
+
+use falchion_core::{Float, bf16, f16};
+use falchion_reference::{Gemm, fill};
+use falchion_runtime::DeviceMatrix;
+
+use crate::{matrix, stream, verdict};
+
+const INFINITY: f64 = f64::INFINITY;
+const NAN: f64 = f64::NAN;
+
+/// Those of `candidates` that pass, as a `U`, for the sum of `terms`.
+fn accepted<U: Float>(terms: &[f64], is_exact: bool, candidates: &[f64]) -> Vec<f64> {
+    let (stream, k) = (stream(), terms.len());
+    let (a, b) = (matrix::<f32>(&stream, 1, k, terms), matrix(&stream, k, 1, &vec![1.0; k]));
+    let gemm = Gemm::new(a.view(), b.view());
+    let gemm = if is_exact { gemm.exact() } else { gemm };
+    let passes = |&got: &f64| verdict(&stream, &gemm, matrix::<U>(&stream, 1, 1, &[got]).view());
+    candidates.iter().copied().filter(|got| passes(got).passed()).collect()
+}
+
+#[test]
+fn every_16_bit_pattern_is_decoded() {
+    fn decodes<T: Float>() {
+        let stream = stream();
+        let values: Vec<T> = (0..=u16::MAX).map(bytemuck::cast).collect();
+        let exact: Vec<_> = values.iter().map(|&value| value.to_f64()).collect();
+        let c = DeviceMatrix::from_slice(&stream, 256, 256, &values).unwrap();
+        let empty = matrix::<T>(&stream, 256, 0, &[]);
+        let gemm = Gemm::new(empty.view(), empty.view().t()).add(1.0, c.view()).exact();
+        let verdict = verdict(&stream, &gemm, matrix::<f32>(&stream, 256, 256, &exact).view());
+        assert!(verdict.passed() && verdict.largest_error_ratio() == 0.0, "{verdict}");
+    }
+    decodes::<f16>();
+    decodes::<bf16>();
+}
+
+#[test]
+fn an_exact_check_wants_the_nearest_even() {
+    assert_eq!(accepted::<bf16>(&[257.0], true, &[255.0, 256.0, 258.0]), [256.0]);
+    assert_eq!(accepted::<bf16>(&[-259.0], true, &[-258.0, -260.0, -262.0]), [-260.0]);
+    assert_eq!(accepted::<bf16>(&[4097.0, -4096.0], true, &[0.0, 1.0]), [1.0]);
+    let tiny = 0.5f64.powi(24);
+    assert_eq!(accepted::<f16>(&[2.5 * tiny], true, &[0.0, 2.0 * tiny, 3.0 * tiny]), [2.0 * tiny]);
+}
+
+#[test]
+fn the_bound_follows_the_terms_and_not_their_sum() {
+    // (2 + 16) · 2⁻²⁴ · 2²⁴
+    let terms = [8_388_608.0, -8_388_608.0];
+    assert_eq!(accepted::<f32>(&terms, false, &[-18.5, -18.0, 18.0, 18.5]), [-18.0, 18.0]);
+    assert_eq!(accepted::<f32>(&[0.0, 0.0], false, &[0.0, 1e-40]), [0.0]);
+    assert_eq!(accepted::<bf16>(&[257.0], false, &[255.0, 256.0, 258.0, 260.0]), [256.0, 258.0]);
+}
+
+#[test]
+fn overflow_wants_infinity() {
+    let candidates = [-INFINITY, 65504.0, INFINITY, NAN];
+    assert_eq!(accepted::<f16>(&[65519.0], false, &candidates), [65504.0]);
+    assert_eq!(accepted::<f16>(&[65520.0], false, &candidates), [65504.0, INFINITY]);
+    assert_eq!(accepted::<f16>(&[65521.0], false, &candidates), [INFINITY]);
+    assert_eq!(accepted::<f32>(&[-3e38, -3e38], false, &[-3.4e38, -INFINITY]), [-INFINITY]);
+    assert_eq!(accepted::<f16>(&[-INFINITY, 1.0], false, &candidates), [-INFINITY]);
+}
+
+#[test]
+fn nan_passes_only_for_nan() {
+    for terms in [[NAN, 1.0], [INFINITY, -INFINITY]] {
+        let accepted = accepted::<bf16>(&terms, false, &[0.0, INFINITY, -INFINITY, NAN]);
+        assert!(matches!(accepted[..], [only] if only.is_nan()));
+    }
+    assert_eq!(accepted::<f32>(&[3e38, -3e38], false, &[NAN]), []);
+}
+
+#[test]
+fn operands_scaled_by_zero_are_not_read() {
+    let stream = stream();
+    let [nan, two, four] = [NAN, 2.0, 4.0].map(|value| matrix::<f16>(&stream, 1, 1, &[value]));
+    let without_c = Gemm::new(two.view(), two.view()).add(0.0, nan.view());
+    let without_a = Gemm::new(nan.view(), nan.view()).alpha(0.0).add(2.0, two.view());
+    for gemm in [without_c, without_a] {
+        assert!(verdict(&stream, &gemm, four.view()).passed());
+        assert_eq!(verdict(&stream, &gemm, nan.view()).largest_error_ratio(), INFINITY);
+    }
+}
+
+#[test]
+fn f32_arithmetic_passes_and_a_lost_term_does_not() {
+    let (stream, m, n, k) = (stream(), 20, 30, 200);
+    let (a, b) = (fill::normal::<bf16>(m * k, 1), fill::normal::<bf16>(k * n, 2));
+    let c = fill::normal::<f32>(m * n, 3);
+    let result = |terms: usize| {
+        let term = |i: usize, t: usize| a[i / n * k + t].to_f32() * b[t * n + i % n].to_f32();
+        let element = |i| 0.3 * (0..terms).map(|t| term(i, t)).sum::<f32>() - 1.7 * c[i];
+        DeviceMatrix::from_slice(&stream, m, n, &Vec::from_iter((0..m * n).map(element))).unwrap()
+    };
+    let (whole, short) = (result(k), result(k - 1));
+    let a = DeviceMatrix::from_slice(&stream, m, k, &a).unwrap();
+    let b = DeviceMatrix::from_slice(&stream, k, n, &b).unwrap();
+    let c = DeviceMatrix::from_slice(&stream, m, n, &c).unwrap();
+    let gemm = Gemm::new(a.view(), b.view()).alpha(0.3).add(-1.7, c.view());
+
+    assert!(verdict(&stream, &gemm, whole.view()).passed());
+    assert!(verdict(&stream, &gemm, short.view()).wrong_elements() > 550);
+    assert!(!verdict(&stream, &gemm.exact(), whole.view()).passed());
+}
