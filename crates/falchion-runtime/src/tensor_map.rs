@@ -5,8 +5,8 @@ use crate::error::{Error, Result};
 
 /// A two-dimensional tensor in global memory, and the box of it that one bulk copy moves.
 ///
-/// Pairs are (contiguous, strided), in elements. Outside the tensor a load gives zeros and a store
-/// does nothing.
+/// Pairs are (contiguous, strided), in elements. Outside the tensor a load gives zeros. A store
+/// does nothing there, except that it fills each line up to a multiple of 16 bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct TensorMapBuilder {
     pub(crate) address: u64,

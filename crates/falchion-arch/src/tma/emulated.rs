@@ -30,11 +30,16 @@ pub(super) fn fetch(map: &TensorMap, at: [u32; 2], address: u32) -> Vec<u8> {
 
 #[track_caller]
 pub(super) fn store(map: &TensorMap, at: [u32; 2], address: u32) {
+    if at.iter().any(|coordinate| coordinate.cast_signed() < 0) {
+        fail(FaultKind::InvalidUse, "a stored box starts at a negative coordinate");
+    }
     let (mut bytes, pieces) = plan(map, at, address);
     Queue::BulkCopies.read(address, &mut bytes, Location::caller());
-    for Piece { offset, global, length } in pieces {
-        // SAFETY: `plan` found the piece inside a live buffer.
-        unsafe { ptr::copy_nonoverlapping(bytes[offset..][..length].as_ptr(), global, length) };
+    for Piece { offset, global, .. } in pieces {
+        // The hardware writes all 16 bytes, even where the tensor's line ends sooner.
+        global::require_valid(global.addr(), 16, 16);
+        // SAFETY: those bytes are inside a live buffer.
+        unsafe { ptr::copy_nonoverlapping(bytes[offset..][..16].as_ptr(), global, 16) };
     }
 }
 

@@ -93,6 +93,10 @@ pub fn load_multicast<T>(
 /// Starts copying a box out of shared memory, as part of this thread's open group of stores.
 ///
 /// Threads that wrote the box must have called [`fence_for_async`](crate::shared::fence_for_async).
+///
+/// The hardware clips the box in units of 16 bytes. If the tensor's lines are no multiple of that,
+/// the box also **overwrites what follows each line**, up to the next multiple. Unlike a load's, the
+/// coordinates must not be negative as `i32`.
 #[inline(always)]
 #[track_caller]
 pub fn store<T>(map: &TensorMap, at: [u32; 2], source: SharedPtr<T>) {
