@@ -63,7 +63,7 @@ pub fn init(address: u32, arrivals: u32) {
         });
         machine.mbarriers.len() as u64 - 1
     });
-    shared::write(address, &(TAG << 32 | index).to_le_bytes());
+    shared::write(address, &(TAG << 32 | index).to_ne_bytes());
 }
 
 /// Makes the current phase wait for `bytes` more bytes, then arrives.
@@ -71,7 +71,7 @@ pub fn init(address: u32, arrivals: u32) {
 pub fn arrive(address: u32, bytes: u32) {
     let site = Location::caller();
     machine::with(|machine| {
-        let index = machine.find_mbarrier(address, site);
+        let index = machine.use_mbarrier(address, site);
         let mut gathered = mem::take(&mut machine.mbarriers[index].gathered);
         machine.release(&mut gathered);
         let barrier = &mut machine.mbarriers[index];
@@ -90,6 +90,9 @@ pub fn arrive(address: u32, bytes: u32) {
 #[track_caller]
 pub fn wait(address: u32, parity: u32) {
     let site = Location::caller();
+    if parity > 1 {
+        fail(FaultKind::InvalidUse, format!("a parity is 0 or 1, not {parity}"));
+    }
     while let Some(index) = machine::with(|machine| machine.try_wait(address, parity, site)) {
         suspend(Wait::Mbarrier(index), site);
     }
@@ -103,9 +106,11 @@ pub fn deliver(address: u32, destination: u32, bytes: &[u8]) {
     let site = Location::caller();
     machine::with(|machine| {
         let index = machine.find_mbarrier(address, site);
+        // The copy is done with the barrier, as with the bytes, once the phase has ended.
         let stamp = machine.mbarriers[index].current_phase();
-        let agent = Agent { stamp, is_asynchronous: true, ..machine.by_thread(site) };
-        machine.write(&agent, destination, bytes);
+        let agent = Agent { stamp, ..machine.by_thread(site) };
+        machine.read(&agent, address, &mut [0; 8]);
+        machine.write(&Agent { is_asynchronous: true, ..agent }, destination, bytes);
         machine.mbarriers[index].missing_bytes -= bytes.len() as i64;
         machine.complete_phase(index);
     });
@@ -118,20 +123,25 @@ impl Mbarrier {
 }
 
 impl Machine {
-    /// Every use reads the barrier's bytes, so it must be ordered after the initialisation.
-    fn find_mbarrier(&mut self, address: u32, site: Site) -> usize {
-        let mut bytes = [0; 8];
-        self.read(&self.by_thread(site), address, &mut bytes);
-        let word = u64::from_le_bytes(bytes);
-        if word >> 32 != TAG {
+    fn find_mbarrier(&self, address: u32, site: Site) -> usize {
+        let word: u64 = bytemuck::pod_read_unaligned(self.peek(address, 8, site));
+        let index = word as u32 as usize;
+        let is_here = |barrier: &Mbarrier| barrier.address == shared::in_own_block(address);
+        if word >> 32 != TAG || !self.mbarriers.get(index).is_some_and(is_here) {
             fail_at(site, FaultKind::InvalidUse, "the mbarrier is uninitialised or overwritten");
         }
-        word as u32 as usize
+        index
+    }
+
+    /// Every use reads the barrier's bytes, so it must be ordered after the initialisation.
+    fn use_mbarrier(&mut self, address: u32, site: Site) -> usize {
+        self.read(&self.by_thread(site), address, &mut [0; 8]);
+        self.find_mbarrier(address, site)
     }
 
     /// Returns the barrier's index if the thread has to wait.
     fn try_wait(&mut self, address: u32, parity: u32, site: Site) -> Option<usize> {
-        let index = self.find_mbarrier(address, site);
+        let index = self.use_mbarrier(address, site);
         let barrier = &mut self.mbarriers[index];
         if barrier.completed_phases % 2 == parity {
             barrier.waiters.push(self.current);

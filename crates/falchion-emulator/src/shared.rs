@@ -59,8 +59,17 @@ pub fn require_alignment(address: u32, alignment: u32) {
 }
 
 /// The same place as `address`, in the block of this `rank`.
+#[track_caller]
 pub fn in_block(address: u32, rank: u32) -> u32 {
-    (rank + 1) << RANK_SHIFT | (address % (1 << RANK_SHIFT))
+    if rank as usize >= machine::with(|machine| machine.shared.len()) {
+        fail(FaultKind::OutOfBounds, format!("the cluster has no block {rank}"));
+    }
+    (rank + 1) << RANK_SHIFT | in_own_block(address)
+}
+
+/// The same place as `address`, in the current thread's block.
+pub(crate) fn in_own_block(address: u32) -> u32 {
+    address % (1 << RANK_SHIFT)
 }
 
 /// Lets asynchronous units read what the current thread has written so far.
@@ -89,6 +98,12 @@ impl Machine {
 
     pub(crate) fn read(&mut self, agent: &Agent, address: u32, into: &mut [u8]) {
         into.copy_from_slice(self.touch(agent, address, into.len(), false));
+    }
+
+    /// The bytes at `address`, with no access recorded.
+    pub(crate) fn peek(&self, address: u32, length: usize, site: Site) -> &[u8] {
+        let (rank, bytes) = self.locate(address, length, site);
+        &self.shared[rank].bytes[bytes]
     }
 
     pub(crate) fn write(&mut self, agent: &Agent, address: u32, bytes: &[u8]) {
@@ -140,7 +155,7 @@ impl Machine {
             fail_at(site, FaultKind::OutOfBounds, format!("the cluster has no block {rank}"));
         };
         let (start, size) =
-            (i64::from(address % (1 << RANK_SHIFT)) - i64::from(BASE), memory.bytes.len());
+            (i64::from(in_own_block(address)) - i64::from(BASE), memory.bytes.len());
         if start < 0 || start as usize + length > size {
             let message =
                 format!("{length} bytes at {start} are outside {size} bytes of shared memory");

@@ -79,10 +79,9 @@ pub fn load_multicast<T>(
         emulated = {
             let bytes = emulated::fetch(map, at, destination.address());
             for rank in (0..16).filter(|rank| blocks >> rank & 1 == 1) {
-                let there = |address| emulator::shared::in_block(address, rank);
                 emulator::mbarrier::deliver(
-                    there(barrier.address()),
-                    there(destination.address()),
+                    emulator::shared::in_block(barrier.address(), rank),
+                    emulator::shared::in_block(destination.address(), rank),
                     &bytes,
                 );
             }
