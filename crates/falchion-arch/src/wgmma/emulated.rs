@@ -20,7 +20,10 @@ const K: usize = 16;
 const QUEUE: Queue = Queue::WarpgroupProducts;
 
 /// The NaN of the first accumulator in flight. The others count up from it.
-const FIRST_TICKET: u32 = 0x7fd1_4200;
+///
+/// It is signalling, so that arithmetic on it, which keeps a payload, sets [`QUIET`] and shows.
+const FIRST_TICKET: u32 = 0x7f91_4200;
+const QUIET: u32 = 1 << 22;
 
 #[derive(Default)]
 struct TensorCores {
@@ -113,11 +116,12 @@ pub(super) fn settle(d: &mut [f32]) {
 impl TensorCores {
     /// The ticket that the registers hold, if they are in flight.
     fn find(&self, registers: &[&mut [f32]], site: Site) -> Option<usize> {
-        let ticket = |value: &f32| value.to_bits().wrapping_sub(FIRST_TICKET) as usize;
+        let ticket = |d: &f32| (d.abs().to_bits() & !QUIET).wrapping_sub(FIRST_TICKET) as usize;
         let is_live = |&ticket: &usize| self.in_flight.get(ticket).is_some_and(Option::is_some);
         let found = registers[0].iter().map(ticket).find(is_live)?;
+        let bits = FIRST_TICKET + found as u32;
         let is_intact =
-            |thread: &&mut [f32]| thread.iter().fold(true, |all, d| all & (ticket(d) == found));
+            |thread: &&mut [f32]| thread.iter().fold(true, |all, d| all & (d.to_bits() == bits));
         if !registers.iter().all(is_intact) {
             fail_at(
                 site,
