@@ -1,6 +1,7 @@
 //! A thread's place in the grid, and the block's barriers.
 //!
 //! The names are those of `cuda_std::thread`, so a kernel written for it ports by changing an import.
+//! Its fences, and its functions that return a vector, such as `block_dim`, are not here.
 
 special_registers! {
     /// The thread's x index in its block.
