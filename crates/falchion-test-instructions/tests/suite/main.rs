@@ -1,0 +1,6 @@
+//! The instructions against their emulation, the runtime, and the emulator's checks.
+
+mod faults;
+mod instructions;
+mod runtime;
+mod support;
