@@ -2,6 +2,7 @@
 
 mod algebra;
 mod failure;
+mod gemm;
 mod layout;
 mod numbers;
 mod output_file;
@@ -15,6 +16,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "falchion", version)]
 enum Command {
+    Gemm(gemm::Arguments),
     Layout(layout::Arguments),
     Algebra(algebra::Arguments),
 }
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout());
     match command {
+        Command::Gemm(arguments) => gemm::run(&arguments, &mut out)?,
         Command::Layout(arguments) => layout::run(&arguments, &mut out)?,
         Command::Algebra(arguments) => algebra::run(&arguments, &mut out)?,
     }

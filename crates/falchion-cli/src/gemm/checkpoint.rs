@@ -1,0 +1,94 @@
+//! Finding one tensor in a safetensors file, without reading the others.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
+
+use super::stored::{StoredArray, StoredType, require_bytes};
+
+/// The file starts with the length of its JSON header.
+const LENGTH_BYTES: usize = 8;
+/// The format's own limit.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// The most names that an error offers.
+const SUGGESTIONS: usize = 3;
+
+/// Whether a file that begins with `start` can be in this format, which has no magic number.
+pub fn is_plausible(start: &[u8]) -> bool {
+    start.get(LENGTH_BYTES) == Some(&b'{')
+}
+
+pub fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "safetensors")
+}
+
+/// Locates the tensor `name`, which a file with just one tensor does not need.
+pub fn read_header(mut file: &File, name: Option<&str>) -> Result<StoredArray> {
+    let file_bytes = file.metadata()?.len();
+    let mut length = [0; LENGTH_BYTES];
+    require_bytes(file_bytes, 0, LENGTH_BYTES as u64)?;
+    file.rewind()?;
+    file.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    ensure!(length <= MAX_HEADER_BYTES, "it is not a safetensors file");
+    require_bytes(file_bytes, LENGTH_BYTES as u64, length)?;
+
+    let mut json = vec![0; length as usize];
+    file.read_exact(&mut json)?;
+    let metadata: Metadata = serde_json::from_slice(&json).context("the header is damaged")?;
+    let data_offset = file.stream_position()?;
+    require_bytes(file_bytes, data_offset, metadata.data_len() as u64)?;
+
+    let tensor = find(&metadata, name)?;
+    Ok(StoredArray {
+        shape: tensor.shape.iter().map(|&extent| extent as u64).collect(),
+        stored_type: stored_type(tensor.dtype)?,
+        is_big_endian: false,
+        is_column_major: false,
+        offset: data_offset + tensor.data_offsets.0 as u64,
+    })
+}
+
+fn find<'a>(metadata: &'a Metadata, name: Option<&str>) -> Result<&'a TensorInfo> {
+    let mut tensors = Vec::from_iter(metadata.tensors());
+    match (name, &tensors[..]) {
+        (Some(name), _) if let Some(tensor) = metadata.info(name) => return Ok(tensor),
+        (None, [(_, only)]) => return Ok(only),
+        (_, []) => bail!("the file holds no tensors"),
+        _ => {}
+    }
+    // The best suggestions contain the name or are part of it; then come matrices, then near spellings.
+    let wanted: String = name.unwrap_or_default().chars().take(200).collect();
+    tensors.sort_by_cached_key(|(known, tensor)| {
+        let distance = name.map(|_| strsim::levenshtein(&wanted, known));
+        let is_related = known.contains(&wanted) || wanted.contains(known);
+        (!is_related, tensor.shape.len() != 2, distance, known.clone())
+    });
+    let best = Vec::from_iter(tensors.iter().take(SUGGESTIONS).map(|(known, _)| &known[..]));
+    let (count, best) = (tensors.len(), best.join(", "));
+    match name {
+        Some(_) => bail!("there is no such tensor; the nearest names are: {best}"),
+        None => bail!("the file holds {count} tensors; name one as FILE:TENSOR, such as: {best}"),
+    }
+}
+
+fn stored_type(dtype: Dtype) -> Result<StoredType> {
+    Ok(match dtype {
+        Dtype::F8_E4M3 => StoredType::E4m3,
+        Dtype::F8_E5M2 => StoredType::E5m2,
+        Dtype::F16 => StoredType::F16,
+        Dtype::BF16 => StoredType::Bf16,
+        Dtype::F32 => StoredType::F32,
+        Dtype::F64 => StoredType::F64,
+        Dtype::BOOL => StoredType::Bool,
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => StoredType::Signed(dtype.bitsize() / 8),
+        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => {
+            StoredType::Unsigned(dtype.bitsize() / 8)
+        }
+        _ => bail!("its type {dtype} is not F16, BF16, F32, F64, F8_E4M3, F8_E5M2 or an integer"),
+    })
+}

@@ -1,0 +1,170 @@
+//! Commands that fail: each with one line, and with every file as it was.
+
+use std::fs;
+
+use safetensors::Dtype;
+
+use crate::files::{checkpoint, header, npy, npy_with, raw_npy};
+use crate::products::small_operands;
+
+#[test]
+fn options_that_make_no_sense() {
+    let folder = small_operands();
+    folder.refuses("a.npy b.npy --beta -2", "--beta -2 needs a matrix: pass --c");
+    folder.refuses("a.npy b.npy --alpha 1e39", "it must be a finite f32");
+    folder.refuses("a.npy b.npy --alpha two", "invalid value 'two' for '--alpha <X>'");
+    folder.refuses("a.npy b.npy --type f32", "[possible values: f16, bf16]");
+    folder.refuses("a.npy b.npy --device cuda", "no usable GPU: ");
+}
+
+#[test]
+fn shapes_that_do_not_fit() {
+    let folder = small_operands();
+    folder.refuses("a.npy c.npy", "A (a.npy) is 2×3, so B (c.npy) needs 3 rows, but it is 2×2");
+    folder.refuses("a.npy b.npy --c b.npy --beta 0", "C (b.npy) is 3×2, but A·B is 2×2");
+    for (shape, shown) in [("()", "[]"), ("(3,)", "[3]"), ("(1, 3, 1)", "[1, 3, 1]")] {
+        folder.write("x", raw_npy(1, &header("<f2", false, shape), &[0; 6]));
+        folder.refuses("a.npy x", &format!("a matrix has 2 dimensions, but its shape is {shown}"));
+    }
+    folder
+        .write("tall", npy("<f2", [1 << 30, 0], &[]))
+        .write("wide", npy("<f2", [0, 1 << 30], &[]));
+    folder.refuses("tall wide", "cannot hold a 1073741824×1073741824 result");
+    folder.write("taller", npy("<f2", [(1 << 30) + 1, 0], &[]));
+    folder.refuses("taller wide", "but none may be more than 1073741824");
+}
+
+#[test]
+fn types_without_a_kernel() {
+    let folder = small_operands();
+    folder.write("int.npy", npy("<i8", [1, 1], &[1.0]));
+    folder.refuses("c.npy c.npy", "are f64, for which there is no kernel yet; pass --type bf16");
+    folder.refuses("int.npy int.npy", "A and B are int64, for which");
+    folder.refuses("c.npy a.npy", "A is f64 but B is f16; pass --type bf16 or --type f16");
+    for (descr, cause) in [("<c8", "'<c8' is not float16"), ("|O", "is not"), ("<V2", "no bf16")] {
+        folder.write("x", raw_npy(1, &header(descr, false, "(1, 1)"), &[0; 8]));
+        folder.refuses("x one.npy --type f16", cause);
+    }
+}
+
+#[test]
+fn values_that_overflow_their_type() {
+    let folder = small_operands();
+    folder.write("x", npy_with(1, "<f8", true, [2, 2], &[65519.0, -65520.0, 0.0, 1e39]));
+    folder.refuses("x a.npy --type f16", "A (x): -6.552e4 at (0, 1) overflows f16");
+    folder.refuses("b.npy x --type bf16", "B (x): 1e39 at (1, 1) overflows bf16");
+    folder.refuses("a.npy b.npy --c x --out-type f32", "C (x): 1e39 at (1, 1) overflows f32");
+}
+
+#[test]
+fn files_that_are_missing_or_of_another_kind() {
+    let folder = small_operands();
+    folder
+        .write("text", "1,2\n3,4\n")
+        .write("pointer.safetensors", "version 1, a pointer to a file");
+    folder.refuses("a.npy missing.npy", "cannot read B (missing.npy): ");
+    folder.refuses("missing.safetensors:w b.npy", "cannot read A (missing.safetensors:w): ");
+    folder.refuses(". b.npy", "it is not a regular file");
+    folder.refuses("text b.npy", "it is neither a .npy nor a safetensors file");
+    folder.refuses("pointer.safetensors:w b.npy", "it is not a safetensors file");
+    folder.refuses("a.npy:w b.npy", "a .npy file holds one array, which takes no name");
+}
+
+#[test]
+fn files_cut_off_anywhere() {
+    let folder = small_operands();
+    let array = npy_with(2, "<f2", false, [1, 1], &[1.0]);
+    let tensors = checkpoint(&[("w", Dtype::F16, &[1, 1], &[1.0])]);
+    for (name, whole, magic) in [("x.npy", array, 6), ("x.safetensors", tensors, 1)] {
+        for length in 0..whole.len() {
+            let cause = if length < magic { "cannot read A" } else { "the file is cut off" };
+            folder.write(name, &whole[..length]).refuses(&format!("{name} one.npy"), cause);
+        }
+    }
+}
+
+#[test]
+fn headers_that_claim_too_much_or_are_damaged() {
+    let folder = small_operands();
+    let shaped = |shape| raw_npy(1, &header("<f2", false, shape), &[0; 2]);
+    let structured = "{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (1, 1), }";
+    for (file, cause) in [
+        (
+            shaped("(1000000, 1000000)"),
+            "the file is cut off: it has 84 bytes and needs 2000000000082",
+        ),
+        (shaped("(4294967296, 4294967296)"), "a shape too large for any file"),
+        (shaped("(0, 99999999999999999999999)"), "a shape too large for any file"),
+        (shaped("(0xffffffffffff, 0xffffffffffff)"), "the header is damaged"),
+        (shaped("(4_294_967_296, 4_294_967_296)"), "the header is damaged"),
+        (shaped("(-1, 1)"), "the header is damaged"),
+        (shaped(&"-".repeat(9000)), "the header is damaged"),
+        (shaped(&"(".repeat(9000)), "not plain numbers"),
+        (raw_npy(1, &format!("{{'shape': {}1}}", "-".repeat(9000)), &[]), "the header is damaged"),
+        (raw_npy(1, structured, &[0; 4]), "its elements are not plain numbers"),
+        (raw_npy(2, &" ".repeat(20_000), &[]), "the header is longer than 10000 bytes"),
+        (raw_npy(4, "{}", &[]), "version 4.0 of the .npy format is unknown"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "the file is cut off"),
+        (b"\x02\0\0\0\0\0\0\0{]".to_vec(), "the header is damaged"),
+    ] {
+        folder.write("x", file).refuses("x one.npy", cause);
+    }
+}
+
+#[test]
+fn a_missing_tensor_gets_suggestions() {
+    let folder = small_operands();
+    let tensor = |name, shape| (name, Dtype::F16, shape, &[1.0][..]);
+    let (matrix, vector) = (&[1, 1][..], &[1][..]);
+    let tensors = [
+        tensor("h.0.bias", vector),
+        tensor("h.0.weight", matrix),
+        tensor("h.1.weight", matrix),
+        tensor("model.embedding.tokens", matrix),
+    ];
+    folder.write("m.safetensors", checkpoint(&tensors)).write("none.safetensors", checkpoint(&[]));
+
+    let nearest = "there is no such tensor; the nearest names are:";
+    folder
+        .refuses("one.npy m.safetensors:h.1.wieght", &format!("{nearest} h.1.weight, h.0.weight"));
+    folder.refuses("one.npy m.safetensors:tokens", &format!("{nearest} model.embedding.tokens"));
+    for argument in ["m.safetensors", "m.safetensors:"] {
+        let cause = "the file holds 4 tensors; name one as FILE:TENSOR, such as: h.0.weight";
+        folder.refuses(&format!("one.npy {argument}"), cause);
+    }
+    folder.refuses("one.npy m.safetensors:h.0.bias", "its shape is [1]");
+    folder.refuses("one.npy none.safetensors:w", "the file holds no tensors");
+}
+
+#[test]
+fn a_bad_destination_is_found_before_a_device_is_opened() {
+    let folder = small_operands();
+    folder.write("blob", checkpoint(&[("w", Dtype::F16, &[1, 1], &[1.0])])).write("locked", "old");
+    let mut permissions = fs::metadata(folder.path("locked")).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(folder.path("locked"), permissions).unwrap();
+
+    for (destination, cause) in [
+        ("nowhere/d.npy", "there is no directory"),
+        ("a.npy/d.npy", "cannot write a.npy/d.npy: "),
+        (".", "it names a directory"),
+        ("new/", "it names a directory"),
+        ("locked", "it is read-only"),
+        ("./blob", "not a safetensors file"),
+        ("d.safetensors", "not a safetensors file"),
+    ] {
+        let outcome = folder.refuses(&format!("one.npy blob:w --out {destination}"), cause);
+        assert_eq!(outcome.out, "");
+    }
+}
+
+#[test]
+fn a_result_that_fails_verification_is_not_saved() {
+    // The sum overflows the `f32` accumulator before α can bring it back.
+    let folder = small_operands();
+    folder.write("x", npy("<f4", [1, 1], &[1e30]));
+    let cause =
+        "verification failed, so nothing was saved: 1 of 1 elements wrong; first, (0, 0) is inf";
+    let outcome = folder.refuses("x x --type bf16 --alpha 1e-30 --verify", cause);
+    assert!(outcome.out.contains("kernel: "));
+}
