@@ -3,6 +3,7 @@
 //! `kernel!` declares an entry with no parameters and opens its body with a marker comment. From
 //! the marker this pass writes the parameter, the launch bounds and the cluster size.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use crate::compiler::Target;
@@ -74,17 +75,34 @@ fn module(name: &str, entry: &str, common: &str) -> Option<Module> {
 /// the copy engine at a tensor map inside it. LLVM then reads the other fields through a generic
 /// pointer, whereas `ld.param` becomes a constant-bank operand that costs no instruction.
 fn load_parameters_directly(body: &str, base: &str) -> String {
-    let is_overwritten = body.lines().filter(|line| !line.contains(PARAMETER)).any(|line| {
-        let mut words = line.split_whitespace().skip_while(|word| word.starts_with('@'));
-        words.nth(1).and_then(|destination| destination.strip_suffix(',')) == Some(base)
-    });
+    let offsets = pointers_into_parameter(body, base);
     let rewrite = |line: &str| {
         let (load, address) = line.strip_prefix("\tld.")?.split_once('[')?;
-        let offset = address.strip_prefix(base).filter(|rest| rest.starts_with(['+', ']']))?;
-        let is_plain = !is_overwritten && !load.starts_with("volatile");
-        is_plain.then(|| format!("\tld.param.{load}[{PARAMETER}{offset}"))
+        let (address, end) = address.split_once(']')?;
+        let (register, further) = address.split_once('+').unwrap_or((address, "0"));
+        let offset = offsets.get(register)? + further.parse::<i64>().ok()?;
+        let is_plain = !load.starts_with("volatile");
+        is_plain.then(|| format!("\tld.param.{load}[{PARAMETER}+{offset}]{end}"))
     };
     body.split_inclusive('\n').map(|line| rewrite(line).unwrap_or_else(|| line.into())).collect()
+}
+
+/// The registers that are written once, with `base` or `base` plus a constant, and that constant.
+fn pointers_into_parameter<'a>(body: &'a str, base: &'a str) -> HashMap<&'a str, i64> {
+    let (mut offsets, mut writes) = (HashMap::from([(base, 0)]), HashMap::<&str, u32>::new());
+    for line in body.lines().filter(|line| !line.trim_start().starts_with("//")) {
+        let words = line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty());
+        let words: Vec<&str> = words.skip_while(|word| word.starts_with('@')).collect();
+        let [operation, destination, ref sources @ ..] = words[..] else { continue };
+        *writes.entry(destination).or_default() += 1;
+        if let ("add.s64", [source, constant]) = (operation, sources)
+            && let (true, Ok(constant)) = (*source == base, constant.parse())
+        {
+            offsets.insert(destination, constant);
+        }
+    }
+    offsets.retain(|register, _| writes.get(register) == Some(&1) && writes.get(base) == Some(&1));
+    offsets
 }
 
 #[cfg(test)]
@@ -120,6 +138,10 @@ mod tests {
         assert!(
             text.contains("ld.param.b32 \t%r1, [falchion_params+8];\n\tld.b32 \t%r2, [%rd12];")
         );
+
+        let hoisted = format!("\tadd.s64 \t%rd12, %rd1, 64;\n{loads}");
+        let text = &split(&entry("k", "1,1,1", &hoisted)).unwrap()[0].text;
+        assert!(text.contains("ld.param.b32 \t%r2, [falchion_params+64];"));
 
         let walking = format!("{loads}\tadd.s64 \t%rd1, %rd1, 4;\n");
         assert!(!split(&entry("k", "1,1,1", &walking)).unwrap()[0].text.contains("ld.param"));

@@ -1,0 +1,83 @@
+//! Falchion beside cuBLASLt on the suite. Criterion reports Falchion's time, and a closing table the
+//! ratios, from the same samples.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use criterion::{Criterion, SamplingMode};
+use falchion::numbers::{ElementType, Float};
+use falchion::{Device, Handle, Stream, bf16, f16};
+use falchion_benches::suite::{self, Row};
+use falchion_benches::{Contest, median};
+
+/// The median seconds of a call.
+struct Outcome {
+    row: Row,
+    peer: f64,
+    ours: f64,
+}
+
+fn main() -> Result<()> {
+    let device = Device::cuda(0)?;
+    // cuBLASLt and the graphs use the thread's current context.
+    let context = cudarc::driver::CudaContext::new(0)?;
+    context.bind_to_thread()?;
+    let (handle, stream) = (Handle::new(&device)?, device.new_stream()?);
+    let mut criterion = Criterion::default()
+        .warm_up_time(Duration::from_millis(300))
+        .measurement_time(Duration::from_secs(2))
+        .sample_size(30)
+        .configure_from_args();
+    let measure = |row: Row| match row.element {
+        ElementType::F16 => measure::<f16>(&mut criterion, &handle, &stream, row),
+        _ => measure::<bf16>(&mut criterion, &handle, &stream, row),
+    };
+    let outcomes: Vec<Outcome> = suite::rows().into_iter().filter_map(measure).collect();
+    report(&device, &outcomes);
+    Ok(())
+}
+
+/// Returns `None` if criterion's filter leaves the row out.
+fn measure<T: Float>(
+    criterion: &mut Criterion,
+    handle: &Handle,
+    stream: &Stream,
+    row: Row,
+) -> Option<Outcome> {
+    let prepare = || {
+        let mut contest = Contest::<T>::new(stream, row)?;
+        contest.enter(|(a, b, d)| Ok(handle.gemm(a, b, d).run(stream).map(drop)?))?;
+        anyhow::Ok(contest)
+    };
+    let (mut contest, mut rounds) = (None, Vec::new());
+    let name = row.to_string();
+    let mut group = criterion.benchmark_group(row.group);
+    group.sampling_mode(SamplingMode::Flat).bench_function(
+        &name[row.group.len() + 1..],
+        |bencher| {
+            let contest =
+                contest.get_or_insert_with(|| prepare().expect("both sides give the right result"));
+            bencher.iter_custom(|count| {
+                let first = rounds.len();
+                rounds.extend((0..count).map(|_| contest.round().expect("the graphs replay")));
+                Duration::from_secs_f64(rounds[first..].iter().map(|round| round[1]).sum())
+            });
+        },
+    );
+    let side = |index: usize| median(rounds.iter().map(|round| round[index]));
+    contest.map(|_| Outcome { row, peer: side(0), ours: side(1) })
+}
+
+fn report(device: &Device, outcomes: &[Outcome]) {
+    println!("\n{}; the ratio is cuBLASLt's time over Falchion's.\n", device.name());
+    println!("| Problem | cuBLASLt µs | Falchion µs | TFLOP/s | Ratio |\n|---|--:|--:|--:|--:|");
+    for group in outcomes.chunk_by(|x, y| x.row.group == y.row.group) {
+        for Outcome { row, peer, ours } in group {
+            let (rate, ratio) = (row.operations() / ours / 1e12, peer / ours);
+            println!("| {row} | {:.1} | {:.1} | {rate:.0} | {ratio:.3} |", peer * 1e6, ours * 1e6);
+        }
+        let logarithms: f64 = group.iter().map(|outcome| (outcome.peer / outcome.ours).ln()).sum();
+        let mean = (logarithms / group.len() as f64).exp();
+        println!("| **{}: geometric mean** | | | | **{mean:.3}** |", group[0].row.group);
+    }
+}

@@ -1,0 +1,127 @@
+//! One row of the suite, set up for Falchion and cuBLASLt to take turns on.
+
+use anyhow::{Result, ensure};
+use falchion::layout::Matrix;
+use falchion::numbers::Float;
+use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
+use falchion_reference::fill;
+
+use crate::cublas::Peer;
+use crate::graph::Graph;
+use crate::median;
+use crate::suite::Row;
+
+/// Calls rotate through at least this much input, so that L2 does not hold it.
+const ROTATION_BYTES: usize = 200_000_000;
+/// A graph has at least this many calls, so that its own launch counts for little.
+const LEAST_CALLS: usize = 8;
+/// How often each of cuBLASLt's choices is timed to find the best.
+const TRIALS: usize = 7;
+
+/// A, B and D of one call.
+pub type Operands<'a, T> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, T>);
+
+/// The verified graphs of both sides, and the memory that they share.
+pub struct Contest<'a, T> {
+    stream: &'a Stream,
+    row: Row,
+    sets: Vec<[Buffer<T>; 3]>,
+    peer: Peer,
+    /// cuBLASLt's first.
+    graphs: Vec<Graph>,
+}
+
+impl<'a, T: Float> Contest<'a, T> {
+    /// Makes random normal inputs, and finds the best of cuBLASLt's choices.
+    pub fn new(stream: &'a Stream, row: Row) -> Result<Self> {
+        let [m, n, k] = row.size;
+        let set = |index: u64| {
+            let random = |len, seed| Buffer::from_slice(stream, &fill::normal(len, seed));
+            Ok([
+                random(m * k, 2 * index)?,
+                random(k * n, 2 * index + 1)?,
+                Buffer::zeros(stream, m * n)?,
+            ])
+        };
+        let count = ROTATION_BYTES.div_ceil((m + n) * k * size_of::<T>());
+        let sets = (0..count as u64).map(set).collect::<Result<_>>()?;
+        let mut contest =
+            Self { stream, row, sets, peer: Peer::new(stream, &row)?, graphs: Vec::new() };
+        contest.enter_peer()?;
+        Ok(contest)
+    }
+
+    /// Adds a contestant, once its result has passed the reference's bound in every element.
+    pub fn enter(&mut self, mut gemm: impl FnMut(Operands<'_, T>) -> Result<()>) -> Result<()> {
+        let graph = self.capture(|_, operands| gemm(operands))?;
+        self.verify(&graph, "Falchion")?;
+        self.graphs.push(graph);
+        Ok(())
+    }
+
+    /// Times everyone once, in turn. Returns the seconds of one call, cuBLASLt's first.
+    pub fn round(&self) -> Result<Vec<f64>> {
+        self.graphs.iter().map(|graph| self.time(graph)).collect()
+    }
+
+    fn enter_peer(&mut self) -> Result<()> {
+        let stream = self.stream;
+        for choice in 0..self.peer.choices() {
+            let graph = self.capture(|peer, (a, b, mut d)| {
+                let inputs = [a.device_ptr(stream)?.cast(), b.device_ptr(stream)?.cast()];
+                // SAFETY: these are the row's matrices, which live as long as the graph.
+                unsafe { peer.run(choice, inputs, d.device_ptr_mut(stream)?.cast(), stream) }
+            })?;
+            self.graphs.push(graph);
+        }
+        let rounds = (0..TRIALS).map(|_| self.round()).collect::<Result<Vec<_>>>()?;
+        let time = |choice: &usize| median(rounds.iter().map(|round| round[*choice]));
+        let best = (0..self.graphs.len()).min_by(|x, y| time(x).total_cmp(&time(y)));
+        let best = self.graphs.swap_remove(best.unwrap_or_default());
+        self.verify(&best, "cuBLASLt")?;
+        self.graphs = vec![best];
+        Ok(())
+    }
+
+    fn capture(
+        &mut self,
+        mut gemm: impl FnMut(&mut Peer, Operands<'_, T>) -> Result<()>,
+    ) -> Result<Graph> {
+        let count = self.sets.len();
+        let mut call =
+            |index| gemm(&mut self.peer, operands(&self.row, &mut self.sets[index % count])?);
+        // A kernel is loaded on its first use, which is kept out of the graph.
+        call(0)?;
+        Graph::capture(self.stream, LEAST_CALLS.next_multiple_of(count), call)
+    }
+
+    /// Replays `graph` over cleared outputs, and checks every one.
+    fn verify(&mut self, graph: &Graph, who: &str) -> Result<()> {
+        let zeros = vec![T::default(); self.sets[0][2].len()];
+        for [_, _, d] in &mut self.sets {
+            d.as_mut_slice().copy_from(self.stream, &zeros)?;
+        }
+        self.time(graph)?;
+        for set in &mut self.sets {
+            let (a, b, d) = operands(&self.row, set)?;
+            let verdict = falchion_reference::Gemm::new(a, b).check(self.stream, d.view())?;
+            ensure!(verdict.passed(), "{who} is wrong on {}: {verdict}", self.row);
+        }
+        Ok(())
+    }
+
+    fn time(&self, graph: &Graph) -> Result<f64> {
+        // SAFETY: graphs use only the sets and the peer's workspace, which `self` holds.
+        unsafe { graph.time(self.stream) }
+    }
+}
+
+fn operands<'a, T: Float>(row: &Row, [a, b, d]: &'a mut [Buffer<T>; 3]) -> Result<Operands<'a, T>> {
+    let ([m, n, k], [order_a, order_b]) = (row.size, row.orders());
+    let packed = |buffer: &'a Buffer<T>, order, rows, columns| match order {
+        Matrix::RowMajor => MatrixView::row_major(buffer.as_slice(), rows, columns, columns),
+        Matrix::ColumnMajor => MatrixView::column_major(buffer.as_slice(), rows, columns, rows),
+    };
+    let d = MatrixViewMut::row_major(d.as_mut_slice(), m, n, n)?;
+    Ok((packed(a, order_a, m, k)?, packed(b, order_b, k, n)?, d))
+}

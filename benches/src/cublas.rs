@@ -1,0 +1,151 @@
+//! The peer: cuBLASLt, loaded at run time.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use anyhow::{Result, ensure};
+use cudarc::cublaslt::result as lt;
+use cudarc::cublaslt::sys::{
+    self, cublasLtMatmulDescAttributes_t as Attribute, cudaDataType_t as Type,
+};
+use falchion::layout::Matrix;
+use falchion::numbers::ElementType;
+use falchion::{Buffer, Stream};
+
+use crate::suite::Row;
+
+const WORKSPACE_BYTES: usize = 32 << 20;
+const CHOICES: usize = 8;
+
+/// One problem, with the algorithms that cuBLASLt's heuristic ranks first.
+pub struct Peer {
+    handle: sys::cublasLtHandle_t,
+    operation: sys::cublasLtMatmulDesc_t,
+    /// B, A and D: cuBLAS is column-major, so it computes Dᵀ = Bᵀ·Aᵀ.
+    layouts: [sys::cublasLtMatrixLayout_t; 3],
+    algorithms: Vec<sys::cublasLtMatmulAlgo_t>,
+    workspace: Buffer<u8>,
+}
+
+impl Peer {
+    pub fn new(stream: &Stream, row: &Row) -> Result<Self> {
+        let ([m, n, k], [order_a, order_b]) = (row.size.map(|side| side as u64), row.orders());
+        let element =
+            if row.element == ElementType::F16 { Type::CUDA_R_16F } else { Type::CUDA_R_16BF };
+        let operation =
+            lt::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, Type::CUDA_R_32F)?;
+        let describe = |attribute, order, rows: u64, columns: u64| {
+            // A row-major matrix is its column-major transpose, which is what the product takes.
+            let transpose = i32::from(order == Matrix::ColumnMajor);
+            // SAFETY: the attribute is a 32-bit integer.
+            unsafe {
+                lt::set_matmul_desc_attribute(
+                    operation,
+                    attribute,
+                    (&raw const transpose).cast(),
+                    4,
+                )
+            }?;
+            let (contiguous, strided) =
+                if transpose == 1 { (rows, columns) } else { (columns, rows) };
+            lt::create_matrix_layout(element, contiguous, strided, contiguous as i64)
+        };
+        let layouts = [
+            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, order_b, k, n)?,
+            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, order_a, m, k)?,
+            lt::create_matrix_layout(element, n, m, n as i64)?,
+        ];
+        let (handle, workspace) = (lt::create_handle()?, Buffer::zeros(stream, WORKSPACE_BYTES)?);
+        let mut peer = Self { handle, operation, layouts, algorithms: Vec::new(), workspace };
+        peer.algorithms = peer.heuristic_choices()?;
+        ensure!(peer.choices() > 0, "cuBLASLt has no algorithm for {row}");
+        Ok(peer)
+    }
+
+    pub fn choices(&self) -> usize {
+        self.algorithms.len()
+    }
+
+    /// Queues D = A·B by algorithm `choice`.
+    ///
+    /// # Safety
+    /// The pointers must be to the row's packed matrices, and stay valid while it runs.
+    pub unsafe fn run(
+        &mut self,
+        choice: usize,
+        [a, b]: [*const c_void; 2],
+        d: *mut c_void,
+        stream: &Stream,
+    ) -> Result<()> {
+        let ([layout_b, layout_a, layout_d], alpha, beta) = (self.layouts, 1f32, 0f32);
+        let workspace = self.workspace.as_mut_slice().device_ptr_mut(stream)?;
+        // SAFETY: the descriptors are live, and the caller vouches for the matrices.
+        unsafe {
+            lt::matmul(
+                self.handle,
+                self.operation,
+                (&raw const alpha).cast(),
+                (&raw const beta).cast(),
+                b,
+                layout_b,
+                a,
+                layout_a,
+                d,
+                layout_d,
+                d,
+                layout_d,
+                &self.algorithms[choice],
+                workspace.cast(),
+                WORKSPACE_BYTES,
+                stream.as_raw().cast(),
+            )
+        }?;
+        Ok(())
+    }
+
+    fn heuristic_choices(&self) -> Result<Vec<sys::cublasLtMatmulAlgo_t>> {
+        let limit =
+            sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
+        let (preference, bytes, [b, a, d]) =
+            (lt::create_matmul_pref()?, WORKSPACE_BYTES, self.layouts);
+        let (mut found, mut count) = ([MaybeUninit::uninit(); CHOICES], 0);
+        let (results, most) = (found.as_mut_ptr().cast(), CHOICES as i32);
+        // SAFETY: the descriptors are live, and the library fills the first `count` results.
+        unsafe {
+            lt::set_matmul_pref_attribute(
+                preference,
+                limit,
+                (&raw const bytes).cast(),
+                size_of_val(&bytes),
+            )?;
+            sys::cublasLtMatmulAlgoGetHeuristic(
+                self.handle,
+                self.operation,
+                b,
+                a,
+                d,
+                d,
+                preference,
+                most,
+                results,
+                &mut count,
+            )
+            .result()?;
+            lt::destroy_matmul_pref(preference)?;
+            let found: &[sys::cublasLtMatmulHeuristicResult_t] =
+                found[..count as usize].assume_init_ref();
+            Ok(found.iter().map(|result| result.algo).collect())
+        }
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        // SAFETY: the handles are ours, and are not used again.
+        unsafe {
+            self.layouts.into_iter().for_each(|layout| _ = lt::destroy_matrix_layout(layout));
+            _ = lt::destroy_matmul_desc(self.operation);
+            _ = lt::destroy_handle(self.handle);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Timing work on the GPU: captured once as a graph, then replayed between two events.
+
+use std::ptr;
+
+use anyhow::Result;
+use cudarc::driver::{result, sys};
+use falchion::Stream;
+
+/// A captured run of `calls` calls.
+pub struct Graph {
+    executable: sys::CUgraphExec,
+    events: [sys::CUevent; 2],
+    calls: usize,
+}
+
+impl Graph {
+    /// Captures what `call(0)`, `call(1)` and so on queue on `stream`.
+    pub fn capture(
+        stream: &Stream,
+        calls: usize,
+        call: impl FnMut(usize) -> Result<()>,
+    ) -> Result<Self> {
+        let (stream, mode) =
+            (stream.as_raw().cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        // SAFETY: the stream is live, and the graph is destroyed once, after its last use.
+        let executable = unsafe {
+            result::stream::begin_capture(stream, mode)?;
+            let queued = (0..calls).try_for_each(call);
+            let (graph, mut executable) = (result::stream::end_capture(stream)?, ptr::null_mut());
+            let instantiated = sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result();
+            result::graph::destroy(graph)?;
+            queued?;
+            instantiated.map(|()| executable)?
+        };
+        let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        Ok(Self { executable, events: [event()?, event()?], calls })
+    }
+
+    /// The seconds that one call takes, in a replay behind an untimed one.
+    ///
+    /// # Safety
+    /// The memory that the calls use must still be valid.
+    pub unsafe fn time(&self, stream: &Stream) -> Result<f64> {
+        let ([start, end], raw) = (self.events, stream.as_raw().cast());
+        // SAFETY: the handles are live, and the caller vouches for the memory.
+        let milliseconds = unsafe {
+            result::graph::launch(self.executable, raw)?;
+            result::event::record(start, raw)?;
+            result::graph::launch(self.executable, raw)?;
+            result::event::record(end, raw)?;
+            stream.synchronize()?;
+            result::event::elapsed(start, end)?
+        };
+        Ok(f64::from(milliseconds) / 1e3 / self.calls as f64)
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the handles are ours, and every replay has been awaited.
+        unsafe {
+            sys::cuGraphExecDestroy(self.executable);
+            self.events.into_iter().for_each(|event| _ = sys::cuEventDestroy_v2(event));
+        }
+    }
+}

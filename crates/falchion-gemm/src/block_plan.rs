@@ -1,0 +1,123 @@
+//! How Hopper's kernel spends a block's threads, registers and shared memory. Host and device both
+//! take it from here.
+
+use core::marker::PhantomData;
+
+use falchion_arch::shared::{self, SharedPtr};
+use falchion_arch::{Arch, Resources, warp, warpgroup};
+use falchion_core::MatrixCoord;
+use falchion_epilogue::{OutputOp, TmaStore};
+use falchion_threadblock::GemmConfig;
+use falchion_threadblock::tma_mainloop::TmaMainloop;
+use falchion_warp::TiledMma;
+
+const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
+
+/// The rows of one `wgmma`.
+const ATOM_ROWS: u32 = 64;
+
+/// What a warpgroup does. The first is the producer.
+pub(crate) enum Role {
+    Producer {
+        is_first_warp: bool,
+    },
+    Consumer {
+        /// Counted from the first consumer's first.
+        warp: u32,
+        /// Where the warpgroup's rows start in the tile.
+        offset: MatrixCoord,
+    },
+}
+
+/// The plan for configuration `C` and output operation `Op`.
+pub struct BlockPlan<C, Op>(PhantomData<(C, Op)>);
+
+impl<C: GemmConfig, Op: OutputOp> BlockPlan<C, Op> {
+    /// What to declare the kernel with.
+    pub const RESOURCES: Resources = {
+        let shared_bytes = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
+        assert!(
+            shared_bytes <= Resources::MAX_SHARED_BYTES,
+            "the stages and the output's buffers need more than 227 KiB of shared memory: \
+             use fewer stages or a smaller tile"
+        );
+        Resources::new(Arch::Sm90a, (1 + Self::CONSUMERS) * warpgroup::THREADS)
+            .with_cluster([C::CLUSTER.row * C::CLUSTER.column, 1, 1])
+            .with_shared_bytes(shared_bytes)
+    };
+
+    const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
+    const STORE_BYTES: u32 = Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<Op::Output>::WARP_BYTES;
+
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_memory(&self) -> SharedPtr<u8> {
+        shared::base()
+    }
+
+    #[inline(always)]
+    pub(crate) fn mainloop_memory(&self) -> SharedPtr<u8> {
+        shared::base().offset(Self::STORE_BYTES)
+    }
+
+    #[inline(always)]
+    pub(crate) fn role(&self) -> Role {
+        let index = warp::index();
+        match index.checked_sub(WARPS_PER_GROUP) {
+            None => Role::Producer { is_first_warp: index == 0 },
+            Some(warp) => {
+                let row = warp / WARPS_PER_GROUP * C::Mma::EXTENT.row;
+                Role::Consumer { warp, offset: MatrixCoord::new(row, 0) }
+            }
+        }
+    }
+
+    // The two counts share out a multiprocessor's 512 registers for each 128 threads. Beside a single
+    // consumer every thread already has the most it can.
+
+    #[inline(always)]
+    pub(crate) fn release_registers(&self) {
+        match Self::CONSUMERS {
+            2 => warpgroup::release_registers::<40>(),
+            3 => warpgroup::release_registers::<32>(),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn claim_registers(&self) {
+        match Self::CONSUMERS {
+            2 => warpgroup::claim_registers::<232>(),
+            3 => warpgroup::claim_registers::<160>(),
+            _ => {}
+        }
+    }
+}
+
+/// How many atoms each consumer stacks: up to three consumers take one each, and two share more.
+pub const fn repeats(tile_rows: u32) -> usize {
+    (if tile_rows <= 3 * ATOM_ROWS { 1 } else { tile_rows / (2 * ATOM_ROWS) }) as usize
+}
+
+/// Stops compilation, naming the rule, if the kernel cannot be built from `C`.
+pub const fn validate<C: GemmConfig>() {
+    let (tile, mma) = (C::TILE, C::Mma::EXTENT);
+    let consumers = tile.m / mma.row;
+    assert!(
+        tile.m.is_multiple_of(mma.row) && matches!(consumers, 1..=3),
+        "the tile's M must be 64, 128, 192 or a multiple of 128"
+    );
+    assert!(tile.n == mma.column, "the tile's N must be that of the atom");
+    assert!(tile.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
+    assert!(tile.k > 0 && tile.k.is_multiple_of(64), "the tile's K must be a multiple of 64");
+    assert!(
+        mma.row * mma.column / warpgroup::THREADS <= if consumers == 3 { 96 } else { 128 },
+        "the tile's accumulator does not fit the registers: use a smaller M or N"
+    );
+    assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
+    assert!(matches!(C::CLUSTER.row * C::CLUSTER.column, 1..=8), "a cluster has 1 to 8 blocks");
+}

@@ -1,0 +1,52 @@
+//! GEMM kernels as mainloop, epilogue and scheduler, and the planning of their launches.
+//!
+//! [`gemm_config!`] says how a product is cut up, and [`gemm_kernel!`] makes a kernel of that and an
+//! output operation:
+//!
+//! ```
+//! use falchion_core::bf16;
+//! use falchion_epilogue::LinearCombination;
+//! use falchion_gemm::{Problem, gemm_config, gemm_kernel};
+//! use falchion_layout::{ColumnMajor, RowMajor};
+//! use falchion_runtime::{Device, DeviceMatrix};
+//! use falchion_warp::Wgmma;
+//!
+//! gemm_config! {
+//!     struct Small;
+//!     mma: Wgmma<bf16, 64>, layouts: (RowMajor, ColumnMajor),
+//!     tile: (64, 64, 64), stages: 6, cluster: (1, 1)
+//! }
+//! gemm_kernel!(SMALL, Small, LinearCombination<f32>);
+//!
+//! # fn main() -> Result<(), falchion_gemm::Error> {
+//! let stream = Device::emulator().new_stream()?;
+//! let x = DeviceMatrix::from_slice(&stream, 2, 2, &[1.0, 2.0, 3.0, 4.0].map(bf16::from_f32))?;
+//! let mut y = DeviceMatrix::zeros(&stream, 2, 2)?;
+//! SMALL.run(Problem::new(x.view(), x.view().t(), y.view_mut()), &stream)?;
+//! assert_eq!(y.to_vec(&stream)?, [5.0, 11.0, 11.0, 25.0]);
+//! # Ok(()) }
+//! ```
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod block_plan;
+mod declare;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod warp_specialized;
+
+pub use falchion_threadblock::GemmConfig;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::{Description, Error, GemmKernel, MAX_EXTENT, Operand, Problem};
+
+/// What the macros' expansions refer to.
+#[doc(hidden)]
+pub mod expansion {
+    pub use falchion_arch::kernel;
+    pub use falchion_core::{GemmCoord, MatrixCoord};
+    pub use falchion_threadblock::InputOf;
+    pub use falchion_warp::Repeated;
+
+    pub use crate::block_plan::{BlockPlan, repeats, validate};
+    pub use crate::warp_specialized::{Params, gemm};
+}

@@ -1,0 +1,20 @@
+//! What the threads of a block do together: move tiles, and run a GEMM's loop over K.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`thread_map`] | Which thread moves which part of a tile |
+//! | [`tile_iterator`] | A thread's walk over its part, tile after tile |
+//! | [`pipeline`] | A ring of shared-memory stages between a producer and its consumers |
+//! | [`tma_mainloop`] | Hopper's loop over K, which knows nothing of the output |
+//! | [`scheduler`] | Which block computes which tile |
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod config;
+pub mod pipeline;
+pub mod scheduler;
+pub mod thread_map;
+pub mod tile_iterator;
+pub mod tma_mainloop;
+
+pub use config::{GemmConfig, InputOf, Order};

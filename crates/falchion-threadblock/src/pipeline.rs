@@ -1,0 +1,155 @@
+//! A ring of shared-memory stages, filled by bulk copies and emptied by warpgroups.
+//!
+//! Each stage has two barriers. *Full* ends a phase when the stage's bytes have landed. *Empty* ends
+//! one when every consumer in the cluster has released the stage, since a multicast copy overwrites
+//! it in every block at once.
+
+use falchion_arch::mbarrier::{self, Mbarrier};
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::{thread, warpgroup};
+
+/// The barriers of a ring. Give it constants, and its fields fold away.
+#[derive(Clone, Copy, Debug)]
+pub struct Pipeline {
+    barriers: SharedPtr<u64>,
+    stages: u32,
+    cluster_blocks: u32,
+}
+
+/// The one thread that fills the stages.
+#[derive(Debug)]
+pub struct Producer(Pipeline, Cursor);
+
+/// A thread of a warpgroup that reads the stages.
+#[derive(Debug)]
+pub struct Consumer(Pipeline, Cursor);
+
+/// A stage that the producer may fill.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct EmptyStage {
+    /// Its place in the ring.
+    pub index: u32,
+    /// The barrier on which copies into it count their bytes.
+    pub barrier: Mbarrier,
+}
+
+/// A stage that a consumer may read until it releases it.
+#[derive(Debug)]
+#[must_use = "a stage that is not released stalls the producer"]
+pub struct FullStage(u32);
+
+/// The next stage, and the parity of the trips round the ring so far.
+#[derive(Clone, Copy, Debug)]
+struct Cursor {
+    index: u32,
+    parity: u32,
+}
+
+impl Pipeline {
+    /// The shared memory that the barriers of `stages` stages take.
+    pub const fn shared_bytes(stages: u32) -> u32 {
+        2 * stages * size_of::<u64>() as u32
+    }
+
+    /// The ring whose barriers are at the same place in each of a cluster's blocks.
+    #[inline(always)]
+    pub const fn new(barriers: SharedPtr<u64>, stages: u32, cluster_blocks: u32) -> Self {
+        Self { barriers, stages, cluster_blocks }
+    }
+
+    /// Prepares the ring for `consumers` warpgroups in each block. One thread of each block calls
+    /// this, and then the cluster synchronises.
+    #[inline(always)]
+    #[track_caller]
+    pub fn init(self, consumers: u32) {
+        for stage in 0..self.stages {
+            self.full(stage).init(1);
+            self.empty(stage).init(consumers * self.cluster_blocks);
+        }
+        mbarrier::fence_init();
+    }
+
+    /// The filling end.
+    #[inline(always)]
+    pub fn producer(self) -> Producer {
+        // Stages start empty: on its first trip the producer waits for the phase before the first.
+        Producer(self, Cursor { index: 0, parity: 1 })
+    }
+
+    /// The reading end.
+    #[inline(always)]
+    pub fn consumer(self) -> Consumer {
+        Consumer(self, Cursor { index: 0, parity: 0 })
+    }
+
+    #[inline(always)]
+    fn full(self, stage: u32) -> Mbarrier {
+        Mbarrier::at(self.barriers.offset(stage))
+    }
+
+    #[inline(always)]
+    fn empty(self, stage: u32) -> Mbarrier {
+        Mbarrier::at(self.barriers.offset(self.stages + stage))
+    }
+}
+
+impl Producer {
+    /// Waits for the next stage to be empty, and announces the `bytes` that will fill it, counting
+    /// those that other blocks send.
+    #[inline(always)]
+    #[track_caller]
+    pub fn acquire(&mut self, bytes: u32) -> EmptyStage {
+        let Self(pipeline, cursor) = self;
+        let Cursor { index, parity } = cursor.advance(pipeline.stages);
+        pipeline.empty(index).wait(parity);
+        pipeline.full(index).arrive_expecting(bytes);
+        EmptyStage { index, barrier: pipeline.full(index) }
+    }
+}
+
+impl Consumer {
+    /// Waits for the next stage to be full.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(&mut self) -> FullStage {
+        let Self(pipeline, cursor) = self;
+        let Cursor { index, parity } = cursor.advance(pipeline.stages);
+        pipeline.full(index).wait(parity);
+        FullStage(index)
+    }
+
+    /// Hands a stage back, once the whole warpgroup has finished reading it: after the wait for the
+    /// products that use it, or after a barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub fn release(&self, stage: FullStage) {
+        // Thread `r` of the warpgroup tells block `r`.
+        let rank = thread::thread_idx_x() % warpgroup::THREADS;
+        if rank < self.0.cluster_blocks {
+            match self.0.cluster_blocks {
+                1 => self.0.empty(stage.0).arrive(),
+                _ => self.0.empty(stage.0).arrive_in_block(rank),
+            }
+        }
+    }
+}
+
+impl FullStage {
+    /// Its place in the ring.
+    #[inline(always)]
+    pub fn index(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Cursor {
+    /// Moves on, and returns where it was.
+    #[inline(always)]
+    fn advance(&mut self, stages: u32) -> Self {
+        let (here, wraps) = (*self, self.index + 1 == stages);
+        self.index = if wraps { 0 } else { self.index + 1 };
+        self.parity ^= u32::from(wraps);
+        here
+    }
+}

@@ -1,0 +1,122 @@
+//! Walking the operands of a product along K.
+
+use core::marker::PhantomData;
+
+use falchion_core::{Array, Element, GemmCoord, Length};
+use falchion_layout::{ColumnMajor, RowMajor};
+
+use super::sealed::Sealed;
+use super::{Advance, AlongH, AlongW, Global, Params, TileLoadIterator};
+use crate::thread_map::{ThreadMap, TileCoord};
+
+/// A or B, in [`RowMajor`] or [`ColumnMajor`] order. The trait is sealed.
+pub trait GemmOperand: Sealed {
+    /// The direction of K: [`AlongW`] if it is contiguous, and [`AlongH`] if it is strided.
+    type Along: Advance;
+
+    /// The strided and the contiguous component of `coord`.
+    fn project(coord: GemmCoord) -> [u32; 2];
+}
+
+/// The M×K operand, stored in `Order`.
+#[derive(Clone, Copy, Debug)]
+pub struct OperandA<Order>(PhantomData<Order>);
+
+/// The K×N operand, stored in `Order`.
+#[derive(Clone, Copy, Debug)]
+pub struct OperandB<Order>(PhantomData<Order>);
+
+macro_rules! operands {
+    ($($operand:ty: [$strided:ident, $contiguous:ident], $along:ty;)*) => {$(
+        impl Sealed for $operand {}
+
+        impl GemmOperand for $operand {
+            type Along = $along;
+
+            #[inline(always)]
+            fn project(coord: GemmCoord) -> [u32; 2] {
+                [coord.$strided, coord.$contiguous]
+            }
+        }
+    )*};
+}
+
+operands! {
+    OperandA<RowMajor>: [m, k], AlongW;
+    OperandA<ColumnMajor>: [k, m], AlongH;
+    OperandB<RowMajor>: [k, n], AlongH;
+    OperandB<ColumnMajor>: [n, k], AlongW;
+}
+
+/// Loads one thread's share of an operand in global memory, one tile along K at a time.
+///
+/// Whatever lies past the M, N or K edge reads as zero and so adds nothing to the product. The last,
+/// partial tile along K, the *residue*, therefore needs no call of its own, and a mainloop may fetch
+/// past it.
+pub struct GemmGlobalIterator<Map, T: Element, Operand: GemmOperand>(
+    TileLoadIterator<Map, Global<T>, Operand::Along>,
+);
+
+impl<Map: ThreadMap, T: Element, Operand: GemmOperand> GemmGlobalIterator<Map, T, Operand> {
+    /// The iterator of `thread`, at the tile that starts at `origin` in `problem`.
+    ///
+    /// For one slice of a split K, `origin.k` is the slice's start and `problem.k` its end.
+    ///
+    /// # Safety
+    /// - `matrix` must be the operand of `problem` in global memory, with the leading dimension `ld`,
+    ///   and not be written while the iterator is used.
+    /// - It must be aligned to a vector. `ld`, and the contiguous components of `problem` and `origin`,
+    ///   must be whole vectors.
+    #[inline(always)]
+    pub unsafe fn new(
+        matrix: *const T,
+        ld: u64,
+        problem: GemmCoord,
+        origin: GemmCoord,
+        thread: u32,
+    ) -> Self {
+        let ([height, width], [h, w]) = (Operand::project(problem), Operand::project(origin));
+        let (extent, origin) = (TileCoord::new(1, height, width), TileCoord::new(0, h, w));
+        let params = Params::pitch_linear(ld);
+        // SAFETY: the caller's promise is the same one, made of a matrix.
+        Self(unsafe { TileLoadIterator::new(matrix, params, extent, origin, thread) })
+    }
+
+    /// Loads the current tile.
+    #[inline(always)]
+    pub fn load<N: Length>(&self) -> Array<T, N> {
+        let mut fragment = Array::ZERO;
+        self.0.load(&mut fragment);
+        fragment
+    }
+
+    /// Loads the current tile and moves to the next.
+    #[inline(always)]
+    pub fn load_and_advance<N: Length>(&mut self) -> Array<T, N> {
+        let mut fragment = Array::ZERO;
+        self.0.load_and_advance(&mut fragment);
+        fragment
+    }
+
+    /// Moves to the next tile.
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        self.0.advance();
+    }
+
+    /// Bit `i` is set if access `i` of the current tile is inside the matrix. There can be 64.
+    #[inline(always)]
+    pub fn predicates(&self) -> u64 {
+        self.0.predicates()
+    }
+
+    /// Calls `visit` with the number and address of each access in the current tile, and whether it
+    /// is inside the matrix, for copies that do not pass through registers.
+    #[inline(always)]
+    pub fn for_each_access(&self, mut visit: impl FnMut(u32, *const T, bool)) {
+        self.0.0.visit(
+            #[inline(always)]
+            |access, address, is_inside| visit(access, address, is_inside),
+        );
+    }
+}

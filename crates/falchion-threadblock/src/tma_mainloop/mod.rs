@@ -1,0 +1,146 @@
+//! Hopper's loop over K: one thread copies tiles into a ring, and warpgroups multiply them.
+
+mod operands;
+
+use core::marker::PhantomData;
+
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::tma::TensorMap;
+use falchion_core::MatrixCoord;
+use falchion_warp::{Accumulator, OperandTile, Product, SharedOperand, TiledMma};
+
+use self::operands::{Multicast, SharedTile, TileA, TileB};
+use crate::config::GemmConfig;
+use crate::pipeline::{Consumer, Pipeline, Producer};
+use crate::scheduler::place_in_cluster;
+
+/// What the mainloop needs from the host.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Params {
+    a: TensorMap,
+    b: TensorMap,
+    steps: u32,
+}
+
+impl Params {
+    /// A product of `steps` tiles along K, from maps with the mainloop's boxes and
+    /// [`SwizzledTile::MODE`](falchion_warp::SwizzledTile::MODE). The default is the empty product.
+    pub fn new(a: TensorMap, b: TensorMap, steps: u32) -> Self {
+        Self { a, b, steps }
+    }
+}
+
+/// The mainloop of one block. Each thread makes one, then takes a role.
+pub struct TmaMainloop<'a, C> {
+    params: &'a Params,
+    /// Stage after stage, each a tile of A and then one of B.
+    stages: SharedPtr<u8>,
+    pipeline: Pipeline,
+    config: PhantomData<C>,
+}
+
+/// The role of the one thread that copies.
+pub struct Loader<'a, C> {
+    mainloop: TmaMainloop<'a, C>,
+    ring: Producer,
+}
+
+/// The role of a warpgroup that multiplies.
+pub struct Multiplier<C: GemmConfig> {
+    steps: u32,
+    a: SharedOperand<TileA<C>>,
+    b: SharedOperand<TileB<C>>,
+    ring: Consumer,
+}
+
+impl<'a, C: GemmConfig> TmaMainloop<'a, C> {
+    /// The warpgroups that multiply.
+    pub const CONSUMERS: u32 = C::TILE.m / C::Mma::EXTENT.row;
+    /// The shared memory that it takes.
+    pub const SHARED_BYTES: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
+    /// The (contiguous, strided) box for the tensor map of A.
+    pub const BOX_A: [u32; 2] = Multicast::<TileA<C>>::BOX;
+    /// The box for the tensor map of B.
+    pub const BOX_B: [u32; 2] = Multicast::<TileB<C>>::BOX;
+
+    const A_BYTES: u32 = TileA::<C>::SHARED.bytes();
+    const STAGE_BYTES: u32 = Self::A_BYTES + TileB::<C>::SHARED.bytes();
+    const RING_BYTES: u32 = C::STAGES * Self::STAGE_BYTES;
+
+    /// The mainloop in the shared memory at `shared`, which is aligned to 1024 bytes.
+    #[inline(always)]
+    pub fn new(params: &'a Params, shared: SharedPtr<u8>) -> Self {
+        let barriers = shared.byte_offset(Self::RING_BYTES).cast();
+        let pipeline = Pipeline::new(barriers, C::STAGES, C::CLUSTER.row * C::CLUSTER.column);
+        Self { params, stages: shared, pipeline, config: PhantomData }
+    }
+
+    /// Prepares shared memory. One thread of each block calls this, and then the cluster synchronises.
+    #[inline(always)]
+    pub fn init(&self) {
+        if self.params.steps > 0 {
+            self.params.a.prefetch();
+            self.params.b.prefetch();
+        }
+        self.pipeline.init(Self::CONSUMERS);
+    }
+
+    /// Takes the copying role.
+    #[inline(always)]
+    pub fn loader(self) -> Loader<'a, C> {
+        Loader { ring: self.pipeline.producer(), mainloop: self }
+    }
+
+    /// Takes the multiplying role, for the rows of the tile from `first_row` on.
+    #[inline(always)]
+    pub fn multiplier(self, first_row: u32) -> Multiplier<C> {
+        Multiplier {
+            steps: self.params.steps,
+            a: SharedOperand::new(self.stages.cast()).offset(first_row, 0),
+            b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
+            ring: self.pipeline.consumer(),
+        }
+    }
+}
+
+impl<C: GemmConfig> Loader<'_, C> {
+    /// Copies, step by step along K, the rows of A and the columns of B of the tile at `corner`.
+    #[inline(always)]
+    pub fn load_tile(&mut self, corner: MatrixCoord) {
+        let TmaMainloop { params, stages, .. } = self.mainloop;
+        let (a_bytes, stage_bytes) = (TmaMainloop::<C>::A_BYTES, TmaMainloop::<C>::STAGE_BYTES);
+        let place = place_in_cluster(C::CLUSTER);
+        let (a, b) = (TileA::<C>::multicast(place), TileB::<C>::multicast(place));
+        for step in 0..params.steps {
+            let stage = self.ring.acquire(stage_bytes);
+            let (start, k) = (stages.byte_offset(stage.index * stage_bytes), step * C::TILE.k);
+            a.load(start, &params.a, corner.row, k, stage.barrier);
+            b.load(start.byte_offset(a_bytes), &params.b, corner.column, k, stage.barrier);
+        }
+    }
+}
+
+impl<C: GemmConfig> Multiplier<C> {
+    /// Multiplies the loader's next tile. The whole warpgroup calls this.
+    #[inline(always)]
+    pub fn multiply_tile(&mut self) -> Accumulator<C::Mma> {
+        let mut product = Product::zero();
+        // A stage is read after its product is issued, so it is released one step late.
+        let mut being_read = None;
+        for _ in 0..self.steps {
+            let stage = self.ring.wait();
+            let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
+            product.add(self.a.byte_offset(start), self.b.byte_offset(start));
+            product.wait_for_earlier();
+            if let Some(earlier) = being_read.replace(stage) {
+                self.ring.release(earlier);
+            }
+        }
+        let accumulator = product.finish();
+        if let Some(last) = being_read {
+            self.ring.release(last);
+        }
+        accumulator
+    }
+}

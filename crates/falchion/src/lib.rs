@@ -1,0 +1,43 @@
+//! Matrix products on NVIDIA GPUs, from kernels written in Rust, and the layers to write more.
+//!
+//! ```
+//! use falchion::{Device, DeviceMatrix, Handle, bf16};
+//!
+//! let device = Device::emulator(); // or Device::cuda(0)?, with the `cuda` feature
+//! let (handle, stream) = (Handle::new(&device)?, device.new_stream()?);
+//!
+//! let x = DeviceMatrix::from_slice(&stream, 1, 2, &[1.0, 2.0].map(bf16::from_f32))?;
+//! let w = DeviceMatrix::from_slice(&stream, 2, 2, &[3.0, 4.0, 5.0, 6.0].map(bf16::from_f32))?;
+//! let mut y = DeviceMatrix::zeros(&stream, 1, 2)?;
+//! handle.gemm(x.view(), w.view().t(), y.view_mut()).run(&stream)?;
+//!
+//! assert_eq!(y.to_vec(&stream)?, [11.0f32, 17.0]);
+//! # Ok::<(), falchion::Error>(())
+//! ```
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `cuda` | GPUs. It compiles the kernels to PTX, which needs `rust-src` and no CUDA toolkit |
+//! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`] |
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod handle;
+
+pub use falchion_arch::{self as arch, kernel};
+pub use falchion_core::{self as numbers, bf16, f16};
+pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel};
+pub use {
+    falchion_epilogue as epilogue, falchion_layout as layout, falchion_threadblock as threadblock,
+    falchion_warp as warp,
+};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    falchion_gemm::Error,
+    falchion_kernels as kernels,
+    falchion_runtime::{
+        self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,
+    },
+    handle::{Gemm, Handle, Launched},
+};

@@ -1,0 +1,91 @@
+//! Formatting, clippy, rustdoc, and the order of the layers.
+
+use anyhow::{Result, ensure};
+use falchion_build::Target;
+
+use crate::shell::{Run, cargo};
+use crate::tools;
+use crate::workspace::{Kind, Package, Workspace};
+
+/// A crate may depend only on those before it, dev-dependencies aside.
+const LAYERS: [&str; 14] = [
+    "falchion-build",
+    "falchion-core",
+    "falchion-layout",
+    "falchion-emulator",
+    "falchion-runtime",
+    "falchion-arch",
+    "falchion-reference",
+    "falchion-warp",
+    "falchion-threadblock",
+    "falchion-epilogue",
+    "falchion-gemm",
+    "falchion-kernels",
+    "falchion",
+    "falchion-cli",
+];
+
+/// Pairs that the order would allow, but that must stay strangers.
+const STRANGERS: [(&str, &str); 2] =
+    [("falchion-epilogue", "falchion-threadblock"), ("falchion-reference", "falchion-layout")];
+
+pub fn all(workspace: &Workspace) -> Result<()> {
+    let breaches: Vec<String> = workspace.packages.iter().flat_map(breaches).collect();
+    ensure!(breaches.is_empty(), "{}", breaches.join("\n"));
+    cargo(&["fmt", "--all", "--check"]).run()?;
+
+    let (sysroot, driver) = (tools::sysroot()?, tools::cuda_library_path(workspace)?);
+    for features in [&[][..], &["--all-features"]] {
+        let mut clippy = cargo(&["clippy", "--workspace", "--all-targets"]);
+        clippy
+            .args(features)
+            .args(["--", "--deny", "warnings"])
+            .env("CUDA_LIBRARY_PATH", &driver)
+            .run()?;
+    }
+    for &target in Target::ALL {
+        let mut clippy = sysroot.cargo("clippy", target, &workspace.target_dir.join("device-lint"));
+        clippy.args(workspace.kernel_crates().flat_map(|package| ["--package", &package.name]));
+        clippy.args(["--", "--deny", "warnings"]).run()?;
+    }
+    let mut doc = cargo(&["doc", "--workspace", "--lib", "--no-deps"]);
+    doc.env("RUSTDOCFLAGS", "--deny warnings").run()
+}
+
+/// The dependencies of a layer that are not beneath it.
+fn breaches(package: &Package) -> Vec<String> {
+    let Some(level) = LAYERS.iter().position(|layer| *layer == package.name) else {
+        return Vec::new();
+    };
+    let is_allowed =
+        |name: &str| LAYERS[..level].contains(&name) && !STRANGERS.contains(&(&package.name, name));
+    (package.dependencies.iter())
+        .filter(|(kind, name)| {
+            *kind != Kind::Dev && name.starts_with("falchion") && !is_allowed(name)
+        })
+        .map(|(_, name)| format!("{} must not depend on {name}", package.name))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_may_depend_only_downwards() {
+        let dependencies = [
+            (Kind::Normal, "falchion-warp"),
+            (Kind::Normal, "falchion-threadblock"),
+            (Kind::Normal, "falchion-gemm"),
+            (Kind::Dev, "falchion"),
+        ];
+        let dependencies = dependencies.map(|(kind, name)| (kind, name.to_owned())).to_vec();
+        let package =
+            Package { name: "falchion-epilogue".into(), directory: "".into(), dependencies };
+        let culprits = ["falchion-threadblock", "falchion-gemm"];
+        assert_eq!(
+            breaches(&package),
+            culprits.map(|name| format!("falchion-epilogue must not depend on {name}"))
+        );
+    }
+}

@@ -1,0 +1,94 @@
+//! `cargo xtask`: Falchion's set-up, tests and checks. Each command fetches what it lacks.
+
+mod bundle;
+mod gpu;
+mod lint;
+mod ptx;
+mod shell;
+mod tools;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::shell::{Run, cargo};
+use crate::workspace::Workspace;
+
+/// Falchion's set-up, tests and checks. Each command fetches what it lacks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run a verified GEMM, on the GPU if there is one and otherwise on the emulator
+    Demo,
+    /// Run every test and check of the kernels that needs no GPU
+    Test,
+    /// Run the tests on a GPU
+    TestGpu {
+        /// Instead, write stripped binaries and `run.sh` here, for a GPU machine without Rust
+        #[arg(long, value_name = "DIR")]
+        bundle: Option<PathBuf>,
+    },
+    /// Time the GEMM beside cuBLASLt on a GPU
+    Bench {
+        /// Run only the rows whose names contain this, such as `large`
+        filter: Option<String>,
+        /// Instead, write a stripped binary and `run.sh` here, for a GPU machine without Rust
+        #[arg(long, value_name = "DIR")]
+        bundle: Option<PathBuf>,
+    },
+    /// Compile kernels to target/ptx
+    BuildPtx {
+        /// Only this crate's
+        #[arg(long, short)]
+        package: Option<String>,
+    },
+    /// Assemble every kernel, and fail on spills, stack frames and ptxas's C75xx notes
+    CheckPtx {
+        /// Only this crate's
+        #[arg(long, short)]
+        package: Option<String>,
+    },
+    /// Check formatting, clippy on host and device, rustdoc, and the order of the layers
+    Lint,
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Demo => demo(),
+        Task::Test => test(),
+        Task::TestGpu { bundle } => gpu::test(bundle),
+        Task::Bench { filter, bundle } => gpu::bench(filter, bundle),
+        Task::BuildPtx { package } => ptx::build(&Workspace::load()?, package.as_deref()).map(drop),
+        Task::CheckPtx { package } => ptx::check(&Workspace::load()?, package.as_deref()),
+        Task::Lint => lint::all(&Workspace::load()?),
+    }
+}
+
+fn demo() -> Result<()> {
+    let mut demo = cargo(&["run", "--package", "falchion", "--example", "demo"]);
+    if gpu::is_present() {
+        tools::sysroot()?;
+        demo.args(["--features", "cuda"]);
+    }
+    demo.run()
+}
+
+fn test() -> Result<()> {
+    ptx::check(&Workspace::load()?, None)?;
+    cargo(&["test", "--workspace", "--features", "cuda"])
+        .env("FALCHION_TEST_DEVICE", "emulator")
+        .run()
+}
