@@ -25,7 +25,7 @@ fn main() -> Result<()> {
     let (handle, stream) = (Handle::new(&device)?, device.new_stream()?);
     let mut criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_secs(2))
+        .measurement_time(Duration::from_secs(4))
         .sample_size(30)
         .configure_from_args();
     let measure = |row: Row| match row.element {

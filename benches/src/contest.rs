@@ -1,5 +1,7 @@
 //! One row of the suite, set up for Falchion and cuBLASLt to take turns on.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, ensure};
 use falchion::layout::Matrix;
 use falchion::numbers::Float;
@@ -8,15 +10,15 @@ use falchion_reference::fill;
 
 use crate::cublas::Peer;
 use crate::graph::Graph;
-use crate::median;
 use crate::suite::Row;
 
 /// Calls rotate through at least this much input, so that L2 does not hold it.
 const ROTATION_BYTES: usize = 200_000_000;
 /// A graph has at least this many calls, so that its own launch counts for little.
 const LEAST_CALLS: usize = 8;
-/// How often each of cuBLASLt's choices is timed to find the best.
-const TRIALS: usize = 7;
+/// How long cuBLASLt's choices take turns to find the best. The card's clock swings with its power
+/// draw, and a short trial picks whichever ran while it was high.
+const TRIAL: Duration = Duration::from_secs(3);
 
 /// A, B and D of one call.
 pub type Operands<'a, T> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, T>);
@@ -29,6 +31,7 @@ pub struct Contest<'a, T> {
     peer: Peer,
     /// cuBLASLt's first.
     graphs: Vec<Graph>,
+    random: fastrand::Rng,
 }
 
 impl<'a, T: Float> Contest<'a, T> {
@@ -45,8 +48,14 @@ impl<'a, T: Float> Contest<'a, T> {
         };
         let count = ROTATION_BYTES.div_ceil((m + n) * k * size_of::<T>());
         let sets = (0..count as u64).map(set).collect::<Result<_>>()?;
-        let mut contest =
-            Self { stream, row, sets, peer: Peer::new(stream, &row)?, graphs: Vec::new() };
+        let mut contest = Self {
+            stream,
+            row,
+            sets,
+            peer: Peer::new(stream, &row)?,
+            graphs: Vec::new(),
+            random: fastrand::Rng::with_seed(0),
+        };
         contest.enter_peer()?;
         Ok(contest)
     }
@@ -59,9 +68,15 @@ impl<'a, T: Float> Contest<'a, T> {
         Ok(())
     }
 
-    /// Times everyone once, in turn. Returns the seconds of one call, cuBLASLt's first.
-    pub fn round(&self) -> Result<Vec<f64>> {
-        self.graphs.iter().map(|graph| self.time(graph)).collect()
+    /// Times everyone once, in a new random order. Returns the seconds of one call, cuBLASLt's first.
+    pub fn round(&mut self) -> Result<Vec<f64>> {
+        let mut order: Vec<usize> = (0..self.graphs.len()).collect();
+        self.random.shuffle(&mut order);
+        let mut times = vec![0.0; order.len()];
+        for index in order {
+            times[index] = self.time(&self.graphs[index])?;
+        }
+        Ok(times)
     }
 
     fn enter_peer(&mut self) -> Result<()> {
@@ -74,9 +89,11 @@ impl<'a, T: Float> Contest<'a, T> {
             })?;
             self.graphs.push(graph);
         }
-        let rounds = (0..TRIALS).map(|_| self.round()).collect::<Result<Vec<_>>>()?;
-        let time = |choice: &usize| median(rounds.iter().map(|round| round[*choice]));
-        let best = (0..self.graphs.len()).min_by(|x, y| time(x).total_cmp(&time(y)));
+        let (start, mut totals) = (Instant::now(), vec![0.0; self.graphs.len()]);
+        while start.elapsed() < TRIAL {
+            totals.iter_mut().zip(self.round()?).for_each(|(total, time)| *total += time);
+        }
+        let best = (0..totals.len()).min_by(|&x, &y| totals[x].total_cmp(&totals[y]));
         let best = self.graphs.swap_remove(best.unwrap_or_default());
         self.verify(&best, "cuBLASLt")?;
         self.graphs = vec![best];

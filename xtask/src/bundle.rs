@@ -12,7 +12,7 @@ use crate::shell::Run;
 
 const SCRIPT: &str = r#"#!/bin/sh
 # Runs each binary on the GPU. Arguments are a command to run them under, such as
-#   ./run.sh compute-sanitizer --tool memcheck --error-exitcode 1
+#   ./run.sh compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1
 cd "$(dirname "$0")" || exit
 if ! nvidia-smi --list-gpus; then
     echo "error: no NVIDIA GPU was found" >&2

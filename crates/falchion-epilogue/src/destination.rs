@@ -5,6 +5,8 @@ use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::{self, TensorMap};
 use falchion_core::{Float, MatrixCoord};
 
+use crate::staging::Slice;
+
 /// A bulk store writes whole units of this many bytes, also where a row ends inside one.
 const UNIT_BYTES: u32 = 16;
 
@@ -22,14 +24,17 @@ pub struct Destination<T> {
 }
 
 impl<T: Float> Destination<T> {
+    /// The (contiguous, strided) box of the tensor map, which takes the 128-byte swizzle.
+    pub const BOX: [u32; 2] = [Slice::<T>::EXTENT.column, Slice::<T>::EXTENT.row];
+
     /// How many of a row's `columns` the tensor map covers.
     #[inline(always)]
     pub const fn bulk_columns(columns: u32) -> u32 {
         columns - columns % (UNIT_BYTES / size_of::<T>() as u32)
     }
 
-    /// The matrix at `start`. `bulk` maps its [`bulk_columns`](Self::bulk_columns) with the store's
-    /// box, and is not used if there are none.
+    /// The matrix at `start`. `bulk` maps its [`bulk_columns`](Self::bulk_columns) and is not
+    /// used if there are none.
     ///
     /// # Safety
     /// Every element must be valid global memory in each launch that uses the result.

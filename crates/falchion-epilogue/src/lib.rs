@@ -6,6 +6,7 @@
 mod destination;
 mod linear_combination;
 mod source;
+mod staging;
 mod tma_store;
 
 pub use destination::Destination;

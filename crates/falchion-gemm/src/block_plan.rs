@@ -47,7 +47,8 @@ impl<C: GemmConfig, Op: OutputOp> BlockPlan<C, Op> {
     };
 
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
-    const STORE_BYTES: u32 = Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<Op::Output>::WARP_BYTES;
+    const STORE_BYTES: u32 =
+        Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<C::Mma, Op::Output>::WARP_BYTES;
 
     #[inline(always)]
     pub(crate) fn new() -> Self {

@@ -20,8 +20,8 @@ pub struct Params<Op: OutputOp> {
 
 /// D = `output`(A·B), tile after tile.
 ///
-/// The loader runs ahead of the consumers by as many stages as the ring has, also across tiles. So
-/// while they store one tile, the first steps of the next are already arriving.
+/// The tensor cores barely pause between tiles: the loader is already some stages into the next one,
+/// and the finished one leaves while that is multiplied.
 #[inline(always)]
 pub fn gemm<C: GemmConfig, Op: OutputOp>(params: &Params<Op>) {
     let plan = BlockPlan::<C, Op>::new();
@@ -43,6 +43,7 @@ pub fn gemm<C: GemmConfig, Op: OutputOp>(params: &Params<Op>) {
                 for corner in tiles {
                     loader.load_tile(corner);
                 }
+                loader.finish();
             }
         }
         Role::Consumer { warp, offset } => {
@@ -50,14 +51,16 @@ pub fn gemm<C: GemmConfig, Op: OutputOp>(params: &Params<Op>) {
             let mut multiplier = mainloop.multiplier(offset.row);
             let mut store = TmaStore::new(&params.d, plan.store_memory(), warp);
             for corner in tiles {
-                let mut accumulator = multiplier.multiply_tile();
+                let mut accumulator = multiplier.multiply_tile(
+                    #[inline(always)]
+                    |step| store.trickle(step),
+                );
+                // The output operation may need the registers that the last tile waits in.
+                store.flush();
                 params.output.apply(&mut accumulator, corner + offset);
                 store.store(&accumulator, corner + offset);
             }
             store.finish();
         }
     }
-
-    // No block may exit while another can still release a stage to it.
-    cluster::sync();
 }

@@ -110,6 +110,10 @@ impl History {
         Arc::new(Self { device: device.clone(), tail: Mutex::new(Tail::Open(raw)) })
     }
 
+    pub fn is_closed(&self) -> bool {
+        !matches!(*self.tail(), Tail::Open(_))
+    }
+
     fn tail(&self) -> MutexGuard<'_, Tail> {
         self.tail.lock().unwrap_or_else(PoisonError::into_inner)
     }

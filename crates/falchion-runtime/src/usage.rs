@@ -25,6 +25,11 @@ impl Usage {
         let mut streams = self.streams(stream)?;
         if !streams.iter().any(|known| Arc::ptr_eq(known, &stream.history)) {
             stream.wait_for(&streams[0])?;
+            // This stream stands in for readers that have been dropped, so the list stays short.
+            while let Some(gone) = (1..streams.len()).find(|&reader| streams[reader].is_closed()) {
+                stream.wait_for(&streams[gone])?;
+                streams.swap_remove(gone);
+            }
             streams.push(Arc::clone(&stream.history));
         }
         Ok(())
@@ -44,5 +49,20 @@ impl Usage {
             return Err(Error::WrongDevice("buffer"));
         }
         Ok(self.streams.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn readers_that_are_gone_are_forgotten() {
+        let device = Device::emulator();
+        let usage = Usage::written_on(&device.new_stream().unwrap());
+        for _ in 0..100 {
+            usage.read_on(&device.new_stream().unwrap()).unwrap();
+        }
+        assert_eq!(usage.streams.lock().unwrap().len(), 2);
     }
 }

@@ -106,6 +106,18 @@ impl Producer {
         pipeline.full(index).arrive_expecting(bytes);
         EmptyStage { index, barrier: pipeline.full(index) }
     }
+
+    /// Waits for every stage to be released. Only then may the block exit, since consumers in other
+    /// blocks release stages by writing to its shared memory.
+    #[inline(always)]
+    #[track_caller]
+    pub fn finish(self) {
+        let Self(pipeline, mut cursor) = self;
+        for _ in 0..pipeline.stages {
+            let Cursor { index, parity } = cursor.advance(pipeline.stages);
+            pipeline.empty(index).wait(parity);
+        }
+    }
 }
 
 impl Consumer {

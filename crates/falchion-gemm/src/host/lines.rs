@@ -2,7 +2,7 @@
 
 use falchion_arch::tma::TensorMap;
 use falchion_core::{Float, MatrixCoord};
-use falchion_epilogue::{Destination, TmaStore};
+use falchion_epilogue::Destination;
 use falchion_layout::Matrix;
 use falchion_runtime::{Device, MatrixView, MatrixViewMut, Stream, TensorMapBuilder};
 use falchion_warp::SwizzledTile;
@@ -64,7 +64,7 @@ impl Lines {
             bulk => Self { extent: [bulk, rows], ..self }.map(
                 stream.device(),
                 start,
-                TmaStore::<T>::BOX,
+                Destination::<T>::BOX,
             ),
         }?;
         // SAFETY: the view has this extent, and was just taken for the launch's stream.

@@ -119,16 +119,25 @@ impl<C: GemmConfig> Loader<'_, C> {
             b.load(start.byte_offset(a_bytes), &params.b, corner.column, k, stage.barrier);
         }
     }
+
+    /// Waits until the cluster has no more use for this block's ring. Call it after the last tile.
+    #[inline(always)]
+    pub fn finish(self) {
+        self.ring.finish();
+    }
 }
 
 impl<C: GemmConfig> Multiplier<C> {
     /// Multiplies the loader's next tile. The whole warpgroup calls this.
+    ///
+    /// `meanwhile` is called with the number of each step while the tensor cores work on it. It costs
+    /// nothing if it returns within a step.
     #[inline(always)]
-    pub fn multiply_tile(&mut self) -> Accumulator<C::Mma> {
+    pub fn multiply_tile(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
         let mut product = Product::zero();
         // A stage is read after its product is issued, so it is released one step late.
         let mut being_read = None;
-        for _ in 0..self.steps {
+        for step in 0..self.steps {
             let stage = self.ring.wait();
             let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
             product.add(self.a.byte_offset(start), self.b.byte_offset(start));
@@ -136,6 +145,7 @@ impl<C: GemmConfig> Multiplier<C> {
             if let Some(earlier) = being_read.replace(stage) {
                 self.ring.release(earlier);
             }
+            meanwhile(step);
         }
         let accumulator = product.finish();
         if let Some(last) = being_read {
