@@ -54,23 +54,20 @@ impl<T: Float> Source<T> {
                 },
             );
         } else {
-            let left = MatrixCoord::new(
+            let inside = MatrixCoord::new(
                 self.extent.row.saturating_sub(first.row),
                 self.extent.column.saturating_sub(first.column),
             );
+            let read = |offset| match inside.contains(offset) {
+                // SAFETY: the element is inside the matrix.
+                true => unsafe { global::load(self.offset(start, offset)) },
+                false => T::default(),
+            };
             accumulator.map_pairs(
                 #[inline(always)]
                 |[x, y], offset| {
-                    let [p, q] = [offset, offset + MatrixCoord::new(0, 1)];
-                    // SAFETY: an element is read only if it is inside the matrix.
-                    let read = |at| {
-                        if left.contains(at) {
-                            unsafe { global::load(self.offset(start, at)) }
-                        } else {
-                            T::default()
-                        }
-                    };
-                    [combine(x, read(p).to_f32()), combine(y, read(q).to_f32())]
+                    let right = offset + MatrixCoord::new(0, 1);
+                    [combine(x, read(offset).to_f32()), combine(y, read(right).to_f32())]
                 },
             );
         }

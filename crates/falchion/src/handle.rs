@@ -61,12 +61,12 @@ impl<'a, T: Float, U: Float> Gemm<'a, T, U> {
         Self { problem: self.problem.alpha(alpha), ..self }
     }
 
-    /// Scales C. The default is 0.
+    /// Scales C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
     pub fn beta(self, beta: f32) -> Self {
         Self { problem: self.problem.beta(beta), ..self }
     }
 
-    /// Gives C, which counts once [`beta`](Self::beta) is set. Without it, C is what D holds before.
+    /// Adds a matrix to the product. Without it, C is what D holds before.
     pub fn c(self, c: MatrixView<'a, U>) -> Self {
         Self { problem: self.problem.c(c), ..self }
     }

@@ -41,3 +41,7 @@ pub use {
     },
     handle::{Gemm, Handle, Launched},
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

@@ -136,7 +136,7 @@ impl<T: Float, U: Float> GemmKernel<T, LinearCombination<U>> {
         let c = unsafe { Source::new(c.device_ptr(stream)?, plan.size.mn(), strides) };
         // An empty product adds nothing, even if α is not finite.
         let alpha = if plan.inputs.is_some() { problem.alpha } else { 1.0 };
-        let output = LinearCombination::new(alpha, problem.beta, c);
+        let output = LinearCombination::new(alpha, problem.effective_beta(), c);
         self.launch(plan, problem, output, stream)
     }
 }

@@ -19,13 +19,13 @@ pub struct Problem<'a, T, U> {
     pub(super) c: Option<MatrixView<'a, U>>,
     pub(super) d: MatrixViewMut<'a, U>,
     pub(super) alpha: f32,
-    pub(super) beta: f32,
+    beta: Option<f32>,
 }
 
 impl<'a, T: Float, U: Float> Problem<'a, T, U> {
     /// D = A·B.
     pub fn new(a: MatrixView<'a, T>, b: MatrixView<'a, T>, d: MatrixViewMut<'a, U>) -> Self {
-        Self { a, b, c: None, d, alpha: 1.0, beta: 0.0 }
+        Self { a, b, c: None, d, alpha: 1.0, beta: None }
     }
 
     /// Scales the product. The default is 1.
@@ -33,12 +33,12 @@ impl<'a, T: Float, U: Float> Problem<'a, T, U> {
         Self { alpha, ..self }
     }
 
-    /// Scales C. The default is 0.
+    /// Scales C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
     pub fn beta(self, beta: f32) -> Self {
-        Self { beta, ..self }
+        Self { beta: Some(beta), ..self }
     }
 
-    /// Gives C, which counts once [`beta`](Self::beta) is set. Without it, C is what D holds before.
+    /// Adds a matrix to the product. Without it, C is what D holds before.
     pub fn c(self, c: MatrixView<'a, U>) -> Self {
         Self { c: Some(c), ..self }
     }
@@ -57,6 +57,10 @@ impl<'a, T: Float, U: Float> Problem<'a, T, U> {
             return Err(Error::TooLarge(m, n, k));
         }
         Ok(GemmCoord::new(m as u32, n as u32, k as u32))
+    }
+
+    pub(super) fn effective_beta(&self) -> f32 {
+        self.beta.unwrap_or(if self.c.is_some() { 1.0 } else { 0.0 })
     }
 
     /// Dᵀ = α·Bᵀ·Aᵀ + β·Cᵀ, which is the same work on the same memory.

@@ -61,6 +61,16 @@ fn an_empty_output_launches_nothing() {
 }
 
 #[test]
+fn giving_c_adds_it() {
+    let device = device();
+    let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
+    let scalar = |value| DeviceMatrix::from_slice(&stream, 1, 1, &[f16::from_f32(value)]).unwrap();
+    let (a, b, c, mut d) = (scalar(2.0), scalar(3.0), scalar(10.0), scalar(100.0));
+    handle.gemm(a.view(), b.view(), d.view_mut()).c(c.view()).run(&stream).unwrap();
+    assert_eq!(d.to_vec(&stream).unwrap(), [f16::from_f32(16.0)]);
+}
+
+#[test]
 fn c_may_be_misaligned() {
     Case { beta: 2.0, c: Source::Misaligned, ..Case::new(130, 260, 16) }.check::<bf16, bf16>();
     Case { beta: 2.0, c: Source::Misaligned, ..Case::new(130, 260, 16) }.check::<bf16, f32>();
