@@ -1,7 +1,7 @@
 //! GPU instructions as Rust functions, and [`kernel!`], which makes a function launchable.
 //!
 //! Each function holds the instruction's PTX beside its meaning on the emulator, so one source runs
-//! on both. Called on the host outside a launch, it panics.
+//! on both. Called on the host outside a launch, any but [`dot::multiply_add`] panics.
 //!
 //! # What is unsafe
 //!
@@ -15,11 +15,14 @@
 #[macro_use]
 mod instruction;
 
+pub mod async_copy;
 pub mod cluster;
+pub mod dot;
 pub mod global;
 mod kernel;
 pub mod matrix;
 pub mod mbarrier;
+pub mod mma;
 pub mod shared;
 pub mod thread;
 pub mod tma;

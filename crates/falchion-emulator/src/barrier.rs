@@ -91,6 +91,7 @@ fn sync(
         }
         for (thread, _) in barrier.arrived {
             machine.threads[thread].clock.clone_from(&barrier.clock);
+            machine.count_banks(thread..thread + 1);
             machine.wake(thread);
         }
         true

@@ -68,6 +68,7 @@ fn arrive(
         if meeting.arrived < width {
             return None;
         }
+        machine.count_banks(group.clone());
         machine.meetings.remove(&group).map(|meeting| meeting.operands)
     })
 }

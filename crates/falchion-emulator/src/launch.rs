@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
+use crate::banks::BankCounter;
 use crate::fault::{Fault, FaultKind};
 use crate::scheduler;
 
@@ -28,12 +29,21 @@ pub struct Launch {
     pub(crate) seed: u64,
     /// Sorted and disjoint.
     pub(crate) buffers: Vec<Range<usize>>,
+    pub(crate) bank_counter: Option<BankCounter>,
 }
 
 impl Launch {
     /// A `grid` of blocks of `block` threads, with no memory and no clusters.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, cluster: [1; 3], shared_bytes: 0, seed: 0, buffers: Vec::new() }
+        Self {
+            grid,
+            block,
+            cluster: [1; 3],
+            shared_bytes: 0,
+            seed: 0,
+            buffers: Vec::new(),
+            bank_counter: None,
+        }
     }
 
     /// Groups the blocks into clusters of this shape.
@@ -61,6 +71,11 @@ impl Launch {
         let mut buffers: Vec<_> = buffers.into_iter().collect();
         buffers.sort_by_key(|buffer| buffer.start);
         Self { buffers, ..self }
+    }
+
+    /// Counts bank conflicts into `bank_counter`. By default none are counted.
+    pub fn bank_counter(self, bank_counter: Option<BankCounter>) -> Self {
+        Self { bank_counter, ..self }
     }
 
     /// Runs `kernel` once for every thread, and returns the fault of the first cluster that has one.

@@ -15,6 +15,7 @@
 //! assert_eq!(fault.kind(), FaultKind::Race);
 //! ```
 
+mod banks;
 pub mod barrier;
 mod clock;
 pub mod collective;
@@ -30,6 +31,7 @@ pub mod shared;
 mod tensor_map;
 pub mod thread;
 
+pub use banks::{BankConflicts, BankCounter};
 pub use fault::{Fault, FaultKind, Site, fail, fail_at};
 pub use launch::Launch;
 pub use tensor_map::TensorMap;

@@ -1,9 +1,10 @@
 //! The state of one running cluster, which its coroutines reach through a thread-local.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use crate::banks::WarpLog;
 use crate::barrier::Barrier;
 use crate::clock::{Clock, Stamp};
 use crate::collective::Meeting;
@@ -45,6 +46,8 @@ pub(crate) struct Machine {
     /// By the first thread that owns them.
     pub queues: HashMap<(usize, Queue), Groups>,
     pub extensions: Extensions,
+    /// By the warp's first thread.
+    pub bank_logs: BTreeMap<usize, WarpLog>,
     slots: u32,
 }
 
@@ -82,6 +85,7 @@ impl Machine {
             meetings: HashMap::new(),
             queues: HashMap::new(),
             extensions: Extensions::default(),
+            bank_logs: BTreeMap::new(),
             // A thread has two slots: one for its accesses, and one for how far they are fenced.
             slots: 2 * count as u32,
         }

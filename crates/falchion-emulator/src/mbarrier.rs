@@ -7,6 +7,7 @@ use crate::clock::{Clock, Stamp};
 use crate::fault::{FaultKind, Site, fail, fail_at};
 use crate::machine::{self, Machine};
 use crate::scheduler::{Wait, suspend};
+use crate::shadow::Path;
 use crate::shared::{self, Agent};
 
 /// An mbarrier's 8 bytes hold this tag above its index, so that overwriting them is noticed.
@@ -110,7 +111,7 @@ pub fn deliver(address: u32, destination: u32, bytes: &[u8]) {
         let stamp = machine.mbarriers[index].current_phase();
         let agent = Agent { stamp, ..machine.by_thread(site) };
         machine.read(&agent, address, &mut [0; 8]);
-        machine.write(&Agent { is_asynchronous: true, ..agent }, destination, bytes);
+        machine.write(&Agent { path: Path::AsyncProxy, ..agent }, destination, bytes);
         machine.mbarriers[index].missing_bytes -= bytes.len() as i64;
         machine.complete_phase(index);
     });

@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::clock::Stamp;
 use crate::fault::Site;
 use crate::machine::{self, Machine};
+use crate::shadow::Path;
 use crate::shared::Agent;
 
 /// A unit that takes asynchronous work.
@@ -18,6 +19,8 @@ pub enum Queue {
     BulkCopies,
     /// Warpgroup matrix products. The warpgroup has one queue, and one thread acts for all.
     WarpgroupProducts,
+    /// Small copies into shared memory, which need no proxy fence. Each thread has its own queue.
+    ThreadCopies,
 }
 
 pub(crate) struct Groups {
@@ -30,9 +33,19 @@ impl Queue {
     /// Reads shared memory as part of the open group, for the instruction at `site`.
     pub fn read(self, address: u32, into: &mut [u8], site: Site) {
         machine::with(|machine| {
-            let (issuers, groups) = self.find(machine);
-            let stamp = Stamp { slot: groups.slot, epoch: groups.committed + 1 };
-            machine.read(&Agent { stamp, site, issuers, is_asynchronous: true }, address, into);
+            let agent = self.agent(machine, site);
+            machine.read(&agent, address, into);
+        });
+    }
+
+    /// Writes shared memory as part of the open group, for the instruction at `site`.
+    pub fn write(self, address: u32, bytes: &[u8], site: Site) {
+        machine::with(|machine| {
+            let agent = self.agent(machine, site);
+            machine.write(&agent, address, bytes);
+            if agent.path == Path::Background {
+                machine.log_banks(site, address, bytes.len());
+            }
         });
     }
 
@@ -61,13 +74,40 @@ impl Queue {
         });
     }
 
+    fn agent(self, machine: &mut Machine, site: Site) -> Agent {
+        let (issuers, groups) = self.find(machine);
+        let stamp = Stamp { slot: groups.slot, epoch: groups.committed + 1 };
+        let path = if self == Self::ThreadCopies { Path::Background } else { Path::AsyncProxy };
+        Agent { stamp, site, issuers, path }
+    }
+
     fn find(self, machine: &mut Machine) -> (Range<usize>, &mut Groups) {
         let owners = machine.group(match self {
-            Self::BulkCopies => 1,
+            Self::BulkCopies | Self::ThreadCopies => 1,
             Self::WarpgroupProducts => 128,
         });
         let key = (owners.start, self);
-        let slot = if machine.queues.contains_key(&key) { 0 } else { machine.new_slot() };
+        let is_new = !machine.queues.contains_key(&key);
+        let slot = if is_new { machine.new_slot() } else { 0 };
+        if is_new && self == Self::ThreadCopies {
+            // The next slot says how far the copies are fenced.
+            machine.new_slot();
+        }
         (owners, machine.queues.entry(key).or_insert(Groups { slot, committed: 0, awaited: 0 }))
+    }
+}
+
+/// The stamp that says a proxy fence followed the wait for one of [`Queue::ThreadCopies`].
+pub(crate) fn fenced(copy: Stamp) -> Stamp {
+    Stamp { slot: copy.slot + 1, ..copy }
+}
+
+impl Machine {
+    /// Lets a proxy fence cover the copies that the current thread has awaited.
+    pub(crate) fn fence_copies(&mut self) {
+        if let Some(groups) = self.queues.get(&(self.current, Queue::ThreadCopies)) {
+            let awaited = Stamp { slot: groups.slot, epoch: groups.awaited };
+            self.threads[self.current].clock.see(fenced(awaited));
+        }
     }
 }

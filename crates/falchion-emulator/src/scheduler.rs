@@ -50,7 +50,8 @@ pub(crate) fn run_cluster(launch: &Launch, index: u64, kernel: &dyn Fn()) -> Res
     let outcome = catch_unwind(AssertUnwindSafe(|| schedule(&mut threads, kernel, &mut random)));
     // Unwinds the threads that a fault left suspended, while `kernel` is still borrowed.
     drop(threads);
-    let machine = MACHINE.take().expect("the machine stays in place while it runs");
+    let mut machine = MACHINE.take().expect("the machine stays in place while it runs");
+    machine.count_banks(0..machine.threads.len());
     match outcome {
         Ok(outcome) => outcome.and_then(|()| deadlock(&machine).map_or(Ok(()), Err)),
         Err(payload) => Err(into_fault(payload).in_thread(machine.describe(machine.current))),

@@ -16,7 +16,18 @@ pub(crate) struct Access {
     /// The thread that made or issued the access.
     pub thread: u16,
     pub is_write: bool,
-    pub is_asynchronous: bool,
+    pub path: Path,
+}
+
+/// How an access reaches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Path {
+    /// A thread makes it.
+    Direct,
+    /// A thread starts it, and it takes the same path in the background.
+    Background,
+    /// Another unit makes it, which sees the writes of the other paths only after a proxy fence.
+    AsyncProxy,
 }
 
 #[derive(Clone, Default)]

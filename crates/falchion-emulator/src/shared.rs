@@ -10,7 +10,8 @@ use std::panic::Location;
 use crate::clock::Stamp;
 use crate::fault::{FaultKind, Site, fail, fail_at};
 use crate::machine::{self, Machine};
-use crate::shadow::{Access, Shadow};
+use crate::queue;
+use crate::shadow::{Access, Path, Shadow};
 
 /// The address of the first byte of a block's shared memory.
 pub const BASE: u32 = 1024;
@@ -39,14 +40,27 @@ impl SharedMemory {
 #[track_caller]
 pub fn read(address: u32, into: &mut [u8]) {
     let site = Location::caller();
-    machine::with(|machine| machine.read(&machine.by_thread(site), address, into));
+    machine::with(|machine| {
+        machine.read(&machine.by_thread(site), address, into);
+        machine.log_banks(site, address, into.len());
+    });
 }
 
 /// The current thread writes `bytes`.
 #[track_caller]
 pub fn write(address: u32, bytes: &[u8]) {
     let site = Location::caller();
-    machine::with(|machine| machine.write(&machine.by_thread(site), address, bytes));
+    machine::with(|machine| {
+        machine.write(&machine.by_thread(site), address, bytes);
+        machine.log_banks(site, address, bytes.len());
+    });
+}
+
+/// Faults unless `length` bytes at `address` are shared memory. It is no access.
+#[track_caller]
+pub fn require_inside(address: u32, length: usize) {
+    let site = Location::caller();
+    machine::with(|machine| _ = machine.locate(address, length, site));
 }
 
 /// Faults unless `address` is a multiple of `alignment`.
@@ -78,6 +92,7 @@ pub fn fence_proxy() {
         let thread = &mut machine.threads[machine.current];
         thread.fenced = thread.epoch;
         thread.epoch += 1;
+        machine.fence_copies();
     });
 }
 
@@ -87,13 +102,13 @@ pub(crate) struct Agent {
     pub site: Site,
     /// Each of these must be ordered after every conflicting access.
     pub issuers: Range<usize>,
-    pub is_asynchronous: bool,
+    pub path: Path,
 }
 
 impl Machine {
     pub(crate) fn by_thread(&self, site: Site) -> Agent {
         let issuers = self.current..self.current + 1;
-        Agent { stamp: self.stamp(), site, issuers, is_asynchronous: false }
+        Agent { stamp: self.stamp(), site, issuers, path: Path::Direct }
     }
 
     pub(crate) fn read(&mut self, agent: &Agent, address: u32, into: &mut [u8]) {
@@ -129,9 +144,9 @@ impl Machine {
     /// Checks and records an access, and returns its bytes.
     fn touch(&mut self, agent: &Agent, address: u32, length: usize, is_write: bool) -> &mut [u8] {
         let (rank, bytes) = self.locate(address, length, agent.site);
-        let Agent { stamp, site, is_asynchronous, .. } = *agent;
-        let access = Access { stamp, site, thread: self.current as u16, is_write, is_asynchronous };
-        if is_asynchronous || rank != self.rank() {
+        let Agent { stamp, site, path, .. } = *agent;
+        let access = Access { stamp, site, thread: self.current as u16, is_write, path };
+        if path != Path::Direct || rank != self.rank() {
             self.shared[rank].visits.insert(stamp.slot, access);
         }
         // Neighbouring cells mostly have the same history, so each stamp is judged once.
@@ -175,11 +190,13 @@ impl Machine {
         let is_own = |issuer: usize| earlier.stamp.slot as usize == issuer;
         let has_seen = |issuer: usize, stamp| self.threads[issuer].clock.has_seen(stamp);
         let is_ordered = |issuer| is_own(issuer) || has_seen(issuer, earlier.stamp);
-        let is_fenced = |issuer: usize| match is_own(issuer) {
-            true => self.threads[issuer].fenced >= earlier.stamp.epoch,
-            false => has_seen(issuer, self.fenced(earlier.stamp)),
+        let is_fenced = |issuer: usize| match earlier.path {
+            Path::Background => has_seen(issuer, queue::fenced(earlier.stamp)),
+            _ if is_own(issuer) => self.threads[issuer].fenced >= earlier.stamp.epoch,
+            _ => has_seen(issuer, self.fenced(earlier.stamp)),
         };
-        let crosses_proxies = agent.is_asynchronous && !earlier.is_asynchronous && earlier.is_write;
+        let crosses_proxies =
+            agent.path == Path::AsyncProxy && earlier.path != Path::AsyncProxy && earlier.is_write;
         let (kind, flaw) = if !agent.issuers.clone().all(is_ordered) {
             (FaultKind::Race, "races with")
         } else if crosses_proxies && !agent.issuers.clone().all(is_fenced) {
@@ -200,7 +217,7 @@ impl Machine {
 }
 
 fn kind_of(access: &Access) -> &'static str {
-    match (access.is_asynchronous, access.is_write) {
+    match (access.path != Path::Direct, access.is_write) {
         (false, false) => "a read",
         (false, true) => "a write",
         (true, false) => "an asynchronous read",

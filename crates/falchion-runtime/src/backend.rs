@@ -1,5 +1,7 @@
 //! The narrow seam behind which CUDA and the emulator differ.
 
+use falchion_emulator::BankCounter;
+
 use crate::error::Result;
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
@@ -34,6 +36,10 @@ pub(crate) struct Arguments<'a> {
 /// may be using those ranges in a way that conflicts.
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
+
+    fn bank_counter(&self) -> Option<&BankCounter> {
+        None
+    }
 
     fn create_stream(&self) -> Result<RawStream>;
     unsafe fn destroy_stream(&self, stream: RawStream);

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use falchion_emulator::{BankConflicts, BankCounter};
+
 use crate::backend::Backend;
 use crate::emulator::{Emulator, EmulatorOptions};
 use crate::error::Result;
@@ -63,6 +65,13 @@ impl Device {
     /// The most shared memory that one block can have.
     pub fn shared_bytes_per_block(&self) -> u32 {
         self.0.properties().shared_bytes
+    }
+
+    /// The bank conflicts of the launches since the last call, for each place in their source.
+    ///
+    /// It is `None` unless this is an emulator with [`EmulatorOptions::count_bank_conflicts`].
+    pub fn take_bank_conflicts(&self) -> Option<Vec<BankConflicts>> {
+        self.0.bank_counter().map(BankCounter::take)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use falchion_emulator::{Launch, TensorMap};
+use falchion_emulator::{BankCounter, Launch, TensorMap};
 
 use crate::backend::{Arguments, Backend, Properties, RawEvent, RawStream};
 use crate::error::{Error, Result};
@@ -17,11 +17,12 @@ use crate::tensor_map::TensorMapBuilder;
 pub struct EmulatorOptions {
     seed: u64,
     multiprocessors: u32,
+    count_bank_conflicts: bool,
 }
 
 impl Default for EmulatorOptions {
     fn default() -> Self {
-        Self { seed: 0, multiprocessors: 24 }
+        Self { seed: 0, multiprocessors: 24, count_bank_conflicts: false }
     }
 }
 
@@ -35,17 +36,26 @@ impl EmulatorOptions {
     pub fn multiprocessors(self, multiprocessors: u32) -> Self {
         Self { multiprocessors, ..self }
     }
+
+    /// Counts bank conflicts, for [`Device::take_bank_conflicts`](crate::Device::take_bank_conflicts).
+    /// This slows launches down, and is off by default.
+    pub fn count_bank_conflicts(self, count_bank_conflicts: bool) -> Self {
+        Self { count_bank_conflicts, ..self }
+    }
 }
 
 pub(crate) struct Emulator {
     properties: Properties,
     seed: u64,
+    bank_counter: Option<BankCounter>,
     /// By address.
     allocations: Mutex<BTreeMap<usize, Layout>>,
 }
 
 impl Emulator {
-    pub fn new(EmulatorOptions { seed, multiprocessors }: EmulatorOptions) -> Self {
+    pub fn new(options: EmulatorOptions) -> Self {
+        let EmulatorOptions { seed, multiprocessors, count_bank_conflicts } = options;
+        let bank_counter = count_bank_conflicts.then(BankCounter::default);
         let name = "emulator".to_owned();
         let properties = Properties {
             name,
@@ -54,7 +64,7 @@ impl Emulator {
             multiprocessors,
             shared_bytes: 232_448,
         };
-        Self { properties, seed, allocations: Mutex::default() }
+        Self { properties, seed, bank_counter, allocations: Mutex::default() }
     }
 
     fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, Layout>> {
@@ -65,6 +75,10 @@ impl Emulator {
 impl Backend for Emulator {
     fn properties(&self) -> &Properties {
         &self.properties
+    }
+
+    fn bank_counter(&self) -> Option<&BankCounter> {
+        self.bank_counter.as_ref()
     }
 
     fn create_stream(&self) -> Result<RawStream> {
@@ -150,6 +164,7 @@ impl Backend for Emulator {
             .cluster(kernel.cluster)
             .shared_bytes(kernel.shared_bytes)
             .seed(self.seed)
+            .bank_counter(self.bank_counter.clone())
             .buffers(
                 self.allocations().iter().map(|(&start, layout)| start..start + layout.size()),
             );

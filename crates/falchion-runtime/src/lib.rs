@@ -36,6 +36,7 @@ pub use buffer::Buffer;
 pub use device::Device;
 pub use emulator::EmulatorOptions;
 pub use error::{Error, Result};
+pub use falchion_emulator::BankConflicts;
 pub use foreign::{ForeignSlice, ForeignSliceMut, ForeignStream, Scope};
 pub use launch::RawKernel;
 pub use matrix::DeviceMatrix;

@@ -1,5 +1,6 @@
 //! Collectives between two branches on one condition, which tempts the compiler to copy them.
 
+use falchion_arch::mma::{F16F32M16N8K16, Mma};
 use falchion_arch::shared::{self, SwizzleMode};
 use falchion_arch::wgmma::{self, Descriptor, KMajor};
 use falchion_arch::{Arch, Resources, cluster, kernel, matrix, thread, warp, warpgroup};
@@ -57,6 +58,11 @@ tempting! {
     TEMPTING_ELECT: "elect.sync", |out| around(out, warp::elect_one);
     TEMPTING_MATRIX: "stmatrix", |out| {
         around(out, || matrix::store_four(shared::base().offset(thread::thread_idx_x()), [0; 4]));
+    };
+    TEMPTING_FRAGMENTS: "x4.shared" "x2.trans" "mma.sync", |out| {
+        around(out, || matrix::load::<4>(shared::base()));
+        around(out, || matrix::load_transposed::<2>(shared::base()));
+        around(out, || F16F32M16N8K16::multiply_add([0; 4], [0; 2], [0.0; 4]));
     };
     TEMPTING_RELEASE: "setmaxnreg.dec", |out| around(out, warpgroup::release_registers::<40>);
     TEMPTING_CLAIM: "setmaxnreg.inc", |out| around(out, warpgroup::claim_registers::<168>);

@@ -2,10 +2,12 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+pub mod async_copy;
 pub mod barriers;
 pub mod convergence;
 pub mod mbarriers;
 pub mod memory;
+pub mod mma;
 pub mod ported;
 pub mod registers;
 pub mod slow;

@@ -1,5 +1,6 @@
 //! The instructions against their emulation, the runtime, and the emulator's checks.
 
+mod banks;
 mod faults;
 mod instructions;
 mod runtime;

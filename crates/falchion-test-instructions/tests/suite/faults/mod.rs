@@ -4,6 +4,7 @@
 
 mod addresses;
 mod clusters;
+mod multistage;
 mod pipeline;
 mod threads;
 

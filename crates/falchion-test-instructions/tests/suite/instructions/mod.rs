@@ -1,7 +1,9 @@
 //! Each instruction on the device under test, against its emulation and against a stated value.
 
+mod async_copy;
 mod convergence;
 mod mbarriers;
+mod mma;
 mod threads;
 mod tma;
 mod wgmma;

@@ -5,7 +5,7 @@ use falchion_test_instructions::barriers::REVERSALS;
 use falchion_test_instructions::memory::{EVERY_WIDTH, REGION_BYTES};
 use falchion_test_instructions::ported::{TILE, TRANSPOSE, Transpose};
 use falchion_test_instructions::registers::{POSITIONS, REBALANCE};
-use falchion_test_instructions::warp::{EXCHANGE, STORE_MATRICES};
+use falchion_test_instructions::warp::{EXCHANGE, LOAD_MATRICES, STORE_MATRICES};
 
 use crate::support::{CANARY, canaries, check, check_transfer, noises, words};
 
@@ -69,6 +69,23 @@ fn stmatrix_puts_each_row_where_its_lane_says() {
         expected[slot as usize] = std::array::from_fn(|column| (8 * row + column) as u16);
     }
     check_transfer(&STORE_MATRICES, &slots, &expected);
+}
+
+#[test]
+fn ldmatrix_gives_each_lane_a_pair_from_a_row_or_from_a_column() {
+    let input: Vec<u16> = (0..512).collect();
+    let mut expected = Vec::new();
+    for thread in 0..64u16 {
+        let element = |matrix: u16, row: u16, column: u16| {
+            let giver = thread / 32 * 32 + 8 * matrix + row;
+            (13 * giver + 5) % 64 * 8 + column
+        };
+        let (line, pair) = (thread % 32 / 4, [0, 1].map(|half| thread % 4 * 2 + half));
+        let matrices = [0, 0, 1, 0, 1, 2, 3];
+        expected.extend(matrices.map(|matrix| pair.map(|column| element(matrix, line, column))));
+        expected.extend(matrices.map(|matrix| pair.map(|row| element(matrix, row, line))));
+    }
+    check_transfer(&LOAD_MATRICES, &input, &expected);
 }
 
 #[test]

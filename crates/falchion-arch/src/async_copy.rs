@@ -1,0 +1,98 @@
+//! Copies from global to shared memory that bypass the registers (`cp.async`). Needs sm_80.
+//!
+//! The order is: some [`copy`]s, [`commit`], and later [`wait`]. Each thread has its own groups, and
+//! its wait covers its own copies alone, so other threads need a barrier after it. No proxy fence is
+//! involved, unless `wgmma` or a bulk copy uses the bytes next.
+
+use bytemuck::Pod;
+
+use crate::shared::SharedPtr;
+
+/// The instruction for a `$type`. Only 16 bytes can bypass the L1 cache.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! copy {
+    ($type:ty, $more:literal, $($operands:tt)*) => {
+        match const { copy_bytes::<$type>() } {
+            4 => asm!(concat!("cp.async.ca.shared.global.L2::128B [{}], [{}], 4", $more), $($operands)*),
+            8 => asm!(concat!("cp.async.ca.shared.global.L2::128B [{}], [{}], 8", $more), $($operands)*),
+            _ => asm!(concat!("cp.async.cg.shared.global.L2::128B [{}], [{}], 16", $more), $($operands)*),
+        }
+    };
+}
+
+/// Starts to copy a `T` of 4, 8 or 16 bytes. Both addresses must be aligned to its size.
+///
+/// # Safety
+/// `source` must be valid global memory, which nothing writes until the copy has been awaited.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn copy<T: Pod>(destination: SharedPtr<T>, source: *const T) {
+    instruction!(
+        ptx = copy!(T, ";", in(reg32) destination.address(), in(reg64) source),
+        // SAFETY: the caller vouches for the whole of the source.
+        emulated = unsafe { copy_prefix(destination, source, size_of::<T>() as u32) },
+    )
+}
+
+/// As [`copy`], but reads only the first `source_bytes`, and fills the rest with zeros.
+///
+/// With 0 it reads nothing, and `source` may be any aligned address.
+///
+/// # Safety
+/// As for [`copy`], for the first `source_bytes`, which are at most the size of `T`.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn copy_prefix<T: Pod>(destination: SharedPtr<T>, source: *const T, source_bytes: u32) {
+    instruction!(
+        ptx = copy!(T, ", {};", in(reg32) destination.address(), in(reg64) source, in(reg32) source_bytes),
+        emulated = emulated_copy(
+            destination.address(),
+            source.cast(),
+            const { copy_bytes::<T>() },
+            source_bytes as usize,
+        ),
+    )
+}
+
+/// Closes this thread's open group of copies, which may be empty.
+#[inline(always)]
+pub fn commit() {
+    instruction!(
+        ptx = asm!("cp.async.commit_group;"),
+        emulated = emulator::queue::Queue::ThreadCopies.commit(),
+    )
+}
+
+/// Waits for all but the newest `PENDING` groups that this thread has closed.
+#[inline(always)]
+pub fn wait<const PENDING: u32>() {
+    instruction!(
+        ptx = asm!("cp.async.wait_group {};", const PENDING),
+        emulated = emulator::queue::Queue::ThreadCopies.wait(PENDING),
+    )
+}
+
+const fn copy_bytes<T>() -> usize {
+    assert!(matches!(size_of::<T>(), 4 | 8 | 16), "`cp.async` moves 4, 8 or 16 bytes");
+    size_of::<T>()
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn emulated_copy(destination: u32, source: *const u8, size: usize, source_bytes: usize) {
+    use falchion_emulator::{FaultKind, fail, global, queue::Queue, shared};
+
+    if source_bytes > size {
+        fail(FaultKind::InvalidUse, format!("a copy of {size} bytes cannot read {source_bytes}"));
+    }
+    let mut bytes = [0; 16];
+    if source_bytes > 0 {
+        global::require_valid(source.addr(), source_bytes, size);
+        // SAFETY: those bytes are inside a live buffer, and there are at most 16.
+        unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), source_bytes) };
+    } else if !source.addr().is_multiple_of(size) {
+        fail(FaultKind::Misaligned, format!("an unread source is not aligned to {size} bytes"));
+    }
+    shared::require_alignment(destination, size as u32);
+    Queue::ThreadCopies.write(destination, &bytes[..size], std::panic::Location::caller());
+}

@@ -1,0 +1,214 @@
+//! Faults in a ring of stages that `cp.async` fills and `ldmatrix` reads.
+
+use falchion_arch::mma::{F16F32M16N8K8, Mma, S8M8N8K16, U8M8N8K16};
+use falchion_arch::shared::{self, SharedPtr};
+use falchion_arch::{Arch, Resources, async_copy, global, kernel, matrix, thread, tma, warp};
+use falchion_emulator::FaultKind::{
+    Divergence, InvalidUse, Misaligned, MissingProxyFence, OutOfBounds, Race,
+};
+
+use self::Flaw::*;
+use super::{BOX_BYTES, Scene, assert_caught, assert_clean};
+
+const THREADS: u32 = 64;
+const STAGES: u32 = 3;
+const STEPS: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flaw {
+    NoCommit,
+    NoWait,
+    ShallowWait,
+    OneThreadWaits,
+    NoBarrierAfterWait,
+    BarrierBeforeWait,
+    RefillBeforeBarrier,
+    NoDrain,
+    OwnReadBeforeWait,
+    CopiedTwice,
+    NoProxyFence,
+    FenceBeforeWait,
+    MisalignedSource,
+    MisalignedUnreadSource,
+    MisalignedDestination,
+    SourcePastTheEnd,
+    SourceLongerThanCopy,
+    MisalignedRow,
+    IdleRowOutside,
+    SplitLoad,
+    SplitProduct,
+}
+
+fn slot(step: u32, thread: u32) -> SharedPtr<[u32; 4]> {
+    shared::base().offset(step % STAGES * THREADS + thread)
+}
+
+fn fill(scene: &Scene<Flaw>, step: u32) {
+    let me = thread::thread_idx_x();
+    let source = scene.buffer.wrapping_add(16 * me as usize);
+    // SAFETY: the emulator checks the source.
+    unsafe { async_copy::copy(slot(step, me), source.cast()) };
+    if !scene.has(NoCommit) {
+        async_copy::commit();
+    }
+}
+
+/// Each warp multiplies what the other one has copied.
+fn mainloop(scene: &Scene<Flaw>) {
+    let (me, mut sums) = (thread::thread_idx_x(), [0.0; 4]);
+    (0..STAGES - 1).for_each(|step| fill(scene, step));
+    for step in 0..STEPS {
+        if scene.has(BarrierBeforeWait) {
+            thread::sync_threads();
+        }
+        match scene.flaw {
+            Some(NoWait) => {}
+            Some(OneThreadWaits) if me != 0 => {}
+            Some(ShallowWait) => async_copy::wait::<2>(),
+            _ => async_copy::wait::<1>(),
+        }
+        if scene.has(RefillBeforeBarrier) {
+            fill(scene, step + STAGES - 1);
+        }
+        if !scene.has(NoBarrierAfterWait) && !scene.has(BarrierBeforeWait) {
+            thread::sync_threads();
+        }
+        if !scene.has(RefillBeforeBarrier) {
+            fill(scene, step + STAGES - 1);
+        }
+        let [a0, a1, b, _] = matrix::load(slot(step, me ^ 32));
+        sums = F16F32M16N8K8::multiply_add([a0, a1], [b], sums);
+        if scene.has(NoBarrierAfterWait) {
+            // This protects the refill, so that only the read is left to race.
+            thread::sync_threads();
+        }
+    }
+    if !scene.has(NoDrain) {
+        async_copy::wait::<0>();
+    }
+    // SAFETY: each thread writes its own place, past the bytes that are copied.
+    unsafe { global::store(scene.buffer.cast::<[f32; 4]>().add((THREADS + me) as usize), sums) };
+}
+
+/// One copy for each thread, which goes on to a bulk store.
+fn single_copy(scene: &Scene<Flaw>) {
+    let (me, end) = (thread::thread_idx_x(), 4 * BOX_BYTES as usize);
+    let (offset, length) = match scene.flaw {
+        Some(MisalignedSource) => (8, 16),
+        Some(MisalignedUnreadSource) => (8, 0),
+        Some(SourcePastTheEnd) => (end, 1),
+        Some(SourceLongerThanCopy) => (0, 17),
+        _ if me == 0 => (end, 0),
+        _ => (end - 16, 16),
+    };
+    let destination = slot(0, me).byte_offset(if scene.has(MisalignedDestination) { 8 } else { 0 });
+    for _ in 0..if scene.has(CopiedTwice) { 2 } else { 1 } {
+        let source = scene.buffer.wrapping_add(offset);
+        // SAFETY: the emulator checks the source.
+        unsafe { async_copy::copy_prefix(destination, source.cast(), length) };
+    }
+    async_copy::commit();
+    match scene.flaw {
+        Some(OwnReadBeforeWait) => _ = destination.load(),
+        Some(FenceBeforeWait) => shared::fence_for_async(),
+        _ => {}
+    }
+    async_copy::wait::<0>();
+    // A thread needs no barrier for its own copy.
+    assert_eq!(destination.load(), [0; 4]);
+    if !scene.has(NoProxyFence) && !scene.has(FenceBeforeWait) {
+        shared::fence_for_async();
+    }
+    thread::sync_threads();
+    if me == 0 {
+        tma::store(&scene.map, [0, 0], slot(0, 0));
+        tma::commit_stores();
+        tma::wait_for_stores_to_read::<0>();
+    }
+}
+
+/// One matrix, whose idle lanes point at bytes that the other warp writes.
+fn single_load(scene: &Scene<Flaw>) {
+    // Every instance of this has the same site.
+    fn product<I: Mma<RegistersA = [u32; 1], RegistersB = [u32; 1], RegistersC = [i32; 2]>>() {
+        I::multiply_add([0], [0], [0; 2]);
+    }
+
+    let me = thread::thread_idx_x();
+    slot(0, me).store([0; 4]);
+    warp::sync();
+    let row = match scene.flaw {
+        Some(MisalignedRow) => slot(0, me).byte_offset(8),
+        Some(IdleRowOutside) if me == 31 => slot(0, STAGES * THREADS),
+        _ if me % 32 < 8 => slot(0, me),
+        _ => slot(0, me ^ 32),
+    };
+    match scene.flaw {
+        Some(SplitLoad) if me < 16 => _ = matrix::load_transposed::<1>(row),
+        _ => assert_eq!(matrix::load(row), [0]),
+    }
+    match scene.flaw {
+        Some(SplitProduct) if me < 16 => product::<U8M8N8K16>(),
+        _ => product::<S8M8N8K16>(),
+    }
+}
+
+const RESOURCES: Resources =
+    Resources::new(Arch::Sm90a, THREADS).with_shared_bytes(16 * STAGES * THREADS);
+
+kernel! {
+    static MAINLOOP: Kernel<Scene<Flaw>> { body: mainloop, resources: RESOURCES }
+    static SINGLE_COPY: Kernel<Scene<Flaw>> { body: single_copy, resources: RESOURCES }
+    static SINGLE_LOAD: Kernel<Scene<Flaw>> { body: single_load, resources: RESOURCES }
+}
+
+#[test]
+fn the_correct_kernels_raise_no_alarm() {
+    [&MAINLOOP, &SINGLE_COPY, &SINGLE_LOAD].into_iter().for_each(assert_clean);
+}
+
+#[test]
+fn a_copy_is_being_written_until_its_own_thread_waits() {
+    for flaw in [NoCommit, NoWait, ShallowWait, OneThreadWaits] {
+        assert_caught(&MAINLOOP, flaw, &[Race], "races with an asynchronous write");
+    }
+    assert_caught(&SINGLE_COPY, OwnReadBeforeWait, &[Race], "races with an asynchronous write");
+    assert_caught(&SINGLE_COPY, CopiedTwice, &[Race], "an asynchronous write of shared memory");
+    assert_caught(&MAINLOOP, NoDrain, &[Race], "its block exits without waiting");
+}
+
+#[test]
+fn other_threads_need_a_barrier_after_the_wait() {
+    assert_caught(&MAINLOOP, BarrierBeforeWait, &[Race], "races with an asynchronous write");
+    // With no barrier at all, the read may even come before the copy.
+    assert_caught(&MAINLOOP, NoBarrierAfterWait, &[Race], "an asynchronous write");
+}
+
+#[test]
+fn a_stage_is_refilled_only_after_a_barrier() {
+    assert_caught(&MAINLOOP, RefillBeforeBarrier, &[Race], "races with");
+}
+
+#[test]
+fn the_async_proxy_needs_a_fence_after_the_wait() {
+    for flaw in [NoProxyFence, FenceBeforeWait] {
+        assert_caught(&SINGLE_COPY, flaw, &[MissingProxyFence], "after an asynchronous write");
+    }
+}
+
+#[test]
+fn the_operands_of_a_copy_are_checked() {
+    for flaw in [MisalignedSource, MisalignedUnreadSource, MisalignedDestination] {
+        assert_caught(&SINGLE_COPY, flaw, &[Misaligned], "not aligned to 16 bytes");
+    }
+    assert_caught(&SINGLE_COPY, SourcePastTheEnd, &[OutOfBounds], "outside a global buffer");
+    assert_caught(&SINGLE_COPY, SourceLongerThanCopy, &[InvalidUse], "16 bytes cannot read 17");
+}
+
+#[test]
+fn the_rows_and_the_lanes_of_a_warp_are_checked() {
+    assert_caught(&SINGLE_LOAD, MisalignedRow, &[Misaligned], "not aligned to 16 bytes");
+    assert_caught(&SINGLE_LOAD, IdleRowOutside, &[OutOfBounds], "bytes of shared memory");
+    assert_caught(&SINGLE_LOAD, SplitLoad, &[Divergence], "ldmatrix.trans");
+    assert_caught(&SINGLE_LOAD, SplitProduct, &[Divergence], "reach different products");
+}
