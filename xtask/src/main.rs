@@ -82,6 +82,8 @@ fn demo() -> Result<()> {
     if gpu::is_present() {
         tools::sysroot()?;
         demo.args(["--features", "cuda"]);
+    } else {
+        eprintln!("No NVIDIA GPU was found, so the demo is built without the `cuda` feature.");
     }
     demo.run()
 }

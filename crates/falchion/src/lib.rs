@@ -8,10 +8,10 @@
 //!
 //! let x = DeviceMatrix::from_slice(&stream, 1, 2, &[1.0, 2.0].map(bf16::from_f32))?;
 //! let w = DeviceMatrix::from_slice(&stream, 2, 2, &[3.0, 4.0, 5.0, 6.0].map(bf16::from_f32))?;
-//! let mut y = DeviceMatrix::zeros(&stream, 1, 2)?;
+//! let mut y = DeviceMatrix::<f32>::zeros(&stream, 1, 2)?;
 //! handle.gemm(x.view(), w.view().t(), y.view_mut()).run(&stream)?;
 //!
-//! assert_eq!(y.to_vec(&stream)?, [11.0f32, 17.0]);
+//! assert_eq!(y.to_vec(&stream)?, [11.0, 17.0]);
 //! # Ok::<(), falchion::Error>(())
 //! ```
 //!
