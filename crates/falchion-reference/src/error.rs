@@ -9,11 +9,17 @@ pub enum Error {
     /// The operands' extents do not fit together.
     #[error("{0}")]
     MismatchedShapes(String),
-    /// The reference has no error bound for this type.
-    #[error("the reference checks f16, bf16 and f32, not {0}")]
+    /// The reference does not know this type.
+    #[error("the reference does not know the type {0}")]
     UnsupportedType(ElementType),
-    /// The host cannot hold a product of this many rows and columns.
-    #[error("out of host memory for a {0}×{1} product")]
+    /// An operand or a scalar is complex, but the result has this real type.
+    #[error("the product is complex, but D is {0}")]
+    RealResult(ElementType),
+    /// A fill's parameters describe no distribution.
+    #[error("{0}")]
+    InvalidFill(String),
+    /// The host cannot hold a matrix of this many rows and columns.
+    #[error("out of host memory for a {0}×{1} matrix")]
     OutOfHostMemory(usize, usize),
     /// The device failed or refused.
     #[error(transparent)]

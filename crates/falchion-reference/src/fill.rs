@@ -1,4 +1,4 @@
-//! Seeded random inputs, made on all of the host's cores.
+//! Seeded inputs, made on all of the host's cores.
 //!
 //! The values depend on the seed alone: not on the number of cores, and a longer fill starts as a
 //! shorter one does.
@@ -19,6 +19,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, StandardNormal, Uniform};
 use rayon::prelude::*;
+
+pub use crate::pattern::Pattern;
 
 /// The elements that one generator makes.
 const CHUNK: usize = 1 << 14;
@@ -49,12 +51,23 @@ fn fill<T: Float>(
     seed: u64,
     draw: impl Fn(&mut Xoshiro256PlusPlus) -> T + Sync,
 ) -> Vec<T> {
-    let mut seeds = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let seeds: Vec<_> = (0..len.div_ceil(CHUNK)).map(|_| seeds.next_u64()).collect();
     let mut values = bytemuck::zeroed_vec(len);
-    values.par_chunks_mut(CHUNK).zip(seeds).for_each(|(chunk, seed)| {
-        let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
-        chunk.fill_with(|| draw(&mut generator));
-    });
+    overwrite(&mut values, seed, |_, generator| draw(generator));
     values
+}
+
+/// Sets each of `values` from its index and its chunk's generator.
+pub(crate) fn overwrite<T: Send>(
+    values: &mut [T],
+    seed: u64,
+    draw: impl Fn(usize, &mut Xoshiro256PlusPlus) -> T + Sync,
+) {
+    let mut seeds = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let seeds: Vec<_> = (0..values.len().div_ceil(CHUNK)).map(|_| seeds.next_u64()).collect();
+    values.par_chunks_mut(CHUNK).zip(seeds).enumerate().for_each(|(number, (chunk, seed))| {
+        let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
+        for (index, value) in (number * CHUNK..).zip(chunk) {
+            *value = draw(index, &mut generator);
+        }
+    });
 }

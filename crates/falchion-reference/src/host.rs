@@ -3,8 +3,9 @@
 use falchion_runtime::{Result, Slice, Stream};
 use rayon::prelude::*;
 
-use crate::matrix::{Matrix, Problem};
-use crate::rule::{Dot, Expectation, Rule};
+use crate::matrix::{Matrix, Number, Problem};
+use crate::rule::{Expectation, Rule};
+use crate::sum::Sum;
 use crate::tally::Tally;
 
 /// The rows of the result that one task computes, in one pass over B.
@@ -23,10 +24,13 @@ impl HostMatrix {
     /// # Safety
     /// The matrix must be valid for work on `stream`.
     pub unsafe fn download(stream: &Stream, original: Matrix) -> Result<Self> {
-        let Matrix { start, rows, columns, format, .. } = original;
+        let Matrix { start, rows, columns, is_complex, .. } = original;
         let len = match rows.min(columns) {
             0 => 0,
-            _ => original.byte_offset(rows - 1, columns - 1) + format.bytes() as usize,
+            _ => {
+                original.locate(rows - 1, columns - 1).0
+                    + (1 + usize::from(is_complex)) * original.part_bytes()
+            }
         };
         // SAFETY: these are the bytes from the first element to the last.
         let bytes = unsafe { Slice::from_raw(start, len) }.to_vec(stream)?;
@@ -34,28 +38,23 @@ impl HostMatrix {
     }
 
     /// The element, or 0 outside the matrix.
-    fn get(&self, row: usize, column: usize) -> f64 {
-        let (matrix, row, column) = (&self.original, row as u64, column as u64);
-        if !matrix.contains(row, column) {
-            return 0.0;
-        }
-        let bytes = &self.bytes[matrix.byte_offset(row, column)..];
-        matrix.format.decode(match matrix.format.bytes() {
-            2 => u16::from_le_bytes([bytes[0], bytes[1]]).into(),
-            _ => u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]),
+    fn get(&self, row: usize, column: usize) -> Number {
+        self.original.element(row as u64, column as u64, |offset| {
+            let bytes = &self.bytes[offset..][..self.original.part_bytes()];
+            bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
         })
     }
 }
 
 /// A problem whose result is not empty.
-pub(crate) struct HostProblem {
+pub(crate) struct HostProblem<S: Sum> {
     a: HostMatrix,
-    b_columns: Vec<Vec<f64>>,
+    b_columns: Vec<Vec<S::Factor>>,
     c: HostMatrix,
     rule: Rule,
 }
 
-impl HostProblem {
+impl<S: Sum> HostProblem<S> {
     /// # Safety
     /// The matrices must be valid for work on `stream`.
     pub unsafe fn download(stream: &Stream, problem: Problem) -> Result<Self> {
@@ -64,19 +63,22 @@ impl HostProblem {
         let (b, depth) = (download(problem.b_transposed)?, problem.rule.depth as usize);
         let b_columns = (0..problem.b_transposed.rows as usize)
             .into_par_iter()
-            .map(|column| (0..depth).map(|term| b.get(column, term)).collect())
+            .map(|column| (0..depth).map(|term| S::factor(b.get(column, term))).collect())
             .collect();
         Ok(Self { a: download(problem.a)?, b_columns, c: download(problem.c)?, rule: problem.rule })
     }
 
-    /// Writes the result row after row.
-    pub fn write_product(&self, product: &mut [f64]) {
+    /// Writes the result row after row, with `parts` numbers for an element.
+    pub fn write_product(&self, product: &mut [f64], parts: usize) {
         let columns = self.b_columns.len();
-        product.par_chunks_mut(STRIP * columns).enumerate().for_each(|(strip, elements)| {
-            self.visit_strip(strip, |row, column, expected| {
-                elements[row % STRIP * columns + column] = expected.value;
-            });
-        });
+        product.par_chunks_mut(STRIP * columns * parts).enumerate().for_each(
+            |(strip, elements)| {
+                self.visit_strip(strip, |row, column, expected| {
+                    elements[(row % STRIP * columns + column) * parts..][..parts]
+                        .copy_from_slice(&expected.map(|part| part.value)[..parts]);
+                });
+            },
+        );
     }
 
     pub fn check(&self, d: &HostMatrix) -> Tally {
@@ -84,7 +86,7 @@ impl HostProblem {
             let mut tally = Tally::default();
             self.visit_strip(strip, |row, column, expected| {
                 let (position, got) = ((row as u64, column as u64), d.get(row, column));
-                tally = tally.merge(Tally::of(position, got, d.original.format, expected));
+                tally = tally.merge(Tally::of(&d.original, position, got, expected));
             });
             tally
         };
@@ -97,25 +99,25 @@ impl HostProblem {
     }
 
     /// Calls `visit` with the row, column and expectation of each element in a strip.
-    fn visit_strip(&self, strip: usize, mut visit: impl FnMut(usize, usize, Expectation)) {
+    fn visit_strip(&self, strip: usize, mut visit: impl FnMut(usize, usize, [Expectation; 2])) {
         let top = strip * STRIP;
-        let a_strip: Vec<[f64; STRIP]> = (0..self.rule.depth as usize)
-            .map(|term| std::array::from_fn(|row| self.a.get(top + row, term)))
+        let a_strip: Vec<[S::Factor; STRIP]> = (0..self.rule.depth as usize)
+            .map(|term| std::array::from_fn(|row| S::factor(self.a.get(top + row, term))))
             .collect();
         for (column, b_column) in self.b_columns.iter().enumerate() {
-            for (row, dot) in (top..self.rows()).zip(dot_products(&a_strip, b_column)) {
-                visit(row, column, self.rule.expect(dot, self.c.get(row, column)));
+            for (row, sum) in (top..self.rows()).zip(self.dot_products(&a_strip, b_column)) {
+                visit(row, column, self.rule.expect(sum.finish(), self.c.get(row, column)));
             }
         }
     }
-}
 
-fn dot_products(a_strip: &[[f64; STRIP]], b_column: &[f64]) -> [Dot; STRIP] {
-    let mut dots = [Dot::default(); STRIP];
-    for (a, &b) in a_strip.iter().zip(b_column) {
-        for row in 0..STRIP {
-            dots[row].add_product(a[row], b);
+    fn dot_products(&self, a_strip: &[[S::Factor; STRIP]], b_column: &[S::Factor]) -> [S; STRIP] {
+        let mut sums = [S::default(); STRIP];
+        for (a, &b) in a_strip.iter().zip(b_column) {
+            for row in 0..STRIP {
+                sums[row].add_term(a[row], b, &self.rule);
+            }
         }
+        sums
     }
-    dots
 }

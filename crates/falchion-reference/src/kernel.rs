@@ -4,19 +4,18 @@ use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, global, kernel, thread};
 
 use crate::matrix::{Matrix, Problem};
-use crate::rule::Dot;
+use crate::sum::{CompensatedSum, PlainSum, Sum};
 use crate::tally::Tally;
 
 /// A block is a square of threads with this side, and takes this many terms at a time.
 const SIDE: u32 = 16;
-/// A thread has a square of elements with this side, which lie `SIDE` apart.
-const SHARE: usize = 4;
-const TILE: u32 = SIDE * SHARE as u32;
+/// A thread has a square of elements, which lie `SIDE` apart. These are its sides in the two kernels.
+const PLAIN_SHARE: usize = 4;
+const GENERAL_SHARE: usize = 2;
 const THREADS: u32 = SIDE * SIDE;
 
-/// A panel holds `TILE` rows by `SIDE` terms. The odd pitch spreads a column over the banks.
+/// A panel holds a tile's rows by `SIDE` terms. The odd pitch spreads a column over the banks.
 const PANEL_PITCH: u32 = SIDE + 1;
-const PANEL_LEN: u32 = TILE * PANEL_PITCH;
 
 const TALLY_WORDS: usize = size_of::<Tally>() / size_of::<u64>();
 
@@ -31,9 +30,26 @@ struct Params {
 
 kernel! {
     static REFERENCE_GEMM: Kernel<Params> {
-        body: check,
-        resources: Resources::new(Arch::Sm75, THREADS).with_shared_bytes(2 * PANEL_LEN * 8),
+        body: check_plain,
+        resources: resources::<PlainSum>(PLAIN_SHARE),
     }
+}
+
+kernel! {
+    static REFERENCE_GEMM_GENERAL: Kernel<Params> {
+        body: check_general,
+        resources: resources::<CompensatedSum>(GENERAL_SHARE),
+    }
+}
+
+const fn resources<S: Sum>(share: usize) -> Resources {
+    let panel_bytes = tile_side(share) * PANEL_PITCH * size_of::<S::Factor>() as u32;
+    Resources::new(Arch::Sm75, THREADS).with_shared_bytes(2 * panel_bytes)
+}
+
+#[inline(always)]
+const fn tile_side(share: usize) -> u32 {
+    SIDE * share as u32
 }
 
 /// Checks `d`, which is not empty, with as many blocks as the device runs at once.
@@ -46,29 +62,51 @@ pub(crate) unsafe fn run(
     problem: Problem,
     d: Matrix,
 ) -> falchion_runtime::Result<Tally> {
-    let tiles = d.rows.div_ceil(TILE.into()) * d.columns.div_ceil(TILE.into());
-    let blocks = tiles.min(REFERENCE_GEMM.resident_clusters(stream.device())?.into()) as u32;
+    let (kernel, share) = match problem.is_plain(&d) {
+        true => (&REFERENCE_GEMM, PLAIN_SHARE),
+        false => (&REFERENCE_GEMM_GENERAL, GENERAL_SHARE),
+    };
+    let side = tile_side(share).into();
+    let tiles = d.rows.div_ceil(side) * d.columns.div_ceil(side);
+    let blocks = tiles.min(kernel.resident_clusters(stream.device())?.into()) as u32;
     let mut tallies = falchion_runtime::Buffer::zeros(stream, (blocks * THREADS) as usize)?;
     let params = Params { problem, d, tallies: tallies.as_mut_slice().device_ptr_mut(stream)? };
     // SAFETY: the caller vouches for the matrices, and there is a tally for each thread.
-    unsafe { REFERENCE_GEMM.launch(stream, [blocks, 1, 1], &params) }?;
+    unsafe { kernel.launch(stream, [blocks, 1, 1], &params) }?;
     Ok(tallies.to_vec(stream)?.into_iter().fold(Tally::default(), Tally::merge))
 }
 
 /// # Safety
 /// The pointers in `params` must be valid.
 #[inline(always)]
-unsafe fn check(Params { problem, d, tallies }: &Params) {
+unsafe fn check_plain(&Params { problem, d, tallies }: &Params) {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { check::<PlainSum, PLAIN_SHARE>(&problem.assume_plain(), &d.assume_plain(), tallies) }
+}
+
+/// # Safety
+/// The pointers in `params` must be valid.
+#[inline(always)]
+unsafe fn check_general(Params { problem, d, tallies }: &Params) {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe { check::<CompensatedSum, GENERAL_SHARE>(problem, d, *tallies) }
+}
+
+/// # Safety
+/// The matrices must be valid, and so must a tally for each thread.
+#[inline(always)]
+unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, tallies: *mut Tally) {
+    let side = u64::from(tile_side(SHARE));
     let mut tally = Tally::default();
-    let tiles_across = d.columns.div_ceil(TILE.into());
+    let tiles_across = d.columns.div_ceil(side);
     let mut tile = u64::from(thread::block_idx_x());
     while let (Some(down), Some(across)) =
         (tile.checked_div(tiles_across), tile.checked_rem(tiles_across))
-        && down * u64::from(TILE) < d.rows
+        && down * side < d.rows
     {
-        let (top, left) = (down * u64::from(TILE), across * u64::from(TILE));
+        let (top, left) = (down * side, across * side);
         // SAFETY: the caller vouches for A and B.
-        let dots = unsafe { multiply(problem, top, left) };
+        let dots = unsafe { multiply::<S, SHARE>(problem, top, left) };
         for (i, dots) in dots.iter().enumerate() {
             for (j, &dot) in dots.iter().enumerate() {
                 let row = top + u64::from(spread(thread_row(), i));
@@ -76,8 +114,8 @@ unsafe fn check(Params { problem, d, tallies }: &Params) {
                 if d.contains(row, column) {
                     // SAFETY: the caller vouches for C and D.
                     let (c, got) = unsafe { (problem.c.load(row, column), d.load(row, column)) };
-                    let expected = problem.rule.expect(dot, c);
-                    tally = tally.merge(Tally::of((row, column), got, d.format, expected));
+                    let expected = problem.rule.expect(dot.finish(), c);
+                    tally = tally.merge(Tally::of(d, (row, column), got, expected));
                 }
             }
         }
@@ -98,22 +136,27 @@ unsafe fn check(Params { problem, d, tallies }: &Params) {
 /// # Safety
 /// A and B must be valid.
 #[inline(always)]
-unsafe fn multiply(problem: &Problem, top: u64, left: u64) -> [[Dot; SHARE]; SHARE] {
-    let (a_panel, b_panel) = (shared::base::<f64>(), shared::base::<f64>().offset(PANEL_LEN));
-    let mut dots = [[Dot::default(); SHARE]; SHARE];
+unsafe fn multiply<S: Sum, const SHARE: usize>(
+    problem: &Problem,
+    top: u64,
+    left: u64,
+) -> [[S; SHARE]; SHARE] {
+    let a_panel = shared::base::<S::Factor>();
+    let b_panel = a_panel.offset(tile_side(SHARE) * PANEL_PITCH);
+    let mut dots = [[S::default(); SHARE]; SHARE];
     let mut first_term = 0;
     while first_term < problem.rule.depth {
         // SAFETY: the caller vouches for both.
         unsafe {
-            stage(a_panel, &problem.a, top, first_term);
-            stage(b_panel, &problem.b_transposed, left, first_term);
+            stage::<S, SHARE>(a_panel, &problem.a, top, first_term);
+            stage::<S, SHARE>(b_panel, &problem.b_transposed, left, first_term);
         }
         thread::sync_threads();
         for term in 0..SIDE {
-            let a = read_share(a_panel, thread_row(), term);
-            let b = read_share(b_panel, thread_column(), term);
+            let a = read_share::<S, SHARE>(a_panel, thread_row(), term);
+            let b = read_share::<S, SHARE>(b_panel, thread_column(), term);
             for (dots, &a) in dots.iter_mut().zip(&a) {
-                dots.iter_mut().zip(&b).for_each(|(dot, &b)| dot.add_product(a, b));
+                dots.iter_mut().zip(&b).for_each(|(dot, &b)| dot.add_term(a, b, &problem.rule));
             }
         }
         thread::sync_threads();
@@ -128,21 +171,31 @@ unsafe fn multiply(problem: &Problem, top: u64, left: u64) -> [[Dot; SHARE]; SHA
 /// # Safety
 /// The matrix must be valid.
 #[inline(always)]
-unsafe fn stage(panel: SharedPtr<f64>, matrix: &Matrix, first_row: u64, first_term: u64) {
+unsafe fn stage<S: Sum, const SHARE: usize>(
+    panel: SharedPtr<S::Factor>,
+    matrix: &Matrix,
+    first_row: u64,
+    first_term: u64,
+) {
     let (slow, fast) = (thread_row(), thread_column());
-    let (row, term) = if matrix.column_stride == 1 { (slow, fast) } else { (fast, slow) };
+    let (row, term) =
+        if matrix.column_stride <= matrix.row_stride { (slow, fast) } else { (fast, slow) };
     for index in 0..SHARE {
         let row = spread(row, index);
         // SAFETY: the caller vouches for the matrix.
         let value =
             unsafe { matrix.load(first_row + u64::from(row), first_term + u64::from(term)) };
-        panel.offset(row * PANEL_PITCH + term).store(value);
+        panel.offset(row * PANEL_PITCH + term).store(S::factor(value));
     }
 }
 
 #[inline(always)]
-fn read_share(panel: SharedPtr<f64>, first_row: u32, term: u32) -> [f64; SHARE] {
-    let mut values = [0.0; SHARE];
+fn read_share<S: Sum, const SHARE: usize>(
+    panel: SharedPtr<S::Factor>,
+    first_row: u32,
+    term: u32,
+) -> [S::Factor; SHARE] {
+    let mut values = [S::factor([0.0; 2]); SHARE];
     for (index, value) in values.iter_mut().enumerate() {
         *value = panel.offset(spread(first_row, index) * PANEL_PITCH + term).load();
     }

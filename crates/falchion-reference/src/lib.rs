@@ -23,6 +23,7 @@ mod format;
 mod kernel;
 mod matrix;
 mod rule;
+mod sum;
 mod tally;
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -36,11 +37,16 @@ mod host;
 #[cfg(not(target_arch = "nvptx64"))]
 mod operand;
 #[cfg(not(target_arch = "nvptx64"))]
+mod options;
+#[cfg(not(target_arch = "nvptx64"))]
+mod pattern;
+#[cfg(not(target_arch = "nvptx64"))]
 mod verdict;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     error::Error,
     gemm::Gemm,
+    options::{Accumulator, Packed, Ties},
     verdict::{Mismatch, Verdict},
 };

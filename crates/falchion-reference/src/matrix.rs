@@ -2,10 +2,14 @@
 
 use falchion_arch::global;
 
-use crate::format::Format;
+use crate::format::{Encoding, Format};
 use crate::rule::Rule;
 
-/// Where a matrix lies, and how its elements are written. The strides count elements.
+/// The real part and the imaginary part.
+pub(crate) type Number = [f64; 2];
+
+/// Where a matrix lies, and how its elements are written. The strides count bytes. Elements of less
+/// than a byte share bytes along a row, and the column stride then goes from byte to byte.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Matrix {
@@ -14,7 +18,10 @@ pub(crate) struct Matrix {
     pub columns: u64,
     pub row_stride: u64,
     pub column_stride: u64,
+    /// That of each part, for complex elements.
     pub format: Format,
+    pub is_complex: bool,
+    pub is_conjugated: bool,
 }
 
 impl Matrix {
@@ -23,9 +30,37 @@ impl Matrix {
         row < self.rows && column < self.columns
     }
 
+    /// The offset of the element's first byte, and of its first bit in that.
     #[inline(always)]
-    pub fn byte_offset(&self, row: u64, column: u64) -> usize {
-        ((row * self.row_stride + column * self.column_stride) * self.format.bytes()) as usize
+    pub fn locate(&self, row: u64, column: u64) -> (usize, u64) {
+        let (column, bit) = if self.format.is_integer() && self.format.bits < 8 {
+            let bit = column * u64::from(self.format.bits);
+            (bit / 8, bit % 8)
+        } else {
+            (column, 0)
+        };
+        ((row * self.row_stride + column * self.column_stride) as usize, bit)
+    }
+
+    /// The bytes that hold a real element, or a part of a complex one.
+    #[inline(always)]
+    pub fn part_bytes(&self) -> usize {
+        self.format.bits.div_ceil(8) as usize
+    }
+
+    /// The element, or 0 outside the matrix, given a way to read a part at a byte offset.
+    #[inline(always)]
+    pub fn element(&self, row: u64, column: u64, read: impl Fn(usize) -> u64) -> Number {
+        if !self.contains(row, column) {
+            return [0.0; 2];
+        }
+        let (offset, bit) = self.locate(row, column);
+        let real = self.format.decode(read(offset) >> bit);
+        if !self.is_complex {
+            return [real, 0.0];
+        }
+        let imaginary = self.format.decode(read(offset + self.part_bytes()));
+        [real, if self.is_conjugated { -imaginary } else { imaginary }]
     }
 
     /// The element, read from a kernel, or 0 outside the matrix.
@@ -33,19 +68,24 @@ impl Matrix {
     /// # Safety
     /// The matrix must be valid global memory.
     #[inline(always)]
-    pub unsafe fn load(&self, row: u64, column: u64) -> f64 {
-        if !self.contains(row, column) {
-            return 0.0;
-        }
-        // SAFETY: the element is inside the matrix, and is read at its own size.
-        let bits = unsafe {
-            let element = self.start.add(self.byte_offset(row, column));
-            match self.format.bytes() {
-                2 => global::load(element.cast::<u16>()).into(),
-                _ => global::load(element.cast::<u32>()),
+    pub unsafe fn load(&self, row: u64, column: u64) -> Number {
+        // SAFETY: the part is inside the matrix, and is read at its own size.
+        self.element(row, column, |offset| unsafe {
+            let part = self.start.add(offset);
+            match (self.format.encoding, self.format.bits) {
+                (_, 16) => global::load(part.cast::<u16>()).into(),
+                (Encoding::Plain, _) | (_, 32) => global::load(part.cast::<u32>()).into(),
+                (_, 64) => global::load(part.cast::<u64>()),
+                _ => global::load(part).into(),
             }
-        };
-        self.format.decode(bits)
+        })
+    }
+
+    /// The same plain matrix with constants for tags, so that the other types' code folds away.
+    #[inline(always)]
+    pub fn assume_plain(self) -> Self {
+        let format = Format { encoding: Encoding::Plain, ..self.format };
+        Self { format, is_complex: false, ..self }
     }
 }
 
@@ -59,4 +99,27 @@ pub(crate) struct Problem {
     pub b_transposed: Matrix,
     pub c: Matrix,
     pub rule: Rule,
+}
+
+impl Problem {
+    /// Whether the problem and its result are real, and all in `f16`, `bf16` or `f32`, the
+    /// accumulator included.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn is_plain(&self, d: &Matrix) -> bool {
+        let is_plain = |matrix: &Matrix| matrix.format.encoding == Encoding::Plain;
+        !d.is_complex
+            && self.rule.precision.roundoff > f64::EPSILON
+            && [&self.a, &self.c, d].into_iter().all(is_plain)
+    }
+
+    /// See [`Matrix::assume_plain`].
+    #[inline(always)]
+    pub fn assume_plain(self) -> Self {
+        Self {
+            a: self.a.assume_plain(),
+            b_transposed: self.b_transposed.assume_plain(),
+            c: self.c.assume_plain(),
+            rule: Rule { is_complex: false, ..self.rule },
+        }
+    }
 }

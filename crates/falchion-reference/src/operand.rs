@@ -2,27 +2,32 @@
 
 use std::fmt;
 
-use falchion_core::{ElementType, Float};
+use bytemuck::Pod;
+use falchion_core::{Element, ElementType};
 use falchion_runtime::{MatrixView, Stream};
 
 use crate::error::Error;
-use crate::format::Format;
+use crate::format::{Encoding, Format};
 use crate::matrix::Matrix;
 
 type Locate<'a> = dyn Fn(&Stream) -> falchion_runtime::Result<*const u8> + Send + Sync + 'a;
 
 pub(crate) struct Operand<'a> {
     pub extent: [usize; 2],
+    /// In bytes.
     strides: [usize; 2],
-    element_type: ElementType,
+    pub element_type: ElementType,
+    pub is_conjugated: bool,
     locate: Box<Locate<'a>>,
 }
 
 impl<'a> Operand<'a> {
-    pub fn new<T: Float>(view: MatrixView<'a, T>) -> Self {
+    pub fn new<T: Element + Pod>(view: MatrixView<'a, T>) -> Self {
         Self {
             extent: [view.rows(), view.columns()],
-            strides: [view.row_stride(), view.column_stride()],
+            strides: [view.row_stride(), view.column_stride()]
+                .map(|stride| stride.wrapping_mul(size_of::<T>())),
+            is_conjugated: false,
             element_type: T::TYPE,
             locate: Box::new(move |stream| Ok(view.device_ptr(stream)?.cast())),
         }
@@ -30,16 +35,25 @@ impl<'a> Operand<'a> {
 
     /// The matrix, valid for work that is queued on `stream` while the view's borrow lasts.
     pub fn matrix(&self, stream: &Stream) -> Result<Matrix, Error> {
-        let format = match self.element_type {
-            ElementType::F16 => Format { exponent_bits: 5, fraction_bits: 10 },
-            ElementType::Bf16 => Format { exponent_bits: 8, fraction_bits: 7 },
-            ElementType::F32 => Format::F32,
-            other => return Err(Error::UnsupportedType(other)),
-        };
+        let (format, is_complex, is_conjugated) =
+            (format(self.element_type)?, self.is_complex(), self.is_conjugated);
         let [rows, columns] = self.extent.map(|extent| extent as u64);
         let [row_stride, column_stride] = self.strides.map(|stride| stride as u64);
         let start = (self.locate)(stream)?;
-        Ok(Matrix { start, rows, columns, row_stride, column_stride, format })
+        Ok(Matrix {
+            start,
+            rows,
+            columns,
+            row_stride,
+            column_stride,
+            format,
+            is_complex,
+            is_conjugated,
+        })
+    }
+
+    pub fn is_complex(&self) -> bool {
+        matches!(self.element_type, ElementType::C32 | ElementType::C64)
     }
 
     /// Refuses an operand called `name` that has another extent than the product.
@@ -50,6 +64,25 @@ impl<'a> Operand<'a> {
         }
         Err(Error::MismatchedShapes(format!("{name} is {rows}×{columns}, but A·B is {m}×{n}")))
     }
+}
+
+/// The format of a real type, or of a complex type's parts.
+fn format(element_type: ElementType) -> Result<Format, Error> {
+    use ElementType::*;
+    let (encoding, exponent_bits, fraction_bits) = match element_type {
+        F16 => (Encoding::Plain, 5, 10),
+        Bf16 => (Encoding::Plain, 8, 7),
+        F32 | C32 => (Encoding::Plain, 8, 23),
+        F64 | C64 => (Encoding::F64, 11, 52),
+        Tf32 => (Encoding::Tf32, 8, 10),
+        E4m3 => (Encoding::E4m3, 4, 3),
+        E5m2 => (Encoding::E5m2, 5, 2),
+        S4 | S8 | S16 | S32 => (Encoding::Signed, 0, 0),
+        B1 | U4 | U8 | U16 | U32 => (Encoding::Unsigned, 0, 0),
+        other => return Err(Error::UnsupportedType(other)),
+    };
+    let parts = if matches!(element_type, C32 | C64) { 2 } else { 1 };
+    Ok(Format { encoding, bits: element_type.bits() / parts, exponent_bits, fraction_bits })
 }
 
 impl fmt::Debug for Operand<'_> {

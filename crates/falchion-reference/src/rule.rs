@@ -1,42 +1,40 @@
 //! What an element of the result should be, and how far from that it may lie.
 
 use crate::format::Format;
+use crate::matrix::Number;
 
-/// The largest relative error of rounding to `f32`: 2⁻²⁴.
-const F32_ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
-/// Tensor cores truncate where they should round, once for each group of 16 products.
-const TRUNCATION_TERMS: u64 = 16;
-/// Those of α·x, of β·c and of their sum. No term meets more than two.
-const EPILOGUE_ROUNDINGS: f64 = 2.0;
-
-/// A dot product, and the same over the terms' absolute values.
-#[derive(Clone, Copy, Debug, Default)]
+/// A dot product, and for each of its parts the sum of the terms' absolute values.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Dot {
-    sum: f64,
-    magnitude: f64,
+    pub sum: Number,
+    pub magnitude: Number,
 }
 
-impl Dot {
-    /// The product is exact in `f64`, so host and device get the same bits with or without an FMA.
-    #[inline(always)]
-    pub fn add_product(&mut self, a: f64, b: f64) {
-        let product = a * b;
-        self.sum += product;
-        self.magnitude += product.abs();
-    }
+/// The largest error of one rounding: relative, and absolute if the value underflows.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Precision {
+    pub roundoff: f64,
+    pub underflow: f64,
 }
 
 /// The part of a problem that is the same for every element.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Rule {
-    pub alpha: f64,
-    pub beta: f64,
+    pub alpha: Number,
+    pub beta: Number,
     pub depth: u64,
-    pub is_exact: bool,
+    pub precision: Precision,
+    /// The most roundings that a term meets in the dot product.
+    pub sum_roundings: f64,
+    /// The most that it meets after that, but for the last.
+    pub epilogue_roundings: f64,
+    pub is_complex: bool,
+    pub is_xor: bool,
 }
 
-/// An element's true value, and the error that `f32` arithmetic can have made before its rounding.
+/// A part's true value, and the error that the arithmetic can have made before its rounding.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Expectation {
     pub value: f64,
@@ -53,15 +51,36 @@ pub(crate) struct Comparison {
 }
 
 impl Rule {
+    /// The real part and the imaginary part.
     #[inline(always)]
-    pub fn expect(&self, dot: Dot, c: f64) -> Expectation {
-        let (product, addend) = (self.alpha * dot.sum, self.beta * c);
-        let rounding_error = |magnitude: f64| magnitude * F32_ROUNDOFF + Format::F32.ulp(0.0);
-        let terms = (self.depth + TRUNCATION_TERMS) as f64;
-        let accumulation = terms * self.alpha.abs() * rounding_error(dot.magnitude);
-        let epilogue = EPILOGUE_ROUNDINGS * rounding_error(product.abs() + addend.abs());
-        let slack = if self.is_exact { 0.0 } else { accumulation + epilogue };
-        Expectation { value: product + addend, slack }
+    pub fn expect(&self, dot: Dot, c: Number) -> [Expectation; 2] {
+        let first = self.expect_scaled(0, dot, c);
+        if !self.is_complex {
+            return [first[0], Expectation { value: 0.0, slack: 0.0 }];
+        }
+        let second = self.expect_scaled(1, dot, c);
+        let slack = [first[0].slack + second[1].slack, first[1].slack + second[0].slack];
+        [
+            Expectation { value: first[0].value - second[1].value, slack: slack[0] },
+            Expectation { value: first[1].value + second[0].value, slack: slack[1] },
+        ]
+    }
+
+    /// Both parts of `dot` and `c`, times one part of α and β.
+    #[inline(always)]
+    fn expect_scaled(&self, part: usize, dot: Dot, c: Number) -> [Expectation; 2] {
+        let (alpha, beta) = (self.alpha[part], self.beta[part]);
+        let error = |roundings: f64, magnitude: f64| {
+            let one = magnitude * self.precision.roundoff + self.precision.underflow;
+            if roundings == 0.0 { 0.0 } else { roundings * one }
+        };
+        let expect = |sum: f64, magnitude: f64, c: f64| {
+            let (product, addend) = (alpha * sum, beta * c);
+            let slack = error(self.sum_roundings * alpha.abs(), magnitude)
+                + error(self.epilogue_roundings, product.abs() + addend.abs());
+            Expectation { value: product + addend, slack }
+        };
+        [expect(dot.sum[0], dot.magnitude[0], c[0]), expect(dot.sum[1], dot.magnitude[1], c[1])]
     }
 }
 
@@ -69,15 +88,17 @@ impl Expectation {
     /// `got` is right if some value within the slack rounds to it, which settles overflow too.
     #[inline(always)]
     pub fn compare(self, got: f64, format: Format) -> Comparison {
-        let Self { value, slack } = self;
+        let (Self { value, slack }, nearest) = (self, format.saturate(self.value));
         let (is_right, bound) = if value.is_finite() {
             let (lowest, highest) = (value - slack, value + slack);
             let is_right = format.round(lowest) <= got && got <= format.round(highest);
-            (is_right, slack + format.ulp(if got < value { lowest } else { highest }) / 2.0)
+            let furthest = format.saturate(if got < value { lowest } else { highest });
+            (is_right, slack + format.ulp(furthest) / 2.0)
         } else {
-            (got == value || got.is_nan() && value.is_nan(), 0.0)
+            (got == nearest || got.is_nan() && nearest.is_nan(), 0.0)
         };
-        let ratio = match (got - value).abs() {
+        let ratio = match (got - nearest).abs() {
+            0.0 => 0.0,
             error if error.is_finite() => error / bound,
             _ if is_right => 0.0,
             _ => f64::INFINITY,

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::format::Format;
+use crate::matrix::{Matrix, Number};
 use crate::rule::Expectation;
 
 /// What was found in some elements. Merging gives the same tally in any order.
@@ -21,22 +21,40 @@ pub(crate) struct Tally {
 pub(crate) struct Finding {
     pub row: u64,
     pub column: u64,
+    /// 0 for the real part, 1 for the imaginary.
+    pub part: u64,
     pub got: f64,
     pub expected: f64,
     pub bound: f64,
 }
 
 impl Tally {
-    /// The tally of the one element at this row and column.
+    /// The tally of the one element of `d` at this row and column.
     #[inline(always)]
-    pub fn of((row, column): (u64, u64), got: f64, format: Format, expected: Expectation) -> Self {
-        let comparison = expected.compare(got, format);
+    pub fn of(d: &Matrix, position: (u64, u64), got: Number, expected: [Expectation; 2]) -> Self {
+        let real = Self::of_part(d, position, 0, got[0], expected[0]);
+        if !d.is_complex {
+            return real;
+        }
+        let both = real.merge(Self::of_part(d, position, 1, got[1], expected[1]));
+        Self { checked: 1, wrong: both.wrong.min(1), ..both }
+    }
+
+    #[inline(always)]
+    fn of_part(
+        d: &Matrix,
+        (row, column): (u64, u64),
+        part: u64,
+        got: f64,
+        expected: Expectation,
+    ) -> Self {
+        let comparison = expected.compare(got, d.format);
         let (expected, bound) = (expected.value, comparison.bound);
         Self {
             checked: 1,
             wrong: u64::from(!comparison.is_right),
             largest_ratio: comparison.ratio,
-            first_wrong: Finding { row, column, got, expected, bound },
+            first_wrong: Finding { row, column, part, got, expected, bound },
         }
     }
 

@@ -17,6 +17,8 @@ pub struct Mismatch {
     pub row: usize,
     /// Its column.
     pub column: usize,
+    /// Whether the values below are imaginary parts. If both parts are wrong, they are the real ones.
+    pub is_imaginary: bool,
     /// What the result holds.
     pub got: f64,
     /// Its value in `f64`.
@@ -48,16 +50,23 @@ impl Verdict {
     /// The largest of the elements' errors, each over its own bound. It is infinite if a NaN or an
     /// infinity is out of place.
     ///
-    /// Rounding to a 16-bit type alone can bring it close to 1.
+    /// Rounding to a narrow type alone can bring it close to 1.
     pub fn largest_error_ratio(&self) -> f64 {
         self.0.largest_ratio
     }
 
     /// The first wrong element, counting row after row.
     pub fn first_mismatch(&self) -> Option<Mismatch> {
-        let Finding { row, column, got, expected, bound } = self.0.first_wrong;
+        let Finding { row, column, part, got, expected, bound } = self.0.first_wrong;
         let (row, column) = (row as usize, column as usize);
-        (!self.passed()).then_some(Mismatch { row, column, got, expected, bound })
+        (!self.passed()).then_some(Mismatch {
+            row,
+            column,
+            is_imaginary: part == 1,
+            got,
+            expected,
+            bound,
+        })
     }
 }
 
@@ -76,7 +85,8 @@ impl fmt::Display for Verdict {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { row, column, got, expected, bound } = self;
-        write!(f, "({row}, {column}) is {got:?} but should be {expected:?} ± {bound:.2e}")
+        let Self { row, column, is_imaginary, got, expected, bound } = self;
+        let part = if *is_imaginary { "the imaginary part of " } else { "" };
+        write!(f, "{part}({row}, {column}) is {got:?} but should be {expected:?} ± {bound:.2e}")
     }
 }

@@ -1,10 +1,10 @@
 //! Which values pass for an element.
 
-use falchion_core::{Float, bf16, f16};
+use falchion_core::{Float, bf16, e4m3, e5m2, f16, tf32};
 use falchion_reference::{Gemm, fill};
 use falchion_runtime::DeviceMatrix;
 
-use crate::{matrix, stream, verdict};
+use crate::{matrix, passing, stream, verdict};
 
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
@@ -15,8 +15,7 @@ fn accepted<U: Float>(terms: &[f64], is_exact: bool, candidates: &[f64]) -> Vec<
     let (a, b) = (matrix::<f32>(&stream, 1, k, terms), matrix(&stream, k, 1, &vec![1.0; k]));
     let gemm = Gemm::new(a.view(), b.view());
     let gemm = if is_exact { gemm.exact() } else { gemm };
-    let passes = |&got: &f64| verdict(&stream, &gemm, matrix::<U>(&stream, 1, 1, &[got]).view());
-    candidates.iter().copied().filter(|got| passes(got).passed()).collect()
+    passing::<U>(&stream, &gemm, candidates)
 }
 
 #[test]
@@ -51,6 +50,18 @@ fn the_bound_follows_the_terms_and_not_their_sum() {
     assert_eq!(accepted::<f32>(&terms, false, &[-18.5, -18.0, 18.0, 18.5]), [-18.0, 18.0]);
     assert_eq!(accepted::<f32>(&[0.0, 0.0], false, &[0.0, 1e-40]), [0.0]);
     assert_eq!(accepted::<bf16>(&[257.0], false, &[255.0, 256.0, 258.0, 260.0]), [256.0, 258.0]);
+}
+
+#[test]
+fn narrow_results_round_to_even_and_saturate() {
+    assert_eq!(accepted::<e4m3>(&[17.0], true, &[16.0, 18.0]), [16.0]);
+    assert_eq!(accepted::<e4m3>(&[300.0], true, &[256.0, 288.0, 320.0]), [288.0]);
+    assert_eq!(accepted::<e5m2>(&[-11.0], true, &[-10.0, -12.0]), [-12.0]);
+    assert_eq!(accepted::<tf32>(&[2051.0], true, &[2050.0, 2052.0]), [2052.0]);
+    for large in [1e6, INFINITY] {
+        assert_eq!(accepted::<e4m3>(&[large], false, &[416.0, 448.0, NAN]), [448.0]);
+        assert_eq!(accepted::<e5m2>(&[-large], false, &[-49152.0, -57344.0]), [-57344.0]);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Every element is reached, whatever the extents, orders and strides.
 
-use falchion_core::{Float, bf16, f16};
+use bytemuck::Pod;
+use falchion_core::{ConvertFrom, Real, bf16, c32, e4m3, e5m2, f16, tf32};
 use falchion_reference::{Gemm, fill};
 use falchion_runtime::{Buffer, DeviceMatrix, EmulatorOptions, MatrixView, Stream};
 use proptest::prelude::*;
@@ -8,23 +9,25 @@ use proptest::test_runner::RngSeed;
 
 use crate::{matrix, stream, verdict};
 
-/// A matrix at an odd offset and leading dimension, with NaN all round it.
+/// A matrix at an odd offset and leading dimension, with NaN, or the largest integer, all round it.
 struct Padded<T> {
     buffer: Buffer<T>,
     extent: [usize; 2],
     is_column_major: bool,
 }
 
-impl<T: Float> Padded<T> {
+impl<T: Real + Pod> Padded<T> {
     const MARGIN: usize = 3;
 
     fn new(stream: &Stream, extent: [usize; 2], is_column_major: bool, values: &[f64]) -> Self {
         let ([rows, columns], margin) = (extent, Self::MARGIN);
         let strides = if is_column_major { [1, rows + margin] } else { [columns + margin, 1] };
-        let mut stored = vec![T::from_f64(f64::NAN); (rows + margin) * (columns + margin)];
+        let nan = T::convert_from(f64::NAN);
+        let padding = if nan == T::default() { T::convert_from(f64::MAX) } else { nan };
+        let mut stored = vec![padding; (rows + margin) * (columns + margin)];
         for (index, &value) in values.iter().enumerate() {
             stored[margin + index / columns * strides[0] + index % columns * strides[1]] =
-                T::from_f64(value);
+                T::convert_from(value);
         }
         Self { buffer: Buffer::from_slice(stream, &stored).unwrap(), extent, is_column_major }
     }
@@ -41,7 +44,11 @@ impl<T: Float> Padded<T> {
 }
 
 /// 2·A·B − 3·C passes, and fails with any one element changed.
-fn finds_one_fault<T: Float, U: Float>([m, n, k]: [usize; 3], orders: [bool; 4], fault: usize) {
+fn finds_one_fault<T: Real + Pod, U: Real + Pod>(
+    [m, n, k]: [usize; 3],
+    orders: [bool; 4],
+    fault: usize,
+) {
     let [a, b, c] = [(m * k, 1), (k * n, 2), (m * n, 3)]
         .map(|(len, seed)| fill::integers::<f64>(len, -4..=4, seed));
     let dot = |row, column| (0..k).map(|i| a[row * k + i] * b[i * n + column]).sum::<f64>();
@@ -87,6 +94,12 @@ fn a_corrupt_last_element_is_found_in_every_type() {
     finds_one_fault::<f16, f32>([65, 129, 17], [false, true, false, true], 65 * 129 - 1);
     finds_one_fault::<f32, bf16>([128, 64, 16], [true, false, true, false], 128 * 64 - 1);
     finds_one_fault::<bf16, bf16>([1, 1, 1], [false; 4], 0);
+    let (extent, last) = ([33, 35, 17], 33 * 35 - 1);
+    finds_one_fault::<f64, f64>(extent, [true, false, false, true], last);
+    finds_one_fault::<tf32, tf32>(extent, [false, true, true, false], last);
+    finds_one_fault::<e4m3, f16>(extent, [true; 4], last);
+    finds_one_fault::<e5m2, f32>(extent, [false; 4], last);
+    finds_one_fault::<i8, i32>(extent, [false, true, false, false], last);
 }
 
 #[test]
@@ -130,8 +143,8 @@ fn what_cannot_be_checked_is_an_error() {
     assert_eq!(error(gemm().add(0.0, b.view()), d.view()), "C is 3×4, but A·B is 0×4");
     assert_eq!(error(gemm(), a.view()), "D is 0×3, but A·B is 0×4");
 
-    let wide = DeviceMatrix::<f64>::zeros(&stream, 0, 4).unwrap();
-    let message = "the reference checks f16, bf16 and f32, not f64";
+    let wide = DeviceMatrix::<c32>::zeros(&stream, 0, 4).unwrap();
+    let message = "the product is complex, but D is f32";
     assert_eq!(error(gemm().add(1.0, wide.view()), d.view()), message);
 
     let long = zeros(1 << 40, 0);

@@ -1,0 +1,104 @@
+//! From the description of a product to the problem that the host and the kernels take.
+
+use falchion_core::{ElementType, c64};
+use falchion_runtime::Stream;
+
+use super::Gemm;
+use crate::error::Error;
+use crate::format::{Encoding, Format};
+use crate::matrix::{Matrix, Problem};
+use crate::operand::Operand;
+use crate::options::{Accumulator, Packed, Ties};
+use crate::rule::Rule;
+
+/// Tensor cores truncate where they should round, once for each group of 16 products.
+const TRUNCATION_TERMS: f64 = 16.0;
+
+impl Gemm<'_> {
+    pub(super) fn extent(&self) -> [usize; 2] {
+        [self.a.extent[0], self.b_transposed.extent[0]]
+    }
+
+    pub(super) fn is_complex(&self) -> bool {
+        let has_complex_c = self.c.as_ref().is_some_and(Operand::is_complex);
+        self.a.is_complex() || has_complex_c || self.alpha.im != 0.0 || self.beta.im != 0.0
+    }
+
+    /// The number of terms, if the operands' extents agree on it.
+    fn depth(&self) -> Result<usize, Error> {
+        let ([m, k], [n, b_rows]) = (self.a.extent, self.b_transposed.extent);
+        if k != b_rows {
+            let message = format!("A is {m}×{k}, so B needs {k} rows, but it is {b_rows}×{n}");
+            return Err(Error::MismatchedShapes(message));
+        }
+        self.c.as_ref().map_or(Ok(()), |c| c.require_extent("C", [m, n]))?;
+        let Some((kind, terms)) = self.packed else { return Ok(k) };
+        let (bytes, name) = (terms.div_ceil(kind.per_byte()), kind.element_type());
+        if bytes != k {
+            let message = format!("{terms} terms of {name} take {bytes} bytes, but A is {m}×{k}");
+            return Err(Error::MismatchedShapes(message));
+        }
+        Ok(terms)
+    }
+
+    pub(super) fn problem(
+        &self,
+        stream: &Stream,
+        has_integer_result: bool,
+    ) -> Result<Problem, Error> {
+        let k = self.depth()?;
+        let has_product = self.alpha != c64::ZERO && k > 0;
+        let (alpha, depth) = if has_product { (self.alpha, k as u64) } else { (c64::ZERO, 0) };
+        let a = self.factor(&self.a, stream, depth)?;
+        let b_transposed = self.factor(&self.b_transposed, stream, depth)?;
+        let c = match &self.c {
+            Some(c) if self.beta != c64::ZERO => c.matrix(stream)?,
+            _ => Matrix { rows: 0, ..a },
+        };
+        let is_all_whole =
+            c.format.is_integer() && alpha.re.fract() == 0.0 && self.beta.re.fract() == 0.0;
+        let (sum_roundings, epilogue_roundings) = match a.format.is_integer() {
+            _ if self.is_exact => (0.0, 0.0),
+            true if has_integer_result && is_all_whole => (0.0, 0.0),
+            // One more, for the conversion of the sum.
+            true => (0.0, self.epilogue_roundings() + 1.0),
+            false => {
+                let terms = if a.is_complex { 2.0 } else { 1.0 } * depth as f64;
+                (terms + TRUNCATION_TERMS, self.epilogue_roundings())
+            }
+        };
+        let rule = Rule {
+            alpha: [alpha.re, alpha.im],
+            beta: [self.beta.re, self.beta.im],
+            depth,
+            precision: self.accumulator.precision(),
+            sum_roundings,
+            epilogue_roundings,
+            is_complex: self.is_complex(),
+            is_xor: matches!(self.packed, Some((Packed::B1Xor, _))),
+        };
+        Ok(Problem { a, b_transposed, c, rule })
+    }
+
+    /// A or Bᵀ, as the product reads it.
+    fn factor(&self, operand: &Operand<'_>, stream: &Stream, depth: u64) -> Result<Matrix, Error> {
+        let mut matrix = Matrix { columns: depth, ..operand.matrix(stream)? };
+        if let (Some(ties), ElementType::F32 | ElementType::C32) =
+            (self.tf32_ties, operand.element_type)
+        {
+            let encoding = match ties {
+                Ties::ToEven => Encoding::F32AsTf32TiesToEven,
+                Ties::Away => Encoding::F32AsTf32TiesAway,
+            };
+            matrix.format = Format { encoding, fraction_bits: 10, ..matrix.format };
+        }
+        Ok(matrix)
+    }
+
+    /// Those of α·x, of β·c and of their sum: a term meets two, or four if they are complex.
+    fn epilogue_roundings(&self) -> f64 {
+        let roundings = if self.is_complex() { 4.0 } else { 2.0 };
+        // The reference scales in `f64` too, and rounds its sum and the ends of the interval.
+        if self.accumulator == Accumulator::F64 { 2.0 * roundings + 2.0 } else { roundings }
+    }
+}

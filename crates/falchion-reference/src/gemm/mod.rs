@@ -1,0 +1,199 @@
+//! The description of a product, and the ways to check a result against it.
+
+mod lower;
+
+use bytemuck::Pod;
+use falchion_core::{Element, ElementType, c64};
+use falchion_runtime::{MatrixView, Stream};
+
+use crate::error::Error;
+use crate::host::{HostMatrix, HostProblem};
+use crate::kernel;
+use crate::matrix::{Matrix, Problem};
+use crate::operand::Operand;
+use crate::options::{Accumulator, Packed, Ties};
+use crate::sum::{CompensatedSum, PlainSum};
+use crate::tally::Tally;
+use crate::verdict::Verdict;
+
+/// α·A·B + β·C, for matrices of any element type in any order.
+///
+/// An element of a result is right if rounding to its type, to nearest even, can give it from a
+/// value that is no further from the `f64` result than the [`Accumulator`] explains. For `f32`:
+///
+/// > 2⁻²⁴ · ((k + 16) · |α| · Σ|a·b| + 2 · |α · Σa·b| + 2 · |β · c|)
+///
+/// and the smallest `f32` for each of those roundings, in case it underflows. So a result beyond the
+/// type's range must be infinite, or saturated for integers and 8-bit floats, and NaN is right only
+/// where the `f64` result is NaN. Each part of a complex element has its own bound. Sums of integers
+/// are exact, and so is an integer result if α and β are whole.
+///
+/// As in BLAS, A and B are not read if α is 0, nor is C if β is 0.
+#[derive(Debug)]
+#[must_use]
+pub struct Gemm<'a> {
+    a: Operand<'a>,
+    b_transposed: Operand<'a>,
+    c: Option<Operand<'a>>,
+    alpha: c64,
+    beta: c64,
+    /// The kind and number of the terms, if A and B hold bytes of them.
+    packed: Option<(Packed, usize)>,
+    accumulator: Accumulator,
+    tf32_ties: Option<Ties>,
+    is_exact: bool,
+}
+
+impl<'a> Gemm<'a> {
+    /// The product of `a`, which is m×k, and `b`, which is k×n.
+    pub fn new<T: Element + Pod>(a: MatrixView<'a, T>, b: MatrixView<'a, T>) -> Self {
+        let is_wide = matches!(T::TYPE, ElementType::F64 | ElementType::C64);
+        Self {
+            a: Operand::new(a),
+            b_transposed: Operand::new(b.t()),
+            c: None,
+            alpha: c64::ONE,
+            beta: c64::ZERO,
+            packed: None,
+            accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
+            tf32_ties: None,
+            is_exact: false,
+        }
+    }
+
+    /// A product of `k` terms that share bytes along the rows of `a` and the columns of `b`. The
+    /// spare bits of a last byte are ignored.
+    pub fn packed(kind: Packed, k: usize, a: MatrixView<'a, u8>, b: MatrixView<'a, u8>) -> Self {
+        let mut gemm = Self { packed: Some((kind, k)), ..Self::new(a, b) };
+        gemm.a.element_type = kind.element_type();
+        gemm.b_transposed.element_type = kind.element_type();
+        gemm
+    }
+
+    /// Scales the product. The default is 1.
+    pub fn alpha(self, alpha: f32) -> Self {
+        self.wide_alpha(f64::from(alpha))
+    }
+
+    /// As [`alpha`](Self::alpha), for an `f64` or a `c64`. They hold every other scalar exactly.
+    pub fn wide_alpha(self, alpha: impl Into<c64>) -> Self {
+        Self { alpha: alpha.into(), ..self }
+    }
+
+    /// Adds `beta` times `c`, which is m×n. A second call replaces the first.
+    pub fn add<U: Element + Pod>(self, beta: f32, c: MatrixView<'a, U>) -> Self {
+        self.wide_add(f64::from(beta), c)
+    }
+
+    /// As [`add`](Self::add), for a β that is an `f64` or a `c64`.
+    pub fn wide_add<U: Element + Pod>(self, beta: impl Into<c64>, c: MatrixView<'a, U>) -> Self {
+        Self { beta: beta.into(), c: Some(Operand::new(c)), ..self }
+    }
+
+    /// Says whether to conjugate A, and whether B. Real elements stay as they are.
+    pub fn conjugate(mut self, a: bool, b: bool) -> Self {
+        (self.a.is_conjugated, self.b_transposed.is_conjugated) = (a, b);
+        self
+    }
+
+    /// Sets the precision of the sum and of its scaling. The default is `F64` for inputs of `f64`
+    /// and `c64`, and `F32` for the rest. For integer inputs it concerns the scaling alone.
+    pub fn accumulator(self, accumulator: Accumulator) -> Self {
+        Self { accumulator, ..self }
+    }
+
+    /// Rounds A and B to the nearest `tf32` first, if they are `f32` or `c32`.
+    pub fn round_to_tf32(self, ties: Ties) -> Self {
+        Self { tf32_ties: Some(ties), ..self }
+    }
+
+    /// Allows no error but the last rounding, for inputs such as small integers on which the
+    /// arithmetic is exact.
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// Checks `d` in the faster way: on a GPU where it lies, and for the emulator on the host.
+    pub fn check<U: Element + Pod>(
+        &self,
+        stream: &Stream,
+        d: MatrixView<'_, U>,
+    ) -> Result<Verdict, Error> {
+        if stream.device().is_emulator() {
+            self.check_on_host(stream, d)
+        } else {
+            self.check_on_device(stream, d)
+        }
+    }
+
+    /// Checks `d` with a kernel, which takes a few megabytes whatever the size, and waits for it.
+    pub fn check_on_device<U: Element + Pod>(
+        &self,
+        stream: &Stream,
+        d: MatrixView<'_, U>,
+    ) -> Result<Verdict, Error> {
+        self.check_with(stream, &Operand::new(d), |problem, d| {
+            // SAFETY: the matrices come from views that are still borrowed.
+            unsafe { kernel::run(stream, problem, d) }
+        })
+    }
+
+    /// Downloads the matrices and checks `d` on all cores. The verdict is the same as the device's.
+    pub fn check_on_host<U: Element + Pod>(
+        &self,
+        stream: &Stream,
+        d: MatrixView<'_, U>,
+    ) -> Result<Verdict, Error> {
+        self.check_with(stream, &Operand::new(d), |problem, d| {
+            // SAFETY: the matrices come from views that are still borrowed.
+            unsafe {
+                let copy = HostMatrix::download(stream, d)?;
+                Ok(if problem.is_plain(&d) {
+                    HostProblem::<PlainSum>::download(stream, problem)?.check(&copy)
+                } else {
+                    HostProblem::<CompensatedSum>::download(stream, problem)?.check(&copy)
+                })
+            }
+        })
+    }
+
+    /// Downloads the matrices and returns α·A·B + β·C in `f64`, row after row, unrounded and
+    /// unsaturated. If an operand or a scalar is complex, each real part is followed by its imaginary one.
+    ///
+    /// ```
+    /// # use falchion_runtime::{Device, DeviceMatrix};
+    /// # let stream = Device::emulator().new_stream()?;
+    /// let a = DeviceMatrix::from_slice(&stream, 2, 1, &[1.0f32, 3.0])?;
+    /// let gemm = falchion_reference::Gemm::new(a.view(), a.view().t()).alpha(0.5);
+    /// assert_eq!(gemm.product(&stream)?, [0.5, 1.5, 1.5, 4.5]);
+    /// # Ok::<(), falchion_reference::Error>(())
+    /// ```
+    pub fn product(&self, stream: &Stream) -> Result<Vec<f64>, Error> {
+        let (problem, [m, n]) = (self.problem(stream, false)?, self.extent());
+        let parts = 1 + usize::from(self.is_complex());
+        let mut product = bytemuck::try_zeroed_vec(m.saturating_mul(n).saturating_mul(parts))
+            .map_err(|()| Error::OutOfHostMemory(m, n))?;
+        if !product.is_empty() {
+            // SAFETY: the matrices come from views that are still borrowed.
+            unsafe { HostProblem::<CompensatedSum>::download(stream, problem) }?
+                .write_product(&mut product, parts);
+        }
+        Ok(product)
+    }
+
+    fn check_with(
+        &self,
+        stream: &Stream,
+        d: &Operand<'_>,
+        tally: impl FnOnce(Problem, Matrix) -> falchion_runtime::Result<Tally>,
+    ) -> Result<Verdict, Error> {
+        if self.is_complex() && !d.is_complex() {
+            return Err(Error::RealResult(d.element_type));
+        }
+        let matrix = d.matrix(stream)?;
+        let problem = self.problem(stream, matrix.format.is_integer())?;
+        d.require_extent("D", self.extent())?;
+        let is_empty = d.extent.contains(&0);
+        Ok(Verdict::new(if is_empty { Tally::default() } else { tally(problem, matrix)? }))
+    }
+}

@@ -1,0 +1,68 @@
+//! The choices that describe a product's arithmetic.
+
+use falchion_core::ElementType;
+
+use crate::rule::Precision;
+
+/// The type in which a GEMM adds its terms, which sets the error that it may make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Accumulator {
+    /// `f16`. The partial sums must stay in its range.
+    F16,
+    /// `f32`, or `c32`.
+    F32,
+    /// `f64`, or `c64`.
+    F64,
+}
+
+impl Accumulator {
+    pub(crate) fn precision(self) -> Precision {
+        let power = |exponent: u32| 1.0 / (1u64 << exponent) as f64;
+        let (roundoff, underflow) = match self {
+            Self::F16 => (power(11), power(24)),
+            Self::F32 => (power(24), f32::from_bits(1).into()),
+            // The reference's own partial products underflow too.
+            Self::F64 => (power(53), f64::from_bits(4)),
+        };
+        Precision { roundoff, underflow }
+    }
+}
+
+/// Where a value goes that lies midway between two `tf32` numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ties {
+    /// To the even one, as with `cvt.rn`.
+    ToEven,
+    /// Away from zero, as with `cvt.rna`.
+    Away,
+}
+
+/// Elements that share bytes, with the lowest index in the lowest bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Packed {
+    /// Integers from −8 to 7.
+    S4,
+    /// Integers from 0 to 15.
+    U4,
+    /// Bits, whose dot product is the population count of their AND.
+    B1And,
+    /// Bits, whose dot product is the population count of their XOR.
+    B1Xor,
+}
+
+impl Packed {
+    pub(crate) fn element_type(self) -> ElementType {
+        match self {
+            Self::S4 => ElementType::S4,
+            Self::U4 => ElementType::U4,
+            Self::B1And | Self::B1Xor => ElementType::B1,
+        }
+    }
+
+    pub(crate) fn per_byte(self) -> usize {
+        8 / self.element_type().bits() as usize
+    }
+}
