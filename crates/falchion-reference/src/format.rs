@@ -8,6 +8,7 @@ const TF32_SPARE_BITS: u32 = 13;
 /// What the bits of a number mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
+#[cfg_attr(target_arch = "nvptx64", expect(dead_code, reason = "the host makes the values"))]
 pub(crate) enum Encoding {
     /// IEEE 754 in 16 or 32 bits.
     Plain,
