@@ -24,6 +24,8 @@ pub struct TensorMap {
     pub element_bytes: u32,
     /// The span of the swizzle in shared memory: 16 for none, 32, 64 or 128.
     pub swizzle_bytes: u32,
+    /// 1 if a load rounds each `f32` to `tf32`, and otherwise 0.
+    pub rounds_to_tf32: u64,
 }
 
 impl TensorMap {

@@ -144,9 +144,16 @@ impl Backend for Emulator {
     }
 
     fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]> {
-        let TensorMapBuilder { address, element_bytes, extent, pitch, box_extent, swizzle_bytes } =
-            *map;
-        Ok(TensorMap { address, extent, pitch, box_extent, element_bytes, swizzle_bytes }.encode())
+        let emulated = TensorMap {
+            address: map.address,
+            extent: map.extent,
+            pitch: map.pitch,
+            box_extent: map.box_extent,
+            element_bytes: map.element_bytes,
+            swizzle_bytes: map.swizzle_bytes,
+            rounds_to_tf32: map.rounds_to_tf32.into(),
+        };
+        Ok(emulated.encode())
     }
 
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {

@@ -15,6 +15,7 @@ pub struct TensorMapBuilder {
     pub(crate) pitch: u64,
     pub(crate) box_extent: [u32; 2],
     pub(crate) swizzle_bytes: u32,
+    pub(crate) rounds_to_tf32: bool,
 }
 
 impl TensorMapBuilder {
@@ -30,6 +31,7 @@ impl TensorMapBuilder {
             pitch: (ld as u64).saturating_mul(size_of::<T>() as u64),
             box_extent,
             swizzle_bytes: 16,
+            rounds_to_tf32: false,
         }
     }
 
@@ -38,13 +40,20 @@ impl TensorMapBuilder {
         Self { swizzle_bytes, ..self }
     }
 
+    /// Makes loads round each element, an `f32`, to the nearest `tf32`. Without this the tensor cores
+    /// truncate it.
+    pub fn round_to_tf32(self) -> Self {
+        Self { rounds_to_tf32: true, ..self }
+    }
+
     /// Checks the copy engine's rules, and returns the map in the device's opaque form.
     pub fn encode(&self, device: &Device) -> Result<[u64; 16]> {
-        let Self { address, element_bytes, extent, pitch, box_extent, swizzle_bytes } = *self;
+        let Self { address, element_bytes, extent, pitch, box_extent, swizzle_bytes, .. } = *self;
         let line = u64::from(box_extent[0]) * u64::from(element_bytes);
         let rules = [
             (device.capability() >= 90, "a GPU of compute capability 9.0 or more"),
             ([1, 2, 4, 8].contains(&element_bytes), "elements of 1, 2, 4 or 8 bytes"),
+            (!self.rounds_to_tf32 || element_bytes == 4, "elements of 4 bytes to round to tf32"),
             (address % 16 == 0, "an address that is a multiple of 16 bytes"),
             (
                 pitch % 16 == 0 && pitch < 1 << 40,

@@ -1,13 +1,15 @@
 //! Products of a warpgroup, with operands that are described at run time.
 
 use falchion_arch::shared::{self, SwizzleMode};
-use falchion_arch::wgmma::{self, Descriptor, Input, KMajor, Major, MnMajor, Registers};
+use falchion_arch::wgmma::{
+    self, Descriptor, Input, KMajor, Major, MnMajor, Multiplies, Registers,
+};
 use falchion_arch::{Arch, Resources, kernel, thread};
-use falchion_core::{bf16, f16};
+use falchion_core::{bf16, e4m3, e5m2, f16, tf32};
 
 use crate::Words;
 
-/// The products that a kernel chains, each 16 deep.
+/// The products that a kernel chains, each 32 bytes deep.
 pub const STEPS: usize = 4;
 
 /// Where an operand lies in shared memory, in bytes.
@@ -24,18 +26,20 @@ pub struct Operand {
     pub stride: u32,
 }
 
-/// The parameter of each kernel here. Every accumulator register starts as its own index.
+/// The kernel's parameter.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Product {
     /// What shared memory is filled with.
     pub image: Words,
-    /// Gets the accumulator's registers, thread after thread.
-    pub output: Words,
+    /// The accumulator's registers before and after, thread after thread.
+    pub registers: Words,
     /// The left operand.
     pub a: Operand,
     /// The right operand.
     pub b: Operand,
+    /// Which of the instances to run.
+    pub instance: u32,
 }
 
 impl Operand {
@@ -46,20 +50,29 @@ impl Operand {
     }
 }
 
-fn product<T: Input, A: Major, B: Major, D: Registers>(params: &Product) {
-    params.image.copy_to_shared(shared::base());
-    shared::fence_for_async();
-    thread::sync_threads();
-
+#[inline(always)]
+fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Registers<Sum = A::Sum>>(
+    params: &Product,
+    adds: bool,
+) {
     let mut d = D::ZERO;
-    d.as_mut().iter_mut().enumerate().for_each(|(index, register)| *register = index as f32);
+    let first = thread::thread_idx_x() * d.as_ref().len() as u32;
+    for (index, register) in d.as_mut().iter_mut().enumerate() {
+        *register = bytemuck::cast(params.registers.get(first + index as u32));
+    }
     wgmma::settle(&mut d);
     for group in 0..STEPS / 2 {
         wgmma::fence();
         for step in 2 * group..2 * group + 2 {
-            let (a, b) = (params.a.step::<T, A>(step), params.b.step::<T, B>(step));
+            let (a, b) = (params.a.step::<A, MajorA>(step), params.b.step::<B, MajorB>(step));
             // SAFETY: nothing else uses `d` until it is settled.
-            unsafe { wgmma::multiply_add(&mut d, a, b) };
+            unsafe {
+                if adds || step > 0 {
+                    wgmma::multiply_add(&mut d, a, b);
+                } else {
+                    wgmma::multiply(&mut d, a, b);
+                }
+            }
         }
         wgmma::commit();
         wgmma::wait::<1>();
@@ -67,59 +80,81 @@ fn product<T: Input, A: Major, B: Major, D: Registers>(params: &Product) {
     wgmma::wait::<0>();
     wgmma::settle(&mut d);
 
-    let first = thread::thread_idx_x() * d.as_ref().len() as u32;
-    for (index, register) in d.as_ref().iter().enumerate() {
-        params.output.set(first + index as u32, register.to_bits());
+    for (index, &register) in d.as_ref().iter().enumerate() {
+        params.registers.set(first + index as u32, bytemuck::cast(register));
     }
 }
 
-/// A kernel, with the instruction that it was made for.
+/// A chain of products that the kernel can run.
 #[cfg(not(target_arch = "nvptx64"))]
 #[derive(Debug)]
 pub struct Instance {
-    /// The kernel.
-    pub kernel: &'static falchion_arch::Kernel<Product>,
-    /// The operands' type.
-    pub element: falchion_core::ElementType,
+    /// The types of A and B.
+    pub elements: [falchion_core::ElementType; 2],
     /// Whether A, and whether B, is K-major.
     pub is_k_major: [bool; 2],
     /// The accumulator's columns.
     pub n: usize,
+    /// Whether the first product is added to the accumulator, or replaces it.
+    pub adds: bool,
 }
 
 macro_rules! instances {
-    ($($name:ident: $type:ty, $a:ty, $b:ty, $n:literal;)*) => {
-        kernel! {$(
-            static $name: Kernel<Product> {
-                body: product::<$type, $a, $b, [f32; $n / 2]>,
-                resources: Resources::new(Arch::Sm90a, 128).with_shared_bytes(40 * 1024),
-            }
-        )*}
+    ($($a:ty, $b:ty, $major_a:ty, $major_b:ty, $n:literal, $adds:literal;)*) => {
+        fn chosen_product(params: &Product) {
+            params.image.copy_to_shared(shared::base());
+            shared::fence_for_async();
+            thread::sync_threads();
+            let mut numbers = 0..;
+            $(if numbers.next() == Some(params.instance) {
+                return product::<$a, $b, $major_a, $major_b, [_; $n / 2]>(params, $adds);
+            })*
+        }
 
-        /// Every type and pair of majors at one width, and some of them at other widths.
+        /// Every pair of types and of majors, at various widths.
         #[cfg(not(target_arch = "nvptx64"))]
         pub static INSTANCES: &[Instance] = &[$(Instance {
-            kernel: &$name,
-            element: <$type as falchion_core::Element>::TYPE,
-            is_k_major: [<$a>::IS_K, <$b>::IS_K],
+            elements: [<$a as falchion_core::Element>::TYPE, <$b as falchion_core::Element>::TYPE],
+            is_k_major: [<$major_a>::IS_K, <$major_b>::IS_K],
             n: $n,
+            adds: $adds,
         }),*];
     };
 }
 
 instances! {
-    F16_K_K_24: f16, KMajor, KMajor, 24;
-    F16_K_MN_24: f16, KMajor, MnMajor, 24;
-    F16_MN_K_24: f16, MnMajor, KMajor, 24;
-    F16_MN_MN_24: f16, MnMajor, MnMajor, 24;
-    BF16_K_K_24: bf16, KMajor, KMajor, 24;
-    BF16_K_MN_24: bf16, KMajor, MnMajor, 24;
-    BF16_MN_K_24: bf16, MnMajor, KMajor, 24;
-    BF16_MN_MN_24: bf16, MnMajor, MnMajor, 24;
-    F16_K_K_8: f16, KMajor, KMajor, 8;
-    BF16_MN_MN_8: bf16, MnMajor, MnMajor, 8;
-    F16_MN_K_128: f16, MnMajor, KMajor, 128;
-    BF16_K_MN_128: bf16, KMajor, MnMajor, 128;
-    F16_MN_MN_256: f16, MnMajor, MnMajor, 256;
-    BF16_K_K_256: bf16, KMajor, KMajor, 256;
+    f16, f16, KMajor, KMajor, 24, true;
+    f16, f16, KMajor, MnMajor, 24, true;
+    f16, f16, MnMajor, KMajor, 24, true;
+    f16, f16, MnMajor, MnMajor, 24, true;
+    bf16, bf16, KMajor, KMajor, 24, true;
+    bf16, bf16, KMajor, MnMajor, 24, true;
+    bf16, bf16, MnMajor, KMajor, 24, true;
+    bf16, bf16, MnMajor, MnMajor, 24, true;
+    f16, f16, KMajor, KMajor, 8, false;
+    bf16, bf16, MnMajor, MnMajor, 8, false;
+    f16, f16, MnMajor, KMajor, 128, true;
+    bf16, bf16, KMajor, MnMajor, 128, true;
+    f16, f16, MnMajor, MnMajor, 256, true;
+    bf16, bf16, KMajor, KMajor, 256, true;
+    tf32, tf32, KMajor, KMajor, 40, true;
+    tf32, tf32, KMajor, KMajor, 128, false;
+    e4m3, e4m3, KMajor, KMajor, 64, true;
+    e4m3, e5m2, KMajor, KMajor, 56, true;
+    e5m2, e4m3, KMajor, KMajor, 40, true;
+    e5m2, e5m2, KMajor, KMajor, 64, true;
+    e4m3, e4m3, KMajor, KMajor, 128, false;
+    i8, i8, KMajor, KMajor, 256, true;
+    i8, u8, KMajor, KMajor, 24, true;
+    u8, i8, KMajor, KMajor, 48, true;
+    u8, u8, KMajor, KMajor, 8, true;
+    i8, i8, KMajor, KMajor, 16, false;
+}
+
+kernel! {
+    /// Runs one chain of products.
+    pub static PRODUCTS: Kernel<Product> {
+        body: chosen_product,
+        resources: Resources::new(Arch::Sm90a, 128).with_shared_bytes(40 * 1024),
+    }
 }

@@ -38,11 +38,12 @@ macro_rules! product {
 macro_rules! instructions {
     ($(
         $name:ident: $arch:ident, ($m:literal, $n:literal, $k:literal),
-        $operation:ident($input:ident) -> $output:ident,
+        $operation:ident($left:ident, $right:ident) -> $output:ident,
         [$register:tt; $a:tt, $b:tt], [$sum:ident; $c:tt], $suffix:literal;
     )*) => {$(
         #[doc = concat!(
-            "`", stringify!($input), "` into `", stringify!($output), "`, ", $m, "×", $n, "×", $k,
+            "`", stringify!($left), "` and `", stringify!($right), "` into `", stringify!($output), "`, ",
+            $m, "×", $n, "×", $k,
             ", by [`Operation::", stringify!($operation), "`]. Needs [`Arch::", stringify!($arch), "`].",
         )]
         #[derive(Clone, Copy, Debug)]
@@ -55,8 +56,8 @@ macro_rules! instructions {
             const ARCH: Arch = Arch::$arch;
             const OPERATION: Operation = Operation::$operation;
 
-            type ElementA = $input;
-            type ElementB = $input;
+            type ElementA = $left;
+            type ElementB = $right;
             type ElementC = $output;
 
             type RegistersA = [$register; $a];
@@ -79,24 +80,28 @@ macro_rules! instructions {
 }
 
 instructions! {
-    F16F32M16N8K8:  Sm75,  (16, 8, 8),   Multiply(f16) -> f32,  [u32; 2, 1], [f32; 4], "f32.f16.f16.f32";
-    F16F16M16N8K8:  Sm75,  (16, 8, 8),   Multiply(f16) -> f16,  [u32; 2, 1], [u32; 2], "f16.f16.f16.f16";
-    F16F32M16N8K16: Sm80,  (16, 8, 16),  Multiply(f16) -> f32,  [u32; 4, 2], [f32; 4], "f32.f16.f16.f32";
-    F16F16M16N8K16: Sm80,  (16, 8, 16),  Multiply(f16) -> f16,  [u32; 4, 2], [u32; 2], "f16.f16.f16.f16";
-    Bf16M16N8K16:   Sm80,  (16, 8, 16),  Multiply(bf16) -> f32, [u32; 4, 2], [f32; 4], "f32.bf16.bf16.f32";
-    Tf32M16N8K8:    Sm80,  (16, 8, 8),   Multiply(tf32) -> f32, [u32; 4, 2], [f32; 4], "f32.tf32.tf32.f32";
-    F64M8N8K4:      Sm80,  (8, 8, 4),    Multiply(f64) -> f64,  [f64; 1, 1], [f64; 2], "f64.f64.f64.f64";
-    F64M16N8K8:     Sm90a, (16, 8, 8),   Multiply(f64) -> f64,  [f64; 4, 2], [f64; 4], "f64.f64.f64.f64";
-    F64M16N8K16:    Sm90a, (16, 8, 16),  Multiply(f64) -> f64,  [f64; 8, 4], [f64; 4], "f64.f64.f64.f64";
-    S8M8N8K16:      Sm75,  (8, 8, 16),   Multiply(i8) -> i32,   [u32; 1, 1], [i32; 2], "s32.s8.s8.s32";
-    U8M8N8K16:      Sm75,  (8, 8, 16),   Multiply(u8) -> i32,   [u32; 1, 1], [i32; 2], "s32.u8.u8.s32";
-    S8M16N8K32:     Sm80,  (16, 8, 32),  Multiply(i8) -> i32,   [u32; 4, 2], [i32; 4], "s32.s8.s8.s32";
-    U8M16N8K32:     Sm80,  (16, 8, 32),  Multiply(u8) -> i32,   [u32; 4, 2], [i32; 4], "s32.u8.u8.s32";
-    S4M8N8K32:      Sm75,  (8, 8, 32),   Multiply(s4) -> i32,   [u32; 1, 1], [i32; 2], "s32.s4.s4.s32";
-    U4M8N8K32:      Sm75,  (8, 8, 32),   Multiply(u4) -> i32,   [u32; 1, 1], [i32; 2], "s32.u4.u4.s32";
-    S4M16N8K64:     Sm80,  (16, 8, 64),  Multiply(s4) -> i32,   [u32; 4, 2], [i32; 4], "s32.s4.s4.s32";
-    U4M16N8K64:     Sm80,  (16, 8, 64),  Multiply(u4) -> i32,   [u32; 4, 2], [i32; 4], "s32.u4.u4.s32";
-    XorM8N8K128:    Sm75,  (8, 8, 128),  Xor(b1) -> i32,        [u32; 1, 1], [i32; 2], "s32.b1.b1.s32.xor.popc";
-    XorM16N8K256:   Sm80,  (16, 8, 256), Xor(b1) -> i32,        [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.xor.popc";
-    AndM16N8K256:   Sm80,  (16, 8, 256), And(b1) -> i32,        [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.and.popc";
+    F16F32M16N8K8:  Sm75,  (16, 8, 8),   Multiply(f16, f16) -> f32,   [u32; 2, 1], [f32; 4], "f32.f16.f16.f32";
+    F16F16M16N8K8:  Sm75,  (16, 8, 8),   Multiply(f16, f16) -> f16,   [u32; 2, 1], [u32; 2], "f16.f16.f16.f16";
+    F16F32M16N8K16: Sm80,  (16, 8, 16),  Multiply(f16, f16) -> f32,   [u32; 4, 2], [f32; 4], "f32.f16.f16.f32";
+    F16F16M16N8K16: Sm80,  (16, 8, 16),  Multiply(f16, f16) -> f16,   [u32; 4, 2], [u32; 2], "f16.f16.f16.f16";
+    Bf16M16N8K16:   Sm80,  (16, 8, 16),  Multiply(bf16, bf16) -> f32, [u32; 4, 2], [f32; 4], "f32.bf16.bf16.f32";
+    Tf32M16N8K8:    Sm80,  (16, 8, 8),   Multiply(tf32, tf32) -> f32, [u32; 4, 2], [f32; 4], "f32.tf32.tf32.f32";
+    F64M8N8K4:      Sm80,  (8, 8, 4),    Multiply(f64, f64) -> f64,   [f64; 1, 1], [f64; 2], "f64.f64.f64.f64";
+    F64M16N8K8:     Sm90a, (16, 8, 8),   Multiply(f64, f64) -> f64,   [f64; 4, 2], [f64; 4], "f64.f64.f64.f64";
+    F64M16N8K16:    Sm90a, (16, 8, 16),  Multiply(f64, f64) -> f64,   [f64; 8, 4], [f64; 4], "f64.f64.f64.f64";
+    S8M8N8K16:      Sm75,  (8, 8, 16),   Multiply(i8, i8) -> i32,     [u32; 1, 1], [i32; 2], "s32.s8.s8.s32";
+    U8M8N8K16:      Sm75,  (8, 8, 16),   Multiply(u8, u8) -> i32,     [u32; 1, 1], [i32; 2], "s32.u8.u8.s32";
+    S8U8M8N8K16:    Sm75,  (8, 8, 16),   Multiply(i8, u8) -> i32,     [u32; 1, 1], [i32; 2], "s32.s8.u8.s32";
+    U8S8M8N8K16:    Sm75,  (8, 8, 16),   Multiply(u8, i8) -> i32,     [u32; 1, 1], [i32; 2], "s32.u8.s8.s32";
+    S8M16N8K32:     Sm80,  (16, 8, 32),  Multiply(i8, i8) -> i32,     [u32; 4, 2], [i32; 4], "s32.s8.s8.s32";
+    U8M16N8K32:     Sm80,  (16, 8, 32),  Multiply(u8, u8) -> i32,     [u32; 4, 2], [i32; 4], "s32.u8.u8.s32";
+    S8U8M16N8K32:   Sm80,  (16, 8, 32),  Multiply(i8, u8) -> i32,     [u32; 4, 2], [i32; 4], "s32.s8.u8.s32";
+    U8S8M16N8K32:   Sm80,  (16, 8, 32),  Multiply(u8, i8) -> i32,     [u32; 4, 2], [i32; 4], "s32.u8.s8.s32";
+    S4M8N8K32:      Sm75,  (8, 8, 32),   Multiply(s4, s4) -> i32,     [u32; 1, 1], [i32; 2], "s32.s4.s4.s32";
+    U4M8N8K32:      Sm75,  (8, 8, 32),   Multiply(u4, u4) -> i32,     [u32; 1, 1], [i32; 2], "s32.u4.u4.s32";
+    S4M16N8K64:     Sm80,  (16, 8, 64),  Multiply(s4, s4) -> i32,     [u32; 4, 2], [i32; 4], "s32.s4.s4.s32";
+    U4M16N8K64:     Sm80,  (16, 8, 64),  Multiply(u4, u4) -> i32,     [u32; 4, 2], [i32; 4], "s32.u4.u4.s32";
+    XorM8N8K128:    Sm75,  (8, 8, 128),  Xor(b1, b1) -> i32,          [u32; 1, 1], [i32; 2], "s32.b1.b1.s32.xor.popc";
+    XorM16N8K256:   Sm80,  (16, 8, 256), Xor(b1, b1) -> i32,          [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.xor.popc";
+    AndM16N8K256:   Sm80,  (16, 8, 256), And(b1, b1) -> i32,          [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.and.popc";
 }

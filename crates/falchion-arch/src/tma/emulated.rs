@@ -3,6 +3,7 @@
 use std::panic::Location;
 use std::ptr;
 
+use falchion_core::{ConvertFrom, tf32};
 use falchion_emulator::queue::Queue;
 use falchion_emulator::{FaultKind, TensorMap as Map, fail, global, shared};
 
@@ -24,6 +25,11 @@ pub(super) fn fetch(map: &TensorMap, at: [u32; 2], address: u32) -> Vec<u8> {
     for Piece { offset, global, length } in pieces {
         // SAFETY: `plan` found the piece inside a live buffer.
         unsafe { ptr::copy_nonoverlapping(global, bytes[offset..][..length].as_mut_ptr(), length) };
+    }
+    if Map::decode(&map.0).rounds_to_tf32 != 0 {
+        for element in bytes.as_chunks_mut().0 {
+            *element = tf32::convert_from(f32::from_ne_bytes(*element)).to_bits().to_ne_bytes();
+        }
     }
     bytes
 }

@@ -2,17 +2,12 @@
 
 use core::marker::PhantomData;
 
-use falchion_core::{Float, bf16, f16};
-
+use super::Input;
 use crate::shared::{SharedPtr, SwizzleMode};
 
 mod sealed {
     pub trait Sealed {}
 }
-
-/// An element type that `wgmma` multiplies. The trait is sealed.
-#[diagnostic::on_unimplemented(message = "`wgmma` multiplies `f16` and `bf16`, not `{Self}`")]
-pub trait Input: Float + sealed::Sealed {}
 
 /// The direction along which an operand's elements are neighbours. The trait is sealed.
 pub trait Major: Copy + sealed::Sealed + 'static {
@@ -24,16 +19,12 @@ pub trait Major: Copy + sealed::Sealed + 'static {
 #[derive(Clone, Copy, Debug)]
 pub enum KMajor {}
 
-/// M or N is contiguous: A is column-major, or B row-major.
+/// M or N is contiguous: A is column-major, or B row-major. Only for `f16` and `bf16`.
 #[derive(Clone, Copy, Debug)]
 pub enum MnMajor {}
 
-impl sealed::Sealed for f16 {}
-impl sealed::Sealed for bf16 {}
 impl sealed::Sealed for KMajor {}
 impl sealed::Sealed for MnMajor {}
-impl Input for f16 {}
-impl Input for bf16 {}
 
 impl Major for KMajor {
     const IS_K: bool = true;

@@ -3,12 +3,19 @@
 //! The order is: [`fence`], some [`multiply_add`]s, [`commit`], and later [`wait`] and [`settle`].
 //! All 128 threads make each call.
 
+#[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
+#[macro_use]
+mod assembly;
 mod descriptor;
+mod elements;
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
+mod form;
 mod registers;
 
-pub use descriptor::{Descriptor, Input, KMajor, Major, MnMajor};
+pub use descriptor::{Descriptor, KMajor, Major, MnMajor};
+pub use elements::{Input, Multiplies, Sum};
+use form::{Form, Product};
 pub use registers::Registers;
 
 /// Orders the threads' earlier uses of accumulator registers before the products that follow.
@@ -18,24 +25,65 @@ pub fn fence() {
     collective!(ptx = asm!("wgmma.fence.sync.aligned;"), emulated = emulated::fence())
 }
 
-/// Starts `d += a · b`, where `a` is 64×16, `b` is 16×N, and N is twice the length of `d`.
+/// Starts `d += a · b`, where `a` is 64×K, `b` is K×N, K is `256 / A::BITS`, and N is twice the
+/// length of `d`.
 ///
 /// Thread `t` holds, in `d[i]`, row `t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8` and column
 /// `i / 4 * 8 + t % 4 * 2 + i % 2`.
+///
+/// | Inputs | Arithmetic | Checked at compile time |
+/// |---|---|---|
+/// | `f16`, `bf16` | In `f32` | |
+/// | `tf32` | In `f32`. The low 13 bits of an input are ignored | K-major |
+/// | `e4m3`, `e5m2` | Each term, `d` included, is cut off 13 bits below the largest exponent | K-major |
+/// | `i8`, `u8` | Wraps on overflow | K-major. N is 8, 24 or a multiple of 16 |
 ///
 /// # Safety
 /// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
 #[inline(always)]
 #[track_caller]
-pub unsafe fn multiply_add<T: Input, A: Major, B: Major>(
-    d: &mut impl Registers,
-    a: Descriptor<T, A>,
-    b: Descriptor<T, B>,
+pub unsafe fn multiply_add<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>(
+    d: &mut impl Registers<Sum = A::Sum>,
+    a: Descriptor<A, MajorA>,
+    b: Descriptor<B, MajorB>,
 ) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { start::<Product<A, B, MajorA, MajorB, true>, _>(d, a.bits(), b.bits()) }
+}
+
+/// Starts `d = a · b`, and is otherwise [`multiply_add`].
+///
+/// A long sum of 8-bit floats stays accurate if it is made of short ones that each begin with this,
+/// and are then added in `f32`.
+///
+/// # Safety
+/// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn multiply<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>(
+    d: &mut impl Registers<Sum = A::Sum>,
+    a: Descriptor<A, MajorA>,
+    b: Descriptor<B, MajorB>,
+) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { start::<Product<A, B, MajorA, MajorB, false>, _>(d, a.bits(), b.bits()) }
+}
+
+/// Starts the product of the form `F`.
+#[inline(always)]
+#[track_caller]
+unsafe fn start<F: Form, D: Registers>(d: &mut D, a: [u32; 2], b: [u32; 2]) {
+    const { form::validate::<F>(D::N) };
     collective!(
-        ptx = d.multiply_add::<T, A, B>(a.bits(), b.bits()),
-        emulated =
-            emulated::multiply_add(d.as_mut(), emulated::Operand::of(a), emulated::Operand::of(b)),
+        ptx = d.issue::<F>(a, b),
+        emulated = emulated::start(
+            bytemuck::cast_slice_mut(d.as_mut()),
+            [
+                emulated::Operand::of::<F::A, F::MajorA>(a),
+                emulated::Operand::of::<F::B, F::MajorB>(b)
+            ],
+            F::ADDS,
+        ),
     )
 }
 
@@ -61,5 +109,10 @@ pub fn wait<const PENDING: u32>() {
 #[inline(always)]
 #[track_caller]
 pub fn settle(d: &mut impl Registers) {
-    instruction!(ptx = d.pin(), emulated = emulated::settle(d.as_mut()))
+    instruction!(
+        ptx = for register in d.as_mut() {
+            elements::Register::pin(register);
+        },
+        emulated = emulated::settle(bytemuck::cast_slice_mut(d.as_mut())),
+    )
 }

@@ -1,88 +1,60 @@
-//! The instruction for each width of accumulator.
+//! The accumulator of each width.
 
-#[cfg(target_arch = "nvptx64")]
-use {
-    super::{Input, Major},
-    core::arch::asm,
-    falchion_core::ElementType,
-    seq_macro::seq,
-};
+use super::Sum;
 
-/// One thread's share of a 64×N accumulator: `[f32; N / 2]`, for N a multiple of 8 up to 256.
+/// One thread's share of a 64×N accumulator: `[f32; N / 2]` or `[i32; N / 2]`, for N a multiple of
+/// 8 up to 256. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`wgmma` has no accumulator `{Self}`: N is a multiple of 8 up to 256"
 )]
-pub trait Registers: Copy + AsRef<[f32]> + AsMut<[f32]> + Sealed {
+pub trait Registers: Copy + AsRef<[Self::Sum]> + AsMut<[Self::Sum]> + Sealed {
+    /// Its elements.
+    type Sum: Sum;
+
     /// All zeros.
     const ZERO: Self;
 }
 
 pub trait Sealed {
-    #[cfg(target_arch = "nvptx64")]
-    unsafe fn multiply_add<T: Input, A: Major, B: Major>(&mut self, a: [u32; 2], b: [u32; 2]);
+    const N: u32;
 
+    /// Issues the instruction. Only sm_90a pays for compiling its assembly.
     #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
-    fn pin(&mut self)
-    where
-        Self: AsMut<[f32]>,
-    {
-        for register in self.as_mut() {
-            // SAFETY: the assembly is empty.
-            unsafe { asm!("/* {} */", inout(reg32) * register) };
-        }
+    unsafe fn issue<F: super::Form>(&mut self, _a: [u32; 2], _b: [u32; 2]) {
+        unreachable!("`wgmma` needs sm_90a")
     }
 }
 
-#[cfg(target_arch = "nvptx64")]
-macro_rules! product {
-    ($n:literal, $length:literal, $type:literal, $d:ident, $a:ident, $b:ident) => {
-        seq!(I in 1..$length {
-            asm!(
-                "{{ .reg .b64 a, b; mov.b64 a, {{{a0}, {a1}}}; mov.b64 b, {{{b0}, {b1}}};",
-                concat!(
-                    "wgmma.mma_async.sync.aligned.m64n", $n, "k16.f32.", $type, ".", $type,
-                    " {{{0}", #(", {", I, "}",)* "}}, a, b, 1, 1, 1, {transpose_a}, {transpose_b}; }}",
-                ),
-                inout(reg32) $d[0],
-                #(inout(reg32) $d[I],)*
-                a0 = in(reg32) $a[0],
-                a1 = in(reg32) $a[1],
-                b0 = in(reg32) $b[0],
-                b1 = in(reg32) $b[1],
-                transpose_a = const !A::IS_K as u32,
-                transpose_b = const !B::IS_K as u32,
-            )
-        })
-    };
-}
-
+/// A row gives the families of instructions that some widths have, and each N with its half.
 macro_rules! accumulators {
-    ($($n:literal: $length:literal),*) => {$(
-        impl Registers for [f32; $length] {
-            const ZERO: Self = [0.0; $length];
+    ($($families:tt => $($n:literal: $length:literal),*;)*) => {$($(
+        impl<S: Sum> Registers for [S; $length] {
+            type Sum = S;
+
+            // SAFETY: a `Sum` is plain data.
+            const ZERO: Self = unsafe { core::mem::zeroed() };
         }
 
-        impl Sealed for [f32; $length] {
-            #[cfg(target_arch = "nvptx64")]
+        impl<S: Sum> Sealed for [S; $length] {
+            const N: u32 = $n;
+
+            #[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
             #[inline(always)]
-            unsafe fn multiply_add<T: Input, A: Major, B: Major>(&mut self, a: [u32; 2], b: [u32; 2]) {
-                // SAFETY: the caller leaves the registers alone until the product is done.
-                unsafe {
-                    if const { matches!(T::TYPE, ElementType::F16) } {
-                        product!($n, $length, "f16", self, a, b)
-                    } else {
-                        product!($n, $length, "bf16", self, a, b)
-                    }
-                }
+            unsafe fn issue<F: super::Form>(&mut self, a: [u32; 2], b: [u32; 2]) {
+                // SAFETY: the caller leaves the registers alone until the product is done, and
+                // every `Sum` is 32 bits of plain data.
+                unsafe { seq_macro::seq!(I in 1..$length { issue!($families $n, self a b [d0 #(d~I)*]) }) }
             }
         }
-    )*};
+    )*)*};
 }
 
 accumulators! {
-    8: 4, 16: 8, 24: 12, 32: 16, 40: 20, 48: 24, 56: 28, 64: 32,
-    72: 36, 80: 40, 88: 44, 96: 48, 104: 52, 112: 56, 120: 60, 128: 64,
-    136: 68, 144: 72, 152: 76, 160: 80, 168: 84, 176: 88, 184: 92, 192: 96,
-    200: 100, 208: 104, 216: 108, 224: 112, 232: 116, 240: 120, 248: 124, 256: 128
+    [floats integers] =>
+        8: 4, 16: 8, 24: 12, 32: 16, 48: 24, 64: 32, 80: 40, 96: 48, 112: 56,
+        128: 64, 144: 72, 160: 80, 176: 88, 192: 96, 208: 104, 224: 112, 240: 120, 256: 128;
+    [floats] =>
+        40: 20, 56: 28, 72: 36, 88: 44, 104: 52, 120: 60, 136: 68,
+        152: 76, 168: 84, 184: 92, 200: 100, 216: 108, 232: 116, 248: 124;
 }

@@ -10,10 +10,11 @@ use crate::tensor_map::TensorMapBuilder;
 struct Aligned([u64; 16]);
 
 pub(super) fn encode(context: &Context, map: &TensorMapBuilder) -> Result<[u64; 16]> {
-    // A copy only moves bits, so the size of an element is all that matters.
+    // Unless it rounds, a copy only moves bits, so the size of an element is all that matters.
     let element = match map.element_bytes {
         1 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT8,
         2 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        4 if map.rounds_to_tf32 => Type::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
         4 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT32,
         _ => Type::CU_TENSOR_MAP_DATA_TYPE_UINT64,
     };

@@ -5,7 +5,7 @@ use falchion_arch::tma::TensorMap;
 use falchion_runtime::{Buffer, Stream, TensorMapBuilder};
 use falchion_test_instructions::tma::{BoxCopy, LOAD, MULTICAST, STORE, UNTOUCHED, WINDOW_BYTES};
 
-use crate::support::{CANARY, check, launch, noise, swizzle, words};
+use crate::support::{CANARY, canaries, check, launch, noise, swizzle, words};
 
 const WINDOW: usize = WINDOW_BYTES as usize;
 const PITCH: usize = 512;
@@ -168,4 +168,58 @@ fn a_store_writes_nothing_past_an_edge() {
 #[test]
 fn a_store_fills_a_ragged_line_up_to_a_multiple_of_16_bytes() {
     check_stores(cases(ragged, OVERHANGING));
+}
+
+/// Loads, or stores, a window of words through a map that rounds, and returns where they arrive.
+fn copy_rounding(kernel: &Kernel<BoxCopy>, stream: &Stream, values: &[u32]) -> Vec<u32> {
+    let is_store = std::ptr::eq(kernel, &STORE);
+    let (source, blank) =
+        (Buffer::from_slice(stream, values).unwrap(), canaries(stream, values.len()));
+    let (mut memory, mut window) = if is_store { (blank, source) } else { (source, blank) };
+    let address = memory.as_mut_slice().device_ptr_mut(stream).unwrap();
+    let builder = TensorMapBuilder::new(address, [32, 32], 32, [32, 32]).round_to_tf32();
+    let map = TensorMap::new(stream.device(), &builder).unwrap();
+    let windows = words(&mut window, stream);
+    let params = BoxCopy { map, windows, at: [0, 0], offset: 0, bytes: WINDOW_BYTES, blocks: 1 };
+    launch(kernel, stream, &params);
+    if is_store { memory } else { window }.to_vec(stream).unwrap()
+}
+
+/// A window of `f32` bits: ties and their neighbours at every kind of exponent, then noise.
+fn floats_to_round() -> Vec<u32> {
+    let mut floats = Vec::new();
+    for sign_and_exponent in
+        [0, 1, 127, 254, 255].into_iter().flat_map(|field| [field, 256 + field])
+    {
+        for kept in [0, 1, 2, 0x1ff, 0x200, 0x3fe, 0x3ff] {
+            let dropped = [0, 1, 0xfff, 0x1000, 0x1001, 0x1fff];
+            floats.extend(dropped.map(|dropped| sign_and_exponent << 23 | kept << 13 | dropped));
+        }
+    }
+    floats.extend((floats.len()..WINDOW / 4).map(noise));
+    floats
+}
+
+#[test]
+fn a_load_rounds_to_tf32_when_the_map_says_so() {
+    let floats = floats_to_round();
+    let round = |&bits: &u32| match f32::from_bits(bits).is_nan() {
+        true => 0x7fff_e000,
+        false => (bits + 0xfff + (bits >> 13 & 1)) & !0x1fff,
+    };
+    let expected: Vec<_> = floats.iter().map(round).collect();
+    check("a rounding load", &expected, |stream| copy_rounding(&LOAD, stream, &floats));
+}
+
+#[test]
+fn a_store_does_not_round_to_tf32() {
+    let floats = floats_to_round();
+    check("a store", &floats, |stream| copy_rounding(&STORE, stream, &floats));
+}
+
+#[test]
+fn only_elements_of_4_bytes_round_to_tf32() {
+    let builder = TensorMapBuilder::new(std::ptr::null::<u16>(), [8, 8], 8, [8, 8]).round_to_tf32();
+    let error = builder.encode(&falchion_test_support::device()).unwrap_err();
+    assert!(error.to_string().contains("elements of 4 bytes to round to tf32"), "{error}");
 }

@@ -2,21 +2,24 @@
 //!
 //! While products are in flight the tensor cores hold the accumulator, and the threads' registers
 //! hold a NaN that says which one it is. So reading them early gives NaN, and writing them is noticed.
+//! Registers of integers hold the same bits.
+
+mod operand;
+mod sums;
 
 use std::panic::Location;
 
-use falchion_core::Float;
+use bytemuck::cast_slice_mut;
+use falchion_core::ElementType::{E4m3, E5m2, S8, U8};
 use falchion_emulator::collective::execute;
 use falchion_emulator::queue::Queue;
 use falchion_emulator::thread::group_state;
 use falchion_emulator::{FaultKind, Site, fail_at};
 
-use super::{Descriptor, Input, Major};
-use crate::shared::swizzled;
+pub(super) use self::operand::Operand;
 
 const THREADS: usize = 128;
 const M: usize = 64;
-const K: usize = 16;
 const QUEUE: Queue = Queue::WarpgroupProducts;
 
 /// The NaN of the first accumulator in flight. The others count up from it.
@@ -24,6 +27,7 @@ const QUEUE: Queue = Queue::WarpgroupProducts;
 /// It is signalling, so that arithmetic on it, which keeps a payload, sets [`QUIET`] and shows.
 const FIRST_TICKET: u32 = 0x7f91_4200;
 const QUIET: u32 = 1 << 22;
+const SIGN: u32 = 1 << 31;
 
 #[derive(Default)]
 struct TensorCores {
@@ -33,20 +37,13 @@ struct TensorCores {
 }
 
 struct Accumulator {
-    /// Row-major.
-    values: Vec<f32>,
+    /// The bits of each element, row-major.
+    values: Vec<u32>,
     last_group: u32,
 }
 
 /// A thread's registers, which outlive the collective call that they are lent to.
-struct Lent(*mut [f32]);
-
-#[derive(Clone, Copy)]
-pub(super) struct Operand {
-    descriptor: [u32; 2],
-    is_k_major: bool,
-    widen: fn([u8; 16]) -> [f32; 8],
-}
+struct Lent(*mut [u32]);
 
 #[track_caller]
 pub(super) fn fence() {
@@ -66,7 +63,7 @@ pub(super) fn wait(pending: u32) {
 }
 
 #[track_caller]
-pub(super) fn multiply_add(d: &mut [f32], a: Operand, b: Operand) {
+pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
     let (site, n) = (Location::caller(), 2 * d.len());
     execute("wgmma", THREADS, (Lent(d), [a.descriptor, b.descriptor]), |threads| {
         if threads.iter().any(|thread| thread.1 != threads[0].1) {
@@ -80,18 +77,22 @@ pub(super) fn multiply_add(d: &mut [f32], a: Operand, b: Operand) {
         let accumulator = cores.in_flight[ticket].as_mut().expect("the ticket is in use");
         accumulator.last_group = QUEUE.open_group();
 
+        let d = accumulator.values.as_mut_slice();
+        if !adds {
+            d.fill(0);
+        }
+        let elements = [a.element, b.element];
         let (a, b) = (a.read(M, site), b.read(n, site));
-        for (m, row) in accumulator.values.chunks_exact_mut(n).enumerate() {
-            for (k, b) in b.chunks_exact(n).enumerate() {
-                let a = a[k * M + m];
-                row.iter_mut().zip(b).for_each(|(d, b)| *d += a * b);
-            }
+        match elements[0] {
+            S8 | U8 => sums::add_integers(cast_slice_mut(d), &a, &b),
+            E4m3 | E5m2 => sums::add_short_floats(cast_slice_mut(d), &a, &b, elements),
+            _ => sums::add_floats(cast_slice_mut(d), &a, &b),
         }
     });
 }
 
 #[track_caller]
-pub(super) fn settle(d: &mut [f32]) {
+pub(super) fn settle(d: &mut [u32]) {
     let site = Location::caller();
     execute("the end of a wgmma", THREADS, Lent(d), |threads| {
         let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.borrow()).collect();
@@ -115,13 +116,12 @@ pub(super) fn settle(d: &mut [f32]) {
 
 impl TensorCores {
     /// The ticket that the registers hold, if they are in flight.
-    fn find(&self, registers: &[&mut [f32]], site: Site) -> Option<usize> {
-        let ticket = |d: &f32| (d.abs().to_bits() & !QUIET).wrapping_sub(FIRST_TICKET) as usize;
+    fn find(&self, registers: &[&mut [u32]], site: Site) -> Option<usize> {
+        let ticket = |d: &u32| (d & !(SIGN | QUIET)).wrapping_sub(FIRST_TICKET) as usize;
         let is_live = |&ticket: &usize| self.in_flight.get(ticket).is_some_and(Option::is_some);
         let found = registers[0].iter().map(ticket).find(is_live)?;
         let bits = FIRST_TICKET + found as u32;
-        let is_intact =
-            |thread: &&mut [f32]| thread.iter().fold(true, |all, d| all & (d.to_bits() == bits));
+        let is_intact = |thread: &&mut [u32]| thread.iter().fold(true, |all, d| all & (*d == bits));
         if !registers.iter().all(is_intact) {
             fail_at(
                 site,
@@ -133,7 +133,7 @@ impl TensorCores {
     }
 
     /// Moves an accumulator out of the registers, and returns its ticket.
-    fn take(&mut self, registers: &mut [&mut [f32]], site: Site) -> usize {
+    fn take(&mut self, registers: &mut [&mut [u32]], site: Site) -> usize {
         if !self.is_fenced {
             fail_at(
                 site,
@@ -145,8 +145,8 @@ impl TensorCores {
             self.in_flight.push(None);
             self.in_flight.len() - 1
         });
-        let mut values = vec![0.0; THREADS * registers[0].len()];
-        let poison = f32::from_bits(FIRST_TICKET + ticket as u32);
+        let mut values = vec![0; THREADS * registers[0].len()];
+        let poison = FIRST_TICKET + ticket as u32;
         for_each_register(registers, |register, element| {
             values[element] = std::mem::replace(register, poison)
         });
@@ -156,7 +156,7 @@ impl TensorCores {
 }
 
 /// Visits each register with the row-major index of the element that it holds.
-fn for_each_register(registers: &mut [&mut [f32]], mut visit: impl FnMut(&mut f32, usize)) {
+fn for_each_register(registers: &mut [&mut [u32]], mut visit: impl FnMut(&mut u32, usize)) {
     for (t, thread) in registers.iter_mut().enumerate() {
         let n = 2 * thread.len();
         for (i, register) in thread.iter_mut().enumerate() {
@@ -168,41 +168,8 @@ fn for_each_register(registers: &mut [&mut [f32]], mut visit: impl FnMut(&mut f3
 }
 
 impl Lent {
-    fn borrow(&mut self) -> &mut [f32] {
+    fn borrow(&mut self) -> &mut [u32] {
         // SAFETY: the lender is inside the collective call, and holds its borrow until that returns.
         unsafe { &mut *self.0 }
-    }
-}
-
-impl Operand {
-    pub fn of<T: Input, Order: Major>(descriptor: Descriptor<T, Order>) -> Self {
-        let widen = |bytes| bytemuck::cast::<_, [T; 8]>(bytes).map(Float::to_f32);
-        Self { descriptor: descriptor.bits(), is_k_major: Order::IS_K, widen }
-    }
-
-    /// Reads the operand as K rows of `mn` elements, by the PTX manual's canonical layouts.
-    fn read(self, mn: usize, site: Site) -> Vec<f32> {
-        let [low, high] = self.descriptor;
-        let [start, leading, stride] = [low, low >> 16, high].map(|field| (field & 0x3fff) * 16);
-        let span = [16, 128, 64, 32][high as usize >> 30];
-        let offset = |i: u32, k: u32| match (self.is_k_major, span) {
-            (true, 16) => i % 8 * 16 + i / 8 * stride + k / 8 * leading,
-            (true, _) => i % 8 * span + i / 8 * stride + k * 2,
-            (false, 16) => i / 8 * stride + k % 8 * 16 + k / 8 * leading,
-            (false, _) => i * 2 % span + i * 2 / span * leading + k % 8 * span + k / 8 * stride,
-        };
-        // Eight elements along the major direction always stay together.
-        let (step_i, step_k, neighbour) = if self.is_k_major { (1, 8, mn) } else { (8, 1, 1) };
-        let mut values = vec![0.0; K * mn];
-        for i in (0..mn).step_by(step_i) {
-            for k in (0..K).step_by(step_k) {
-                let mut bytes = [0; 16];
-                QUEUE.read(swizzled(start + offset(i as u32, k as u32), span), &mut bytes, site);
-                for (element, value) in (self.widen)(bytes).into_iter().enumerate() {
-                    values[k * mn + i + element * neighbour] = value;
-                }
-            }
-        }
-        values
     }
 }

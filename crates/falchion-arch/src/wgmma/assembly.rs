@@ -1,0 +1,99 @@
+//! The PTX of a product.
+//!
+//! Assembly takes numbers from generic code, but neither words nor lists of operands. So each width
+//! has one statement for each spelling of the types, and constants choose among them.
+
+/// Issues the instruction of the form `F` in scope, given a name for each register of `$d`.
+macro_rules! issue {
+    ([$($family:ident)*] $n:literal, $d:ident $a:ident $b:ident $names:tt) => {{
+        use falchion_core::{Element, ElementType::*};
+        use $crate::wgmma::Major;
+        $($family!($d $names ($n, $a $b));)*
+    }};
+}
+
+/// Runs `$body` with the accumulator in variables of type `$sum`, which compile much faster than
+/// the elements of an array do.
+macro_rules! unpacked {
+    ($d:ident as $sum:ty, [$($name:ident)*], $body:expr) => {{
+        let registers = core::ptr::from_mut($d).cast::<[$sum; _]>();
+        let [$(mut $name),*] = *registers;
+        $body;
+        *registers = [$($name),*];
+    }};
+}
+
+macro_rules! floats {
+    ($d:ident $names:tt $operands:tt) => {
+        if const { !F::IS_INTEGER } {
+            unpacked!($d as f32, $names, {
+                if const { matches!(F::A::TYPE, F16) } {
+                    product!(
+                        $names $operands "k16.f32.f16.f16" ", 1, 1, {flip_a}, {flip_b}"
+                        flip_a = !F::MajorA::IS_K, flip_b = !F::MajorB::IS_K
+                    )
+                } else if const { matches!(F::A::TYPE, Bf16) } {
+                    product!(
+                        $names $operands "k16.f32.bf16.bf16" ", 1, 1, {flip_a}, {flip_b}"
+                        flip_a = !F::MajorA::IS_K, flip_b = !F::MajorB::IS_K
+                    )
+                } else if const { matches!(F::A::TYPE, Tf32) } {
+                    product!($names $operands "k8.f32.tf32.tf32" ", 1, 1")
+                } else {
+                    product!(
+                        $names $operands "k32.f32.e{ea}m{ma}.e{eb}m{mb}" ", 1, 1"
+                        ea = if matches!(F::A::TYPE, E4m3) { 4 } else { 5 },
+                        ma = if matches!(F::A::TYPE, E4m3) { 3 } else { 2 },
+                        eb = if matches!(F::B::TYPE, E4m3) { 4 } else { 5 },
+                        mb = if matches!(F::B::TYPE, E4m3) { 3 } else { 2 }
+                    )
+                }
+            })
+        }
+    };
+}
+
+macro_rules! integers {
+    ($d:ident $names:tt $operands:tt) => {
+        if const { F::IS_INTEGER } {
+            unpacked!($d as i32, $names, {
+                match const { (matches!(F::A::TYPE, S8), matches!(F::B::TYPE, S8)) } {
+                    (true, true) => product!($names $operands "k32.s32.s8.s8" ""),
+                    (true, false) => product!($names $operands "k32.s32.s8.u8" ""),
+                    (false, true) => product!($names $operands "k32.s32.u8.s8" ""),
+                    (false, false) => product!($names $operands "k32.s32.u8.u8" ""),
+                }
+            })
+        }
+    };
+}
+
+/// One statement, from the end of its name, its last operands and the constants that they mention.
+macro_rules! product {
+    (
+        [$first:ident $($rest:ident)*] ($n:literal, $a:ident $b:ident)
+        $suffix:literal $last:literal $($constant:ident = $value:expr),*
+    ) => {
+        core::arch::asm!(
+            "{{ .reg .b64 a, b; mov.b64 a, {{{a0}, {a1}}}; mov.b64 b, {{{b0}, {b1}}};",
+            concat!(
+                "wgmma.mma_async.sync.aligned.m64n", $n, $suffix,
+                " {{{}", $(then_operand!($rest),)* "}}, a, b, {adds}", $last, "; }}",
+            ),
+            inout(reg32) $first,
+            $(inout(reg32) $rest,)*
+            a0 = in(reg32) $a[0],
+            a1 = in(reg32) $a[1],
+            b0 = in(reg32) $b[0],
+            b1 = in(reg32) $b[1],
+            adds = const F::ADDS as u32,
+            $($constant = const $value as u32,)*
+        )
+    };
+}
+
+macro_rules! then_operand {
+    ($name:ident) => {
+        ", {}"
+    };
+}

@@ -1,0 +1,69 @@
+//! The types that `wgmma` multiplies, and those that it adds them up in.
+
+use bytemuck::Pod;
+use falchion_core::{Real, bf16, e4m3, e5m2, f16, tf32};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// Seals [`Sum`].
+pub trait Register {
+    /// Keeps the compiler from moving a use of the value across this point.
+    #[cfg(target_arch = "nvptx64")]
+    fn pin(&mut self);
+}
+
+/// An element of an accumulator: `f32` or `i32`. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`wgmma` sums in `f32` or `i32`, not `{Self}`")]
+pub trait Sum: Real + Pod + Register {}
+
+/// An element type that `wgmma` multiplies. The trait is sealed.
+///
+/// One product is `256 / BITS` deep, which is 32 bytes along K.
+#[diagnostic::on_unimplemented(
+    message = "`wgmma` multiplies `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` and `u8`, not `{Self}`"
+)]
+pub trait Input: Real + Pod + sealed::Sealed {
+    /// What its products are added up in.
+    type Sum: Sum;
+}
+
+/// An element of A that goes with elements of type `B`: the same type, the other 8-bit float or the
+/// other 8-bit integer.
+#[diagnostic::on_unimplemented(
+    message = "`wgmma` does not multiply `{Self}` by `{B}`",
+    note = "A and B have one type, or are both 8-bit floats, or are both 8-bit integers"
+)]
+pub trait Multiplies<B: Input>: Input {}
+
+macro_rules! elements {
+    ($($($input:ty),* => $sum:ty;)*) => {$(
+        impl Register for $sum {
+            #[cfg(target_arch = "nvptx64")]
+            #[inline(always)]
+            fn pin(&mut self) {
+                // SAFETY: the assembly is empty.
+                unsafe { core::arch::asm!("/* {} */", inout(reg32) *self) };
+            }
+        }
+        impl Sum for $sum {}
+        $(
+            impl sealed::Sealed for $input {}
+            impl Input for $input {
+                type Sum = $sum;
+            }
+        )*
+    )*};
+}
+
+elements! {
+    f16, bf16, tf32, e4m3, e5m2 => f32;
+    i8, u8 => i32;
+}
+
+impl<T: Input> Multiplies<T> for T {}
+impl Multiplies<e5m2> for e4m3 {}
+impl Multiplies<e4m3> for e5m2 {}
+impl Multiplies<u8> for i8 {}
+impl Multiplies<i8> for u8 {}

@@ -1,0 +1,93 @@
+//! How the tensor cores add up products.
+//!
+//! Each function takes the 64 rows of the accumulator, and A and B as K rows each.
+
+use falchion_core::ElementType;
+
+use super::M;
+
+/// The fraction bits that a sum of 8-bit floats keeps.
+const SHORT_FRACTION_BITS: u32 = 13;
+
+/// The one NaN that a sum of 8-bit floats gives.
+const NAN: f32 = f32::from_bits(0x7fff_ffff);
+
+/// Adds along K in `f32`.
+pub fn add_floats(d: &mut [f32], a: &[f32], b: &[f32]) {
+    let n = d.len() / M;
+    for (m, row) in d.chunks_exact_mut(n).enumerate() {
+        for (k, b) in b.chunks_exact(n).enumerate() {
+            let a = a[k * M + m];
+            row.iter_mut().zip(b).for_each(|(d, b)| *d += a * b);
+        }
+    }
+}
+
+/// Adds integers, and wraps. One instruction's products stay below 2²⁴, so `f32` sums them exactly.
+pub fn add_integers(d: &mut [i32], a: &[f32], b: &[f32]) {
+    let mut sums = vec![0.0; d.len()];
+    add_floats(&mut sums, a, b);
+    d.iter_mut().zip(sums).for_each(|(d, sum)| *d = d.wrapping_add(sum as i32));
+}
+
+/// Adds 8-bit floats as Hopper does.
+///
+/// A product's exponent is the sum of its factors'. The products and the accumulator are cut off,
+/// toward zero, 13 bits below the largest exponent among those that are not zero. They are then
+/// added exactly, and the sum is cut to 13 fraction bits.
+pub fn add_short_floats(d: &mut [f32], a: &[f32], b: &[f32], elements: [ElementType; 2]) {
+    let n = d.len() / M;
+    let (powers_a, powers_b) = (powers(a, elements[0]), powers(b, elements[1]));
+    // Only infinities and NaNs are taken from the plain sums.
+    let mut plain = d.to_vec();
+    if !a.iter().chain(b).all(|value| value.is_finite()) {
+        add_floats(&mut plain, a, b);
+    }
+    let (mut scales, mut units) = (vec![0.0; n], vec![0.0; n]);
+    for (m, row) in d.chunks_exact_mut(n).enumerate() {
+        scales.iter_mut().zip(&*row).for_each(|(scale, &d)| *scale = power(d, f32::MIN_POSITIVE));
+        for (k, powers_b) in powers_b.chunks_exact(n).enumerate() {
+            let power_a = powers_a[k * M + m];
+            for (scale, power_b) in scales.iter_mut().zip(powers_b) {
+                *scale = if power_a * power_b > *scale { power_a * power_b } else { *scale };
+            }
+        }
+        // From here on, a scale takes the largest power to 1.
+        scales.iter_mut().for_each(|scale| *scale = scale.max(f32::MIN_POSITIVE).recip());
+        units.iter_mut().zip(&*row).zip(&scales).for_each(|((sum, d), s)| *sum = cut(d * s) + 0.0);
+        for (k, b) in b.chunks_exact(n).enumerate() {
+            let a = a[k * M + m];
+            units.iter_mut().zip(b).zip(&scales).for_each(|((sum, b), s)| *sum += cut(a * b * s));
+        }
+        for (((d, sum), scale), plain) in
+            row.iter_mut().zip(&units).zip(&scales).zip(&plain[m * n..])
+        {
+            let short = f32::from_bits(sum.to_bits() & !0 << (23 - SHORT_FRACTION_BITS));
+            *d = match plain {
+                _ if plain.is_finite() => short / scale,
+                _ if plain.is_nan() => NAN,
+                &infinity => infinity,
+            };
+        }
+    }
+}
+
+/// The [`power`] of each 8-bit float.
+fn powers(values: &[f32], element: ElementType) -> Vec<f32> {
+    let least_normal = if element == ElementType::E4m3 { 1.0 / 64.0 } else { 1.0 / 16384.0 };
+    values.iter().map(|&value| power(value, least_normal)).collect()
+}
+
+/// Two to the exponent that `value` is stored with, or zero for zero.
+fn power(value: f32, least_normal: f32) -> f32 {
+    let leading_bit = f32::from_bits(value.to_bits() & f32::INFINITY.to_bits());
+    if value == 0.0 { 0.0 } else { leading_bit.max(least_normal) }
+}
+
+/// Drops the bits below 2⁻¹³ from a value below 4. Unlike `trunc`, it vectorises on every CPU.
+fn cut(value: f32) -> f32 {
+    const UNIT: f32 = 1.0 / (1 << SHORT_FRACTION_BITS) as f32;
+    const ROUNDER: f32 = UNIT / f32::EPSILON;
+    let nearest = value.abs() + ROUNDER - ROUNDER;
+    (nearest - if nearest > value.abs() { UNIT } else { 0.0 }).copysign(value)
+}
