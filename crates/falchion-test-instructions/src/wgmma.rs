@@ -26,7 +26,7 @@ pub struct Operand {
     pub stride: u32,
 }
 
-/// The kernel's parameter.
+/// The parameter of each kernel here.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Product {
@@ -38,7 +38,7 @@ pub struct Product {
     pub a: Operand,
     /// The right operand.
     pub b: Operand,
-    /// Which of the instances to run.
+    /// Which of the kernel's instances to run.
     pub instance: u32,
 }
 
@@ -85,7 +85,7 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     }
 }
 
-/// A chain of products that the kernel can run.
+/// A chain of products that a kernel can run.
 #[cfg(not(target_arch = "nvptx64"))]
 #[derive(Debug)]
 pub struct Instance {
@@ -100,61 +100,75 @@ pub struct Instance {
 }
 
 macro_rules! instances {
-    ($($a:ty, $b:ty, $major_a:ty, $major_b:ty, $n:literal, $adds:literal;)*) => {
-        fn chosen_product(params: &Product) {
-            params.image.copy_to_shared(shared::base());
-            shared::fence_for_async();
-            thread::sync_threads();
-            let mut numbers = 0..;
-            $(if numbers.next() == Some(params.instance) {
-                return product::<$a, $b, $major_a, $major_b, [_; $n / 2]>(params, $adds);
-            })*
+    ($(
+        $name:ident, $body:ident {
+            $($a:ty, $b:ty, $major_a:ty, $major_b:ty, $n:literal, $adds:literal;)*
         }
+    )*) => {
+        $(
+            #[inline(always)]
+            fn $body(params: &Product) {
+                params.image.copy_to_shared(shared::base());
+                shared::fence_for_async();
+                thread::sync_threads();
+                let mut numbers = 0..;
+                $(if numbers.next() == Some(params.instance) {
+                    product::<$a, $b, $major_a, $major_b, [_; $n / 2]>(params, $adds);
+                })*
+            }
+        )*
 
-        /// Every pair of types and of majors, at various widths.
+        kernel! {$(
+            static $name: Kernel<Product> {
+                body: $body,
+                resources: Resources::new(Arch::Sm90a, 128).with_shared_bytes(40 * 1024),
+            }
+        )*}
+
+        /// Each kernel with its instances: every pair of types and of majors, at various widths.
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static INSTANCES: &[Instance] = &[$(Instance {
-            elements: [<$a as falchion_core::Element>::TYPE, <$b as falchion_core::Element>::TYPE],
-            is_k_major: [<$major_a>::IS_K, <$major_b>::IS_K],
-            n: $n,
-            adds: $adds,
-        }),*];
+        pub static KERNELS: &[(&falchion_arch::Kernel<Product>, &[Instance])] = &[$((&$name, &[$(
+            Instance {
+                elements: [<$a as falchion_core::Element>::TYPE, <$b as falchion_core::Element>::TYPE],
+                is_k_major: [<$major_a>::IS_K, <$major_b>::IS_K],
+                n: $n,
+                adds: $adds,
+            }
+        ),*])),*];
     };
 }
 
 instances! {
-    f16, f16, KMajor, KMajor, 24, true;
-    f16, f16, KMajor, MnMajor, 24, true;
-    f16, f16, MnMajor, KMajor, 24, true;
-    f16, f16, MnMajor, MnMajor, 24, true;
-    bf16, bf16, KMajor, KMajor, 24, true;
-    bf16, bf16, KMajor, MnMajor, 24, true;
-    bf16, bf16, MnMajor, KMajor, 24, true;
-    bf16, bf16, MnMajor, MnMajor, 24, true;
-    f16, f16, KMajor, KMajor, 8, false;
-    bf16, bf16, MnMajor, MnMajor, 8, false;
-    f16, f16, MnMajor, KMajor, 128, true;
-    bf16, bf16, KMajor, MnMajor, 128, true;
-    f16, f16, MnMajor, MnMajor, 256, true;
-    bf16, bf16, KMajor, KMajor, 256, true;
-    tf32, tf32, KMajor, KMajor, 40, true;
-    tf32, tf32, KMajor, KMajor, 128, false;
-    e4m3, e4m3, KMajor, KMajor, 64, true;
-    e4m3, e5m2, KMajor, KMajor, 56, true;
-    e5m2, e4m3, KMajor, KMajor, 40, true;
-    e5m2, e5m2, KMajor, KMajor, 64, true;
-    e4m3, e4m3, KMajor, KMajor, 128, false;
-    i8, i8, KMajor, KMajor, 256, true;
-    i8, u8, KMajor, KMajor, 24, true;
-    u8, i8, KMajor, KMajor, 48, true;
-    u8, u8, KMajor, KMajor, 8, true;
-    i8, i8, KMajor, KMajor, 16, false;
-}
-
-kernel! {
-    /// Runs one chain of products.
-    pub static PRODUCTS: Kernel<Product> {
-        body: chosen_product,
-        resources: Resources::new(Arch::Sm90a, 128).with_shared_bytes(40 * 1024),
+    PRODUCTS_OF_16_BITS, products_of_16_bits {
+        f16, f16, KMajor, KMajor, 24, true;
+        f16, f16, KMajor, MnMajor, 24, true;
+        f16, f16, MnMajor, KMajor, 24, true;
+        f16, f16, MnMajor, MnMajor, 24, true;
+        bf16, bf16, KMajor, KMajor, 24, true;
+        bf16, bf16, KMajor, MnMajor, 24, true;
+        bf16, bf16, MnMajor, KMajor, 24, true;
+        bf16, bf16, MnMajor, MnMajor, 24, true;
+        f16, f16, KMajor, KMajor, 8, false;
+        bf16, bf16, MnMajor, MnMajor, 8, false;
+        f16, f16, MnMajor, KMajor, 128, true;
+        bf16, bf16, KMajor, MnMajor, 128, true;
+        f16, f16, MnMajor, MnMajor, 256, true;
+        bf16, bf16, KMajor, KMajor, 256, true;
+    }
+    PRODUCTS_OF_8_OR_32_BITS, products_of_8_or_32_bits {
+        tf32, tf32, KMajor, KMajor, 40, true;
+        tf32, tf32, KMajor, KMajor, 128, false;
+        e4m3, e4m3, KMajor, KMajor, 64, true;
+        e4m3, e5m2, KMajor, KMajor, 56, true;
+        e5m2, e4m3, KMajor, KMajor, 40, true;
+        e5m2, e5m2, KMajor, KMajor, 64, true;
+        e4m3, e4m3, KMajor, KMajor, 128, false;
+        i8, i8, KMajor, KMajor, 256, true;
+        u8, u8, KMajor, KMajor, 8, true;
+        i8, i8, KMajor, KMajor, 16, false;
+    }
+    PRODUCTS_OF_MIXED_SIGNS, products_of_mixed_signs {
+        i8, u8, KMajor, KMajor, 24, true;
+        u8, i8, KMajor, KMajor, 48, true;
     }
 }

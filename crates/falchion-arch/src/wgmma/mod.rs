@@ -38,6 +38,8 @@ pub fn fence() {
 /// | `e4m3`, `e5m2` | Each term, `d` included, is cut off 13 bits below the largest exponent | K-major |
 /// | `i8`, `u8` | Wraps on overflow | K-major. N is 8, 24 or a multiple of 16 |
 ///
+/// `i8` by `u8`, and the reverse, need PTX 8.4 and so driver 550.
+///
 /// # Safety
 /// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
 #[inline(always)]

@@ -1,10 +1,11 @@
 //! A chain of products, with operands that the host lays out.
 
+use falchion_arch::Kernel;
 use falchion_arch::shared::SwizzleMode;
 use falchion_core::ElementType::{self, *};
 use falchion_core::{Float, bf16, e4m3, e5m2, f16, tf32};
 use falchion_runtime::{Buffer, Stream};
-use falchion_test_instructions::wgmma::{INSTANCES, Instance, Operand, PRODUCTS, Product, STEPS};
+use falchion_test_instructions::wgmma::{Instance, KERNELS, Operand, Product, STEPS};
 
 use crate::support::{launch, swizzle, words};
 
@@ -89,7 +90,8 @@ impl Tiling {
 }
 
 pub struct Case {
-    number: usize,
+    /// The kernel, and the instance's number in it.
+    place: (&'static Kernel<Product>, u32),
     pub instance: &'static Instance,
     /// The bits of the rows of A, and of the columns of B.
     pub lines: [Vec<Vec<u32>>; 2],
@@ -102,10 +104,13 @@ pub struct Case {
 impl Case {
     /// A case of zeros for each instance.
     pub fn all() -> impl Iterator<Item = Self> {
-        INSTANCES.iter().enumerate().map(|(number, instance)| {
+        let instances = KERNELS.iter().flat_map(|&(kernel, instances)| {
+            (0..).map(move |number| (kernel, number)).zip(instances)
+        });
+        instances.map(|(place, instance)| {
             let depth = 8 * DEPTH_BYTES / instance.elements[0].bits() as usize;
             Self {
-                number,
+                place,
                 instance,
                 lines: [M, instance.n].map(|count| vec![vec![0; depth]; count]),
                 registers: vec![0; M * instance.n],
@@ -154,11 +159,8 @@ impl Case {
         let mut image = Buffer::from_slice(stream, &image).unwrap();
         let mut output = Buffer::from_slice(stream, &self.registers).unwrap();
         let (image, registers) = (words(&mut image, stream), words(&mut output, stream));
-        launch(
-            &PRODUCTS,
-            stream,
-            &Product { image, registers, a, b, instance: self.number as u32 },
-        );
+        let (kernel, instance) = self.place;
+        launch(kernel, stream, &Product { image, registers, a, b, instance });
         output.to_vec(stream).unwrap()
     }
 }
