@@ -51,6 +51,8 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Allocates `bytes`, which is not 0, filled with zeros and aligned to 256 bytes.
     unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64>;
+    /// As `allocate`, but not initialised, and from memory that is kept at hand.
+    unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, stream: RawStream, address: u64);
     /// Returns when `bytes` is no longer needed.
     unsafe fn upload(&self, stream: RawStream, bytes: &[u8], address: u64) -> Result<()>;

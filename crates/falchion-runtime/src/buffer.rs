@@ -11,7 +11,7 @@ use crate::stream::Stream;
 use crate::usage::Usage;
 
 /// The address of an empty buffer, aligned like any other.
-const DANGLING: u64 = 256;
+pub(crate) const DANGLING: u64 = 256;
 
 /// An array in device memory, aligned to 256 bytes. It is read, written and freed in stream order.
 #[derive(Debug)]

@@ -17,12 +17,20 @@ use crate::tensor_map::TensorMapBuilder;
 pub struct EmulatorOptions {
     seed: u64,
     multiprocessors: u32,
+    capability: u32,
+    shared_bytes: u32,
     count_bank_conflicts: bool,
 }
 
 impl Default for EmulatorOptions {
     fn default() -> Self {
-        Self { seed: 0, multiprocessors: 24, count_bank_conflicts: false }
+        Self {
+            seed: 0,
+            multiprocessors: 24,
+            capability: 90,
+            shared_bytes: 232_448,
+            count_bank_conflicts: false,
+        }
     }
 }
 
@@ -35,6 +43,16 @@ impl EmulatorOptions {
     /// Sets how many blocks a persistent kernel is told that it can have. The default is 24.
     pub fn multiprocessors(self, multiprocessors: u32) -> Self {
         Self { multiprocessors, ..self }
+    }
+
+    /// Sets the compute capability, which decides the kernels that it accepts. The default is 90.
+    pub fn capability(self, capability: u32) -> Self {
+        Self { capability, ..self }
+    }
+
+    /// Sets the most shared memory that one block can have. The default is Hopper's 232,448 bytes.
+    pub fn shared_bytes_per_block(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
     }
 
     /// Counts bank conflicts, for [`Device::take_bank_conflicts`](crate::Device::take_bank_conflicts).
@@ -54,16 +72,17 @@ pub(crate) struct Emulator {
 
 impl Emulator {
     pub fn new(options: EmulatorOptions) -> Self {
-        let EmulatorOptions { seed, multiprocessors, count_bank_conflicts } = options;
+        let EmulatorOptions {
+            seed,
+            multiprocessors,
+            capability,
+            shared_bytes,
+            count_bank_conflicts,
+        } = options;
         let bank_counter = count_bank_conflicts.then(BankCounter::default);
         let name = "emulator".to_owned();
-        let properties = Properties {
-            name,
-            ordinal: None,
-            capability: 90,
-            multiprocessors,
-            shared_bytes: 232_448,
-        };
+        let properties =
+            Properties { name, ordinal: None, capability, multiprocessors, shared_bytes };
         Self { properties, seed, bank_counter, allocations: Mutex::default() }
     }
 
@@ -114,6 +133,14 @@ impl Backend for Emulator {
         let address = pointer.as_ptr().expose_provenance();
         self.allocations().insert(address, layout);
         Ok(address as u64)
+    }
+
+    unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64> {
+        // SAFETY: the conditions are the same.
+        let address = unsafe { self.allocate(stream, bytes) }?;
+        // SAFETY: these bytes were just allocated. They are NaN in every float type.
+        unsafe { ptr::write_bytes(address as *mut u8, 0xFF, bytes) };
+        Ok(address)
     }
 
     unsafe fn free(&self, _: RawStream, address: u64) {

@@ -81,6 +81,16 @@ impl<'a, T: Pod> MatrixView<'a, T> {
         self.strides[1]
     }
 
+    /// The address of element (0, 0), for checking its alignment. This orders no work.
+    pub fn address(&self) -> u64 {
+        self.slice.address
+    }
+
+    /// The bytes from element (0, 0) to the end of the last one, with the gaps between lines.
+    pub fn bytes(self) -> Slice<'a, u8> {
+        self.slice.leading_bytes(self.span() as usize)
+    }
+
     /// The address of element (0, 0), as [`Slice::device_ptr`] gives it.
     pub fn device_ptr(&self, stream: &Stream) -> Result<*const T> {
         self.slice.device_ptr(stream)
@@ -161,6 +171,11 @@ impl<'a, T: Pod> MatrixViewMut<'a, T> {
     /// Borrows the matrix for a shorter time.
     pub fn reborrow(&mut self) -> MatrixViewMut<'_, T> {
         MatrixViewMut(self.0)
+    }
+
+    /// The bytes from element (0, 0) to the end of the last one, with the gaps between lines.
+    pub fn into_bytes(self) -> SliceMut<'a, u8> {
+        SliceMut(self.0.bytes())
     }
 
     /// The address of element (0, 0), as [`SliceMut::device_ptr_mut`] gives it.

@@ -60,6 +60,12 @@ impl<'a, T: Pod> Slice<'a, T> {
         Ok(Self { address, len: range.len(), ..self })
     }
 
+    /// The bytes of the first `len` elements, which the slice must have.
+    pub(crate) fn leading_bytes(self, len: usize) -> Slice<'a, u8> {
+        let Self { address, usage, .. } = self;
+        Slice { address, len: len * size_of::<T>(), usage, element: PhantomData }
+    }
+
     /// The address, for work that is queued on `stream` while this borrow lasts.
     ///
     /// The stream is made to wait for the memory's last write.

@@ -2,6 +2,7 @@
 
 mod context;
 mod kernels;
+mod pool;
 mod tensor_map;
 
 use std::ptr;
@@ -10,6 +11,7 @@ use cudarc::driver::sys;
 
 use self::context::{Context, call};
 use self::kernels::Kernels;
+use self::pool::Pool;
 use crate::backend::{Arguments, Backend, Properties, RawEvent, RawStream};
 use crate::error::{Error, Result};
 use crate::launch::RawKernel;
@@ -19,18 +21,23 @@ pub(crate) struct Cuda {
     context: Context,
     properties: Properties,
     kernels: Kernels,
+    scratch: Pool,
 }
 
 impl Cuda {
     pub fn open(ordinal: u32) -> Result<Self> {
         let context = Context::retain(ordinal)?;
-        Ok(Self { properties: context.properties(ordinal)?, context, kernels: Kernels::default() })
+        let properties = context.properties(ordinal)?;
+        let scratch = Pool::create(&context, ordinal)?;
+        Ok(Self { context, properties, kernels: Kernels::default(), scratch })
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
         self.kernels.unload(&self.context);
+        // SAFETY: nothing uses the pool after this.
+        unsafe { self.scratch.destroy(&self.context) };
     }
 }
 
@@ -43,6 +50,14 @@ impl RawStream {
 impl RawEvent {
     fn handle(&self) -> sys::CUevent {
         self.0 as sys::CUevent
+    }
+}
+
+fn allocation_error(error: Error, bytes: usize) -> Error {
+    const EXHAUSTED: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
+    match error {
+        Error::Driver { code: EXHAUSTED, .. } => Error::OutOfMemory(bytes as u128),
+        other => other,
     }
 }
 
@@ -93,15 +108,18 @@ impl Backend for Cuda {
     }
 
     unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64> {
-        const EXHAUSTED: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
         let mut address = 0;
-        match unsafe { call!(self.context, cuMemAllocAsync(&mut address, bytes, stream.handle())) }
-        {
-            Err(Error::Driver { code: EXHAUSTED, .. }) => Err(Error::OutOfMemory(bytes as u128)),
-            other => other,
-        }?;
+        unsafe { call!(self.context, cuMemAllocAsync(&mut address, bytes, stream.handle())) }
+            .map_err(|error| allocation_error(error, bytes))?;
         unsafe { call!(self.context, cuMemsetD8Async(address, 0, bytes, stream.handle())) }
             .inspect_err(|_| unsafe { self.free(stream, address) })?;
+        Ok(address)
+    }
+
+    unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64> {
+        let (mut address, pool, stream) = (0, self.scratch.handle(), stream.handle());
+        unsafe { call!(self.context, cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream)) }
+            .map_err(|error| allocation_error(error, bytes))?;
         Ok(address)
     }
 
