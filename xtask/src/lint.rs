@@ -8,7 +8,7 @@ use crate::tools;
 use crate::workspace::{Kind, Package, Workspace};
 
 /// A crate may depend only on those before it, dev-dependencies aside.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "falchion-build",
     "falchion-core",
     "falchion-layout",
@@ -19,6 +19,7 @@ const LAYERS: [&str; 14] = [
     "falchion-warp",
     "falchion-threadblock",
     "falchion-epilogue",
+    "falchion-repack",
     "falchion-gemm",
     "falchion-kernels",
     "falchion",

@@ -1,0 +1,83 @@
+//! The copy that keeps the order. Chunks are numbered through all lines, so short lines idle no thread.
+
+use core::array;
+
+use falchion_arch::{Arch, Resources, kernel, thread};
+use falchion_core::FastDivmod;
+
+use crate::chunk::{CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, THREADS, place_in_block};
+use crate::destination::Destination;
+use crate::source::Source;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Params {
+    source: Source,
+    destination: Destination,
+    chunks_per_line: FastDivmod,
+}
+
+kernel! {
+    static REPACK_COPY: Kernel<Params> {
+        body: copy,
+        resources: Resources::new(Arch::Sm75, THREADS).with_resident_blocks(4),
+    }
+}
+
+/// # Safety
+/// Both matrices must be valid for work on `stream`, and have the same lines.
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) unsafe fn run(
+    source: Source,
+    destination: Destination,
+    stream: &falchion_runtime::Stream,
+) -> falchion_runtime::Result<()> {
+    let crate::chunk::Lines { count, chunks, .. } = source.lines;
+    let blocks = (u64::from(count) * u64::from(chunks)).div_ceil(CHUNKS_PER_BLOCK.into());
+    let params = Params { source, destination, chunks_per_line: FastDivmod::new(chunks) };
+    // SAFETY: the caller vouches for the matrices.
+    unsafe { REPACK_COPY.launch(stream, [blocks.try_into().unwrap_or(u32::MAX), 1, 1], &params) }
+}
+
+/// # Safety
+/// The matrices must be valid.
+#[inline(always)]
+unsafe fn copy(Params { source, destination, chunks_per_line }: &Params) {
+    let first = u64::from(thread::block_idx_x()) * u64::from(CHUNKS_PER_BLOCK);
+    let (first_line, first_chunk) = divmod_wide(first, *chunks_per_line);
+    let places: [_; CHUNKS_PER_THREAD] = array::from_fn(|step| {
+        let (line, chunk) = chunks_per_line.divmod(first_chunk + place_in_block(step));
+        (first_line + line, chunk)
+    });
+    let fetches: [_; CHUNKS_PER_THREAD] = array::from_fn(
+        #[inline(always)]
+        // SAFETY: the caller vouches for the source.
+        |step| unsafe { source.fetch(places[step].0, places[step].1) },
+    );
+    for (&(line, chunk), fetch) in places.iter().zip(&fetches) {
+        if destination.lines.contains(line, chunk) {
+            // SAFETY: the caller vouches for both, and the place is this thread's alone.
+            unsafe { destination.store(line, chunk, fetch.finish()) };
+        }
+    }
+}
+
+/// For a quotient that fits in 32 bits. Only results of 64 GiB and more need the slow division.
+#[inline(always)]
+fn divmod_wide(dividend: u64, divisor: FastDivmod) -> (u32, u32) {
+    if let Ok(narrow) = u32::try_from(dividend) {
+        return divisor.divmod(narrow);
+    }
+    let divisor = u64::from(divisor.divisor().max(1));
+    ((dividend / divisor) as u32, (dividend % divisor) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_are_counted_past_32_bits() {
+        assert_eq!(divmod_wide(1000 * 5_000_000 + 7, FastDivmod::new(1000)), (5_000_000, 7));
+    }
+}

@@ -1,0 +1,35 @@
+//! Copies a matrix into lines that are aligned to 16 bytes, for kernels that read it in vectors.
+//!
+//! The source may have either order, any leading dimension, and no more alignment than its element
+//! type. On the way it can be conjugated, or widened to a type that the tensor cores have.
+//!
+//! ```
+//! use falchion_core::ElementType;
+//! use falchion_repack::Repack;
+//! use falchion_runtime::{Buffer, Device};
+//!
+//! let stream = Device::emulator().new_stream()?;
+//! let columns = Buffer::from_slice(&stream, &[1.0f32, 4.0, 2.0, 5.0, 3.0, 6.0])?;
+//! let repack = Repack::new(ElementType::F32, [2, 3], [1, 2]);
+//! let mut rows = Buffer::<f32>::zeros(&stream, 2 * repack.ld())?;
+//!
+//! let source = columns.as_slice().device_ptr(&stream)?;
+//! let result = rows.as_mut_slice().device_ptr_mut(&stream)?;
+//! unsafe { repack.run(source.cast(), result.cast(), &stream) }?;
+//! assert_eq!(rows.to_vec(&stream)?, [1.0, 2.0, 3.0, 0.0, 4.0, 5.0, 6.0, 0.0]);
+//! # Ok::<(), falchion_runtime::Error>(())
+//! ```
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod chunk;
+mod copy;
+mod destination;
+#[cfg(not(target_arch = "nvptx64"))]
+mod repack;
+mod source;
+mod transpose;
+mod widening;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use repack::Repack;
