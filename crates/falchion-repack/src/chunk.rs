@@ -9,12 +9,6 @@ pub(crate) const THREADS: u32 = 256;
 pub(crate) const CHUNKS_PER_THREAD: usize = 4;
 pub(crate) const CHUNKS_PER_BLOCK: u32 = THREADS * CHUNKS_PER_THREAD as u32;
 
-/// The place in its block of this thread's chunk number `step`.
-#[inline(always)]
-pub(crate) fn place_in_block(step: usize) -> u32 {
-    step as u32 * THREADS + falchion_arch::thread::thread_idx_x()
-}
-
 /// Equal lines in memory, each cut into chunks from its start.
 #[derive(Clone, Copy)]
 #[repr(C)]

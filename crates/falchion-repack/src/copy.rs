@@ -5,7 +5,7 @@ use core::array;
 use falchion_arch::{Arch, Resources, kernel, thread};
 use falchion_core::FastDivmod;
 
-use crate::chunk::{CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, THREADS, place_in_block};
+use crate::chunk::{CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, THREADS};
 use crate::destination::Destination;
 use crate::source::Source;
 
@@ -20,7 +20,7 @@ struct Params {
 kernel! {
     static REPACK_COPY: Kernel<Params> {
         body: copy,
-        resources: Resources::new(Arch::Sm75, THREADS).with_resident_blocks(4),
+        resources: Resources::new(Arch::Sm75, THREADS).with_resident_blocks(3),
     }
 }
 
@@ -46,7 +46,8 @@ unsafe fn copy(Params { source, destination, chunks_per_line }: &Params) {
     let first = u64::from(thread::block_idx_x()) * u64::from(CHUNKS_PER_BLOCK);
     let (first_line, first_chunk) = divmod_wide(first, *chunks_per_line);
     let places: [_; CHUNKS_PER_THREAD] = array::from_fn(|step| {
-        let (line, chunk) = chunks_per_line.divmod(first_chunk + place_in_block(step));
+        let place = step as u32 * THREADS + thread::thread_idx_x();
+        let (line, chunk) = chunks_per_line.divmod(first_chunk + place);
         (first_line + line, chunk)
     });
     let fetches: [_; CHUNKS_PER_THREAD] = array::from_fn(

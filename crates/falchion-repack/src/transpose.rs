@@ -10,9 +10,7 @@ use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, kernel, thread};
 use falchion_core::FastDivmod;
 
-use crate::chunk::{
-    CHUNK_BYTES, CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, Chunk, THREADS, place_in_block,
-};
+use crate::chunk::{CHUNK_BYTES, CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, Chunk, THREADS};
 use crate::destination::Destination;
 use crate::source::Source;
 
@@ -38,7 +36,7 @@ struct Tile {
 
 const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS)
     .with_shared_bytes(side::<u8>() * plane_chunks::<u8>() * CHUNK_BYTES)
-    .with_resident_blocks(4);
+    .with_resident_blocks(3);
 
 kernel! {
     static REPACK_TRANSPOSE_1: Kernel<Params> { body: transpose::<u8>, resources: RESOURCES }
@@ -115,12 +113,15 @@ unsafe fn transpose<T: Pod + Into<u128>>(params: &Params) {
 /// The column of a square that starts at `top`.
 #[inline(always)]
 fn gather<T: Pod + Into<u128>>(top: SharedPtr<T>) -> Chunk {
-    let mut column = 0;
+    let mut column = [0; 4];
     for row in 0..side::<T>() {
         let element: u128 = top.byte_offset(row * plane_chunks::<T>() * CHUNK_BYTES).load().into();
-        column |= element << (row * u128::BITS / side::<T>());
+        let (words, byte) = (bytemuck::cast::<u128, Chunk>(element), row as usize * size_of::<T>());
+        for index in 0..size_of::<T>().div_ceil(4) {
+            column[byte / 4 + index] |= words[index] << (byte % 4 * 8);
+        }
     }
-    bytemuck::cast(column)
+    column
 }
 
 impl Tile {
@@ -130,6 +131,9 @@ impl Tile {
         let [source_limit, result_limit] = squares.map(|count| count.next_power_of_two().ilog2());
         let total = (CHUNKS_PER_BLOCK / side).ilog2();
         let along_result = (total / 2).max(total.saturating_sub(source_limit)).min(result_limit);
+        // A step covers whole lines, so that a thread keeps its place along them.
+        let along_result =
+            along_result.clamp(total.saturating_sub(THREADS.ilog2()), THREADS.ilog2());
         Self { along_source: total - along_result, along_result }
     }
 
@@ -146,8 +150,8 @@ impl Tile {
 /// The place of this thread's chunk number `step` in a tile whose lines have 2^`log_chunks` chunks.
 #[inline(always)]
 fn line_and_chunk(step: usize, log_chunks: u32) -> (u32, u32) {
-    let place = place_in_block(step);
-    (place >> log_chunks, place & ((1 << log_chunks) - 1))
+    let (thread, lines_per_step) = (thread::thread_idx_x(), THREADS >> log_chunks);
+    ((thread >> log_chunks) + step as u32 * lines_per_step, thread & ((1 << log_chunks) - 1))
 }
 
 #[inline(always)]

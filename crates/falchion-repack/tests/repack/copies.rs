@@ -142,7 +142,8 @@ proptest! {
 
     #[test]
     fn a_copy_matches_the_hosts(case in cases(), salt: u32) {
-        case.check(|index| ((index as u32 ^ salt).wrapping_pow(2).wrapping_mul(0x9E37_79B1) >> 24) as u8);
+        let hash = |index: u32| (index ^ salt).wrapping_pow(2).wrapping_mul(0x9E37_79B1);
+        case.check(|index| (hash(index as u32) >> 24) as u8);
     }
 }
 
@@ -152,6 +153,24 @@ fn every_byte_widens_exactly() {
         let extent = [1, 256];
         Case { types, extent, is_transposed: false, gap: 0, offset: 0, is_conjugated: false }
             .check(|index| index as u8);
+    }
+}
+
+#[test]
+fn offsets_have_64_bits() {
+    // The emulator would have to clear all the memory between the lines.
+    let ld = if falchion_test_support::is_gpu_run() { (1 << 32) + 5 } else { (1 << 16) + 5 };
+    let stream = falchion_test_support::device().new_stream().unwrap();
+    let mut input = Buffer::<u8>::zeros(&stream, ld + 2).unwrap();
+    input.as_mut_slice().range(ld..ld + 2).unwrap().copy_from(&stream, &[1, 2]).unwrap();
+    for (strides, expected) in [([ld, 1], [0, 0, 1, 2]), ([1, ld], [0, 1, 0, 2])] {
+        let mut output = Buffer::<u8>::zeros(&stream, 32).unwrap();
+        let source = input.as_slice().device_ptr(&stream).unwrap();
+        let result = output.as_mut_slice().device_ptr_mut(&stream).unwrap();
+        // SAFETY: the buffers hold both matrices.
+        unsafe { Repack::new(U8, [2, 2], strides).run(source, result, &stream) }.unwrap();
+        let got = output.to_vec(&stream).unwrap();
+        assert_eq!([got[0], got[1], got[16], got[17]], expected);
     }
 }
 

@@ -90,3 +90,27 @@ fn a_views_bytes_run_from_its_first_element_to_its_last() {
     whole.window(0..1, 1..2).unwrap().into_bytes().copy_from(&stream, &[0, 1]).unwrap();
     assert_eq!(buffer.to_vec(&stream).unwrap()[..3], [0, 256, 2]);
 }
+
+#[cfg(feature = "cudarc-0-19")]
+#[test]
+fn a_graph_captures_scratch_memory() {
+    use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+
+    let device = falchion_test_support::device();
+    let foreign = cudarc::driver::CudaContext::new(0).unwrap().new_stream().unwrap();
+    // SAFETY: `foreign` is dropped later.
+    let stream = unsafe { Stream::from_raw(&device, foreign.cu_stream().cast()) }.unwrap();
+    let [mut from, mut to] = [(); 2].map(|()| Buffer::zeros(&stream, SIDE * SIDE).unwrap());
+
+    // The global mode would forbid the calls that other tests make meanwhile.
+    foreign.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    copy_through_scratch(&from, &mut to, &stream);
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = foreign.end_capture(flags).unwrap().unwrap();
+
+    for round in 0..3 {
+        from.as_mut_slice().copy_from(&stream, &counting_from(round)).unwrap();
+        graph.launch().unwrap();
+        assert_eq!(to.to_vec(&stream).unwrap(), counting_from(round));
+    }
+}
