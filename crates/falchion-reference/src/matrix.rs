@@ -109,7 +109,7 @@ impl Problem {
         let is_plain = |matrix: &Matrix| matrix.format.encoding == Encoding::Plain;
         !d.is_complex
             && self.rule.precision.roundoff > f64::EPSILON
-            && [&self.a, &self.c, d].into_iter().all(is_plain)
+            && [&self.a, &self.b_transposed, &self.c, d].into_iter().all(is_plain)
     }
 
     /// See [`Matrix::assume_plain`].

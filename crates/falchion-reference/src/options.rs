@@ -4,6 +4,12 @@ use falchion_core::ElementType;
 
 use crate::rule::Precision;
 
+/// The relative error of one addition inside an fp8 tensor core: 2⁻¹³.
+const SHORT_SUM_ROUNDOFF: f64 = 1.0 / 8192.0;
+/// The terms of a short sum, and the errors that it is allowed beyond one for each.
+const SHORT_SUM_TERMS: u64 = 128;
+const SHORT_SUM_MARGIN: u64 = 8;
+
 /// The type in which a GEMM adds its terms, which sets the error that it may make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,6 +20,9 @@ pub enum Accumulator {
     F32,
     /// `f64`, or `c64`.
     F64,
+    /// The short sums of fp8 tensor cores, added to an `f32` after every 128 terms. The bound is
+    /// that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|.
+    PromotedFp8,
 }
 
 impl Accumulator {
@@ -21,11 +30,20 @@ impl Accumulator {
         let power = |exponent: u32| 1.0 / (1u64 << exponent) as f64;
         let (roundoff, underflow) = match self {
             Self::F16 => (power(11), power(24)),
-            Self::F32 => (power(24), f32::from_bits(1).into()),
+            Self::F32 | Self::PromotedFp8 => (power(24), f32::from_bits(1).into()),
             // The reference's own partial products underflow too.
             Self::F64 => (power(53), f64::from_bits(4)),
         };
         Precision { roundoff, underflow }
+    }
+
+    /// What short sums add to the error of `depth` terms, counted in roundings of this precision.
+    pub(crate) fn short_sum_roundings(self, depth: u64) -> f64 {
+        if self != Self::PromotedFp8 {
+            return 0.0;
+        }
+        let additions = depth.min(SHORT_SUM_TERMS) + SHORT_SUM_MARGIN;
+        additions as f64 * SHORT_SUM_ROUNDOFF / self.precision().roundoff
     }
 }
 

@@ -20,8 +20,8 @@ impl Gemm<'_> {
     }
 
     pub(super) fn is_complex(&self) -> bool {
-        let has_complex_c = self.c.as_ref().is_some_and(Operand::is_complex);
-        self.a.is_complex() || has_complex_c || self.alpha.im != 0.0 || self.beta.im != 0.0
+        let mut operands = [&self.a, &self.b_transposed].into_iter().chain(&self.c);
+        operands.any(Operand::is_complex) || self.alpha.im != 0.0 || self.beta.im != 0.0
     }
 
     /// The number of terms, if the operands' extents agree on it.
@@ -57,14 +57,17 @@ impl Gemm<'_> {
         };
         let is_all_whole =
             c.format.is_integer() && alpha.re.fract() == 0.0 && self.beta.re.fract() == 0.0;
-        let (sum_roundings, epilogue_roundings) = match a.format.is_integer() {
+        let is_integer_sum = a.format.is_integer() && b_transposed.format.is_integer();
+        let (sum_roundings, epilogue_roundings) = match is_integer_sum {
             _ if self.is_exact => (0.0, 0.0),
             true if has_integer_result && is_all_whole => (0.0, 0.0),
             // One more, for the conversion of the sum.
             true => (0.0, self.epilogue_roundings() + 1.0),
             false => {
-                let terms = if a.is_complex { 2.0 } else { 1.0 } * depth as f64;
-                (terms + TRUNCATION_TERMS, self.epilogue_roundings())
+                let terms =
+                    if a.is_complex && b_transposed.is_complex { 2.0 } else { 1.0 } * depth as f64;
+                let short_sums = self.accumulator.short_sum_roundings(depth);
+                (terms + TRUNCATION_TERMS + short_sums, self.epilogue_roundings())
             }
         };
         let rule = Rule {

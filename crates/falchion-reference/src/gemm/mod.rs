@@ -45,9 +45,14 @@ pub struct Gemm<'a> {
 }
 
 impl<'a> Gemm<'a> {
-    /// The product of `a`, which is m×k, and `b`, which is k×n.
-    pub fn new<T: Element + Pod>(a: MatrixView<'a, T>, b: MatrixView<'a, T>) -> Self {
-        let is_wide = matches!(T::TYPE, ElementType::F64 | ElementType::C64);
+    /// The product of `a`, which is m×k, and `b`, which is k×n. Their types may differ.
+    pub fn new<A: Element + Pod, B: Element + Pod>(
+        a: MatrixView<'a, A>,
+        b: MatrixView<'a, B>,
+    ) -> Self {
+        let is_wide = [A::TYPE, B::TYPE]
+            .iter()
+            .any(|input| matches!(input, ElementType::F64 | ElementType::C64));
         Self {
             a: Operand::new(a),
             b_transposed: Operand::new(b.t()),
@@ -96,8 +101,8 @@ impl<'a> Gemm<'a> {
         self
     }
 
-    /// Sets the precision of the sum and of its scaling. The default is `F64` for inputs of `f64`
-    /// and `c64`, and `F32` for the rest. For integer inputs it concerns the scaling alone.
+    /// Sets the precision of the sum and of its scaling. The default is `F64` if an input is `f64`
+    /// or `c64`, and `F32` for the rest. For integer inputs it concerns the scaling alone.
     pub fn accumulator(self, accumulator: Accumulator) -> Self {
         Self { accumulator, ..self }
     }

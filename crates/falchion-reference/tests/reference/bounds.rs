@@ -1,7 +1,7 @@
 //! Which values pass for an element.
 
 use falchion_core::{Float, bf16, e4m3, e5m2, f16, tf32};
-use falchion_reference::{Gemm, fill};
+use falchion_reference::{Accumulator, Gemm, fill};
 use falchion_runtime::DeviceMatrix;
 
 use crate::{matrix, passing, stream, verdict};
@@ -12,7 +12,7 @@ const NAN: f64 = f64::NAN;
 /// Those of `candidates` that pass, as a `U`, for the sum of `terms`.
 fn accepted<U: Float>(terms: &[f64], is_exact: bool, candidates: &[f64]) -> Vec<f64> {
     let (stream, k) = (stream(), terms.len());
-    let (a, b) = (matrix::<f32>(&stream, 1, k, terms), matrix(&stream, k, 1, &vec![1.0; k]));
+    let (a, b) = (matrix::<f32>(&stream, 1, k, terms), matrix::<f32>(&stream, k, 1, &vec![1.0; k]));
     let gemm = Gemm::new(a.view(), b.view());
     let gemm = if is_exact { gemm.exact() } else { gemm };
     passing::<U>(&stream, &gemm, candidates)
@@ -50,6 +50,23 @@ fn the_bound_follows_the_terms_and_not_their_sum() {
     assert_eq!(accepted::<f32>(&terms, false, &[-18.5, -18.0, 18.0, 18.5]), [-18.0, 18.0]);
     assert_eq!(accepted::<f32>(&[0.0, 0.0], false, &[0.0, 1e-40]), [0.0]);
     assert_eq!(accepted::<bf16>(&[257.0], false, &[255.0, 256.0, 258.0, 260.0]), [256.0, 258.0]);
+}
+
+#[test]
+fn short_fp8_sums_widen_the_bound_up_to_128_terms() {
+    let stream = stream();
+    for (k, short_terms) in [(2, 2.0), (128, 128.0), (300, 128.0)] {
+        let mut terms = vec![0.0; k];
+        terms[..2].copy_from_slice(&[256.0, -256.0]);
+        let a = matrix::<e4m3>(&stream, 1, k, &terms);
+        let b = matrix::<e5m2>(&stream, k, 1, &vec![16_384.0; k]);
+        let gemm = Gemm::new(a.view(), b.view()).alpha(-2.0).accumulator(Accumulator::PromotedFp8);
+        // |α| · Σ|a·b| is 2²⁴.
+        let bound = k as f64 + 16.0 + 2048.0 * (short_terms + 8.0);
+        let candidates = [-bound - 1.0, -bound, bound, bound + 1.0];
+        assert_eq!(passing::<f32>(&stream, &gemm, &candidates), [-bound, bound]);
+        assert_eq!(passing::<f32>(&stream, &gemm.exact(), &[0.0, 1.0]), [0.0]);
+    }
 }
 
 #[test]

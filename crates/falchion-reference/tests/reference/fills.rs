@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use falchion_core::{c32, c64};
+use bytemuck::Pod;
+use falchion_core::{Element, c32, c64};
 use falchion_reference::Packed;
 use falchion_reference::fill::{self, Pattern};
 
@@ -71,6 +72,21 @@ fn random_patterns_follow_their_parameters() {
     let values = gaussian.matrix::<f64>(100, 1000, 1).unwrap();
     let moment = |power| values.iter().map(|x| (x - 3.0).powi(power)).sum::<f64>() / 1e5;
     assert!(moment(1).abs() < 0.04 && (moment(2) - 4.0).abs() < 0.08);
+}
+
+#[test]
+fn gaussian_values_come_in_complex_and_integer_types() {
+    fn draws<T: Element + Pod>(value: impl Fn(T) -> f64) {
+        let gaussian = Pattern::Gaussian { mean: 60.0, deviation: 10.0, scale: None };
+        let values = gaussian.matrix::<T>(100, 100, 1).unwrap();
+        let moment =
+            |power| values.iter().map(|&x| (value(x) - 60.0).powi(power)).sum::<f64>() / 1e4;
+        assert!(moment(1).abs() < 0.5 && (moment(2) - 100.0).abs() < 6.0, "{}", T::TYPE);
+    }
+    draws::<i8>(f64::from);
+    draws::<u8>(f64::from);
+    draws::<c32>(|z| z.im.into());
+    draws::<c64>(|z| z.re);
 }
 
 #[test]

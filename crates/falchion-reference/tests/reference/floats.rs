@@ -49,8 +49,10 @@ fn tf32_ties_and_spare_bits() {
     let stream = stream();
     let low_nan = f32::from_bits(0x7f80_0001);
     let values = [2049.0, -2051.0, 2049.5, low_nan, f32::MAX];
-    let (a, one) =
-        (DeviceMatrix::from_slice(&stream, 5, 1, &values).unwrap(), matrix(&stream, 1, 1, &[1.0]));
+    let (a, one) = (
+        DeviceMatrix::from_slice(&stream, 5, 1, &values).unwrap(),
+        matrix::<f32>(&stream, 1, 1, &[1.0]),
+    );
     for (ties, first) in [(Ties::ToEven, 2048.0), (Ties::Away, 2050.0)] {
         let d = matrix::<f32>(&stream, 5, 1, &[first, -2052.0, 2050.0, f64::NAN, f64::INFINITY]);
         let gemm = Gemm::new(a.view(), one.view()).round_to_tf32(ties).exact();
@@ -65,7 +67,7 @@ fn tf32_ties_and_spare_bits() {
 fn the_bound_follows_the_accumulator() {
     let stream = stream();
     let (a, b) =
-        (matrix::<f16>(&stream, 1, 2, &[1024.0, -1024.0]), matrix(&stream, 2, 1, &[1.0; 2]));
+        (matrix::<f16>(&stream, 1, 2, &[1024.0, -1024.0]), matrix::<f16>(&stream, 2, 1, &[1.0; 2]));
     for (accumulator, bits) in
         [(Accumulator::F16, 11), (Accumulator::F32, 24), (Accumulator::F64, 53)]
     {

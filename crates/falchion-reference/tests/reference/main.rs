@@ -5,6 +5,7 @@ mod complex;
 mod fills;
 mod floats;
 mod integers;
+mod mixed;
 mod shapes;
 
 use bytemuck::Pod;

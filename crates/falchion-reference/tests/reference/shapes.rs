@@ -106,7 +106,8 @@ fn a_corrupt_last_element_is_found_in_every_type() {
 fn blocks_take_several_tiles_and_the_first_fault_is_named() {
     let device = falchion_test_support::device_with(EmulatorOptions::default().multiprocessors(2));
     let (stream, n) = (device.new_stream().unwrap(), 200 * device.multiprocessors() as usize);
-    let (a, b) = (matrix::<f16>(&stream, 70, 1, &[1.0; 70]), matrix(&stream, 1, n, &vec![1.0; n]));
+    let (a, b) =
+        (matrix::<f16>(&stream, 70, 1, &[1.0; 70]), matrix::<f16>(&stream, 1, n, &vec![1.0; n]));
     let mut d = vec![1.0; 70 * n];
     d[2 * n - 1] = 3.0;
     d[2 * n..].fill(0.0);
