@@ -53,7 +53,7 @@ fn arrive(
             let message = format!("{name} needs {width} threads, but has {}", group.len());
             fail_at(site, FaultKind::Divergence, message);
         }
-        let meeting = machine.meetings.entry(group.clone()).or_insert_with(|| Meeting {
+        let meeting = machine.meetings.entry((group.start, width)).or_insert_with(|| Meeting {
             instruction,
             operands: vec![std::ptr::null_mut(); width],
             arrived: 0,
@@ -69,6 +69,6 @@ fn arrive(
             return None;
         }
         machine.count_banks(group.clone());
-        machine.meetings.remove(&group).map(|meeting| meeting.operands)
+        machine.meetings.remove(&(group.start, width)).map(|meeting| meeting.operands)
     })
 }

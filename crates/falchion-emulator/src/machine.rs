@@ -41,8 +41,8 @@ pub(crate) struct Machine {
     /// By their first thread and their number.
     pub barriers: HashMap<(usize, u32), Barrier>,
     pub mbarriers: Vec<Mbarrier>,
-    /// By the threads that meet.
-    pub meetings: HashMap<Range<usize>, Meeting>,
+    /// By their first thread and their size.
+    pub meetings: BTreeMap<(usize, usize), Meeting>,
     /// By the first thread that owns them.
     pub queues: HashMap<(usize, Queue), Groups>,
     pub extensions: Extensions,
@@ -82,7 +82,7 @@ impl Machine {
             shared: (0..blocks).map(|_| SharedMemory::new(launch.shared_bytes)).collect(),
             barriers: HashMap::new(),
             mbarriers: Vec::new(),
-            meetings: HashMap::new(),
+            meetings: BTreeMap::new(),
             queues: HashMap::new(),
             extensions: Extensions::default(),
             bank_logs: BTreeMap::new(),

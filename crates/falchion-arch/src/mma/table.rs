@@ -64,7 +64,8 @@ macro_rules! instructions {
             type RegistersB = [$register; $b];
             type RegistersC = [$sum; $c];
 
-            #[inline(always)]
+            // On the host it is compiled once, here, and not in each caller's crate.
+            #[cfg_attr(target_arch = "nvptx64", inline(always))]
             fn multiply_add(a: [$register; $a], b: [$register; $b], c: [$sum; $c]) -> [$sum; $c] {
                 collective!(
                     ptx = product!(
@@ -72,7 +73,7 @@ macro_rules! instructions {
                         (concat!("mma.sync.aligned.m", $m, "n", $n, "k", $k, ".row.col.", $suffix))
                         a b c
                     ),
-                    emulated = super::emulated::multiply_add::<Self>(a, b, c),
+                    emulated = super::emulated::multiply_add::<Self>(stringify!($name), a, b, c),
                 )
             }
         }

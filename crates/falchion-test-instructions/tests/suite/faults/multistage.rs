@@ -210,5 +210,5 @@ fn the_rows_and_the_lanes_of_a_warp_are_checked() {
     assert_caught(&SINGLE_LOAD, MisalignedRow, &[Misaligned], "not aligned to 16 bytes");
     assert_caught(&SINGLE_LOAD, IdleRowOutside, &[OutOfBounds], "bytes of shared memory");
     assert_caught(&SINGLE_LOAD, SplitLoad, &[Divergence], "ldmatrix.trans");
-    assert_caught(&SINGLE_LOAD, SplitProduct, &[Divergence], "reach different products");
+    assert_caught(&SINGLE_LOAD, SplitProduct, &[Divergence], "U8M8N8K16");
 }
