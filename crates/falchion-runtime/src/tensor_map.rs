@@ -40,8 +40,8 @@ impl TensorMapBuilder {
         Self { swizzle_bytes, ..self }
     }
 
-    /// Makes loads round each element, an `f32`, to the nearest `tf32`. Without this the tensor cores
-    /// truncate it.
+    /// Makes loads round each element, an `f32`, to the nearest `tf32`, with ties to even.
+    /// Without this the tensor cores truncate it. Stores are unchanged.
     pub fn round_to_tf32(self) -> Self {
         Self { rounds_to_tf32: true, ..self }
     }

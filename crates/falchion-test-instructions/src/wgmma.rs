@@ -32,8 +32,10 @@ pub struct Operand {
 pub struct Product {
     /// What shared memory is filled with.
     pub image: Words,
-    /// The accumulator's registers before and after, thread after thread.
-    pub registers: Words,
+    /// The accumulator's first values, register after register.
+    pub start: Words,
+    /// Gets its last values, thread after thread.
+    pub output: Words,
     /// The left operand.
     pub a: Operand,
     /// The right operand.
@@ -44,9 +46,9 @@ pub struct Product {
 
 impl Operand {
     #[inline(always)]
-    fn step<T: Input, M: Major>(&self, step: usize) -> Descriptor<T, M> {
-        Descriptor::new(shared::base(), self.swizzle, self.leading, self.stride)
-            .byte_offset(self.starts[step])
+    fn steps<T: Input, M: Major>(&self) -> [Descriptor<T, M>; STEPS] {
+        let base = Descriptor::new(shared::base(), self.swizzle, self.leading, self.stride);
+        core::array::from_fn(|step| base.byte_offset(self.starts[step]))
     }
 }
 
@@ -55,22 +57,21 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     params: &Product,
     adds: bool,
 ) {
+    let (a, b) = (params.a.steps::<A, MajorA>(), params.b.steps::<B, MajorB>());
     let mut d = D::ZERO;
-    let first = thread::thread_idx_x() * d.as_ref().len() as u32;
     for (index, register) in d.as_mut().iter_mut().enumerate() {
-        *register = bytemuck::cast(params.registers.get(first + index as u32));
+        *register = bytemuck::cast(params.start.get(thread::thread_idx_x() + 128 * index as u32));
     }
     wgmma::settle(&mut d);
     for group in 0..STEPS / 2 {
         wgmma::fence();
         for step in 2 * group..2 * group + 2 {
-            let (a, b) = (params.a.step::<A, MajorA>(step), params.b.step::<B, MajorB>(step));
             // SAFETY: nothing else uses `d` until it is settled.
             unsafe {
                 if adds || step > 0 {
-                    wgmma::multiply_add(&mut d, a, b);
+                    wgmma::multiply_add(&mut d, a[step], b[step]);
                 } else {
-                    wgmma::multiply(&mut d, a, b);
+                    wgmma::multiply(&mut d, a[step], b[step]);
                 }
             }
         }
@@ -80,8 +81,9 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     wgmma::wait::<0>();
     wgmma::settle(&mut d);
 
+    let first = thread::thread_idx_x() * d.as_ref().len() as u32;
     for (index, &register) in d.as_ref().iter().enumerate() {
-        params.registers.set(first + index as u32, bytemuck::cast(register));
+        params.output.set(first + index as u32, bytemuck::cast(register));
     }
 }
 

@@ -2,6 +2,31 @@
 //!
 //! The order is: [`fence`], some [`multiply_add`]s, [`commit`], and later [`wait`] and [`settle`].
 //! All 128 threads make each call.
+//!
+//! ```
+//! use falchion_arch::shared::{self, SwizzleMode};
+//! use falchion_arch::thread;
+//! use falchion_arch::wgmma::{self, Descriptor, KMajor};
+//!
+//! let warpgroup = || {
+//!     shared::base().offset(thread::thread_idx_x()).store(0xffu8);
+//!     shared::fence_for_async();
+//!     thread::sync_threads();
+//!     // With distances of zero, every group of eight lines is the same 128 bytes.
+//!     let a = Descriptor::<i8, KMajor>::new(shared::base(), SwizzleMode::None, 0, 0);
+//!     let b = Descriptor::<u8, KMajor>::new(shared::base(), SwizzleMode::None, 0, 0);
+//!     let mut d = [0; 4];
+//!     wgmma::fence();
+//!     // SAFETY: nothing else uses `d` until it is settled.
+//!     unsafe { wgmma::multiply(&mut d, a, b) };
+//!     wgmma::commit();
+//!     wgmma::wait::<0>();
+//!     wgmma::settle(&mut d);
+//!     assert_eq!(d, [32 * -255; 4]);
+//! };
+//! falchion_emulator::Launch::new([1, 1, 1], [128, 1, 1]).shared_bytes(128).run(&warpgroup)?;
+//! # Ok::<(), falchion_emulator::Fault>(())
+//! ```
 
 #[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
 #[macro_use]
@@ -39,6 +64,18 @@ pub fn fence() {
 /// | `i8`, `u8` | Wraps on overflow | K-major. N is 8, 24 or a multiple of 16 |
 ///
 /// `i8` by `u8`, and the reverse, need PTX 8.4 and so driver 550.
+///
+/// ```compile_fail,E0080
+/// # use falchion_arch::{shared::{self, SwizzleMode}, wgmma::*};
+/// let bytes = Descriptor::<i8, MnMajor>::new(shared::base(), SwizzleMode::None, 0, 0);
+/// unsafe { multiply_add(&mut [0; 4], bytes, bytes) }; // Not K-major.
+/// ```
+///
+/// ```compile_fail,E0080
+/// # use falchion_arch::{shared::{self, SwizzleMode}, wgmma::*};
+/// let bytes = Descriptor::<i8, KMajor>::new(shared::base(), SwizzleMode::None, 0, 0);
+/// unsafe { multiply_add(&mut [0; 20], bytes, bytes) }; // N is 40.
+/// ```
 ///
 /// # Safety
 /// Until [`settle`] has been called on `d`, it may be used for nothing but further products.

@@ -65,7 +65,9 @@ pub(super) fn wait(pending: u32) {
 #[track_caller]
 pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
     let (site, n) = (Location::caller(), 2 * d.len());
-    execute("wgmma", THREADS, (Lent(d), [a.descriptor, b.descriptor]), |threads| {
+    let elements = [a.element, b.element];
+    let instruction = (a.descriptor, b.descriptor, elements, n, adds);
+    execute("wgmma", THREADS, (Lent(d), instruction), |threads| {
         if threads.iter().any(|thread| thread.1 != threads[0].1) {
             fail_at(site, FaultKind::Divergence, "the warpgroup's threads give different operands");
         }
@@ -81,7 +83,6 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
         if !adds {
             d.fill(0);
         }
-        let elements = [a.element, b.element];
         let (a, b) = (a.read(M, site), b.read(n, site));
         match elements[0] {
             S8 | U8 => sums::add_integers(cast_slice_mut(d), &a, &b),

@@ -7,7 +7,7 @@ use falchion_core::{Float, bf16, e4m3, e5m2, f16, tf32};
 use falchion_runtime::{Buffer, Stream};
 use falchion_test_instructions::wgmma::{Instance, KERNELS, Operand, Product, STEPS};
 
-use crate::support::{launch, swizzle, words};
+use crate::support::{canaries, launch, swizzle, words};
 
 const M: usize = 64;
 const DEPTH_BYTES: usize = 32 * STEPS;
@@ -95,7 +95,7 @@ pub struct Case {
     pub instance: &'static Instance,
     /// The bits of the rows of A, and of the columns of B.
     pub lines: [Vec<Vec<u32>>; 2],
-    /// The bits that the accumulator starts with, thread after thread.
+    /// The bits that the accumulator starts with, register after register.
     pub registers: Vec<u32>,
     pub swizzles: [SwizzleMode; 2],
     pub k_first: bool,
@@ -139,15 +139,17 @@ impl Case {
         for (warp, lane) in (0..4).flat_map(|warp| (0..32).map(move |lane| (warp, lane))) {
             // A warp has 16 rows, and repeats the accumulator of a 16×8 `mma` along them.
             let corners = (0..self.instance.n).step_by(8);
-            for (y, x) in corners.flat_map(|x| [(0, x), (0, x + 1), (8, x), (8, x + 1)]) {
-                let start = if self.instance.adds { self.registers[results.len()] } else { 0 };
+            let places = corners.flat_map(|x| [(0, x), (0, x + 1), (8, x), (8, x + 1)]);
+            for (register, (y, x)) in places.enumerate() {
+                let start = self.registers[128 * register + 32 * warp + lane];
+                let start = if self.instance.adds { start } else { 0 };
                 results.push(result(start, &a[16 * warp + lane / 4 + y], &b[lane % 4 * 2 + x]));
             }
         }
         results
     }
 
-    /// The bits that the accumulator ends with.
+    /// The bits that the accumulator ends with, thread after thread.
     pub fn run(&self, stream: &Stream) -> Vec<u32> {
         let mut image = vec![0; (M + self.instance.n.next_multiple_of(64)) * DEPTH_BYTES];
         let [a, b] = [0, 1].map(|side| {
@@ -157,10 +159,18 @@ impl Case {
             tiling.operand()
         });
         let mut image = Buffer::from_slice(stream, &image).unwrap();
-        let mut output = Buffer::from_slice(stream, &self.registers).unwrap();
-        let (image, registers) = (words(&mut image, stream), words(&mut output, stream));
+        let mut start = Buffer::from_slice(stream, &self.registers).unwrap();
+        let mut output = canaries(stream, self.registers.len());
         let (kernel, instance) = self.place;
-        launch(kernel, stream, &Product { image, registers, a, b, instance });
+        let params = Product {
+            image: words(&mut image, stream),
+            start: words(&mut start, stream),
+            output: words(&mut output, stream),
+            a,
+            b,
+            instance,
+        };
+        launch(kernel, stream, &params);
         output.to_vec(stream).unwrap()
     }
 }
