@@ -65,6 +65,10 @@ fn module(name: &str, entry: &str, common: &str) -> Option<Module> {
         writeln!(text, ".reqnctapercluster {}", field("cluster")?).ok()?;
     }
     writeln!(text, "{{{}\n}}", load_parameters_directly(body, field("params")?)).ok()?;
+    // Only a kernel with `wgmma` on integers of mixed signs asks for the newer driver that it needs.
+    if [".s32.s8.u8 ", ".s32.u8.s8 "].iter().any(|types| text.contains(types)) {
+        text = text.replacen(".version 8.0", ".version 8.4", 1);
+    }
     let target = Target::from_capability(number("capability")?)?;
     Some(Module { name: name.to_owned(), target, text, parameter: (size, align) })
 }
@@ -129,6 +133,15 @@ mod tests {
         assert!(first.text.contains(".func helper") && !first.text.contains("second"));
         assert!(second.text.starts_with(".version") && !second.text.contains(".reqnctapercluster"));
         assert_eq!((&*second.name, second.target), ("second", Target::Sm90a));
+    }
+
+    #[test]
+    fn only_wgmma_of_mixed_signs_raises_the_version() {
+        let mixed = entry("mixed", "1,1,1", "\twgmma.m64n8k32.s32.s8.u8 {%r1};\n");
+        let plain = entry("plain", "1,1,1", "\tmma.m8n8k16.s32.s8.u8.s32 {%r1};\n");
+        let modules = split(&format!(".version 8.0\n{mixed}{plain}")).unwrap();
+        assert!(modules[0].text.starts_with(".version 8.4"));
+        assert!(modules[1].text.starts_with(".version 8.0"));
     }
 
     #[test]
