@@ -8,7 +8,7 @@ use crate::tools;
 use crate::workspace::{Kind, Package, Workspace};
 
 /// A crate may depend only on those before it, dev-dependencies aside.
-const LAYERS: [&str; 15] = [
+const LAYERS: &[&str] = &[
     "falchion-build",
     "falchion-core",
     "falchion-layout",
@@ -16,15 +16,20 @@ const LAYERS: [&str; 15] = [
     "falchion-runtime",
     "falchion-arch",
     "falchion-reference",
+    "falchion-thread",
     "falchion-warp",
     "falchion-threadblock",
     "falchion-epilogue",
     "falchion-repack",
     "falchion-gemm",
+    FAMILY,
     "falchion-kernels",
     "falchion",
     "falchion-cli",
 ];
+
+/// How the names of the catalogue's families start. They are one layer.
+const FAMILY: &str = "falchion-kernels-";
 
 /// Pairs that the order would allow, but that must stay strangers.
 const STRANGERS: [(&str, &str); 2] =
@@ -55,11 +60,14 @@ pub fn all(workspace: &Workspace) -> Result<()> {
 
 /// The dependencies of a layer that are not beneath it.
 fn breaches(package: &Package) -> Vec<String> {
-    let Some(level) = LAYERS.iter().position(|layer| *layer == package.name) else {
-        return Vec::new();
+    let level = |name: &str| {
+        let name = if name.starts_with(FAMILY) { FAMILY } else { name };
+        LAYERS.iter().position(|layer| *layer == name)
     };
-    let is_allowed =
-        |name: &str| LAYERS[..level].contains(&name) && !STRANGERS.contains(&(&package.name, name));
+    let Some(own) = level(&package.name) else { return Vec::new() };
+    let is_allowed = |name: &str| {
+        level(name).is_some_and(|level| level < own) && !STRANGERS.contains(&(&package.name, name))
+    };
     (package.dependencies.iter())
         .filter(|(kind, name)| {
             *kind != Kind::Dev && name.starts_with("falchion") && !is_allowed(name)

@@ -79,6 +79,7 @@ fn run(task: Task) -> Result<()> {
 
 fn demo() -> Result<()> {
     let mut demo = cargo(&["run", "--package", "falchion", "--example", "demo"]);
+    demo.args(["--no-default-features", "--features", "bf16"]);
     if gpu::is_present() {
         tools::sysroot()?;
         demo.args(["--features", "cuda"]);

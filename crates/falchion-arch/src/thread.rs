@@ -57,6 +57,19 @@ pub const fn warp_size() -> u32 {
     crate::warp::THREADS
 }
 
+/// `value`, which rustc then does not know. As a loop's bound it keeps the loop from being unrolled.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    instruction!(
+        ptx = {
+            let copy;
+            asm!("mov.u32 {}, {};", out(reg32) copy, in(reg32) value, options(pure, nomem));
+            copy
+        },
+        emulated = value,
+    )
+}
+
 /// Waits for every thread of the block, and sees what they have written.
 #[inline(always)]
 #[track_caller]

@@ -30,6 +30,7 @@ mod narrow_float;
 mod narrow_integer;
 mod ptx;
 mod shape;
+mod stored;
 
 pub use array::{Array, Length};
 pub use convert::{ConvertFrom, Float, Rounding, Saturation};
@@ -43,4 +44,5 @@ pub use narrow_float::{e4m3, e5m2, tf32};
 pub use narrow_integer::{b1, s4, u4};
 pub use num_complex::Complex;
 pub use shape::{GemmShape, MatrixShape, Shape};
+pub use stored::{Stored, b1x8, s4x2, u4x2};
 pub use typenum;

@@ -1,36 +1,79 @@
 //! The output operation of BLAS.
 
-use falchion_core::{Float, MatrixCoord, fma};
-use falchion_warp::{Accumulator, TiledMma};
+use falchion_core::{
+    Array, ConvertFrom, Element, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
+};
 
-use crate::{OutputOp, Source};
+use crate::{OutputOp, Share};
 
-/// D = α·sum + β·C, in f32. When β is 0, C is not read.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct LinearCombination<T> {
-    alpha: f32,
-    beta: f32,
-    c: Source<T>,
+/// An element of D, with the type in which it is computed. The trait is sealed.
+///
+/// That is `f32` for the real floats up to `f32` and for integers up to 8 bits, `f64` for `f64` and
+/// `i32`, and the type itself for complex numbers.
+pub trait Scaled: ConvertFrom<Self::Scalar> + sealed::Sealed {
+    /// The type of α, β and α·sum + β·c.
+    type Scalar: ConvertFrom<Self>;
+
+    /// Rounds a number to a scalar. A real one takes its real part.
+    fn scalar(value: c64) -> Self::Scalar;
 }
 
-impl<T: Float> LinearCombination<T> {
-    /// The operation with these scalars. C may be the same memory as D.
-    pub const fn new(alpha: f32, beta: f32, c: Source<T>) -> Self {
-        Self { alpha, beta, c }
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! scaled {
+    ($($($output:ty),* => $scalar:ty = $round:expr;)*) => {$($(
+        impl sealed::Sealed for $output {}
+
+        impl Scaled for $output {
+            type Scalar = $scalar;
+
+            fn scalar(value: c64) -> $scalar {
+                $round(value)
+            }
+        }
+    )*)*};
+}
+
+scaled! {
+    f16, bf16, f32, e4m3, e5m2, i8, u8, s4, u4 => f32 = |value: c64| value.re as f32;
+    f64, i32 => f64 = |value: c64| value.re;
+    c32 => c32 = c32::convert_from;
+    c64 => c64 = c64::convert_from;
+}
+
+/// D = α·sum + β·C, computed in `T`'s [scalar type](Scaled) and rounded to nearest even. Integers
+/// and 8-bit floats saturate. When β is 0, C is not read.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LinearCombination<T: Scaled, Sum = f32> {
+    alpha: T::Scalar,
+    beta: T::Scalar,
+    sum: core::marker::PhantomData<Sum>,
+}
+
+impl<T: Scaled, Sum> LinearCombination<T, Sum> {
+    /// The operation with these scalars.
+    pub const fn new(alpha: T::Scalar, beta: T::Scalar) -> Self {
+        Self { alpha, beta, sum: core::marker::PhantomData }
     }
 }
 
-impl<T: Float> OutputOp for LinearCombination<T> {
+impl<T, Sum> OutputOp for LinearCombination<T, Sum>
+where
+    T: Scaled<Scalar: ConvertFrom<Sum>>,
+    Sum: Element,
+{
+    type Sum = Sum;
     type Output = T;
 
     #[inline(always)]
-    fn apply<M: TiledMma>(&self, accumulator: &mut Accumulator<M>, corner: MatrixCoord) {
-        let (alpha, beta) = (self.alpha, self.beta);
-        if beta != 0.0 {
-            self.c.combine(accumulator, corner, |sum, c| fma(alpha, sum, beta * c));
-        } else if alpha != 1.0 {
-            accumulator.map_pairs(|[x, y], _| [alpha * x, alpha * y]);
+    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+        let (alpha, beta, sums) = (self.alpha, self.beta, sums.convert::<T::Scalar>());
+        if beta == T::Scalar::default() {
+            return sums.map(|sum| math::mul(alpha, sum)).convert();
         }
+        sums.zip(share.source().convert(), |sum, c| fma(alpha, sum, math::mul(beta, c))).convert()
     }
 }

@@ -2,11 +2,12 @@
 
 use core::marker::PhantomData;
 
+use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{matrix, tma, warp};
-use falchion_core::{Float, MatrixCoord};
+use falchion_core::{Element, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
-use falchion_warp::{Accumulator, MmaAtom, SwizzledTile, TiledMma};
+use falchion_warp::{SwizzledTile, WarpgroupMma};
 
 use crate::destination::Destination;
 
@@ -17,53 +18,42 @@ const BUFFERS: u32 = 2;
 #[derive(Clone, Copy)]
 pub(crate) struct Slice<T>([u32; 16], PhantomData<T>);
 
-impl<T: Float> Slice<T> {
+impl<T: Element + Pod> Slice<T> {
     pub const WORDS: u32 = 16;
     pub const ZERO: Self = Self([0; 16], PhantomData);
     pub const EXTENT: MatrixCoord = {
-        assert!(matches!(size_of::<T>(), 2 | 4), "the output has 16 or 32 bits");
+        assert!(matches!(size_of::<T>(), 1 | 2 | 4), "the output has 8, 16 or 32 bits");
         MatrixCoord::new(16, SwizzledTile::LINE_BYTES / size_of::<T>() as u32)
     };
 
     const SHARED: SwizzledTile = SwizzledTile::new::<T>(Self::EXTENT.column, Self::EXTENT.row);
-    const PAIRS: u32 = Self::EXTENT.row * Self::EXTENT.column / warp::THREADS / 2;
 
-    /// Slice number `index` of the accumulator's atom number `repeat`.
     #[inline(always)]
-    pub fn round<M: TiledMma>(accumulator: &Accumulator<M>, repeat: u32, index: u32) -> Self {
-        let mut slice = Self::ZERO;
-        for pair in 0..Self::PAIRS {
-            let rounded = T::from_f32_pair(accumulator.pair(repeat, index * Self::PAIRS + pair));
-            let (words, pair) = (&mut slice.0, pair as usize);
-            match size_of::<T>() {
-                2 => words[pair] = bytemuck::cast(rounded),
-                _ => [words[2 * pair], words[2 * pair + 1]] = bytemuck::cast(rounded),
-            }
-        }
-        slice
+    pub fn set_word(&mut self, index: u32, word: u32) {
+        self.0[index as usize] = word;
     }
 
-    /// Writes a slice of `A`'s accumulator to a buffer. The whole warp calls this.
+    /// Writes a slice of `M`'s accumulator to a buffer. The whole warp calls this.
     #[inline(always)]
-    pub fn write<A: MmaAtom>(self, buffer: SharedPtr<u8>) {
+    pub fn write<M: WarpgroupMma>(self, buffer: SharedPtr<u8>) {
         let lane = warp::lane_id();
         if size_of::<T>() == 2 {
             // `stmatrix` takes a square of 16×16, and from each lane the address of half a row of it.
             let half_row = MatrixCoord::new(lane % 16, lane / 16 * 8);
             for (square, &words) in (0..).zip(self.0.as_chunks().0) {
-                let at = half_row + A::value_offset(8 * square);
+                let at = half_row + M::value_offset(8 * square);
                 matrix::store_four(Self::element(buffer, at).cast(), words);
             }
         } else {
-            for (pair, &words) in (0..).zip(self.0.as_chunks::<2>().0) {
-                let at = A::thread_offset(lane) + A::value_offset(2 * pair);
-                Self::element(buffer, at).cast().store(words);
+            for (index, &pair) in (0..).zip(bytemuck::cast_slice::<_, [T; 2]>(&self.0)) {
+                let at = M::thread_offset(lane) + M::value_offset(2 * index);
+                Self::element(buffer, at).cast().store(pair);
             }
         }
     }
 
     #[inline(always)]
-    fn element(buffer: SharedPtr<u8>, at: MatrixCoord) -> SharedPtr<T> {
+    pub fn element(buffer: SharedPtr<u8>, at: MatrixCoord) -> SharedPtr<T> {
         buffer
             .offset(const { &Self::SHARED }.offset(PitchLinearCoord::new(at.column, at.row)))
             .cast()
@@ -77,7 +67,7 @@ pub(crate) struct Staging<'a, T> {
     next: u32,
 }
 
-impl<'a, T: Float> Staging<'a, T> {
+impl<'a, T: Element + Pod> Staging<'a, T> {
     pub const BYTES: u32 = BUFFERS * Slice::<T>::SHARED.bytes();
 
     #[inline(always)]
@@ -106,12 +96,7 @@ impl<'a, T: Float> Staging<'a, T> {
         if warp::elect_one() {
             self.d.store_bulk(to, buffer);
         }
-        let (row, extent) = (warp::lane_id(), Slice::<T>::EXTENT);
-        if self.d.has_tail_in(to.column, extent.column) && row < extent.row {
-            let at = |column| MatrixCoord::new(row, column - to.column);
-            self.d
-                .store_tail(to.row + row, |column| Slice::<T>::element(buffer, at(column)).load());
-        }
+        self.d.store_tail(to, buffer);
         // Seeing the lanes meet again, ptxas keeps the caller's loops in uniform registers.
         warp::sync();
     }

@@ -2,19 +2,43 @@
 
 use core::marker::PhantomData;
 
+use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::warp;
-use falchion_core::{Float, MatrixCoord};
-use falchion_warp::{Accumulator, MmaAtom, TiledMma};
+use falchion_core::typenum::{U32, Unsigned};
+use falchion_core::{Array, Element, MatrixCoord};
+use falchion_warp::{Accumulator, WarpgroupMma};
 
 use crate::destination::Destination;
+use crate::runs::{Pattern, Runs};
 use crate::staging::{Slice, Staging};
+use crate::{OutputOp, Source};
 
 /// The most slices that wait in registers, at 16 each.
 const MAX_HELD: usize = 4;
 
 /// Held slices leave this many steps of the mainloop apart, so that a buffer is free for each.
 const STEPS_PER_SLICE: u32 = 2;
+
+/// The 64 columns of an atom that the output operation gets at once.
+struct Block<M>(PhantomData<M>);
+
+impl<M: WarpgroupMma> Pattern for Block<M> {
+    type Len = U32;
+
+    const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 64);
+    const RUN: u32 = M::RUN;
+
+    #[inline(always)]
+    fn thread_offset() -> MatrixCoord {
+        Accumulator::<M>::thread_offset()
+    }
+
+    #[inline(always)]
+    fn offset(index: u32) -> MatrixCoord {
+        M::value_offset(index)
+    }
+}
 
 /// One warp's store of its rows of `M`'s tiles, as row-major `T`. All its threads make each call.
 ///
@@ -33,24 +57,27 @@ pub struct TmaStore<'a, M, T> {
     mma: PhantomData<M>,
 }
 
-impl<'a, M: TiledMma, T: Float> TmaStore<'a, M, T> {
+impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
     /// The shared memory that each warp takes.
     pub const WARP_BYTES: u32 = Staging::<T>::BYTES;
 
     const SLICES_PER_ATOM: u32 = {
         let (columns, width) = (M::EXTENT.column, Slice::<T>::EXTENT.column);
         assert!(
-            columns.is_multiple_of(width),
-            "a tile's rows of output must be a multiple of 128 bytes"
+            columns.is_multiple_of(width) && columns.is_multiple_of(Block::<M>::EXTENT.column),
+            "a tile's rows of output must be a multiple of 64 elements and of 128 bytes"
         );
         columns / width
     };
     const SLICES: u32 = M::REPEATS * Self::SLICES_PER_ATOM;
 
-    /// Half as many registers as the accumulator has hold all of a 16-bit tile.
+    /// Half as many registers as the accumulator has hold all of a 16-bit tile. A product that sums in
+    /// pieces needs them itself.
     const HELD: u32 = {
-        let slices = M::REPEATS * Accumulator::<M>::PAIRS / Slice::<T>::WORDS;
-        if slices < MAX_HELD as u32 { slices } else { MAX_HELD as u32 }
+        let spare = if M::HAS_SHORT_SUMS { 0 } else { Accumulator::<M>::LEN / 2 };
+        let slices = spare / Slice::<T>::WORDS;
+        let slices = if slices < MAX_HELD as u32 { slices } else { MAX_HELD as u32 };
+        if slices < Self::SLICES { slices } else { Self::SLICES }
     };
 
     /// The store of warp number `warp` among those that share the memory at `shared`, which is
@@ -59,7 +86,7 @@ impl<'a, M: TiledMma, T: Float> TmaStore<'a, M, T> {
     pub fn new(d: &'a Destination<T>, shared: SharedPtr<u8>, warp: u32) -> Self {
         Self {
             staging: Staging::new(d, shared.offset(warp * Self::WARP_BYTES)),
-            offset: M::Atom::thread_offset(warp * warp::THREADS % M::Atom::THREADS),
+            offset: M::thread_offset(warp * warp::THREADS % M::THREADS),
             corner: MatrixCoord::new(0, 0),
             held: [Slice::ZERO; MAX_HELD],
             held_count: 0,
@@ -67,30 +94,46 @@ impl<'a, M: TiledMma, T: Float> TmaStore<'a, M, T> {
         }
     }
 
-    /// Rounds the tile at `corner`, and sends what it cannot hold.
+    /// Takes `output` of the sums and of `c` for the tile at `corner`, and sends what it cannot hold.
     ///
-    /// It first sends what is left of the last tile. Calling [`flush`](Self::flush) sooner frees those
-    /// registers sooner.
+    /// It first sends what is left of the last tile.
     #[inline(always)]
-    pub fn store(&mut self, accumulator: &Accumulator<M>, corner: MatrixCoord) {
+    pub fn store<Op: OutputOp<Sum = M::Sum, Output = T>>(
+        &mut self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        c: &Source<T>,
+    ) {
         self.flush();
         self.corner = corner + self.offset;
-        for index in 0..Self::SLICES {
-            let slice = Slice::round(
-                accumulator,
-                index / Self::SLICES_PER_ATOM,
-                index % Self::SLICES_PER_ATOM,
-            );
-            match index.checked_sub(Self::SLICES - Self::HELD) {
-                Some(place) => self.held[place as usize] = slice,
-                None => {
-                    let buffer = self.staging.acquire();
-                    slice.write::<M::Atom>(buffer);
-                    self.staging.send(buffer, self.position(index));
+        let mut slice = Slice::ZERO;
+        for block in 0..Accumulator::<M>::LEN / U32::U32 {
+            let first = block * U32::U32;
+            let sums = Array::from_fn(|index| accumulator.sums()[first as usize + index]);
+            let share = Runs::<Block<M>, T>::new(c, corner + M::value_offset(first));
+            let (results, words) = (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
+            for index in 0..words {
+                let word = block * words + index;
+                slice.set_word(word % Slice::<T>::WORDS, results.word(index as usize));
+                if (word + 1).is_multiple_of(Slice::<T>::WORDS) {
+                    self.hold_or_send(word / Slice::<T>::WORDS, slice);
                 }
             }
         }
         self.held_count = Self::HELD;
+    }
+
+    #[inline(always)]
+    fn hold_or_send(&mut self, index: u32, slice: Slice<T>) {
+        match index.checked_sub(Self::SLICES - Self::HELD) {
+            Some(place) => self.held[place as usize] = slice,
+            None => {
+                let buffer = self.staging.acquire();
+                slice.write::<M>(buffer);
+                self.staging.send(buffer, self.position(index));
+            }
+        }
     }
 
     /// Sends a held slice now and then. Call it in every step of the mainloop.
@@ -122,7 +165,7 @@ impl<'a, M: TiledMma, T: Float> TmaStore<'a, M, T> {
         // Registers cannot be indexed at run time, so each place has its own branch.
         for place in 0..Self::HELD {
             if place + self.held_count == Self::HELD {
-                self.held[place as usize].write::<M::Atom>(buffer);
+                self.held[place as usize].write::<M>(buffer);
             }
         }
         self.staging.send(buffer, self.position(Self::SLICES - self.held_count));
@@ -133,6 +176,6 @@ impl<'a, M: TiledMma, T: Float> TmaStore<'a, M, T> {
     #[inline(always)]
     fn position(&self, index: u32) -> MatrixCoord {
         let place = MatrixCoord::new(index / Self::SLICES_PER_ATOM, index % Self::SLICES_PER_ATOM);
-        self.corner + place * MatrixCoord::new(M::Atom::SHAPE.m, Slice::<T>::EXTENT.column)
+        self.corner + place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column)
     }
 }

@@ -3,13 +3,13 @@
 
 use core::marker::PhantomData;
 
+use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, warp, warpgroup};
-use falchion_core::MatrixCoord;
+use falchion_core::{Element, MatrixCoord};
 use falchion_epilogue::{OutputOp, TmaStore};
-use falchion_threadblock::GemmConfig;
-use falchion_threadblock::tma_mainloop::TmaMainloop;
-use falchion_warp::TiledMma;
+use falchion_threadblock::tma_mainloop::{TmaConfig, TmaMainloop};
+use falchion_warp::{TiledMma, WarpgroupMma};
 
 const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 
@@ -30,9 +30,9 @@ pub(crate) enum Role {
 }
 
 /// The plan for configuration `C` and output operation `Op`.
-pub struct BlockPlan<C, Op>(PhantomData<(C, Op)>);
+pub(crate) struct BlockPlan<C, Op>(PhantomData<(C, Op)>);
 
-impl<C: GemmConfig, Op: OutputOp> BlockPlan<C, Op> {
+impl<C: TmaConfig, Op: OutputOp<Output: Pod>> BlockPlan<C, Op> {
     /// What to declare the kernel with.
     pub const RESOURCES: Resources = {
         let shared_bytes = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
@@ -105,7 +105,7 @@ pub const fn repeats(tile_rows: u32) -> usize {
 }
 
 /// Stops compilation, naming the rule, if the kernel cannot be built from `C`.
-pub const fn validate<C: GemmConfig>() {
+pub const fn validate<C: TmaConfig>() {
     let (tile, mma) = (C::TILE, C::Mma::EXTENT);
     let consumers = tile.m / mma.row;
     assert!(
@@ -114,9 +114,16 @@ pub const fn validate<C: GemmConfig>() {
     );
     assert!(tile.n == mma.column, "the tile's N must be that of the atom");
     assert!(tile.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
-    assert!(tile.k > 0 && tile.k.is_multiple_of(64), "the tile's K must be a multiple of 64");
+    let k_bits = tile.k * <C::Mma as TiledMma>::ElementA::BITS;
     assert!(
-        mma.row * mma.column / warpgroup::THREADS <= if consumers == 3 { 96 } else { 128 },
+        k_bits > 0 && k_bits.is_multiple_of(1024),
+        "the tile's K must be a multiple of 128 bytes"
+    );
+    let (sums, most) =
+        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else { 128 });
+    let piece = if C::Mma::HAS_SHORT_SUMS { sums / C::Mma::REPEATS } else { 0 };
+    assert!(
+        sums <= most && sums + piece <= most * 3 / 2,
         "the tile's accumulator does not fit the registers: use a smaller M or N"
     );
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");

@@ -1,15 +1,20 @@
 //! The macros that declare a configuration and a kernel.
 
-/// Declares a [`GemmConfig`](crate::GemmConfig). One that breaks a rule fails to compile, here, with
-/// a sentence that names the rule.
+/// Declares a [`GemmConfig`](crate::GemmConfig). One that breaks a rule fails to compile, with a
+/// sentence that names the rule.
 ///
-/// | Field | Meaning | Rule |
-/// |---|---|---|
-/// | `mma` | The instruction | Its N is the tile's |
-/// | `layouts` | The orders of A and B | `RowMajor` or `ColumnMajor` |
-/// | `tile` | M and N of a block's tile, and its step along K | Multiples of 64; at most 32,768 sums |
-/// | `stages` | Steps that shared memory holds | At least 2, within 227 KiB |
-/// | `cluster` | Tiles of a cluster along M and N | At most 8 in all |
+/// | Field | Meaning |
+/// |---|---|
+/// | `mma` | The product of one warp or warpgroup |
+/// | `layouts` | The orders of A and B: `RowMajor` or `ColumnMajor` |
+/// | `tile` | M and N of a block's tile, and its step along K |
+/// | `stages` | The steps that shared memory holds: at least 2, within 227 KiB |
+///
+/// # Hopper
+///
+/// `mma` is a `Wgmma` with the tile's N, and `cluster` gives the tiles of a cluster along M and N, at
+/// most 8 in all. M and N are multiples of 64 with at most 32,768 sums, and K is a multiple of 128
+/// bytes. Only 16-bit operands may have M or N contiguous.
 ///
 /// ```compile_fail
 /// # use {falchion_core::f16, falchion_layout::RowMajor, falchion_warp::Wgmma};
@@ -17,6 +22,22 @@
 ///     struct Mismatched; // the tile's N must be that of the atom
 ///     mma: Wgmma<f16, 128>, layouts: (RowMajor, RowMajor),
 ///     tile: (128, 256, 64), stages: 4, cluster: (2, 1)
+/// }
+/// ```
+///
+/// # Turing and Ampere
+///
+/// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
+/// is `DoubleBuffered` or `Multistage`. With `partitions`, that many warps share each part of the
+/// tile and split every step along K.
+///
+/// ```
+/// # use {falchion_arch::mma::F16F32M16N8K16, falchion_layout::*, falchion_warp::TensorOp};
+/// # use falchion_threadblock::mainloop::Multistage;
+/// falchion_gemm::gemm_config! {
+///     struct Deep; // 2 × 1 × 2 warps
+///     mma: TensorOp<F16F32M16N8K16, 2, 8>, layouts: (RowMajor, ColumnMajor),
+///     tile: (64, 64, 64), stages: 4, mainloop: Multistage, partitions: 2
 /// }
 /// ```
 #[macro_export]
@@ -28,22 +49,57 @@ macro_rules! gemm_config {
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
         cluster: ($cluster_m:expr, $cluster_n:expr) $(,)?
     ) => {
-        $(#[$attribute])*
-        #[derive(Debug)]
-        $visibility struct $name;
-
-        impl $crate::GemmConfig for $name {
-            type Mma = $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m) }>;
-            type LayoutA = $layout_a;
-            type LayoutB = $layout_b;
-
-            const TILE: $crate::expansion::GemmCoord = $crate::expansion::GemmCoord::new($m, $n, $k);
-            const STAGES: u32 = $stages;
+        $crate::gemm_config! {
+            @declare [$(#[$attribute])* $visibility struct $name;] $name,
+            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m) }>,
+            ($layout_a, $layout_b), ($m, $n, $k), $stages,
             const CLUSTER: $crate::expansion::MatrixCoord =
                 $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
         }
 
+        impl $crate::expansion::Configured for $name {
+            type Algorithm<Op: $crate::expansion::OutputOp> =
+                $crate::expansion::WarpSpecialized<Self, Op>;
+        }
+
         const _: () = $crate::expansion::validate::<$name>();
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
+        mma: $mma:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        mainloop: $mainloop:ty $(, partitions: $partitions:expr)? $(,)?
+    ) => {
+        $crate::gemm_config! {
+            @declare [$(#[$attribute])* $visibility struct $name;] $name, $mma,
+            ($layout_a, $layout_b), ($m, $n, $k), $stages,
+            $(const PARTITIONS: u32 = $partitions;)?
+        }
+
+        impl $crate::expansion::Configured for $name {
+            type Algorithm<Op: $crate::expansion::OutputOp> =
+                $crate::expansion::Cooperative<Self, $mainloop, Op>;
+        }
+
+        const _: () = _ = $crate::expansion::resources::<$name, $mainloop>();
+    };
+    (
+        @declare [$declaration:item] $name:ident, $mma:ty,
+        ($layout_a:ty, $layout_b:ty), ($m:expr, $n:expr, $k:expr), $stages:expr, $($more:tt)*
+    ) => {
+        #[derive(Clone, Copy, Debug)]
+        $declaration
+
+        impl $crate::GemmConfig for $name {
+            type Mma = $mma;
+            type A = $crate::expansion::OperandA<$layout_a>;
+            type B = $crate::expansion::OperandB<$layout_b>;
+
+            const TILE: $crate::expansion::GemmCoord = $crate::expansion::GemmCoord::new($m, $n, $k);
+            const STAGES: u32 = $stages;
+            $($more)*
+        }
     };
 }
 
@@ -52,22 +108,33 @@ macro_rules! gemm_config {
 #[macro_export]
 macro_rules! gemm_kernel {
     ($(#[$attribute:meta])* $visibility:vis $name:ident, $config:ty, $op:ty $(,)?) => {
+        $crate::declare_algorithm! {
+            $(#[$attribute])*
+            $visibility $name, <$config as $crate::expansion::Configured>::Algorithm<$op>
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! declare_algorithm {
+    (@entry $name:ident, $algorithm:ty) => {
+        $crate::expansion::kernel! {
+            static $name: Kernel<$algorithm> {
+                body: <$algorithm as $crate::expansion::Algorithm>::run,
+                resources: <$algorithm as $crate::expansion::Algorithm>::RESOURCES,
+            }
+        }
+    };
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $algorithm:ty) => {
         #[cfg(target_arch = "nvptx64")]
-        $crate::gemm_kernel!(@entry $name, $config, $op);
+        $crate::declare_algorithm!(@entry $name, $algorithm);
 
         #[cfg(not(target_arch = "nvptx64"))]
         $(#[$attribute])*
-        $visibility static $name: $crate::GemmKernel<$crate::expansion::InputOf<$config>, $op> = {
-            $crate::gemm_kernel!(@entry $name, $config, $op);
-            $crate::GemmKernel::new::<$config>(&$name)
+        $visibility static $name: $crate::GemmKernel = {
+            $crate::declare_algorithm!(@entry $name, $algorithm);
+            $crate::GemmKernel::new(&$name)
         };
-    };
-    (@entry $name:ident, $config:ty, $op:ty) => {
-        $crate::expansion::kernel! {
-            static $name: Kernel<$crate::expansion::Params<$op>> {
-                body: $crate::expansion::gemm::<$config, $op>,
-                resources: $crate::expansion::BlockPlan::<$config, $op>::RESOURCES,
-            }
-        }
     };
 }

@@ -21,7 +21,7 @@
 //! # fn main() -> Result<(), falchion_gemm::Error> {
 //! let stream = Device::emulator().new_stream()?;
 //! let x = DeviceMatrix::from_slice(&stream, 2, 2, &[1.0, 2.0, 3.0, 4.0].map(bf16::from_f32))?;
-//! let mut y = DeviceMatrix::zeros(&stream, 2, 2)?;
+//! let mut y = DeviceMatrix::<f32>::zeros(&stream, 2, 2)?;
 //! SMALL.run(Problem::new(x.view(), x.view().t(), y.view_mut()), &stream)?;
 //! assert_eq!(y.to_vec(&stream)?, [5.0, 11.0, 11.0, 25.0]);
 //! # Ok(()) }
@@ -29,24 +29,33 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod algorithm;
 mod block_plan;
+mod cooperative;
 mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+#[doc(hidden)]
+pub mod table;
 mod warp_specialized;
 
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{Description, Error, GemmKernel, MAX_EXTENT, Operand, Problem};
+pub use host::{
+    Description, Error, GemmKernel, Kind, MAX_EXTENT, Math, Operand, Plan, Problem, Scalar,
+};
 
 /// What the macros' expansions refer to.
 #[doc(hidden)]
 pub mod expansion {
     pub use falchion_arch::kernel;
     pub use falchion_core::{GemmCoord, MatrixCoord};
-    pub use falchion_threadblock::InputOf;
+    pub use falchion_epilogue::{LinearCombination, OutputOp};
+    pub use falchion_threadblock::tile_iterator::{OperandA, OperandB};
     pub use falchion_warp::Repeated;
 
-    pub use crate::block_plan::{BlockPlan, repeats, validate};
-    pub use crate::warp_specialized::{Params, gemm};
+    pub use crate::algorithm::{Algorithm, Configured, SumOf};
+    pub use crate::block_plan::{repeats, validate};
+    pub use crate::cooperative::{Cooperative, resources};
+    pub use crate::warp_specialized::WarpSpecialized;
 }

@@ -1,66 +1,75 @@
 //! Hopper's kernel: persistent, with one warpgroup that loads and others that multiply and store.
 
-use falchion_arch::{cluster, thread, warp};
-use falchion_epilogue::{Destination, OutputOp, TmaStore};
-use falchion_threadblock::GemmConfig;
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+use falchion_arch::{Resources, cluster, thread, warp};
+use falchion_epilogue::{Destination, OutputOp, Source, TmaStore};
 use falchion_threadblock::scheduler::TileScheduler;
-use falchion_threadblock::tma_mainloop::{self, TmaMainloop};
+use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
 
+use crate::algorithm::{Algorithm, SumOf};
 use crate::block_plan::{BlockPlan, Role};
-
-/// All that crosses the launch.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Params<Op: OutputOp> {
-    pub(crate) mainloop: tma_mainloop::Params,
-    pub(crate) d: Destination<Op::Output>,
-    pub(crate) scheduler: TileScheduler,
-    pub(crate) output: Op,
-}
 
 /// D = `output`(A·B), tile after tile.
 ///
 /// The tensor cores barely pause between tiles: the loader is already some stages into the next one,
 /// and the finished one leaves while that is multiplied.
-#[inline(always)]
-pub fn gemm<C: GemmConfig, Op: OutputOp>(params: &Params<Op>) {
-    let plan = BlockPlan::<C, Op>::new();
-    let mainloop = TmaMainloop::<C>::new(&params.mainloop, plan.mainloop_memory());
-    let tiles = params.scheduler.tiles(C::TILE.mn(), C::CLUSTER);
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct WarpSpecialized<C, Op: OutputOp> {
+    pub(crate) mainloop: tma_mainloop::Params,
+    pub(crate) d: Destination<Op::Output>,
+    pub(crate) c: Source<Op::Output>,
+    pub(crate) scheduler: TileScheduler,
+    pub(crate) output: Op,
+    pub(crate) config: PhantomData<C>,
+}
 
-    if thread::thread_idx_x() == 0 {
-        mainloop.init();
-        params.d.prefetch();
-    }
-    // No block may send to another before that one's pipeline is ready.
-    cluster::sync();
+impl<C, Op> Algorithm for WarpSpecialized<C, Op>
+where
+    C: TmaConfig,
+    Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
+{
+    const RESOURCES: Resources = BlockPlan::<C, Op>::RESOURCES;
 
-    match plan.role() {
-        Role::Producer { is_first_warp } => {
-            plan.release_registers();
-            if is_first_warp && warp::elect_one() {
-                let mut loader = mainloop.loader();
-                for corner in tiles {
-                    loader.load_tile(corner);
-                }
-                loader.finish();
-            }
+    #[inline(always)]
+    fn run(&self) {
+        let plan = BlockPlan::<C, Op>::new();
+        let mainloop = TmaMainloop::<C>::new(&self.mainloop, plan.mainloop_memory());
+        let tiles = self.scheduler.tiles(C::TILE.mn(), C::CLUSTER);
+
+        if thread::thread_idx_x() == 0 {
+            mainloop.init();
+            self.d.prefetch();
         }
-        Role::Consumer { warp, offset } => {
-            plan.claim_registers();
-            let mut multiplier = mainloop.multiplier(offset.row);
-            let mut store = TmaStore::new(&params.d, plan.store_memory(), warp);
-            for corner in tiles {
-                let mut accumulator = multiplier.multiply_tile(
-                    #[inline(always)]
-                    |step| store.trickle(step),
-                );
-                // The output operation may need the registers that the last tile waits in.
-                store.flush();
-                params.output.apply(&mut accumulator, corner + offset);
-                store.store(&accumulator, corner + offset);
+        // No block may send to another before that one's pipeline is ready.
+        cluster::sync();
+
+        match plan.role() {
+            Role::Producer { is_first_warp } => {
+                plan.release_registers();
+                if is_first_warp && warp::elect_one() {
+                    let mut loader = mainloop.loader();
+                    for corner in tiles {
+                        loader.load_tile(corner);
+                    }
+                    loader.finish();
+                }
             }
-            store.finish();
+            Role::Consumer { warp, offset } => {
+                plan.claim_registers();
+                let mut multiplier = mainloop.multiplier(offset.row);
+                let mut store = TmaStore::new(&self.d, plan.store_memory(), warp);
+                for corner in tiles {
+                    let accumulator = multiplier.multiply_tile(
+                        #[inline(always)]
+                        |step| store.trickle(step),
+                    );
+                    store.store(&accumulator, corner + offset, &self.output, &self.c);
+                }
+                store.finish();
+            }
         }
     }
 }

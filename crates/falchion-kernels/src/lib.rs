@@ -1,44 +1,40 @@
 //! The catalogue: the GEMM kernels that Falchion ships.
 //!
+//! Each family of types is a cargo feature and a crate of its own, so that a build compiles only the
+//! families that it uses, and a change to one rebuilds no other.
+//!
 //! A name gives the generation, the input and output types, the orders of A and B in BLAS letters
-//! (`t` is row-major, `n` column-major) and the tile.
+//! (`t` is row-major, `n` column-major), the tile, and any other arithmetic than the standard one.
 
-#![cfg_attr(target_arch = "nvptx64", no_std)]
+use falchion_gemm::GemmKernel;
 
-#[macro_use]
-mod table;
+static FAMILIES: &[&[&GemmKernel]] = &[
+    #[cfg(feature = "f16")]
+    falchion_kernels_f16::KERNELS,
+    #[cfg(feature = "bf16")]
+    falchion_kernels_bf16::KERNELS,
+    #[cfg(feature = "f32")]
+    falchion_kernels_f32::KERNELS,
+    #[cfg(feature = "f64")]
+    falchion_kernels_f64::KERNELS,
+    #[cfg(feature = "complex")]
+    falchion_kernels_complex::KERNELS,
+    #[cfg(feature = "fp8")]
+    falchion_kernels_fp8::KERNELS,
+    #[cfg(feature = "int8")]
+    falchion_kernels_int8::KERNELS,
+    #[cfg(feature = "int4")]
+    falchion_kernels_int4::KERNELS,
+    #[cfg(feature = "b1")]
+    falchion_kernels_b1::KERNELS,
+];
 
-use falchion_core::{bf16, f16};
-use falchion_layout::{ColumnMajor as N, RowMajor as T};
-#[cfg(not(target_arch = "nvptx64"))]
-pub use table::Entry;
+/// Every kernel of this build, the preferred one first among those that take the same problems.
+pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
+    FAMILIES.iter().copied().flatten().copied()
+}
 
-catalogue! {
-    // The largest tile whose sums fit the registers, with as many stages as fit beside it.
-    tile: (128, 256, 64), stages: 4, cluster: (2, 1) {
-        sm90_bf16_bf16_tn_128x256: bf16 => bf16, (T, N);
-        sm90_bf16_bf16_tt_128x256: bf16 => bf16, (T, T);
-        sm90_bf16_bf16_nn_128x256: bf16 => bf16, (N, N);
-        sm90_bf16_bf16_nt_128x256: bf16 => bf16, (N, T);
-        sm90_bf16_f32_tn_128x256: bf16 => f32, (T, N);
-        sm90_bf16_f32_tt_128x256: bf16 => f32, (T, T);
-        sm90_bf16_f32_nn_128x256: bf16 => f32, (N, N);
-        sm90_bf16_f32_nt_128x256: bf16 => f32, (N, T);
-        sm90_bf16_f16_tn_128x256: bf16 => f16, (T, N);
-        sm90_bf16_f16_tt_128x256: bf16 => f16, (T, T);
-        sm90_bf16_f16_nn_128x256: bf16 => f16, (N, N);
-        sm90_bf16_f16_nt_128x256: bf16 => f16, (N, T);
-        sm90_f16_f16_tn_128x256: f16 => f16, (T, N);
-        sm90_f16_f16_tt_128x256: f16 => f16, (T, T);
-        sm90_f16_f16_nn_128x256: f16 => f16, (N, N);
-        sm90_f16_f16_nt_128x256: f16 => f16, (N, T);
-        sm90_f16_f32_tn_128x256: f16 => f32, (T, N);
-        sm90_f16_f32_tt_128x256: f16 => f32, (T, T);
-        sm90_f16_f32_nn_128x256: f16 => f32, (N, N);
-        sm90_f16_f32_nt_128x256: f16 => f32, (N, T);
-        sm90_f16_bf16_tn_128x256: f16 => bf16, (T, N);
-        sm90_f16_bf16_tt_128x256: f16 => bf16, (T, T);
-        sm90_f16_bf16_nn_128x256: f16 => bf16, (N, N);
-        sm90_f16_bf16_nt_128x256: f16 => bf16, (N, T);
-    }
+/// The kernel of this name.
+pub fn find(name: &str) -> Option<&'static GemmKernel> {
+    catalogue().find(|kernel| kernel.description().name == name)
 }

@@ -1,44 +1,46 @@
 //! The one parameter that a mainloop takes.
 
-use falchion_arch::wgmma::{KMajor, Major, MnMajor};
+use core::marker::PhantomData;
+
 use falchion_core::{GemmCoord, MatrixCoord};
-use falchion_layout::{ColumnMajor, LayoutTranspose, RowMajor};
-use falchion_warp::{MmaAtom, TiledMma};
+use falchion_warp::{OperandTile, TiledMma};
+
+use crate::tile_iterator::GemmOperand;
 
 /// How a GEMM is cut up. `falchion_gemm::gemm_config!` declares and checks one.
-pub trait GemmConfig: 'static {
-    /// The product of one consumer warpgroup. Consumers split the tile's rows.
+pub trait GemmConfig: Copy + 'static {
+    /// The product of one warp or warpgroup.
     type Mma: TiledMma;
-    /// The order of A, which is M×K.
-    type LayoutA: Order;
-    /// The order of B, which is K×N.
-    type LayoutB: Order;
+    /// [`OperandA`](crate::tile_iterator::OperandA) in its order.
+    type A: GemmOperand;
+    /// [`OperandB`](crate::tile_iterator::OperandB) in its order.
+    type B: GemmOperand;
 
     /// The tile of D that a block computes, and the step along K.
     const TILE: GemmCoord;
     /// How many steps along K shared memory holds.
     const STAGES: u32;
-    /// The tiles of a cluster, whose blocks share their loads.
-    const CLUSTER: MatrixCoord;
+    /// The tiles of a cluster, whose blocks share their loads. Only Hopper's mainloop has more than one.
+    const CLUSTER: MatrixCoord = MatrixCoord::new(1, 1);
+    /// How many warps share each part of the tile, taking a slice of every step along K.
+    const PARTITIONS: u32 = 1;
 }
 
-/// The elements of A and B in a configuration.
-pub type InputOf<C> = <<<C as GemmConfig>::Mma as TiledMma>::Atom as MmaAtom>::Input;
+/// A configuration's tile of A.
+pub struct TileA<C>(PhantomData<C>);
+/// A configuration's tile of B.
+pub struct TileB<C>(PhantomData<C>);
 
-/// [`RowMajor`] or [`ColumnMajor`], with what each means to the tensor cores.
-pub trait Order: LayoutTranspose {
-    /// The contiguous axis of an A in this order.
-    type MajorA: Major;
-    /// The contiguous axis of a B in this order.
-    type MajorB: Major;
+impl<C: GemmConfig> OperandTile for TileA<C> {
+    type Element = <C::Mma as TiledMma>::ElementA;
+    type Major = <C::A as GemmOperand>::Major;
+    const MN: u32 = C::TILE.m;
+    const K: u32 = C::TILE.k;
 }
 
-impl Order for RowMajor {
-    type MajorA = KMajor;
-    type MajorB = MnMajor;
-}
-
-impl Order for ColumnMajor {
-    type MajorA = MnMajor;
-    type MajorB = KMajor;
+impl<C: GemmConfig> OperandTile for TileB<C> {
+    type Element = <C::Mma as TiledMma>::ElementB;
+    type Major = <C::B as GemmOperand>::Major;
+    const MN: u32 = C::TILE.n;
+    const K: u32 = C::TILE.k;
 }

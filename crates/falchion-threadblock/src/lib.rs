@@ -5,16 +5,18 @@
 //! | [`thread_map`] | Which thread moves which part of a tile |
 //! | [`tile_iterator`] | A thread's walk over its part, tile after tile |
 //! | [`pipeline`] | A ring of shared-memory stages between a producer and its consumers |
-//! | [`tma_mainloop`] | Hopper's loop over K, which knows nothing of the output |
+//! | [`mainloop`] | Turing's and Ampere's loops over K, which know nothing of the output |
+//! | [`tma_mainloop`] | Hopper's loop over K |
 //! | [`scheduler`] | Which block computes which tile |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 mod config;
+pub mod mainloop;
 pub mod pipeline;
 pub mod scheduler;
 pub mod thread_map;
 pub mod tile_iterator;
 pub mod tma_mainloop;
 
-pub use config::{GemmConfig, InputOf, Order};
+pub use config::GemmConfig;

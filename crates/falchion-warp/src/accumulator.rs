@@ -1,82 +1,89 @@
-//! An atom repeated over a tile, and the finished sums that a thread holds.
+//! An atom repeated over a tile, and the sums that a thread holds of it.
 
-use core::marker::PhantomData;
+use bytemuck::{Pod, Zeroable};
+use falchion_arch::mma::Operation;
+use falchion_arch::{Arch, thread};
+use falchion_core::{Element, GemmCoord, MatrixCoord};
+use falchion_layout::Layout;
 
-use falchion_arch::thread;
-use falchion_arch::wgmma::Registers;
-use falchion_core::MatrixCoord;
+use crate::sealed::Sealed;
 
-use crate::atom::{MmaAtom, sealed};
-
-/// The product of one group of threads: an atom, repeated down the rows. The trait is sealed.
-pub trait TiledMma: sealed::Sealed + 'static {
-    /// The instruction.
-    type Atom: MmaAtom;
+/// The product of one warp or warpgroup. The trait is sealed.
+pub trait TiledMma: Sealed + 'static {
+    /// The elements of A.
+    type ElementA: Element;
+    /// The elements of B.
+    type ElementB: Element;
+    /// The elements of the accumulator.
+    type Sum: Element + Pod;
     #[doc(hidden)]
-    type Stack: AsRef<[AtomRegisters<Self>]> + AsMut<[AtomRegisters<Self>]>;
-    #[doc(hidden)]
-    const ZERO: Self::Stack;
+    type Registers: Pod;
 
-    /// How many atoms are stacked.
-    const REPEATS: u32;
+    /// The oldest generation that has the instruction.
+    const ARCH: Arch;
+    /// What stands for the product of two elements.
+    const OPERATION: Operation = Operation::Multiply;
+    /// The shape of one instruction.
+    const INSTRUCTION: GemmCoord;
+    /// The threads that share the accumulator.
+    const THREADS: u32;
     /// The extent of the accumulator.
-    const EXTENT: MatrixCoord =
-        MatrixCoord::new(Self::REPEATS * Self::Atom::SHAPE.m, Self::Atom::SHAPE.n);
+    const EXTENT: MatrixCoord;
+    /// (thread, value) to the column-major index of that element of the accumulator.
+    const ACCUMULATOR: Layout;
+    /// A thread's values come in runs of this many neighbours in a row.
+    const RUN: u32;
+
+    /// Where a thread's first value lies. Every other lies at [`value_offset`](Self::value_offset)
+    /// from it, which is the same for all threads and so known when compiling.
+    #[inline(always)]
+    fn thread_offset(thread: u32) -> MatrixCoord {
+        coordinate::<Self>(const { &Self::ACCUMULATOR.mode(0) }.at32(thread))
+    }
+
+    /// Where a value lies, from its thread's first.
+    #[inline(always)]
+    fn value_offset(value: u32) -> MatrixCoord {
+        coordinate::<Self>(const { &Self::ACCUMULATOR.mode(1) }.at32(value))
+    }
 }
 
-type AtomRegisters<M> = <<M as TiledMma>::Atom as MmaAtom>::Registers;
-
-/// `REPEATS` of the atom `A`, one below the other.
-#[derive(Debug)]
-pub struct Repeated<A, const REPEATS: usize>(PhantomData<A>);
-
-impl<A: MmaAtom, const REPEATS: usize> sealed::Sealed for Repeated<A, REPEATS> {}
-
-impl<A: MmaAtom, const REPEATS: usize> TiledMma for Repeated<A, REPEATS> {
-    type Atom = A;
-    type Stack = [A::Registers; REPEATS];
-    const ZERO: Self::Stack = [A::Registers::ZERO; REPEATS];
-    const REPEATS: u32 = REPEATS as u32;
+#[inline(always)]
+fn coordinate<M: TiledMma + ?Sized>(index: u32) -> MatrixCoord {
+    MatrixCoord::new(index % M::EXTENT.row, index / M::EXTENT.row)
 }
 
-/// One thread's share of a finished product, in registers.
+/// One thread's share of a product, in registers.
 ///
-/// Its values come in pairs that are neighbours in a row. Indices must be constants once loops are
-/// unrolled, and every function that takes it must be `#[inline(always)]`, or it moves to memory.
-pub struct Accumulator<M: TiledMma>(pub(crate) M::Stack);
+/// Indices must be constants once loops are unrolled, and every function that takes it must be
+/// `#[inline(always)]`, or it moves to memory.
+pub struct Accumulator<M: TiledMma>(pub(crate) M::Registers);
 
 impl<M: TiledMma> Accumulator<M> {
-    /// The pairs that a thread holds of each atom.
-    pub const PAIRS: u32 = M::Atom::SHAPE.m * M::Atom::SHAPE.n / M::Atom::THREADS / 2;
+    /// The values that a thread holds.
+    pub const LEN: u32 = M::EXTENT.row * M::EXTENT.column / M::THREADS;
 
-    /// Where this thread's first pair lies in the tile.
+    /// An empty sum.
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self(Zeroable::zeroed())
+    }
+
+    /// Where this thread's first value lies in the tile.
     #[inline(always)]
     pub fn thread_offset() -> MatrixCoord {
-        M::Atom::thread_offset(thread::thread_idx_x() % M::Atom::THREADS)
+        M::thread_offset(thread::thread_idx_x() % M::THREADS)
     }
 
-    /// Where a pair lies, from the thread's first.
+    /// The values, in the order of [`TiledMma::value_offset`].
     #[inline(always)]
-    pub fn pair_offset(repeat: u32, pair: u32) -> MatrixCoord {
-        MatrixCoord::new(repeat * M::Atom::SHAPE.m, 0) + M::Atom::value_offset(2 * pair)
+    pub fn sums(&self) -> &[M::Sum] {
+        bytemuck::cast_slice(core::slice::from_ref(&self.0))
     }
 
-    /// One pair of one atom.
+    /// The values, to change.
     #[inline(always)]
-    pub fn pair(&self, repeat: u32, pair: u32) -> [f32; 2] {
-        let values = self.0.as_ref()[repeat as usize].as_ref();
-        [values[2 * pair as usize], values[2 * pair as usize + 1]]
-    }
-
-    /// Replaces each pair by `map` of it and of its [`pair_offset`](Self::pair_offset).
-    #[inline(always)]
-    pub fn map_pairs(&mut self, mut map: impl FnMut([f32; 2], MatrixCoord) -> [f32; 2]) {
-        for repeat in 0..M::REPEATS {
-            let (pairs, _) = self.0.as_mut()[repeat as usize].as_mut().as_chunks_mut();
-            for index in 0..Self::PAIRS {
-                let pair = &mut pairs[index as usize];
-                *pair = map(*pair, Self::pair_offset(repeat, index));
-            }
-        }
+    pub fn sums_mut(&mut self) -> &mut [M::Sum] {
+        bytemuck::cast_slice_mut(core::slice::from_mut(&mut self.0))
     }
 }

@@ -1,19 +1,31 @@
 //! Matrix products of warps and warpgroups, described by layouts.
 //!
-//! An [atom](MmaAtom) is one instruction: its shape, and which thread holds which element. A
-//! [`TiledMma`] repeats it over a taller tile. A [`Product`] runs it on operands in shared memory,
-//! and becomes an [`Accumulator`] when it has finished.
+//! An *atom* is one instruction. A [`TiledMma`] repeats it over a tile and says which thread holds
+//! which sum. Whatever computed them, the finished sums are an [`Accumulator`].
+//!
+//! | Product | Atoms | Operands |
+//! |---|---|---|
+//! | [`Simt`] | [`ThreadAtom`](falchion_thread::ThreadAtom): FMA and dot products | Loaded from a [`Multiplicand`] |
+//! | [`TensorOp`] | [`WarpAtom`]: `mma.sync` | Loaded from a [`Multiplicand`] |
+//! | [`Repeated`] | [`Wgmma`] | A [`Product`] reads each [`SharedOperand`] in the background |
 
 #![no_std]
 
 mod accumulator;
-mod atom;
 mod operand;
-mod product;
-mod swizzled_tile;
+mod synchronous;
+mod warpgroup;
 
-pub use accumulator::{Accumulator, Repeated, TiledMma};
-pub use atom::{MmaAtom, Wgmma};
-pub use operand::{OperandTile, SharedOperand};
-pub use product::Product;
-pub use swizzled_tile::SwizzledTile;
+pub use accumulator::{Accumulator, TiledMma};
+pub use operand::OperandTile;
+pub use synchronous::{
+    ComplexMma, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
+};
+pub use warpgroup::{
+    Product, PromotedProduct, Repeated, SharedOperand, SwizzledTile, WarpgroupAtom, WarpgroupMma,
+    Wgmma,
+};
+
+mod sealed {
+    pub trait Sealed {}
+}

@@ -18,6 +18,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `cuda` | GPUs. It compiles the kernels to PTX, which needs `rust-src` and no CUDA toolkit |
+//! | `all-types`, the default | Every family of kernels: `f16`, `bf16`, `f32`, `f64`, `complex`, `fp8`, `int8`, `int4` and `b1` |
 //! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`] |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
@@ -25,16 +26,16 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod handle;
 
-pub use falchion_arch::{self as arch, kernel};
+pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
 pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel};
 pub use {
-    falchion_epilogue as epilogue, falchion_layout as layout, falchion_threadblock as threadblock,
-    falchion_warp as warp,
+    falchion_epilogue as epilogue, falchion_layout as layout, falchion_thread as thread,
+    falchion_threadblock as threadblock, falchion_warp as warp,
 };
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    falchion_gemm::Error,
+    falchion_gemm::{Error, Math},
     falchion_kernels as kernels,
     falchion_runtime::{
         self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,

@@ -33,6 +33,17 @@ impl Arch {
     }
 }
 
+impl core::fmt::Display for Arch {
+    /// The name that ptxas knows it by.
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        formatter.pad(match self {
+            Self::Sm75 => "sm_75",
+            Self::Sm80 => "sm_80",
+            Self::Sm90a => "sm_90a",
+        })
+    }
+}
+
 /// The shape of a kernel's blocks, and what each one takes. Values out of range fail to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -2,8 +2,31 @@
 
 use std::fmt;
 
-use falchion_core::{ElementType, GemmCoord, MatrixCoord};
+use falchion_arch::Resources;
+use falchion_arch::mma::Operation;
+use falchion_arch::wgmma::Major;
+use falchion_core::{Element, ElementType, GemmCoord, MatrixCoord};
+use falchion_epilogue::OutputOp;
 use falchion_layout::Matrix;
+use falchion_threadblock::GemmConfig;
+use falchion_threadblock::tile_iterator::GemmOperand;
+use falchion_warp::TiledMma;
+
+use super::Math;
+
+/// How a kernel moves its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Through registers into two stages. Lines are whole, aligned vectors of 16 bytes.
+    DoubleBuffered,
+    /// By `cp.async` into several stages. Lines are whole, aligned vectors of 16 bytes.
+    Multistage,
+    /// By bulk copies, from a warp of their own. Lines start at multiples of 16 bytes.
+    WarpSpecialized,
+    /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
+    MatrixVector,
+}
 
 /// What a kernel was built from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,20 +34,74 @@ use falchion_layout::Matrix;
 pub struct Description {
     /// The name that it was declared with.
     pub name: &'static str,
-    /// The elements of A and B.
-    pub input: ElementType,
+    /// How it moves its operands.
+    pub kind: Kind,
+    /// The elements of A and of B. A `tf32` kernel also takes `f32`, and rounds it.
+    pub inputs: [ElementType; 2],
+    /// The elements of the accumulator.
+    pub sum: ElementType,
     /// The elements of C and D.
     pub output: ElementType,
-    /// The order of A, when D is row-major.
-    pub layout_a: Matrix,
-    /// The order of B, when D is row-major.
-    pub layout_b: Matrix,
+    /// Its arithmetic.
+    pub math: Math,
+    /// The orders of A and B when D is row-major, or `None` if it takes both.
+    pub layouts: Option<[Matrix; 2]>,
+    /// The shape of one instruction. Its M is 1 unless it runs on tensor cores.
+    pub instruction: GemmCoord,
     /// A block's tile, and its step along K.
     pub tile: GemmCoord,
     /// The steps that shared memory holds.
     pub stages: u32,
     /// The tiles of a cluster.
     pub cluster: MatrixCoord,
+    /// The warps that split each step along K.
+    pub partitions: u32,
+    /// Its generation, threads and shared memory.
+    pub resources: Resources,
+}
+
+impl Description {
+    /// That of a kernel made of `C` and `Op`, still without its name.
+    pub(super) const fn of<C: GemmConfig, Op: OutputOp>(kind: Kind, resources: Resources) -> Self {
+        assert!(
+            C::A::INTERLEAVE.is_none() && C::B::INTERLEAVE.is_none(),
+            "interleaved operands need the interleaved kernel"
+        );
+        let inputs = [<C::Mma as TiledMma>::ElementA::TYPE, <C::Mma as TiledMma>::ElementB::TYPE];
+        let math = match (inputs[0], Op::Sum::TYPE, C::Mma::OPERATION) {
+            (ElementType::Tf32, ..) => Math::Tf32,
+            (_, ElementType::F16, _) => Math::F16Sums,
+            (.., Operation::Xor) => Math::Xor,
+            _ => Math::Standard,
+        };
+        Self {
+            name: "",
+            kind,
+            inputs,
+            sum: Op::Sum::TYPE,
+            output: Op::Output::TYPE,
+            math,
+            layouts: Some([
+                order_with_k_across::<C::A>(),
+                order_with_k_across::<C::B>().transposed(),
+            ]),
+            instruction: C::Mma::INSTRUCTION,
+            tile: C::TILE,
+            stages: C::STAGES,
+            cluster: C::CLUSTER,
+            partitions: C::PARTITIONS,
+            resources,
+        }
+    }
+
+    /// Whether it reads A, and B, along K.
+    pub(super) fn is_k_major(&self) -> Option<[bool; 2]> {
+        self.layouts.map(|[a, b]| [a == Matrix::RowMajor, b == Matrix::ColumnMajor])
+    }
+}
+
+const fn order_with_k_across<Operand: GemmOperand>() -> Matrix {
+    if Operand::Major::IS_K { Matrix::RowMajor } else { Matrix::ColumnMajor }
 }
 
 impl fmt::Display for Description {

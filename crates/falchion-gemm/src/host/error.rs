@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::MAX_EXTENT;
+use falchion_core::ElementType;
+
+use super::{Description, Kind, MAX_EXTENT, Math};
 
 /// One of the matrices of D = α·A·B + β·C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,26 +41,49 @@ pub enum Error {
     /// An extent is above [`MAX_EXTENT`], or D has more than 2³¹ tiles.
     #[error("{0}×{1}×{2} is too large: the limit is {MAX_EXTENT} for each of m, n and k")]
     TooLarge(usize, usize, usize),
-    /// An operand does not start, or its rows or columns do not, at a multiple of 16 bytes.
-    #[error(
-        "the {what} of {operand} is {bytes} bytes past a multiple of 16; `DeviceMatrix` pads as needed"
-    )]
+    /// C or D does not start at a multiple of its elements' size.
+    #[error("the address of {operand} is not a multiple of its elements' {bytes} bytes")]
     #[non_exhaustive]
     Misaligned {
         /// The operand at fault.
         operand: Operand,
-        /// Its `address` or its `leading dimension`.
-        what: &'static str,
-        /// The remainder.
+        /// The size of an element.
         bytes: usize,
     },
-    /// An operand is row-major where the kernel takes column-major, or the reverse.
-    #[error("{0} is not in the order that the kernel takes")]
-    WrongOrder(Operand),
-    /// No kernel takes these types. The text names them.
-    #[error("there is no kernel for {0}")]
+    /// C and D have different types.
+    #[error("C is {has}, but must be {needs} like D")]
+    #[non_exhaustive]
+    SourceType {
+        /// That of C.
+        has: ElementType,
+        /// That of D.
+        needs: ElementType,
+    },
+    /// α or β has an imaginary part, but D is of this real type.
+    #[error("α and β must be real, since D is {0}")]
+    ComplexScalar(ElementType),
+    /// One kernel was asked for, and it is made for other problems.
+    #[error("{} {}", .0.name, what_it_takes(.0))]
+    Unsuited(&'static Description),
+    /// No kernel suits the problem or the device. The text says what was sought.
+    #[error("there is no kernel {0}")]
     Unsupported(String),
     /// The device refused or failed.
     #[error(transparent)]
     Runtime(#[from] falchion_runtime::Error),
+}
+
+fn what_it_takes(kernel: &Description) -> String {
+    let Description { inputs: [a, b], output, math, kind, .. } = kernel;
+    let mut text = format!("takes only {a} × {b} → {output}");
+    if *math != Math::Standard {
+        text += &format!(" with {math:?}");
+    }
+    if a != b {
+        text += ", or the reverse if D is column-major";
+    }
+    if *kind == Kind::MatrixVector {
+        text += ", where m or n is 1";
+    }
+    text
 }

@@ -3,10 +3,15 @@
 mod description;
 mod error;
 mod kernel;
-mod lines;
+mod matrix;
+mod plan;
+mod prepare;
 mod problem;
+mod scalar;
 
-pub use description::Description;
+pub use description::{Description, Kind};
 pub use error::{Error, Operand};
 pub use kernel::GemmKernel;
-pub use problem::{MAX_EXTENT, Problem};
+pub use plan::Plan;
+pub use problem::{MAX_EXTENT, Math, Problem};
+pub use scalar::Scalar;

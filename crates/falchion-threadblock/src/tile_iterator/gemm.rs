@@ -2,17 +2,25 @@
 
 use core::marker::PhantomData;
 
+use falchion_arch::wgmma::{KMajor, Major, MnMajor};
 use falchion_core::{Array, Element, GemmCoord, Length};
-use falchion_layout::{ColumnMajor, RowMajor};
+use falchion_layout::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
 
 use super::sealed::Sealed;
+use super::space::offset;
 use super::{Advance, AlongH, AlongW, Global, Params, TileLoadIterator};
 use crate::thread_map::{ThreadMap, TileCoord};
 
-/// A or B, in [`RowMajor`] or [`ColumnMajor`] order. The trait is sealed.
+/// A or B, in [`RowMajor`] or [`ColumnMajor`] order, or with K in interleaved groups: A as
+/// [`ColumnMajorInterleaved`] and B as [`RowMajorInterleaved`]. The trait is sealed.
 pub trait GemmOperand: Sealed {
+    /// The axis along which elements are neighbours.
+    type Major: Major;
     /// The direction of K: [`AlongW`] if it is contiguous, and [`AlongH`] if it is strided.
     type Along: Advance;
+
+    /// The elements along K in a group, if it is interleaved.
+    const INTERLEAVE: Option<u32>;
 
     /// The strided and the contiguous component of `coord`.
     fn project(coord: GemmCoord) -> [u32; 2];
@@ -27,11 +35,17 @@ pub struct OperandA<Order>(PhantomData<Order>);
 pub struct OperandB<Order>(PhantomData<Order>);
 
 macro_rules! operands {
-    ($($operand:ty: [$strided:ident, $contiguous:ident], $along:ty;)*) => {$(
-        impl Sealed for $operand {}
+    ($(
+        $(const $group:ident)? [$operand:ty]: [$strided:ident, $contiguous:ident],
+        $major:ty, $along:ty, $interleave:expr;
+    )*) => {$(
+        impl<$(const $group: u32)?> Sealed for $operand {}
 
-        impl GemmOperand for $operand {
+        impl<$(const $group: u32)?> GemmOperand for $operand {
+            type Major = $major;
             type Along = $along;
+
+            const INTERLEAVE: Option<u32> = $interleave;
 
             #[inline(always)]
             fn project(coord: GemmCoord) -> [u32; 2] {
@@ -42,10 +56,12 @@ macro_rules! operands {
 }
 
 operands! {
-    OperandA<RowMajor>: [m, k], AlongW;
-    OperandA<ColumnMajor>: [k, m], AlongH;
-    OperandB<RowMajor>: [k, n], AlongH;
-    OperandB<ColumnMajor>: [n, k], AlongW;
+    [OperandA<RowMajor>]: [m, k], KMajor, AlongW, None;
+    [OperandA<ColumnMajor>]: [k, m], MnMajor, AlongH, None;
+    [OperandB<RowMajor>]: [k, n], MnMajor, AlongH, None;
+    [OperandB<ColumnMajor>]: [n, k], KMajor, AlongW, None;
+    const GROUP [OperandA<ColumnMajorInterleaved<GROUP>>]: [m, k], KMajor, AlongW, Some(GROUP);
+    const GROUP [OperandB<RowMajorInterleaved<GROUP>>]: [n, k], KMajor, AlongW, Some(GROUP);
 }
 
 /// Loads one thread's share of an operand in global memory, one tile along K at a time.
@@ -65,8 +81,9 @@ impl<Map: ThreadMap, T: Element, Operand: GemmOperand> GemmGlobalIterator<Map, T
     /// # Safety
     /// - `matrix` must be the operand of `problem` in global memory, with the leading dimension `ld`,
     ///   and not be written while the iterator is used.
-    /// - It must be aligned to a vector. `ld`, and the contiguous components of `problem` and `origin`,
-    ///   must be whole vectors.
+    /// - It must be aligned to a vector. `ld` and the contiguous component of `origin` must be whole
+    ///   vectors. So must that of `problem`, unless each line is padded to a whole one, with zeros if
+    ///   it runs along K.
     #[inline(always)]
     pub unsafe fn new(
         matrix: *const T,
@@ -77,9 +94,37 @@ impl<Map: ThreadMap, T: Element, Operand: GemmOperand> GemmGlobalIterator<Map, T
     ) -> Self {
         let ([height, width], [h, w]) = (Operand::project(problem), Operand::project(origin));
         let (extent, origin) = (TileCoord::new(1, height, width), TileCoord::new(0, h, w));
-        let params = Params::pitch_linear(ld);
+        let (matrix, params) = match Operand::INTERLEAVE {
+            None => (matrix, Params::pitch_linear(ld)),
+            Some(group) => Self::interleaved(matrix, ld as i64, group, origin.w, thread),
+        };
         // SAFETY: the caller's promise is the same one, made of a matrix.
         Self(unsafe { TileLoadIterator::new(matrix, params, extent, origin, thread) })
+    }
+
+    /// A thread stays in one group of each tile, which is a plain matrix with rows of `group`
+    /// elements. This returns where the matrix would start if all groups continued that one's rows.
+    #[inline(always)]
+    fn interleaved(
+        matrix: *const T,
+        ld: i64,
+        group: u32,
+        first_k: u32,
+        thread: u32,
+    ) -> (*const T, Params<Map, Operand::Along>) {
+        const {
+            if let Some(group) = Operand::INTERLEAVE {
+                let (map, rule) =
+                    (Map::PARTITION, "each thread must stay in one interleaved group");
+                assert!(map.iterations().w == 1 && group.is_multiple_of(map.vector()), "{}", rule);
+                assert!(map.tile().w.is_multiple_of(group), "a tile's K must be whole groups");
+            }
+        }
+        let gaps = |k: u32| i64::from(k / group) * (ld - i64::from(group));
+        let mut params = Params::pitch_linear(group.into());
+        params.inc_advance += gaps(Map::PARTITION.tile().w);
+        let start = gaps(first_k + Map::PARTITION.start(thread).w);
+        (offset::<Global<T>>(matrix.cast_mut(), start).cast_const(), params)
     }
 
     /// Loads the current tile.

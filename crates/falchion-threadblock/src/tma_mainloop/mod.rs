@@ -7,12 +7,17 @@ use core::marker::PhantomData;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::TensorMap;
 use falchion_core::MatrixCoord;
-use falchion_warp::{Accumulator, OperandTile, Product, SharedOperand, TiledMma};
+use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
-use self::operands::{Multicast, SharedTile, TileA, TileB};
-use crate::config::GemmConfig;
+use self::operands::{Multicast, SharedTile};
+use crate::config::{GemmConfig, TileA, TileB};
 use crate::pipeline::{Consumer, Pipeline, Producer};
 use crate::scheduler::place_in_cluster;
+
+/// A configuration whose product is a warpgroup's. Consumers split the tile's rows.
+pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
+
+impl<C: GemmConfig<Mma: WarpgroupMma>> TmaConfig for C {}
 
 /// What the mainloop needs from the host.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,14 +52,14 @@ pub struct Loader<'a, C> {
 }
 
 /// The role of a warpgroup that multiplies.
-pub struct Multiplier<C: GemmConfig> {
+pub struct Multiplier<C: TmaConfig> {
     steps: u32,
     a: SharedOperand<TileA<C>>,
     b: SharedOperand<TileB<C>>,
     ring: Consumer,
 }
 
-impl<'a, C: GemmConfig> TmaMainloop<'a, C> {
+impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     /// The warpgroups that multiply.
     pub const CONSUMERS: u32 = C::TILE.m / C::Mma::EXTENT.row;
     /// The shared memory that it takes.
@@ -104,7 +109,7 @@ impl<'a, C: GemmConfig> TmaMainloop<'a, C> {
     }
 }
 
-impl<C: GemmConfig> Loader<'_, C> {
+impl<C: TmaConfig> Loader<'_, C> {
     /// Copies, step by step along K, the rows of A and the columns of B of the tile at `corner`.
     #[inline(always)]
     pub fn load_tile(&mut self, corner: MatrixCoord) {
@@ -127,13 +132,39 @@ impl<C: GemmConfig> Loader<'_, C> {
     }
 }
 
-impl<C: GemmConfig> Multiplier<C> {
+impl<C: TmaConfig> Multiplier<C> {
     /// Multiplies the loader's next tile. The whole warpgroup calls this.
     ///
     /// `meanwhile` is called with the number of each step while the tensor cores work on it. It costs
     /// nothing if it returns within a step.
     #[inline(always)]
-    pub fn multiply_tile(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+    pub fn multiply_tile(&mut self, meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+        if const { C::Mma::HAS_SHORT_SUMS } {
+            self.multiply_in_pieces(meanwhile)
+        } else {
+            self.multiply_in_place(meanwhile)
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_in_pieces(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+        let mut product = PromotedProduct::zero();
+        for step in 0..self.steps {
+            let stage = self.ring.wait();
+            let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
+            product.add(
+                self.a.byte_offset(start),
+                self.b.byte_offset(start),
+                #[inline(always)]
+                || self.ring.release(stage),
+            );
+            meanwhile(step);
+        }
+        product.finish()
+    }
+
+    #[inline(always)]
+    fn multiply_in_place(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
         let mut product = Product::zero();
         // A stage is read after its product is issued, so it is released one step late.
         let mut being_read = None;

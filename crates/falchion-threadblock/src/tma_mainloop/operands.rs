@@ -5,38 +5,24 @@ use core::marker::PhantomData;
 use falchion_arch::mbarrier::Mbarrier;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::{self, TensorMap};
+use falchion_arch::wgmma::Input;
 use falchion_core::MatrixCoord;
-use falchion_warp::{OperandTile, SwizzledTile};
+use falchion_warp::{OperandTile, SharedOperand, SwizzledTile};
 
-use crate::config::{GemmConfig, InputOf, Order};
-
-pub struct TileA<C>(PhantomData<C>);
-pub struct TileB<C>(PhantomData<C>);
+use super::TmaConfig;
+use crate::config::{TileA, TileB};
 
 /// A tile that several blocks of a cluster need.
-pub trait SharedTile: OperandTile + Sized {
+pub trait SharedTile: OperandTile<Element: Input> + Sized {
+    const SHARED: SwizzledTile = SharedOperand::<Self>::LAYOUT;
     const SHARERS: u32;
 
     /// The share of the block at `place` in the cluster.
     fn multicast(place: MatrixCoord) -> Multicast<Self>;
 }
 
-impl<C: GemmConfig> OperandTile for TileA<C> {
-    type Element = InputOf<C>;
-    type Major = <C::LayoutA as Order>::MajorA;
-    const MN: u32 = C::TILE.m;
-    const K: u32 = C::TILE.k;
-}
-
-impl<C: GemmConfig> OperandTile for TileB<C> {
-    type Element = InputOf<C>;
-    type Major = <C::LayoutB as Order>::MajorB;
-    const MN: u32 = C::TILE.n;
-    const K: u32 = C::TILE.k;
-}
-
 /// The blocks in one row of a cluster need the same rows of A.
-impl<C: GemmConfig> SharedTile for TileA<C> {
+impl<C: TmaConfig> SharedTile for TileA<C> {
     const SHARERS: u32 = C::CLUSTER.column;
 
     #[inline(always)]
@@ -46,7 +32,7 @@ impl<C: GemmConfig> SharedTile for TileA<C> {
 }
 
 /// The blocks in one column of a cluster need the same columns of B.
-impl<C: GemmConfig> SharedTile for TileB<C> {
+impl<C: TmaConfig> SharedTile for TileB<C> {
     const SHARERS: u32 = C::CLUSTER.row;
 
     #[inline(always)]

@@ -2,23 +2,23 @@
 
 use falchion_arch::wgmma;
 
-use crate::accumulator::{Accumulator, TiledMma};
-use crate::atom::MmaAtom;
-use crate::operand::{OperandTile, SharedOperand};
+use super::atom::atoms;
+use super::{SharedOperand, WarpgroupMma};
+use crate::{Accumulator, OperandTile};
 
 /// A sum of products that a warpgroup is building. All its threads make each call.
 ///
 /// The tensor cores write its registers in the background, so its values are out of reach until
 /// [`finish`](Self::finish).
 #[must_use = "the tensor cores may still be writing it"]
-pub struct Product<M: TiledMma>(M::Stack);
+pub struct Product<M: WarpgroupMma>(M::Registers);
 
-impl<M: TiledMma> Product<M> {
+impl<M: WarpgroupMma> Product<M> {
     /// An empty sum.
     #[inline(always)]
     #[track_caller]
     pub fn zero() -> Self {
-        let mut product = Self(M::ZERO);
+        let mut product = Self(Accumulator::<M>::zero().0);
         // Otherwise the zeros could be written between two products, which makes ptxas serialise them.
         product.settle();
         product
@@ -32,18 +32,19 @@ impl<M: TiledMma> Product<M> {
     #[track_caller]
     pub fn add<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>)
     where
-        A: OperandTile<Element = <M::Atom as MmaAtom>::Input>,
-        B: OperandTile<Element = A::Element>,
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
     {
-        let shape = M::Atom::SHAPE;
+        let shape = M::INSTRUCTION;
         const { assert!(A::K == B::K, "the tiles of A and B must have the same K extent") };
         wgmma::fence();
         for step in 0..A::K / shape.k {
             for repeat in 0..M::REPEATS {
                 let (a, b) =
                     (a.offset(repeat * shape.m, step * shape.k), b.offset(0, step * shape.k));
+                let sums = &mut atoms::<M>(&mut self.0)[repeat as usize];
                 // SAFETY: only `finish` gives the registers out, after it has waited.
-                unsafe { wgmma::multiply_add(&mut self.0.as_mut()[repeat as usize], a.0, b.0) };
+                unsafe { wgmma::multiply_add(sums, a.0, b.0) };
             }
         }
         wgmma::commit();
@@ -68,7 +69,7 @@ impl<M: TiledMma> Product<M> {
     #[inline(always)]
     #[track_caller]
     fn settle(&mut self) {
-        for registers in self.0.as_mut() {
+        for registers in atoms::<M>(&mut self.0) {
             wgmma::settle(registers);
         }
     }

@@ -1,0 +1,171 @@
+//! The epilogue for any warp's product: through shared memory, so that it writes whole rows.
+
+use core::marker::PhantomData;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::{thread, warp};
+use falchion_core::typenum::{U16, Unsigned};
+use falchion_core::{Array, MatrixCoord};
+use falchion_warp::{Accumulator, TiledMma, WarpMma};
+
+use crate::runs::{Pattern, Runs, with_run};
+use crate::{OutputOp, Source, Target};
+
+/// One warp's way out for its accumulator. All threads of the block make each call.
+///
+/// The warp writes a *band* of rows to shared memory, and reads it back so that neighbouring lanes
+/// hold neighbouring elements. Warps that summed different partitions of K share this work, and add
+/// their bands in the order of the partitions.
+pub struct StandardEpilogue<M> {
+    /// This part's bands, one for each partition.
+    bands: SharedPtr<u8>,
+    partition: u32,
+    partitions: u32,
+    mma: PhantomData<M>,
+}
+
+/// Some whole rows of a band, of which each lane takes 16 elements.
+struct Rows<M, Op>(PhantomData<(M, Op)>);
+
+impl<M: TiledMma, Op: OutputOp> Rows<M, Op> {
+    /// Where the run with this number starts, counting row by row.
+    #[inline(always)]
+    fn run(number: u32) -> MatrixCoord {
+        let across = Self::EXTENT.column / Self::RUN;
+        MatrixCoord::new(number / across, number % across * Self::RUN)
+    }
+}
+
+impl<M: TiledMma, Op: OutputOp> Pattern for Rows<M, Op> {
+    type Len = U16;
+
+    const EXTENT: MatrixCoord = MatrixCoord::new(BLOCK_LEN / M::EXTENT.column, M::EXTENT.column);
+    const RUN: u32 = 16 / max(size_of::<Op::Sum>() as u32, size_of::<Op::Output>() as u32);
+
+    #[inline(always)]
+    fn thread_offset() -> MatrixCoord {
+        Self::run(warp::lane_id())
+    }
+
+    #[inline(always)]
+    fn offset(index: u32) -> MatrixCoord {
+        Self::run(index / Self::RUN * warp::THREADS) + MatrixCoord::new(0, index % Self::RUN)
+    }
+}
+
+const BLOCK_LEN: u32 = U16::U32 * warp::THREADS;
+
+impl<M: WarpMma> StandardEpilogue<M> {
+    /// The shared memory that each warp takes.
+    pub const WARP_BYTES: u32 = Self::BAND_ROWS * Self::PITCH * size_of::<M::Sum>() as u32;
+
+    /// Enough for the lanes' first rows, so that which band a value is in is known when compiling.
+    const BAND_ROWS: u32 = {
+        let MatrixCoord { row, column } = M::EXTENT;
+        assert!(
+            column.is_power_of_two() && matches!(column, 16..=512),
+            "a warp's N must be a power of two from 16 to 512"
+        );
+        let rows = max(16, BLOCK_LEN / column);
+        assert!(row.is_multiple_of(rows), "a warp's M must be a multiple of 16, and of 512 / N");
+        rows
+    };
+
+    /// The padding spreads the rows that the lanes write together over the banks.
+    const PITCH: u32 = M::EXTENT.column + 8;
+
+    const WRITE_BYTES: usize = {
+        let run = M::RUN as usize * size_of::<M::Sum>();
+        if run < 16 { run } else { 16 }
+    };
+
+    /// The epilogue of the warp that has this `partition`, of `partitions`, of the tile's part number
+    /// `part`. The block's warps share the memory at `shared`.
+    #[inline(always)]
+    pub fn new(shared: SharedPtr<u8>, part: u32, partition: u32, partitions: u32) -> Self {
+        let bands = shared.offset(part * partitions * Self::WARP_BYTES);
+        Self { bands, partition, partitions, mma: PhantomData }
+    }
+
+    /// Writes `output` of the sums, and of `c`, to the part of `d` that starts at `corner`.
+    #[inline(always)]
+    pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
+        &self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        c: &Source<Op::Output>,
+        d: &Target<Op::Output>,
+    ) {
+        let block_rows = Rows::<M, Op>::EXTENT.row;
+        // The loops stay rolled, so that there is one copy of the output operation.
+        for band in 0..thread::opaque(M::EXTENT.row / Self::BAND_ROWS) {
+            self.write_band(accumulator, band);
+            self.sync();
+            let mut row = self.partition * block_rows;
+            while row < thread::opaque(Self::BAND_ROWS) {
+                let corner = corner + MatrixCoord::new(band * Self::BAND_ROWS + row, 0);
+                let share = Runs::<Rows<M, Op>, _>::new(c, corner);
+                d.store::<Rows<M, Op>>(corner, &output.apply(self.read_rows::<Op>(row), &share));
+                row += self.partitions * block_rows;
+            }
+            self.sync();
+        }
+    }
+
+    #[inline(always)]
+    fn write_band(&self, accumulator: &Accumulator<M>, band: u32) {
+        let first = self.element(self.partition, Accumulator::<M>::thread_offset());
+        // Registers cannot be indexed at run time, so each band has its own branch.
+        for candidate in 0..M::EXTENT.row / Self::BAND_ROWS {
+            if candidate != band {
+                continue;
+            }
+            with_run!(Self::WRITE_BYTES, |Run| {
+                let runs: &[Run] = cast_slice(accumulator.sums());
+                for (index, &run) in (0..).zip(runs) {
+                    let at =
+                        M::value_offset(index * (size_of::<Run>() / size_of::<M::Sum>()) as u32);
+                    if at.row / Self::BAND_ROWS == candidate {
+                        let place = at.row % Self::BAND_ROWS * Self::PITCH + at.column;
+                        first.offset(place).cast().store(run);
+                    }
+                }
+            });
+        }
+    }
+
+    /// This lane's sums in the rows from `row` on, over all partitions.
+    #[inline(always)]
+    fn read_rows<Op: OutputOp<Sum = M::Sum>>(&self, row: u32) -> Array<M::Sum, U16> {
+        let mut total = Array::ZERO;
+        for partition in 0..self.partitions {
+            let first = Rows::<M, Op>::thread_offset() + MatrixCoord::new(row, 0);
+            let (first, mut sums) = (self.element(partition, first), Array::<M::Sum, U16>::ZERO);
+            with_run!(Rows::<M, Op>::RUN as usize * size_of::<M::Sum>(), |Run| {
+                for (index, run) in (0..).zip(cast_slice_mut::<_, Run>(sums.as_mut_slice())) {
+                    let at = Rows::<M, Op>::offset(index * Rows::<M, Op>::RUN);
+                    *run = first.offset(at.row * Self::PITCH + at.column).cast().load();
+                }
+            });
+            total = if partition == 0 { sums } else { total + sums };
+        }
+        total
+    }
+
+    #[inline(always)]
+    fn element(&self, partition: u32, at: MatrixCoord) -> SharedPtr<M::Sum> {
+        let band = self.bands.offset(partition * Self::WARP_BYTES);
+        band.cast().offset(at.row * Self::PITCH + at.column)
+    }
+
+    #[inline(always)]
+    fn sync(&self) {
+        if self.partitions == 1 { warp::sync() } else { thread::sync_threads() }
+    }
+}
+
+const fn max(a: u32, b: u32) -> u32 {
+    if a > b { a } else { b }
+}

@@ -1,0 +1,41 @@
+//! The macro that declares a family of the catalogue, and the names that its tables use.
+
+pub use falchion_arch::mma::*;
+pub use falchion_core::{bf16, c32, c64, e4m3, e5m2, f16, tf32};
+pub use falchion_layout::{ColumnMajor as N, RowMajor as T};
+pub use falchion_thread::Fma;
+pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage};
+pub use falchion_warp::{ComplexMma, Simt, TensorOp, Wgmma};
+
+pub use crate::kernel_table;
+
+/// Declares a kernel with a [`LinearCombination`](falchion_epilogue::LinearCombination) for each row,
+/// and on the host the list `KERNELS`.
+///
+/// Rows come in groups. A group starts with the fields of [`gemm_config!`](crate::gemm_config) but
+/// `layouts`, and a row gives a name, the layouts and the output type.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! kernel_table {
+    (@kernel $name:ident, { mma: $mma:ty, $($fields:tt)* }, $layouts:tt, $output:ty) => {
+        $crate::gemm_config!(pub struct Config; mma: $mma, layouts: $layouts, $($fields)*);
+        $crate::gemm_kernel! {
+            pub $name, Config,
+            $crate::expansion::LinearCombination<$output, $crate::expansion::SumOf<Config>>
+        }
+    };
+    ($($group:tt => { $($name:ident: $layouts:tt => $output:ty;)* })*) => {
+        $($(
+            #[allow(non_upper_case_globals)]
+            mod $name {
+                use super::*;
+
+                $crate::kernel_table!(@kernel $name, $group, $layouts, $output);
+            }
+        )*)*
+
+        /// The family's kernels, the preferred one first among those that take the same problems.
+        #[cfg(not(target_arch = "nvptx64"))]
+        pub static KERNELS: &[&$crate::GemmKernel] = &[$($(&$name::$name,)*)*];
+    };
+}

@@ -1,0 +1,33 @@
+//! The catalogue's kernels for `bf16`. Use them through `falchion-kernels`.
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+use falchion_gemm::table::*;
+
+kernel_table! {
+    // The largest tile whose sums fit the registers, with as many stages as fit beside it.
+    { mma: Wgmma<bf16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_bf16_bf16_tn_128x256: (T, N) => bf16;
+        sm90_bf16_bf16_tt_128x256: (T, T) => bf16;
+        sm90_bf16_bf16_nn_128x256: (N, N) => bf16;
+        sm90_bf16_bf16_nt_128x256: (N, T) => bf16;
+        sm90_bf16_f32_tn_128x256: (T, N) => f32;
+        sm90_bf16_f32_tt_128x256: (T, T) => f32;
+        sm90_bf16_f32_nn_128x256: (N, N) => f32;
+        sm90_bf16_f32_nt_128x256: (N, T) => f32;
+    }
+    { mma: TensorOp<Bf16M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage } => {
+        sm80_bf16_bf16_tn_128x128: (T, N) => bf16;
+        sm80_bf16_bf16_tt_128x128: (T, T) => bf16;
+        sm80_bf16_bf16_nn_128x128: (N, N) => bf16;
+        sm80_bf16_bf16_nt_128x128: (N, T) => bf16;
+        sm80_bf16_f32_tn_128x128: (T, N) => f32;
+        sm80_bf16_f32_tt_128x128: (T, T) => f32;
+        sm80_bf16_f32_nn_128x128: (N, N) => f32;
+        sm80_bf16_f32_nt_128x128: (N, T) => f32;
+    }
+    // Turing has no arithmetic on bf16, so its inputs are widened.
+    { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 8), stages: 2, mainloop: DoubleBuffered } => {
+        sm75_f32_bf16_nt_128x128: (N, T) => bf16;
+    }
+}

@@ -1,0 +1,42 @@
+//! The catalogue's kernels for `f16`. Use them through `falchion-kernels`.
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+use falchion_gemm::table::*;
+
+kernel_table! {
+    // The largest tile whose sums fit the registers, with as many stages as fit beside it.
+    { mma: Wgmma<f16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_f16_f16_tn_128x256: (T, N) => f16;
+        sm90_f16_f16_tt_128x256: (T, T) => f16;
+        sm90_f16_f16_nn_128x256: (N, N) => f16;
+        sm90_f16_f16_nt_128x256: (N, T) => f16;
+        sm90_f16_f32_tn_128x256: (T, N) => f32;
+        sm90_f16_f32_tt_128x256: (T, T) => f32;
+        sm90_f16_f32_nn_128x256: (N, N) => f32;
+        sm90_f16_f32_nt_128x256: (N, T) => f32;
+    }
+    { mma: TensorOp<F16F32M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage } => {
+        sm80_f16_f16_tn_128x128: (T, N) => f16;
+        sm80_f16_f16_tt_128x128: (T, T) => f16;
+        sm80_f16_f16_nn_128x128: (N, N) => f16;
+        sm80_f16_f16_nt_128x128: (N, T) => f16;
+        sm80_f16_f32_tn_128x128: (T, N) => f32;
+        sm80_f16_f32_tt_128x128: (T, T) => f32;
+        sm80_f16_f32_nn_128x128: (N, N) => f32;
+        sm80_f16_f32_nt_128x128: (N, T) => f32;
+    }
+    { mma: TensorOp<F16F16M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage } => {
+        sm80_f16_f16_tn_128x128_f16sums: (T, N) => f16;
+    }
+    { mma: TensorOp<F16F32M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered } => {
+        sm75_f16_f16_tn_128x128: (T, N) => f16;
+        sm75_f16_f16_tt_128x128: (T, T) => f16;
+        sm75_f16_f16_nn_128x128: (N, N) => f16;
+        sm75_f16_f16_nt_128x128: (N, T) => f16;
+        sm75_f16_f32_tn_128x128: (T, N) => f32;
+    }
+    { mma: TensorOp<F16F16M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered } => {
+        sm75_f16_f16_tn_128x128_f16sums: (T, N) => f16;
+    }
+}

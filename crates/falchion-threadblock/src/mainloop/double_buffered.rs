@@ -1,0 +1,49 @@
+//! Turing's loop over K.
+
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::{Arch, thread};
+use falchion_core::MatrixCoord;
+use falchion_warp::{Accumulator, WarpMma};
+
+use super::ring::Reader;
+use super::sealed::Sealed;
+use super::{Mainloop, Operands, WarpConfig, WarpGrid};
+
+/// While the warps multiply one stage, the next tiles travel through registers into the other.
+#[derive(Clone, Copy, Debug)]
+pub struct DoubleBuffered;
+
+impl Sealed for DoubleBuffered {}
+
+impl Mainloop for DoubleBuffered {
+    const ARCH: Arch = Arch::Sm75;
+
+    #[inline(always)]
+    fn multiply<C: WarpConfig>(
+        operands: &Operands,
+        corner: MatrixCoord,
+        shared: SharedPtr<u8>,
+    ) -> Accumulator<C::Mma> {
+        const { assert!(C::STAGES == 2, "the double-buffered mainloop has 2 stages") };
+        let (mut a, mut b) = operands.feeds::<C>(corner, shared);
+        let (mut reader, mut accumulator) = (Reader::<C>::new(shared), Accumulator::zero());
+
+        let mut held = (a.load(), b.load());
+        for _ in 0..operands.steps::<C>() {
+            // This stage was last read two steps ago, and a barrier lies between.
+            a.store(&held.0);
+            b.store(&held.1);
+            thread::sync_threads();
+
+            a.advance();
+            b.advance();
+            held = (a.load(), b.load());
+            for index in 0..WarpGrid::<C>::LOADS {
+                C::Mma::multiply_add(&reader.load(index), &mut accumulator);
+            }
+            reader.advance();
+        }
+        thread::sync_threads();
+        accumulator
+    }
+}

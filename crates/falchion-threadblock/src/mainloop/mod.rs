@@ -1,0 +1,54 @@
+//! The loops over K in which every warp both copies and multiplies.
+//!
+//! | Mainloop | Needs | Tiles reach shared memory |
+//! |---|---|---|
+//! | [`DoubleBuffered`] | sm_75 | Through registers, one step ahead |
+//! | [`Multistage`] | sm_80 | By `cp.async`, several steps ahead |
+//!
+//! Both walk A and B with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
+//! stages with [`RegularTileIterator`](crate::tile_iterator::RegularTileIterator)s, and return the
+//! accumulator, whatever is to become of it.
+
+mod double_buffered;
+mod feed;
+mod multistage;
+mod ring;
+mod warps;
+
+pub use double_buffered::DoubleBuffered;
+use falchion_arch::Arch;
+use falchion_arch::shared::SharedPtr;
+use falchion_core::MatrixCoord;
+use falchion_warp::{Accumulator, WarpMma};
+pub use feed::Operands;
+pub use multistage::Multistage;
+pub use ring::shared_bytes;
+pub use warps::WarpGrid;
+
+use crate::GemmConfig;
+
+/// A configuration whose product is a warp's. A block has the threads of its [`WarpGrid`].
+pub trait WarpConfig: GemmConfig<Mma: WarpMma> {}
+
+impl<C: GemmConfig<Mma: WarpMma>> WarpConfig for C {}
+
+/// [`DoubleBuffered`] or [`Multistage`]. The trait is sealed.
+pub trait Mainloop: Copy + 'static + sealed::Sealed {
+    /// The oldest generation that has its instructions.
+    const ARCH: Arch;
+
+    /// This warp's part of the tile at `corner`, summed over its partition of K. The whole block
+    /// calls this.
+    ///
+    /// It uses [`shared_bytes`] at `shared`, which is aligned to 128 bytes, and they are free for
+    /// another use when it returns.
+    fn multiply<C: WarpConfig>(
+        operands: &Operands,
+        corner: MatrixCoord,
+        shared: SharedPtr<u8>,
+    ) -> Accumulator<C::Mma>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}

@@ -1,0 +1,61 @@
+//! A warp's place in a tile of A or B.
+
+use core::marker::PhantomData;
+
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::wgmma::Major;
+use falchion_core::Element;
+use falchion_layout::PitchLinearCoord;
+
+use super::{MultiplicandLayout, WarpMma};
+use crate::OperandTile;
+
+/// A place in the tile `O` in shared memory, from which the product `M` loads fragments.
+pub struct Multiplicand<M, O> {
+    start: SharedPtr<u8>,
+    place: PitchLinearCoord,
+    tile: PhantomData<(M, O)>,
+}
+
+impl<M: WarpMma, O: OperandTile> Multiplicand<M, O> {
+    /// How the tile must lie there.
+    pub const LAYOUT: MultiplicandLayout =
+        MultiplicandLayout::new(M::READS, O::Element::BITS, O::Major::IS_K, O::EXTENT);
+
+    /// The corner of the tile at `start`, which is aligned to 128 bytes.
+    #[inline(always)]
+    pub fn new(start: SharedPtr<u8>) -> Self {
+        Self { start, place: PitchLinearCoord::new(0, 0), tile: PhantomData }
+    }
+
+    /// The place `mn` and `k` further on.
+    #[inline(always)]
+    pub fn offset(self, mn: u32, k: u32) -> Self {
+        Self { place: self.place + O::pitch_linear(mn, k), ..self }
+    }
+
+    /// The same place in the tile that lies `stages` tiles further on.
+    #[inline(always)]
+    pub fn stage(self, stages: u32) -> Self {
+        Self { start: self.start.offset(stages * const { Self::LAYOUT.bytes() }), ..self }
+    }
+
+    /// The address of the element a constant step further on.
+    #[inline(always)]
+    pub(super) fn address<T>(self, mn: u32, k: u32) -> SharedPtr<T> {
+        let (layout, step) = (const { &Self::LAYOUT }, O::pitch_linear(mn, k));
+        let periods = step / layout.period() * layout.period();
+        // This part is the same for many accesses, and the rest is a constant.
+        let within_period = layout.byte_offset(self.place + step - periods);
+        self.start.offset(within_period).offset(layout.byte_offset(periods)).cast()
+    }
+}
+
+impl<M, O> Clone for Multiplicand<M, O> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M, O> Copy for Multiplicand<M, O> {}

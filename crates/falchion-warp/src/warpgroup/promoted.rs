@@ -1,0 +1,86 @@
+//! A product of 8-bit floats that keeps the precision of `f32`.
+
+use bytemuck::Zeroable;
+use falchion_arch::wgmma;
+use falchion_core::math;
+
+use super::atom::atoms;
+use super::{SharedOperand, WarpgroupAtom, WarpgroupMma};
+use crate::{Accumulator, OperandTile};
+
+/// The instructions in one piece, which for 8-bit floats is 128 terms.
+const INSTRUCTIONS: u32 = 4;
+
+/// A sum that the tensor cores build in short pieces, which the threads add up. All threads of the
+/// warpgroup make each call.
+///
+/// On 8-bit floats the tensor cores keep about 14 bits of a sum, so a long one would lose its small
+/// terms. They idle while the threads add, unless another warpgroup has work for them.
+pub struct PromotedProduct<M: WarpgroupMma> {
+    total: Accumulator<M>,
+    piece: <M::Atom as WarpgroupAtom>::Registers,
+}
+
+impl<M: WarpgroupMma> PromotedProduct<M> {
+    const DEPTH: u32 = INSTRUCTIONS * M::INSTRUCTION.k;
+
+    /// An empty sum.
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self { total: Accumulator::zero(), piece: Zeroable::zeroed() }
+    }
+
+    /// Adds the product of two tiles, and calls `when_read` as soon as they may be overwritten.
+    #[inline(always)]
+    #[track_caller]
+    pub fn add<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>, when_read: impl FnOnce())
+    where
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
+    {
+        const {
+            assert!(A::K == B::K, "the tiles of A and B must have the same K extent");
+        };
+        // A line of a tile has 128 bytes, so its K is whole pieces.
+        let (pieces, mut when_read) = (A::K / Self::DEPTH * M::REPEATS, Some(when_read));
+        for piece in 0..pieces {
+            let (repeat, k) = (piece % M::REPEATS, piece / M::REPEATS * Self::DEPTH);
+            self.multiply_piece(a.offset(repeat * M::INSTRUCTION.m, k), b.offset(0, k));
+            if let Some(when_read) = when_read.take_if(|_| piece + 1 == pieces) {
+                when_read();
+            }
+            let total = atoms::<M>(&mut self.total.0)[repeat as usize].as_mut();
+            for (total, &piece) in total.iter_mut().zip(self.piece.as_ref()) {
+                *total = math::add(*total, piece);
+            }
+        }
+    }
+
+    /// The whole sum.
+    #[inline(always)]
+    pub fn finish(self) -> Accumulator<M> {
+        self.total
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn multiply_piece<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>)
+    where
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
+    {
+        wgmma::settle(&mut self.piece);
+        wgmma::fence();
+        // SAFETY: the registers are left alone until they have settled below.
+        unsafe {
+            wgmma::multiply(&mut self.piece, a.0, b.0);
+            for step in 1..INSTRUCTIONS {
+                let k = step * M::INSTRUCTION.k;
+                wgmma::multiply_add(&mut self.piece, a.offset(0, k).0, b.offset(0, k).0);
+            }
+        }
+        wgmma::commit();
+        wgmma::wait::<0>();
+        wgmma::settle(&mut self.piece);
+    }
+}
