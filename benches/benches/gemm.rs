@@ -4,8 +4,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use bytemuck::Pod;
 use criterion::{Criterion, SamplingMode};
-use falchion::numbers::{ElementType, Float};
+use falchion::numbers::{Element, ElementType, c32, c64, e4m3};
 use falchion::{Device, Handle, Stream, bf16, f16};
 use falchion_benches::suite::{self, Row};
 use falchion_benches::{Contest, median};
@@ -28,9 +29,19 @@ fn main() -> Result<()> {
         .measurement_time(Duration::from_secs(4))
         .sample_size(30)
         .configure_from_args();
-    let measure = |row: Row| match row.element {
-        ElementType::F16 => measure::<f16>(&mut criterion, &handle, &stream, row),
-        _ => measure::<bf16>(&mut criterion, &handle, &stream, row),
+    let measure = |row: Row| {
+        let measure = match row.element {
+            ElementType::F16 => measure::<f16, f16>,
+            ElementType::Bf16 => measure::<bf16, bf16>,
+            ElementType::E4m3 => measure::<e4m3, bf16>,
+            ElementType::S8 => measure::<i8, i32>,
+            ElementType::Tf32 | ElementType::F32 => measure::<f32, f32>,
+            ElementType::F64 => measure::<f64, f64>,
+            ElementType::C32 => measure::<c32, c32>,
+            ElementType::C64 => measure::<c64, c64>,
+            other => unreachable!("the suite has no row of {other}"),
+        };
+        measure(&mut criterion, &handle.clone().up_to(row.newest), &stream, row)
     };
     let outcomes: Vec<Outcome> = suite::rows().into_iter().filter_map(measure).collect();
     report(&device, &outcomes);
@@ -38,15 +49,17 @@ fn main() -> Result<()> {
 }
 
 /// Returns `None` if criterion's filter leaves the row out.
-fn measure<T: Float>(
+fn measure<T: Element + Pod, D: Element + Pod>(
     criterion: &mut Criterion,
     handle: &Handle,
     stream: &Stream,
     row: Row,
 ) -> Option<Outcome> {
     let prepare = || {
-        let mut contest = Contest::<T>::new(stream, row)?;
-        contest.enter(|(a, b, d)| Ok(handle.gemm(a, b, d).run(stream).map(drop)?))?;
+        let mut contest = Contest::<T, D>::new(stream, row)?;
+        contest.enter(|(a, b, d)| {
+            Ok(handle.gemm(a, b, d).math(row.math()).run(stream).map(drop)?)
+        })?;
         anyhow::Ok(contest)
     };
     let (mut contest, mut rounds) = (None, Vec::new());

@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use bytemuck::Pod;
 use falchion::layout::Matrix;
-use falchion::numbers::Float;
+use falchion::numbers::{Element, ElementType};
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
-use falchion_reference::fill;
+use falchion_reference::fill::Pattern;
+use falchion_reference::{Accumulator, Ties};
 
 use crate::cublas::Peer;
 use crate::graph::Graph;
@@ -21,30 +23,35 @@ const LEAST_CALLS: usize = 8;
 const TRIAL: Duration = Duration::from_secs(3);
 
 /// A, B and D of one call.
-pub type Operands<'a, T> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, T>);
+pub type Operands<'a, T, D> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, D>);
+
+type Set<T, D> = (Buffer<T>, Buffer<T>, Buffer<D>);
 
 /// The verified graphs of both sides, and the memory that they share.
-pub struct Contest<'a, T> {
+pub struct Contest<'a, T, D> {
     stream: &'a Stream,
     row: Row,
-    sets: Vec<[Buffer<T>; 3]>,
+    sets: Vec<Set<T, D>>,
     peer: Peer,
     /// cuBLASLt's first.
     graphs: Vec<Graph>,
     random: fastrand::Rng,
 }
 
-impl<'a, T: Float> Contest<'a, T> {
+impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
     /// Makes random normal inputs, and finds the best of cuBLASLt's choices.
     pub fn new(stream: &'a Stream, row: Row) -> Result<Self> {
         let [m, n, k] = row.size;
+        let deviation = if T::TYPE == ElementType::S8 { 32.0 } else { 1.0 };
+        let normal = Pattern::Gaussian { mean: 0.0, deviation, scale: None };
         let set = |index: u64| {
-            let random = |len, seed| Buffer::from_slice(stream, &fill::normal(len, seed));
-            Ok([
+            let random =
+                |len, seed| anyhow::Ok(Buffer::from_slice(stream, &normal.matrix(1, len, seed)?)?);
+            Ok((
                 random(m * k, 2 * index)?,
                 random(k * n, 2 * index + 1)?,
                 Buffer::zeros(stream, m * n)?,
-            ])
+            ))
         };
         let count = ROTATION_BYTES.div_ceil((m + n) * k * size_of::<T>());
         let sets = (0..count as u64).map(set).collect::<Result<_>>()?;
@@ -61,7 +68,7 @@ impl<'a, T: Float> Contest<'a, T> {
     }
 
     /// Adds a contestant, once its result has passed the reference's bound in every element.
-    pub fn enter(&mut self, mut gemm: impl FnMut(Operands<'_, T>) -> Result<()>) -> Result<()> {
+    pub fn enter(&mut self, mut gemm: impl FnMut(Operands<'_, T, D>) -> Result<()>) -> Result<()> {
         let graph = self.capture(|_, operands| gemm(operands))?;
         self.verify(&graph, "Falchion")?;
         self.graphs.push(graph);
@@ -102,7 +109,7 @@ impl<'a, T: Float> Contest<'a, T> {
 
     fn capture(
         &mut self,
-        mut gemm: impl FnMut(&mut Peer, Operands<'_, T>) -> Result<()>,
+        mut gemm: impl FnMut(&mut Peer, Operands<'_, T, D>) -> Result<()>,
     ) -> Result<Graph> {
         let count = self.sets.len();
         let mut call =
@@ -114,14 +121,20 @@ impl<'a, T: Float> Contest<'a, T> {
 
     /// Replays `graph` over cleared outputs, and checks every one.
     fn verify(&mut self, graph: &Graph, who: &str) -> Result<()> {
-        let zeros = vec![T::default(); self.sets[0][2].len()];
-        for [_, _, d] in &mut self.sets {
+        let zeros = vec![D::default(); self.sets[0].2.len()];
+        for (_, _, d) in &mut self.sets {
             d.as_mut_slice().copy_from(self.stream, &zeros)?;
         }
         self.time(graph)?;
         for set in &mut self.sets {
             let (a, b, d) = operands(&self.row, set)?;
-            let verdict = falchion_reference::Gemm::new(a, b).check(self.stream, d.view())?;
+            let reference = falchion_reference::Gemm::new(a, b);
+            let reference = match self.row.element {
+                ElementType::Tf32 => reference.round_to_tf32(Ties::ToEven),
+                ElementType::E4m3 => reference.accumulator(Accumulator::PromotedFp8),
+                _ => reference,
+            };
+            let verdict = reference.check(self.stream, d.view())?;
             ensure!(verdict.passed(), "{who} is wrong on {}: {verdict}", self.row);
         }
         Ok(())
@@ -133,7 +146,10 @@ impl<'a, T: Float> Contest<'a, T> {
     }
 }
 
-fn operands<'a, T: Float>(row: &Row, [a, b, d]: &'a mut [Buffer<T>; 3]) -> Result<Operands<'a, T>> {
+fn operands<'a, T: Pod, D: Pod>(
+    row: &Row,
+    (a, b, d): &'a mut Set<T, D>,
+) -> Result<Operands<'a, T, D>> {
     let ([m, n, k], [order_a, order_b]) = (row.size, row.orders());
     let packed = |buffer: &'a Buffer<T>, order, rows, columns| match order {
         Matrix::RowMajor => MatrixView::row_major(buffer.as_slice(), rows, columns, columns),

@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cudarc::cublaslt::result as lt;
 use cudarc::cublaslt::sys::{
-    self, cublasLtMatmulDescAttributes_t as Attribute, cudaDataType_t as Type,
+    self, cublasComputeType_t as Compute, cublasLtMatmulDescAttributes_t as Attribute,
+    cudaDataType_t as Type,
 };
 use falchion::layout::Matrix;
 use falchion::numbers::ElementType;
@@ -23,17 +24,52 @@ pub struct Peer {
     operation: sys::cublasLtMatmulDesc_t,
     /// B, A and D: cuBLAS is column-major, so it computes Dᵀ = Bᵀ·Aᵀ.
     layouts: [sys::cublasLtMatrixLayout_t; 3],
+    one: Scalar,
     algorithms: Vec<sys::cublasLtMatmulAlgo_t>,
     workspace: Buffer<u8>,
+}
+
+/// The bits of α or β, from the lowest on, with room for a complex one.
+type Scalar = u128;
+
+struct Types {
+    input: Type,
+    output: Type,
+    compute: Compute,
+    scale: Type,
+    one: Scalar,
+}
+
+impl Types {
+    /// For fp8 the default is accurate accumulation, as Falchion's is.
+    fn of(element: ElementType) -> Result<Self> {
+        use {Compute::*, Type::*};
+        let (input, output, compute, scale) = match element {
+            ElementType::F16 => (CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+            ElementType::Bf16 => (CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+            ElementType::E4m3 => (CUDA_R_8F_E4M3, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+            ElementType::S8 => (CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUDA_R_32I),
+            ElementType::Tf32 => (CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F),
+            ElementType::F32 => (CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+            ElementType::F64 => (CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F),
+            ElementType::C32 => (CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F, CUDA_C_32F),
+            ElementType::C64 => (CUDA_C_64F, CUDA_C_64F, CUBLAS_COMPUTE_64F, CUDA_C_64F),
+            other => bail!("the benchmark has no peer for {other}"),
+        };
+        let one = match scale {
+            CUDA_R_32I => 1,
+            CUDA_R_32F | CUDA_C_32F => 1f32.to_bits().into(),
+            _ => 1f64.to_bits().into(),
+        };
+        Ok(Self { input, output, compute, scale, one })
+    }
 }
 
 impl Peer {
     pub fn new(stream: &Stream, row: &Row) -> Result<Self> {
         let ([m, n, k], [order_a, order_b]) = (row.size.map(|side| side as u64), row.orders());
-        let element =
-            if row.element == ElementType::F16 { Type::CUDA_R_16F } else { Type::CUDA_R_16BF };
-        let operation =
-            lt::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, Type::CUDA_R_32F)?;
+        let Types { input, output, compute, scale, one } = Types::of(row.element)?;
+        let operation = lt::create_matmul_desc(compute, scale)?;
         let describe = |attribute, order, rows: u64, columns: u64| {
             // A row-major matrix is its column-major transpose, which is what the product takes.
             let transpose = i32::from(order == Matrix::ColumnMajor);
@@ -48,15 +84,15 @@ impl Peer {
             }?;
             let (contiguous, strided) =
                 if transpose == 1 { (rows, columns) } else { (columns, rows) };
-            lt::create_matrix_layout(element, contiguous, strided, contiguous as i64)
+            lt::create_matrix_layout(input, contiguous, strided, contiguous as i64)
         };
         let layouts = [
             describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, order_b, k, n)?,
             describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, order_a, m, k)?,
-            lt::create_matrix_layout(element, n, m, n as i64)?,
+            lt::create_matrix_layout(output, n, m, n as i64)?,
         ];
         let (handle, workspace) = (lt::create_handle()?, Buffer::zeros(stream, WORKSPACE_BYTES)?);
-        let mut peer = Self { handle, operation, layouts, algorithms: Vec::new(), workspace };
+        let mut peer = Self { handle, operation, layouts, one, algorithms: Vec::new(), workspace };
         peer.algorithms = peer.heuristic_choices()?;
         ensure!(peer.choices() > 0, "cuBLASLt has no algorithm for {row}");
         Ok(peer)
@@ -77,7 +113,8 @@ impl Peer {
         d: *mut c_void,
         stream: &Stream,
     ) -> Result<()> {
-        let ([layout_b, layout_a, layout_d], alpha, beta) = (self.layouts, 1f32, 0f32);
+        let ([layout_b, layout_a, layout_d], alpha, beta) =
+            (self.layouts, self.one, Scalar::default());
         let workspace = self.workspace.as_mut_slice().device_ptr_mut(stream)?;
         // SAFETY: the descriptors are live, and the caller vouches for the matrices.
         unsafe {

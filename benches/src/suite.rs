@@ -4,24 +4,27 @@ use std::fmt;
 
 use falchion::layout::Matrix;
 use falchion::numbers::ElementType;
+use falchion::{Arch, Math};
 
-/// One problem: a packed, row-major D of the input type.
+/// One problem: packed matrices, with D row-major.
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     /// The group whose mean it counts towards.
     pub group: &'static str,
-    /// The type of A, B and D.
+    /// The type of A and B, where `tf32` means `f32` that may be rounded.
     pub element: ElementType,
     /// The orders of A and B in BLAS letters.
     pub layout: &'static str,
     /// m, n and k.
     pub size: [usize; 3],
+    /// The newest generation of kernel that Falchion may use.
+    pub newest: Arch,
 }
 
-/// The groups that the catalogue can run whole: one aligned 16-bit product with no fused operation.
-const GROUPS: [&str; 3] = ["large", "medium", "decode"];
+/// The groups that the catalogue can run whole: one product with no fused operation.
+const GROUPS: [&str; 6] = ["large", "medium", "decode", "ragged", "deep", "types"];
 
-/// The rows of those groups.
+/// The rows of those groups, and then one for each older generation of kernel.
 pub fn rows() -> Vec<Row> {
     let lines =
         include_str!("../suite.csv").lines().map(|line| line.split(',').collect::<Vec<_>>());
@@ -30,8 +33,16 @@ pub fn rows() -> Vec<Row> {
         element: fields[1].parse().expect("the suite names a type"),
         layout: fields[2],
         size: [3, 4, 5].map(|field| fields[field].parse().expect("the suite gives a number")),
+        newest: Arch::Sm90a,
     };
-    lines.filter(|fields| GROUPS.contains(&fields[0])).map(row).collect()
+    let older = [("sm_80", Arch::Sm80), ("sm_75", Arch::Sm75)].map(|(group, newest)| Row {
+        group,
+        element: ElementType::F16,
+        layout: "TN",
+        size: [4096; 3],
+        newest,
+    });
+    lines.filter(|fields| GROUPS.contains(&fields[0])).map(row).chain(older).collect()
 }
 
 impl Row {
@@ -41,15 +52,22 @@ impl Row {
         [0, 1].map(|operand| order(self.layout.as_bytes()[operand]))
     }
 
-    /// The multiplications and additions.
+    /// The arithmetic that both sides are asked for.
+    pub fn math(&self) -> Math {
+        if self.element == ElementType::Tf32 { Math::Tf32 } else { Math::Standard }
+    }
+
+    /// The real multiplications and additions.
     pub fn operations(&self) -> f64 {
-        2.0 * self.size.iter().product::<usize>() as f64
+        let is_complex = matches!(self.element, ElementType::C32 | ElementType::C64);
+        let per_term = if is_complex { 8.0 } else { 2.0 };
+        per_term * self.size.iter().product::<usize>() as f64
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { group, element, layout, size: [m, n, k] } = self;
+        let Self { group, element, layout, size: [m, n, k], .. } = self;
         write!(f, "{group}/{element}-{layout}-{m}x{n}x{k}")
     }
 }

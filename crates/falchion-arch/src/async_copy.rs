@@ -11,11 +11,11 @@ use crate::shared::SharedPtr;
 /// The instruction for a `$type`. Only 16 bytes can bypass the L1 cache.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! copy {
-    ($type:ty, $more:literal, $($operands:tt)*) => {
+    ($type:ty, $first:literal, $more:literal, $($operands:tt)*) => {
         match const { copy_bytes::<$type>() } {
-            4 => asm!(concat!("cp.async.ca.shared.global.L2::128B [{}], [{}], 4", $more), $($operands)*),
-            8 => asm!(concat!("cp.async.ca.shared.global.L2::128B [{}], [{}], 8", $more), $($operands)*),
-            _ => asm!(concat!("cp.async.cg.shared.global.L2::128B [{}], [{}], 16", $more), $($operands)*),
+            4 => asm!(concat!($first, "cp.async.ca.shared.global.L2::128B [{0}], [{1}], 4", $more), $($operands)*),
+            8 => asm!(concat!($first, "cp.async.ca.shared.global.L2::128B [{0}], [{1}], 8", $more), $($operands)*),
+            _ => asm!(concat!($first, "cp.async.cg.shared.global.L2::128B [{0}], [{1}], 16", $more), $($operands)*),
         }
     };
 }
@@ -28,7 +28,7 @@ macro_rules! copy {
 #[track_caller]
 pub unsafe fn copy<T: Pod>(destination: SharedPtr<T>, source: *const T) {
     instruction!(
-        ptx = copy!(T, ";", in(reg32) destination.address(), in(reg64) source),
+        ptx = copy!(T, "", ";", in(reg32) destination.address(), in(reg64) source),
         // SAFETY: the caller vouches for the whole of the source.
         emulated = unsafe { copy_prefix(destination, source, size_of::<T>() as u32) },
     )
@@ -44,13 +44,32 @@ pub unsafe fn copy<T: Pod>(destination: SharedPtr<T>, source: *const T) {
 #[track_caller]
 pub unsafe fn copy_prefix<T: Pod>(destination: SharedPtr<T>, source: *const T, source_bytes: u32) {
     instruction!(
-        ptx = copy!(T, ", {};", in(reg32) destination.address(), in(reg64) source, in(reg32) source_bytes),
+        ptx = copy!(T, "", ", {2};", in(reg32) destination.address(), in(reg64) source, in(reg32) source_bytes),
         emulated = emulated_copy(
             destination.address(),
             source.cast(),
             const { copy_bytes::<T>() },
             source_bytes as usize,
         ),
+    )
+}
+
+/// [`copy`] if `is_read`, and otherwise writes zeros, for which `source` may be any aligned address.
+/// It takes fewer instructions than [`copy_prefix`].
+///
+/// # Safety
+/// As for [`copy`], if `is_read`.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn copy_or_zero<T: Pod>(destination: SharedPtr<T>, source: *const T, is_read: bool) {
+    instruction!(
+        ptx = copy!(
+            T, "{{ .reg .pred skip; setp.eq.u32 skip, {2}, 0; ", ", skip; }}",
+            in(reg32) destination.address(), in(reg64) source, in(reg32) u32::from(is_read)
+        ),
+        // SAFETY: the caller vouches for the source if it is read.
+        emulated =
+            unsafe { copy_prefix(destination, source, u32::from(is_read) * size_of::<T>() as u32) },
     )
 }
 

@@ -29,6 +29,7 @@ macro_rules! scaled {
         impl Scaled for $output {
             type Scalar = $scalar;
 
+            #[inline(always)]
             fn scalar(value: c64) -> $scalar {
                 $round(value)
             }
@@ -62,7 +63,7 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
 
 impl<T, Sum> OutputOp for LinearCombination<T, Sum>
 where
-    T: Scaled<Scalar: ConvertFrom<Sum>>,
+    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
     Sum: Element,
 {
     type Sum = Sum;
@@ -70,10 +71,14 @@ where
 
     #[inline(always)]
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let (alpha, beta, sums) = (self.alpha, self.beta, sums.convert::<T::Scalar>());
-        if beta == T::Scalar::default() {
-            return sums.map(|sum| math::mul(alpha, sum)).convert();
+        let (alpha, beta) = (self.alpha, self.beta);
+        if beta != T::Scalar::default() {
+            let (sums, c) = (sums.convert::<T::Scalar>(), share.source().convert());
+            sums.zip(c, |sum, c| fma(alpha, sum, math::mul(beta, c))).convert()
+        } else if alpha != T::scalar(c64::ONE) {
+            sums.convert::<T::Scalar>().map(|sum| math::mul(alpha, sum)).convert()
+        } else {
+            sums.convert()
         }
-        sums.zip(share.source().convert(), |sum, c| fma(alpha, sum, math::mul(beta, c))).convert()
     }
 }

@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
-use falchion_core::typenum::{U16, Unsigned};
-use falchion_core::{Array, MatrixCoord};
+use falchion_core::typenum::{U4, U16, Unsigned};
+use falchion_core::{Array, Length, MatrixCoord};
 use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
 use crate::runs::{Pattern, Runs, with_run};
@@ -25,10 +25,10 @@ pub struct StandardEpilogue<M> {
     mma: PhantomData<M>,
 }
 
-/// Some whole rows of a band, of which each lane takes 16 elements.
-struct Rows<M, Op>(PhantomData<(M, Op)>);
+/// Some whole rows of a band, of which each lane takes `N` elements.
+struct Rows<M, Op, N>(PhantomData<(M, Op, N)>);
 
-impl<M: TiledMma, Op: OutputOp> Rows<M, Op> {
+impl<M: TiledMma, Op: OutputOp, N: Length> Rows<M, Op, N> {
     /// Where the run with this number starts, counting row by row.
     #[inline(always)]
     fn run(number: u32) -> MatrixCoord {
@@ -37,10 +37,11 @@ impl<M: TiledMma, Op: OutputOp> Rows<M, Op> {
     }
 }
 
-impl<M: TiledMma, Op: OutputOp> Pattern for Rows<M, Op> {
-    type Len = U16;
+impl<M: TiledMma, Op: OutputOp, N: Length> Pattern for Rows<M, Op, N> {
+    type Len = N;
 
-    const EXTENT: MatrixCoord = MatrixCoord::new(BLOCK_LEN / M::EXTENT.column, M::EXTENT.column);
+    const EXTENT: MatrixCoord =
+        MatrixCoord::new(N::U32 * warp::THREADS / M::EXTENT.column, M::EXTENT.column);
     const RUN: u32 = 16 / max(size_of::<Op::Sum>() as u32, size_of::<Op::Output>() as u32);
 
     #[inline(always)]
@@ -54,8 +55,6 @@ impl<M: TiledMma, Op: OutputOp> Pattern for Rows<M, Op> {
     }
 }
 
-const BLOCK_LEN: u32 = U16::U32 * warp::THREADS;
-
 impl<M: WarpMma> StandardEpilogue<M> {
     /// The shared memory that each warp takes.
     pub const WARP_BYTES: u32 = Self::BAND_ROWS * Self::PITCH * size_of::<M::Sum>() as u32;
@@ -64,10 +63,10 @@ impl<M: WarpMma> StandardEpilogue<M> {
     const BAND_ROWS: u32 = {
         let MatrixCoord { row, column } = M::EXTENT;
         assert!(
-            column.is_power_of_two() && matches!(column, 16..=512),
-            "a warp's N must be a power of two from 16 to 512"
+            column.is_power_of_two() && matches!(column, 16..=128),
+            "a warp's N must be a power of two from 16 to 128"
         );
-        let rows = max(16, BLOCK_LEN / column);
+        let rows = max(16, U16::U32 * warp::THREADS / column);
         assert!(row.is_multiple_of(rows), "a warp's M must be a multiple of 16, and of 512 / N");
         rows
     };
@@ -98,7 +97,25 @@ impl<M: WarpMma> StandardEpilogue<M> {
         c: &Source<Op::Output>,
         d: &Target<Op::Output>,
     ) {
-        let block_rows = Rows::<M, Op>::EXTENT.row;
+        // Beside the accumulator there are registers for 16 elements and their sources, unless they
+        // are very wide.
+        if const { size_of::<M::Sum>() <= 8 } {
+            self.store_by::<Op, U16>(accumulator, corner, output, c, d);
+        } else {
+            self.store_by::<Op, U4>(accumulator, corner, output, c, d);
+        }
+    }
+
+    #[inline(always)]
+    fn store_by<Op: OutputOp<Sum = M::Sum, Output: Pod>, N: Length>(
+        &self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        c: &Source<Op::Output>,
+        d: &Target<Op::Output>,
+    ) {
+        let block_rows = Rows::<M, Op, N>::EXTENT.row;
         // The loops stay rolled, so that there is one copy of the output operation.
         for band in 0..thread::opaque(M::EXTENT.row / Self::BAND_ROWS) {
             self.write_band(accumulator, band);
@@ -106,8 +123,11 @@ impl<M: WarpMma> StandardEpilogue<M> {
             let mut row = self.partition * block_rows;
             while row < thread::opaque(Self::BAND_ROWS) {
                 let corner = corner + MatrixCoord::new(band * Self::BAND_ROWS + row, 0);
-                let share = Runs::<Rows<M, Op>, _>::new(c, corner);
-                d.store::<Rows<M, Op>>(corner, &output.apply(self.read_rows::<Op>(row), &share));
+                let share = Runs::<Rows<M, Op, N>, _>::new(c, corner);
+                d.store::<Rows<M, Op, N>>(
+                    corner,
+                    &output.apply(self.read_rows::<Op, N>(row), &share),
+                );
                 row += self.partitions * block_rows;
             }
             self.sync();
@@ -138,14 +158,14 @@ impl<M: WarpMma> StandardEpilogue<M> {
 
     /// This lane's sums in the rows from `row` on, over all partitions.
     #[inline(always)]
-    fn read_rows<Op: OutputOp<Sum = M::Sum>>(&self, row: u32) -> Array<M::Sum, U16> {
+    fn read_rows<Op: OutputOp<Sum = M::Sum>, N: Length>(&self, row: u32) -> Array<M::Sum, N> {
         let mut total = Array::ZERO;
         for partition in 0..self.partitions {
-            let first = Rows::<M, Op>::thread_offset() + MatrixCoord::new(row, 0);
-            let (first, mut sums) = (self.element(partition, first), Array::<M::Sum, U16>::ZERO);
-            with_run!(Rows::<M, Op>::RUN as usize * size_of::<M::Sum>(), |Run| {
+            let first = Rows::<M, Op, N>::thread_offset() + MatrixCoord::new(row, 0);
+            let (first, mut sums) = (self.element(partition, first), Array::<M::Sum, N>::ZERO);
+            with_run!(Rows::<M, Op, N>::RUN as usize * size_of::<M::Sum>(), |Run| {
                 for (index, run) in (0..).zip(cast_slice_mut::<_, Run>(sums.as_mut_slice())) {
-                    let at = Rows::<M, Op>::offset(index * Rows::<M, Op>::RUN);
+                    let at = Rows::<M, Op, N>::offset(index * Rows::<M, Op, N>::RUN);
                     *run = first.offset(at.row * Self::PITCH + at.column).cast().load();
                 }
             });

@@ -14,7 +14,7 @@ kernel_table! {
     { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 8), stages: 2, mainloop: DoubleBuffered } => {
         sm75_c32_c32_nt_128x64: (N, T) => c32;
     }
-    { mma: TensorOp<ComplexMma<F64M16N8K8>, 2, 4>, tile: (128, 64, 16), stages: 3, mainloop: Multistage } => {
+    { mma: TensorOp<ComplexMma<F64M16N8K8>, 4, 4>, tile: (128, 64, 16), stages: 3, mainloop: Multistage } => {
         sm90_c64_c64_tn_128x64: (T, N) => c64;
         sm90_c64_c64_tt_128x64: (T, T) => c64;
         sm90_c64_c64_nn_128x64: (N, N) => c64;

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use bytemuck::Pod;
-use falchion_core::{Element, ElementType};
+use falchion_core::{ElementType, Stored};
 use falchion_runtime::{MatrixView, Stream};
 
 use crate::error::Error;
@@ -22,13 +21,13 @@ pub(crate) struct Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
-    pub fn new<T: Element + Pod>(view: MatrixView<'a, T>) -> Self {
+    pub fn new<T: Stored>(view: MatrixView<'a, T>) -> Self {
         Self {
             extent: [view.rows(), view.columns()],
             strides: [view.row_stride(), view.column_stride()]
                 .map(|stride| stride.wrapping_mul(size_of::<T>())),
             is_conjugated: false,
-            element_type: T::TYPE,
+            element_type: T::ELEMENT,
             locate: Box::new(move |stream| Ok(view.device_ptr(stream)?.cast())),
         }
     }

@@ -2,9 +2,13 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+use falchion::arch::mma::Bf16M16N8K16;
 use falchion::epilogue::LinearCombination;
 use falchion::layout::{ColumnMajor, RowMajor};
-use falchion::warp::Wgmma;
+use falchion::numbers::{e4m3, e5m2};
+use falchion::thread::{Dot, PairedFma};
+use falchion::threadblock::mainloop::{DoubleBuffered, Multistage};
+use falchion::warp::{Simt, TensorOp, Wgmma};
 use falchion::{bf16, f16, gemm_config, gemm_kernel};
 
 gemm_config! {
@@ -41,4 +45,52 @@ gemm_kernel! {
 gemm_kernel! {
     /// [`Tall`] with bf16 output.
     pub TALL, Tall, LinearCombination<bf16>
+}
+
+gemm_config! {
+    /// Two atoms of 8-bit floats in turn, over two pieces of K in each step.
+    pub struct Pieces;
+    mma: Wgmma<e4m3, 64, e5m2>, layouts: (RowMajor, ColumnMajor),
+    tile: (256, 64, 256), stages: 2, cluster: (1, 1)
+}
+
+gemm_config! {
+    /// Four warps on one part of the tile, and the shortest ring.
+    pub struct Partitioned;
+    mma: TensorOp<Bf16M16N8K16, 2, 8>, layouts: (RowMajor, RowMajor),
+    tile: (32, 64, 64), stages: 2, mainloop: Multistage, partitions: 4
+}
+
+gemm_config! {
+    /// Two partitions of each of two parts, from the integer dot product.
+    pub struct Dots;
+    mma: Simt<Dot<i8, u8>, 8, 4>, layouts: (RowMajor, ColumnMajor),
+    tile: (64, 32, 64), stages: 2, mainloop: DoubleBuffered, partitions: 2
+}
+
+gemm_config! {
+    /// Paired `f16` arithmetic.
+    pub struct Pairs;
+    mma: Simt<PairedFma, 8, 4>, layouts: (ColumnMajor, RowMajor),
+    tile: (64, 64, 16), stages: 3, mainloop: Multistage
+}
+
+gemm_kernel! {
+    /// [`Pieces`] with f32 output.
+    pub PIECES, Pieces, LinearCombination<f32>
+}
+
+gemm_kernel! {
+    /// [`Partitioned`] with bf16 output.
+    pub PARTITIONED, Partitioned, LinearCombination<bf16>
+}
+
+gemm_kernel! {
+    /// [`Dots`] with i32 output.
+    pub DOTS, Dots, LinearCombination<i32, i32>
+}
+
+gemm_kernel! {
+    /// [`Pairs`] with f16 output.
+    pub PAIRS, Pairs, LinearCombination<f16, f16>
 }

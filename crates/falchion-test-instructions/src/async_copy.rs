@@ -27,7 +27,11 @@ unsafe fn spread<T: Pod>(input: &Words, region: u32) {
     // SAFETY: there are 32 threads, and nothing is read through the null pointer.
     unsafe {
         async_copy::copy(slot, source);
-        async_copy::copy_prefix(slot.byte_offset(REGION_BYTES), prefix, length);
+        let slot = slot.byte_offset(REGION_BYTES);
+        match me >= 16 && length.is_multiple_of(size_of::<T>() as u32) {
+            true => async_copy::copy_or_zero(slot, prefix, length > 0),
+            false => async_copy::copy_prefix(slot, prefix, length),
+        }
     }
     async_copy::commit();
 }

@@ -59,6 +59,9 @@ pub fn scalar<T: Real>(operation: Operation, a: T, b: T, c: T) -> Option<T> {
 
     Some(T::from_code(match (T::TYPE, operation) {
         (F32, MultiplyAdd) => single!("fma.rn.f32 {}, {}, {}, {};", a, b, c),
+        // ptxas makes a negation part of the instruction that uses it.
+        (F32, Negate) => single!("neg.f32 {}, {};", a),
+        (F64, Negate) => double!("neg.f64 {}, {};", a),
         (F32, Minimum) => single!("min.f32 {}, {}, {};", a, b),
         (F32, Maximum) => single!("max.f32 {}, {}, {};", a, b),
         (F64, MultiplyAdd) => double!("fma.rn.f64 {}, {}, {}, {};", a, b, c),

@@ -3,7 +3,7 @@
 mod lower;
 
 use bytemuck::Pod;
-use falchion_core::{Element, ElementType, c64};
+use falchion_core::{Element, ElementType, Stored, c64};
 use falchion_runtime::{MatrixView, Stream};
 
 use crate::error::Error;
@@ -46,11 +46,19 @@ pub struct Gemm<'a> {
 
 impl<'a> Gemm<'a> {
     /// The product of `a`, which is m×k, and `b`, which is k×n. Their types may differ.
-    pub fn new<A: Element + Pod, B: Element + Pod>(
-        a: MatrixView<'a, A>,
-        b: MatrixView<'a, B>,
-    ) -> Self {
-        let is_wide = [A::TYPE, B::TYPE]
+    ///
+    /// Bytes of smaller elements, such as `s4x2`, are packed along K, and must be of one type.
+    pub fn new<A: Stored, B: Stored>(a: MatrixView<'a, A>, b: MatrixView<'a, B>) -> Self {
+        const {
+            let is_packed = A::ELEMENT.bits() < 8 || B::ELEMENT.bits() < 8;
+            assert!(
+                !is_packed || A::ELEMENT as u8 == B::ELEMENT as u8,
+                "packed inputs have one type"
+            );
+        }
+        let kinds = [Packed::S4, Packed::U4, Packed::B1And];
+        let kind = kinds.into_iter().find(|kind| kind.element_type() == A::ELEMENT);
+        let is_wide = [A::ELEMENT, B::ELEMENT]
             .iter()
             .any(|input| matches!(input, ElementType::F64 | ElementType::C64));
         Self {
@@ -59,7 +67,7 @@ impl<'a> Gemm<'a> {
             c: None,
             alpha: c64::ONE,
             beta: c64::ZERO,
-            packed: None,
+            packed: kind.map(|kind| (kind, a.columns().saturating_mul(kind.per_byte()))),
             accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
             tf32_ties: None,
             is_exact: false,
@@ -73,6 +81,14 @@ impl<'a> Gemm<'a> {
         gemm.a.element_type = kind.element_type();
         gemm.b_transposed.element_type = kind.element_type();
         gemm
+    }
+
+    /// Counts the bits that differ, instead of those that are both set. Other types stay as they are.
+    pub fn xor(mut self) -> Self {
+        if let Some((kind @ Packed::B1And, _)) = &mut self.packed {
+            *kind = Packed::B1Xor;
+        }
+        self
     }
 
     /// Scales the product. The default is 1.

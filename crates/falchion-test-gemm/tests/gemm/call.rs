@@ -1,13 +1,17 @@
 //! The public call, which picks its own kernel.
 
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::{DeviceMatrix, Handle, bf16, f16};
+use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, Tf32};
+use falchion::numbers::{c32, c64};
+use falchion::{Arch, DeviceMatrix, Handle, Math, bf16, f16};
 use falchion_reference::fill;
 use falchion_test_support::{device, is_gpu_run};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::case::{Case, Source};
+use crate::case::{Case, Runner, real};
+use crate::place::Fit;
+use crate::types::TRIPLES;
 
 fn orders(bits: u8) -> [Matrix; 4] {
     [0, 1, 2, 3].map(|operand| if bits >> operand & 1 == 0 { RowMajor } else { ColumnMajor })
@@ -16,8 +20,11 @@ fn orders(bits: u8) -> [Matrix; 4] {
 #[test]
 fn every_combination_of_orders() {
     for bits in 0..16 {
-        Case { orders: orders(bits), alpha: 2.0, beta: -1.0, ..Case::new(77, 45, 83) }
-            .check::<f16, f16>();
+        let (alpha, beta) = (real(2.0), real(-1.0));
+        let case = Case { orders: orders(bits), alpha, beta, ..Case::new(77, 45, 83) };
+        case.check::<f16, f16>();
+        case.check::<f32, f32>();
+        case.run::<i8, u8, i32>(Runner::Choice(Arch::Sm90a));
     }
 }
 
@@ -25,7 +32,8 @@ fn every_combination_of_orders() {
 fn vectors_in_either_order() {
     for [m, n, k] in [[1, 19, 21], [19, 1, 21], [19, 21, 1], [1, 1, 1]] {
         for bits in [0b0000, 0b0101, 0b1010, 0b1111] {
-            Case { orders: orders(bits), beta: 1.0, ..Case::new(m, n, k) }.check::<bf16, f32>();
+            Case { orders: orders(bits), beta: real(1.0), ..Case::new(m, n, k) }
+                .check::<bf16, f32>();
         }
     }
 }
@@ -33,16 +41,20 @@ fn vectors_in_either_order() {
 #[test]
 fn a_row_may_end_anywhere_in_its_last_16_bytes() {
     for n in (1..=9).chain([63, 65, 71]) {
-        Case { padding: 1, ..Case::new(18, n, 8) }.check::<bf16, bf16>();
-        Case { padding: 1, ..Case::new(18, n, 8) }.check::<f16, f32>();
+        Case::new(18, n, 8).check::<bf16, bf16>();
+        Case::new(18, n, 8).check::<f16, f32>();
+        Case::new(18, n + 8, 8).check::<i8, i8>();
     }
 }
 
 #[test]
 fn an_empty_product_leaves_beta_times_c() {
     for (alpha, k) in [(1.0, 0), (0.0, 40)] {
-        for (beta, c) in [(0.0, Source::Aligned), (1.0, Source::InPlace), (-2.0, Source::Aligned)] {
-            Case { alpha, beta, c, ..Case::new(3, 300, k) }.check::<bf16, bf16>();
+        for (beta, is_in_place) in [(0.0, false), (1.0, true), (-2.0, false)] {
+            let case =
+                Case { alpha: real(alpha), beta: real(beta), is_in_place, ..Case::new(3, 300, k) };
+            case.check::<bf16, bf16>();
+            case.check::<f64, f64>();
         }
     }
 }
@@ -71,9 +83,26 @@ fn giving_c_adds_it() {
 }
 
 #[test]
-fn c_may_be_misaligned() {
-    Case { beta: 2.0, c: Source::Misaligned, ..Case::new(130, 260, 16) }.check::<bf16, bf16>();
-    Case { beta: 2.0, c: Source::Misaligned, ..Case::new(130, 260, 16) }.check::<bf16, f32>();
+fn any_one_matrix_may_be_misaligned_and_tensor_cores_still_do_the_work() {
+    for operand in 0..4 {
+        let mut case = Case { beta: real(2.0), ..Case::new(130, 260, 16) };
+        case.fits[operand] = Fit::Misaligned;
+        assert_eq!(case.check::<bf16, bf16>().instruction.m, 64);
+        assert_eq!(case.check::<i8, i32>().instruction.m, 64);
+    }
+}
+
+#[test]
+fn all_nine_pairs_of_plain_transposed_and_adjoint() {
+    let forms = [(ColumnMajor, false), (RowMajor, false), (RowMajor, true)];
+    for (a, b) in forms.into_iter().flat_map(|a| forms.map(|b| (a, b))) {
+        for [m, n, k] in [[5, 7, 6], [1, 3, 1], [3, 1, 2]] {
+            let (orders, conjugate) = ([a.0, b.0, ColumnMajor, ColumnMajor], [a.1, b.1]);
+            let case = Case { orders, conjugate, beta: c64::I, ..Case::new(m, n, k) };
+            case.check::<c32, c32>();
+            case.check::<c64, c64>();
+        }
+    }
 }
 
 #[test]
@@ -81,7 +110,7 @@ fn each_block_computes_many_tiles() {
     // More tiles than multiprocessors, on the device in use, and more rows than one band of them.
     let case = if is_gpu_run() { Case::new(4500, 3100, 520) } else { Case::new(2400, 300, 136) };
     Case { is_exact: false, ..case }.check::<bf16, bf16>();
-    Case { beta: 1.0, c: Source::InPlace, ..case }.check::<f16, f32>();
+    Case { beta: real(1.0), is_in_place: true, ..case }.check::<f16, f32>();
 }
 
 #[test]
@@ -107,24 +136,29 @@ fn results_chain_across_streams_and_threads() {
 
 prop_compose! {
     fn any_case()(
-        size in [0..300usize, 0..300usize, 0..200usize],
+        size in [0..200usize, 0..200usize, 0..150usize],
         order_bits in 0..16u8,
-        padding in 0..3usize,
+        fits in prop::array::uniform4(prop::sample::select(&[Fit::Packed, Fit::Padded, Fit::Misaligned][..])),
         alpha in prop::sample::select(&[1.0, 0.0, -0.5, 2.0][..]),
         beta in prop::sample::select(&[0.0, 1.0, -0.25][..]),
-        c in prop::sample::select(&[Source::Aligned, Source::Misaligned, Source::InPlace][..]),
-        is_exact: bool,
+        (is_in_place, conjugate, is_exact) in any::<(bool, [bool; 2], bool)>(),
         seed in 0..1000u64,
     ) -> Case {
-        Case { size, orders: orders(order_bits), padding, alpha, beta, c, is_exact, seed }
+        let (orders, alpha, beta, math) = (orders(order_bits), real(alpha), real(beta), Math::Standard);
+        Case { size, orders, fits, alpha, beta, is_in_place, conjugate, math, is_exact, seed }
     }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn random_problems(case in any_case()) {
-        if case.seed % 2 == 0 { case.check::<bf16, bf16>() } else { case.check::<f16, f32>() }
+    fn random_problems(
+        case in any_case(),
+        (types, check) in prop::sample::select(TRIPLES),
+        arch in prop::sample::select(&[Arch::Sm75, Arch::Sm80, Arch::Sm90a][..]),
+    ) {
+        let needs_ampere = matches!(types, [Tf32 | B1, ..] | [E4m3 | E5m2, _, Bf16]);
+        check(case, Runner::Choice(if needs_ampere { arch.max(Arch::Sm80) } else { arch }));
     }
 }

@@ -1,183 +1,158 @@
 //! The one harness: a case is data, and running it checks every element and all the memory around.
 
-use falchion::gemm::Problem;
+use bytemuck::Pod;
+use falchion::gemm::{Description, GemmKernel, Kind, Problem};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::Float;
+use falchion::numbers::{Element, ElementType, c64};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Buffer, Error, Handle, MatrixView, MatrixViewMut, Stream};
-use falchion_reference::fill;
+use falchion::{Arch, Device, Handle, Math, Stream};
+use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
-/// Elements before and after each matrix, and what they and the padding of D hold.
-const MARGIN: usize = 64;
-const CANARY: f32 = -77.0;
+use crate::place::{Fit, Place, repeated};
+use crate::types::Sample;
+
+/// The bytes of whatever must not be read, or must be overwritten.
+const POISON: u8 = 0xff;
+/// The bytes around D.
+const CANARY: u8 = 0xa5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Case {
+    /// K counts stored units.
     pub size: [usize; 3],
     /// Of A, B, C and D.
     pub orders: [Matrix; 4],
-    /// Leading dimensions are this many times 8 elements more than they need be.
-    pub padding: usize,
-    pub alpha: f32,
-    pub beta: f32,
-    pub c: Source,
-    /// Small integers, which must come out exactly, or else normal values within the bound.
+    pub fits: [Fit; 4],
+    /// A real problem takes the real parts.
+    pub alpha: c64,
+    pub beta: c64,
+    pub is_in_place: bool,
+    pub conjugate: [bool; 2],
+    pub math: Math,
+    /// Small integers, which must come out exactly, or else any values within the bound.
     pub is_exact: bool,
     /// Of the data and of the emulator's schedule.
     pub seed: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
-    Aligned,
-    /// One element past an aligned address, with an odd leading dimension.
-    Misaligned,
-    InPlace,
+/// What runs a case.
+#[derive(Clone, Copy, Debug)]
+pub enum Runner<'a> {
+    /// The kernel that a handle picks, up to this generation.
+    Choice(Arch),
+    Kernel(&'static GemmKernel),
+    /// A kernel on a device of the caller's.
+    KernelOn(&'static GemmKernel, &'a Device),
 }
 
-/// Where a matrix lies in its buffer.
-#[derive(Clone, Copy)]
-struct Place {
-    extent: [usize; 2],
-    order: Matrix,
-    start: usize,
-    ld: usize,
+pub const fn real(value: f64) -> c64 {
+    c64::new(value, 0.0)
 }
 
 impl Case {
     pub const fn new(m: usize, n: usize, k: usize) -> Self {
-        let (size, orders) = ([m, n, k], [RowMajor, ColumnMajor, RowMajor, RowMajor]);
         Self {
-            size,
-            orders,
-            padding: 0,
-            alpha: 1.0,
-            beta: 0.0,
-            c: Source::Aligned,
+            size: [m, n, k],
+            orders: [RowMajor, ColumnMajor, RowMajor, RowMajor],
+            fits: [Fit::Padded; 4],
+            alpha: real(1.0),
+            beta: real(0.0),
+            is_in_place: false,
+            conjugate: [false; 2],
+            math: Math::Standard,
             is_exact: true,
             seed: 0,
         }
     }
 
-    /// Runs the public call with its own choice of kernel.
-    pub fn check<T: Float, U: Float>(self) {
-        self.check_call::<T, U>(|a, b, c, d, stream| {
-            let handle = Handle::new(stream.device())?;
-            let call = handle.gemm(a, b, d).alpha(self.alpha).beta(self.beta);
-            if let Some(c) = c { call.c(c) } else { call }.run(stream).map(drop)
-        });
+    /// Runs the kernel that the library picks.
+    pub fn check<T: Sample, D: Sample + Element>(self) -> &'static Description {
+        self.run::<T, T, D>(Runner::Choice(Arch::Sm90a))
     }
 
-    /// Runs one kernel.
-    pub fn check_with<T: Float, U: Float>(
+    /// Returns the kernel that ran.
+    pub fn run<A: Sample, B: Sample, D: Sample + Element + Pod>(
         self,
-        run: impl FnOnce(Problem<'_, T, U>, &Stream) -> Result<(), Error>,
-    ) {
-        self.check_call(|a, b, c, d, stream| {
-            let problem = Problem::new(a, b, d).alpha(self.alpha).beta(self.beta);
-            run(if let Some(c) = c { problem.c(c) } else { problem }, stream)
-        });
-    }
+        runner: Runner,
+    ) -> &'static Description {
+        let (stream, [m, n, k]) = (self.stream(runner), self.size);
+        let [alpha, beta] = [self.alpha, self.beta].map(|scalar| in_type(D::TYPE, scalar));
+        let place =
+            |operand: usize, extent| Place::new(extent, self.orders[operand], self.fits[operand]);
+        let (at_a, at_b, at_d) = (place(0, [m, k]), place(1, [k, n]), place(3, [m, n]));
+        let at_c = if self.is_in_place { at_d } else { place(2, [m, n]) };
 
-    fn check_call<T: Float, U: Float>(
-        self,
-        run: impl FnOnce(
-            MatrixView<'_, T>,
-            MatrixView<'_, T>,
-            Option<MatrixView<'_, U>>,
-            MatrixViewMut<'_, U>,
-            &Stream,
-        ) -> Result<(), Error>,
-    ) {
-        // Few multiprocessors, so that small problems already give each block several tiles.
-        let options = EmulatorOptions::default().seed(self.seed).multiprocessors(4);
-        let stream = falchion_test_support::device_with(options).new_stream().unwrap();
-        let ([m, n, k], is_in_place) = (self.size, self.c == Source::InPlace);
-        let (at_a, at_b, at_d) = (self.place(0, m, k), self.place(1, k, n), self.place(3, m, n));
-        let at_c = match (self.c, self.place(2, m, n)) {
-            (Source::Aligned, place) => place,
-            (Source::Misaligned, place) => {
-                Place { start: place.start + 1, ld: place.ld + 1, ..place }
-            }
-            (Source::InPlace, _) => at_d,
-        };
-        // Whatever must not be read, or must be overwritten, is NaN.
-        let a = at_a.upload::<T>(&stream, &self.values(m * k, 1, self.alpha != 0.0), f32::NAN);
-        let b = at_b.upload::<T>(&stream, &self.values(k * n, 2, self.alpha != 0.0), f32::NAN);
-        let c = at_c.upload::<U>(&stream, &self.values(m * n, 3, self.beta != 0.0), f32::NAN);
-        let mut d = at_d.upload::<U>(
-            &stream,
-            &self.values(m * n, 3, self.beta != 0.0 && is_in_place),
-            CANARY,
-        );
+        let (reads_inputs, reads_c) = (alpha != c64::ZERO, beta != c64::ZERO);
+        let a = at_a.upload::<A>(&stream, &self.values(m * k, 1, reads_inputs), POISON);
+        let b = at_b.upload::<B>(&stream, &self.values(k * n, 2, reads_inputs), POISON);
+        let c = at_c.upload::<D>(&stream, &self.values(m * n, 3, reads_c), POISON);
+        let mut d =
+            at_d.upload::<D>(&stream, &self.values(m * n, 3, reads_c && self.is_in_place), CANARY);
         let (a, b, c) = (at_a.view(&a), at_b.view(&b), at_c.view(&c));
 
-        run(a, b, (!is_in_place).then_some(c), at_d.view_mut(&mut d), &stream)
-            .unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        let problem = Problem::new(a, b, at_d.view_mut(&mut d)).alpha(alpha).beta(beta);
+        let kernel =
+            self.launch(if self.is_in_place { problem } else { problem.c(c) }, runner, &stream);
 
-        let reference = falchion_reference::Gemm::new(a, b).alpha(self.alpha).add(self.beta, c);
-        let reference = if self.is_exact { reference.exact() } else { reference };
+        let reference =
+            self.arithmetic(Reference::new(a, b).wide_alpha(alpha).wide_add(beta, c), kernel);
         let verdict = reference.check(&stream, at_d.view(&d)).unwrap();
-        assert!(verdict.passed(), "{self:?}: {verdict}");
+        assert!(verdict.passed(), "{}, {self:?}: {verdict}", kernel.name);
 
         let mut outside = d.to_vec(&stream).unwrap();
-        at_d.offsets().for_each(|offset| outside[offset] = U::from_f32(CANARY));
-        let touched = outside.iter().position(|value| value.to_f32() != CANARY);
-        assert_eq!(touched, None, "{self:?}: written outside D");
+        at_d.offsets().for_each(|offset| outside[offset] = repeated(CANARY));
+        let touched =
+            bytemuck::cast_slice::<_, u8>(&outside).iter().position(|&byte| byte != CANARY);
+        assert_eq!(touched, None, "{}, {self:?}: written outside D", kernel.name);
+        kernel
     }
 
-    fn place(&self, operand: usize, rows: usize, columns: usize) -> Place {
-        let order = self.orders[operand];
-        let line = if order == RowMajor { columns } else { rows };
-        Place {
-            extent: [rows, columns],
-            order,
-            start: MARGIN,
-            ld: line.next_multiple_of(8) + 8 * self.padding,
+    fn stream(&self, runner: Runner) -> Stream {
+        // Few multiprocessors, so that small problems already give each block several tiles.
+        let options = EmulatorOptions::default().seed(self.seed).multiprocessors(4);
+        match runner {
+            Runner::KernelOn(_, device) => device.new_stream().unwrap(),
+            _ => falchion_test_support::device_with(options).new_stream().unwrap(),
         }
     }
 
-    fn values<T: Float>(&self, len: usize, operand: u64, is_read: bool) -> Vec<T> {
-        match (is_read, self.is_exact) {
-            (false, _) => vec![T::from_f32(f32::NAN); len],
-            (true, true) => fill::integers(len, -3..=3, 4 * self.seed + operand),
-            (true, false) => fill::normal(len, 4 * self.seed + operand),
+    fn launch(&self, problem: Problem, runner: Runner, stream: &Stream) -> &'static Description {
+        let problem = problem.math(self.math).conjugate(self.conjugate[0], self.conjugate[1]);
+        let kernel = match runner {
+            Runner::Choice(arch) => {
+                Handle::new(stream.device()).unwrap().up_to(arch).choose(&problem)
+            }
+            Runner::Kernel(kernel) | Runner::KernelOn(kernel, _) => Ok(kernel),
+        };
+        let kernel = kernel.unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        kernel.run(problem, stream).unwrap_or_else(|error| panic!("{kernel:?}, {self:?}: {error}"));
+        kernel.description()
+    }
+
+    /// Tells the reference how `kernel` computes.
+    fn arithmetic<'a>(&self, reference: Reference<'a>, kernel: &Description) -> Reference<'a> {
+        let reference = reference.conjugate(self.conjugate[0], self.conjugate[1]);
+        let reference = if self.is_exact { reference.exact() } else { reference };
+        match (kernel.math, kernel.kind, kernel.inputs[0]) {
+            (Math::Tf32, Kind::WarpSpecialized, _) => reference.round_to_tf32(Ties::ToEven),
+            (Math::Tf32, ..) => reference.round_to_tf32(Ties::Away),
+            (Math::F16Sums, ..) => reference.accumulator(Accumulator::F16),
+            (Math::Xor, ..) => reference.xor(),
+            (.., ElementType::E4m3 | ElementType::E5m2) => {
+                reference.accumulator(Accumulator::PromotedFp8)
+            }
+            _ => reference,
+        }
+    }
+
+    fn values<T: Sample>(&self, len: usize, operand: u64, is_read: bool) -> Vec<T> {
+        match is_read {
+            true => T::values(len, self.is_exact, 4 * self.seed + operand),
+            false => vec![repeated(POISON); len],
         }
     }
 }
 
-impl Place {
-    /// Row after row.
-    fn offsets(self) -> impl Iterator<Item = usize> {
-        let [down, across] = if self.order == RowMajor { [self.ld, 1] } else { [1, self.ld] };
-        let row = move |row| {
-            (0..self.extent[1]).map(move |column| self.start + row * down + column * across)
-        };
-        (0..self.extent[0]).flat_map(row)
-    }
-
-    fn upload<T: Float>(self, stream: &Stream, values: &[T], around: f32) -> Buffer<T> {
-        let lines = self.extent[usize::from(self.order == ColumnMajor)];
-        let mut memory = vec![T::from_f32(around); self.start + lines * self.ld + MARGIN];
-        self.offsets().zip(values).for_each(|(offset, &value)| memory[offset] = value);
-        Buffer::from_slice(stream, &memory).unwrap()
-    }
-
-    fn view<T: Float>(self, buffer: &Buffer<T>) -> MatrixView<'_, T> {
-        let view =
-            if self.order == RowMajor { MatrixView::row_major } else { MatrixView::column_major };
-        let slice = buffer.as_slice().range(self.start..buffer.len()).unwrap();
-        view(slice, self.extent[0], self.extent[1], self.ld).unwrap()
-    }
-
-    fn view_mut<T: Float>(self, buffer: &mut Buffer<T>) -> MatrixViewMut<'_, T> {
-        let view = if self.order == RowMajor {
-            MatrixViewMut::row_major
-        } else {
-            MatrixViewMut::column_major
-        };
-        let range = self.start..buffer.len();
-        view(buffer.as_mut_slice().range(range).unwrap(), self.extent[0], self.extent[1], self.ld)
-            .unwrap()
-    }
+fn in_type(output: ElementType, scalar: c64) -> c64 {
+    if matches!(output, ElementType::C32 | ElementType::C64) { scalar } else { real(scalar.re) }
 }

@@ -1,70 +1,149 @@
 //! Every kernel, over sizes around the edges of its own tile.
 
-use falchion::epilogue::LinearCombination;
-use falchion::gemm::{Description, GemmKernel};
-use falchion::kernels::{CATALOGUE, Entry};
+use falchion::gemm::{Description, GemmKernel, Kind};
+use falchion::kernels::catalogue;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
-use falchion::numbers::Float;
-use falchion::{bf16, f16};
-use falchion_test_gemm::{SINGLE, TALL, TRIPLE};
+use falchion::numbers::c64;
+use falchion::runtime::EmulatorOptions;
+use falchion::{Arch, Device, Math};
+use falchion_test_gemm::{DOTS, PAIRS, PARTITIONED, PIECES, SINGLE, TALL, TRIPLE};
 
-use crate::case::{Case, Source};
+use crate::case::{Case, Runner, real};
+use crate::place::Fit::{Misaligned, Packed, Padded};
+use crate::types::check_for;
 
-fn check_kernel<T: Float, U: Float>(kernel: &GemmKernel<T, LinearCombination<U>>) {
-    let Description { tile, stages, cluster, layout_a, layout_b, name, .. } = *kernel.description();
-    let [m, n, k, stages] = [tile.m, tile.n, tile.k, stages].map(|value| value as usize);
-    let (patch_m, patch_n) = (m * cluster.row as usize, n * cluster.column as usize);
-    let case =
-        |m, n, k| Case { orders: [layout_a, layout_b, RowMajor, RowMajor], ..Case::new(m, n, k) };
+const OTHERS: [&GemmKernel; 7] = [&SINGLE, &TRIPLE, &TALL, &PIECES, &PARTITIONED, &DOTS, &PAIRS];
+
+/// A case in the kernel's own orders and arithmetic.
+fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
+    let [a, b] = kernel.layouts.unwrap_or([RowMajor, ColumnMajor]);
+    let n = if kernel.kind == Kind::MatrixVector { 1 } else { n };
+    Case { orders: [a, b, RowMajor, RowMajor], math: kernel.math, ..Case::new(m, n, k) }
+}
+
+/// The tile, with K in stored units.
+fn tile(kernel: &Description) -> [usize; 3] {
+    let per_unit = 8u32.div_ceil(kernel.inputs[0].bits());
+    [kernel.tile.m, kernel.tile.n, kernel.tile.k / per_unit].map(|side| side as usize)
+}
+
+fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
+    let ([m, n, k], stages) = (tile(kernel), kernel.stages as usize);
+    let (patch_m, patch_n) = (m * kernel.cluster.row as usize, n * kernel.cluster.column as usize);
+    let case = |m, n, k| native(kernel, [m, n, k]);
+    let [a, b, ..] = case(1, 1, 1).orders;
     let cases = [
         case(1, 2, 3),
-        Case { alpha: -2.0, padding: 1, ..case(m - 1, n - 1, k - 1) },
+        Case { alpha: real(-2.0), ..case(m - 1, n - 1, k - 1) },
         // Whole tiles of C, and more steps than the ring has stages.
-        Case { beta: 3.0, ..case(m, n, (stages + 1) * k) },
+        Case { beta: real(3.0), fits: [Packed; 4], ..case(m, n, (stages + 1) * k) },
         // Several tiles for each block, some wholly outside the matrix.
         Case {
-            alpha: 0.7,
-            beta: -1.3,
-            c: Source::InPlace,
+            alpha: c64::new(0.0078125, 0.5),
+            beta: c64::new(-1.25, 2.0),
+            is_in_place: true,
             is_exact: false,
             ..case(patch_m + 1, patch_n + 9, k + 1)
         },
-        Case { beta: 1.0, orders: [layout_a, layout_b, ColumnMajor, RowMajor], ..case(35, 70, 24) },
+        // Edges inside the tile that leave whole vectors, so that nothing is repacked.
+        Case { beta: real(1.0), orders: [a, b, ColumnMajor, RowMajor], ..case(48, 80, k + 16) },
+        Case {
+            beta: real(1.0),
+            fits: [Misaligned; 4],
+            conjugate: [true, false],
+            ..case(35, 70, 24)
+        },
+        Case {
+            orders: [a.transposed(), b.transposed(), RowMajor, RowMajor],
+            fits: [Packed, Misaligned, Padded, Packed],
+            conjugate: [false, true],
+            ..case(19, 21, 17)
+        },
+        Case { alpha: real(0.0), beta: real(-1.0), fits: [Misaligned; 4], ..case(9, 17, 5) },
     ];
-    for (seed, case) in (0..).zip(cases) {
-        println!("{name}");
-        Case { seed, ..case }.check_with(|problem, stream| kernel.run(problem, stream));
+    (0..).zip(cases).map(|(seed, case)| Case { seed, ..case })
+}
+
+fn check(kernels: impl Iterator<Item = &'static GemmKernel>) {
+    let mut count = 0;
+    for kernel in kernels {
+        let check = check_for(kernel.description());
+        cases(kernel.description()).for_each(|case| _ = check(case, Runner::Kernel(kernel)));
+        count += 1;
     }
+    assert!(count > 0, "there is no such kernel");
 }
 
-fn check_catalogue<T: Float, U: Float>() -> usize {
-    CATALOGUE.iter().filter_map(Entry::typed::<T, U>).map(check_kernel).count()
-}
-
-#[test]
-fn the_catalogue() {
-    let bf16 = check_catalogue::<bf16, bf16>()
-        + check_catalogue::<bf16, f16>()
-        + check_catalogue::<bf16, f32>();
-    let f16 = check_catalogue::<f16, f16>()
-        + check_catalogue::<f16, bf16>()
-        + check_catalogue::<f16, f32>();
-    assert_eq!(bf16 + f16, CATALOGUE.len(), "a kernel has types that this test does not name");
+fn generation(arch: Arch) -> impl Iterator<Item = &'static GemmKernel> {
+    catalogue().filter(move |kernel| kernel.description().resources.arch == arch)
 }
 
 #[test]
-fn other_tiles_stages_and_clusters() {
-    check_kernel(&SINGLE);
-    check_kernel(&TRIPLE);
-    check_kernel(&TALL);
+fn the_catalogue_for_sm_75() {
+    check(generation(Arch::Sm75));
+}
+
+#[test]
+fn the_catalogue_for_sm_80() {
+    check(generation(Arch::Sm80));
+}
+
+#[test]
+fn the_catalogue_for_sm_90a() {
+    check(generation(Arch::Sm90a));
+    let generations = [Arch::Sm75, Arch::Sm80, Arch::Sm90a].map(|arch| generation(arch).count());
+    assert_eq!(generations.iter().sum::<usize>(), catalogue().count());
+}
+
+#[test]
+fn other_products_tiles_and_partitions() {
+    check(OTHERS.into_iter());
+}
+
+/// The emulator counts what threads read and write. Hopper's own mainloop leaves shared memory to
+/// the copy engine and the tensor cores.
+#[test]
+fn mainloops_have_no_bank_conflicts() {
+    let device = Device::emulator_with(EmulatorOptions::default().count_bank_conflicts(true));
+    let mut conflicted = Vec::new();
+    for kernel in catalogue().chain([&PARTITIONED]) {
+        let description = kernel.description();
+        if !matches!(description.kind, Kind::DoubleBuffered | Kind::Multistage) {
+            continue;
+        }
+        check_for(description)(
+            native(description, tile(description)),
+            Runner::KernelOn(kernel, &device),
+        );
+        let mut sites = device.take_bank_conflicts().unwrap();
+        sites.retain(|site| !site.site.file().contains("falchion-epilogue"));
+        assert!(sites.len() >= 2, "{} has no writes or no reads: {sites:?}", description.name);
+        sites.retain(|site| site.conflicts > 0);
+        conflicted.extend(sites.into_iter().map(|site| format!("{}: {site:?}", description.name)));
+    }
+    assert!(conflicted.is_empty(), "{conflicted:#?}");
 }
 
 #[test]
 fn names_say_what_the_kernels_are() {
-    for entry in CATALOGUE {
-        let Description { name, input, output, layout_a, layout_b, tile, .. } =
-            *entry.description();
-        let [a, b] = [layout_a, layout_b].map(|order| if order == RowMajor { 't' } else { 'n' });
-        assert_eq!(name, format!("sm90_{input}_{output}_{a}{b}_{}x{}", tile.m, tile.n));
+    for kernel in catalogue() {
+        let Description { name, inputs: [a, b], output, layouts, tile, math, resources, .. } =
+            *kernel.description();
+        let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
+        let shape = layouts.map_or("gemv".to_owned(), |layouts| {
+            let [a, b] = layouts.map(|order| if order == RowMajor { 't' } else { 'n' });
+            format!("{a}{b}_{}x{}", tile.m, tile.n)
+        });
+        let suffix = match math {
+            Math::F16Sums => "_f16sums",
+            Math::Xor => "_xor",
+            _ => "",
+        };
+        let generation = resources.arch.capability();
+        assert_eq!(name, format!("sm{generation}_{inputs}_{output}_{shape}{suffix}"));
+        assert!(
+            std::ptr::eq(falchion::kernels::find(name).unwrap(), kernel),
+            "{name} is not unique"
+        );
     }
 }

@@ -2,7 +2,11 @@
 
 mod call;
 mod case;
+mod choice;
 #[cfg(any(feature = "cust", feature = "cudarc-0-19"))]
 mod foreign;
 mod kernels;
+mod place;
+mod precision;
 mod refusals;
+mod types;

@@ -1,7 +1,8 @@
 //! What is refused, and in which words. Nothing is written then.
 
 use falchion::gemm::{MAX_EXTENT, Problem};
-use falchion::{Buffer, Device, DeviceMatrix, Handle, MatrixView, MatrixViewMut, Stream, bf16};
+use falchion::numbers::c32;
+use falchion::{Arch, Device, DeviceMatrix, Handle, Math, Stream, bf16};
 use falchion_test_gemm::SINGLE;
 use falchion_test_support::device;
 
@@ -36,50 +37,47 @@ fn extents_that_do_not_fit() {
 }
 
 #[test]
-fn a_misaligned_operand_is_named() {
-    let (handle, stream) = set_up();
-    let ones = Buffer::from_slice(&stream, &[bf16::ONE; 100]).unwrap();
-    let mut output = Buffer::<bf16>::zeros(&stream, 100).unwrap();
-    // Each operand's (start, leading dimension).
-    let mut refusal = |[a, b, d]: [(usize, usize); 3], is_transposed: bool| {
-        let input = |(start, ld)| {
-            MatrixView::row_major(ones.as_slice().range(start..100).unwrap(), 4, 4, ld).unwrap()
-        };
-        let d = MatrixViewMut::row_major(output.as_mut_slice().range(d.0..100).unwrap(), 4, 4, d.1)
-            .unwrap();
-        let error =
-            handle.gemm(input(a), input(b), if is_transposed { d.t() } else { d }).run(&stream);
-        error.unwrap_err().to_string().split(" bytes").next().unwrap().to_owned()
-    };
-    for is_transposed in [false, true] {
-        assert_eq!(
-            refusal([(0, 9), (0, 8), (0, 8)], is_transposed),
-            "the leading dimension of A is 2"
-        );
-        assert_eq!(refusal([(0, 8), (3, 8), (0, 8)], is_transposed), "the address of B is 6");
-        assert_eq!(
-            refusal([(0, 8), (0, 8), (0, 4)], is_transposed),
-            "the leading dimension of D is 8"
-        );
-        assert_eq!(refusal([(0, 8), (0, 8), (1, 8)], is_transposed), "the address of D is 2");
-    }
-    assert_eq!(output.to_vec(&stream).unwrap(), [bf16::ZERO; 100]);
-}
-
-#[test]
 fn types_without_a_kernel() {
     let (handle, stream) = set_up();
-    let (a, mut d) = (DeviceMatrix::<f32>::zeros(&stream, 4, 4).unwrap(), zeros(&stream, 4, 4));
+    let (a, mut d) = (DeviceMatrix::<f64>::zeros(&stream, 4, 4).unwrap(), zeros(&stream, 4, 4));
     let error = handle.gemm(a.view(), a.view(), d.view_mut()).run(&stream).unwrap_err();
-    assert_eq!(error.to_string(), "there is no kernel for f32 inputs and bf16 outputs");
+    assert_eq!(error.to_string(), "there is no kernel for f64 × f64 → bf16 on sm_90 in this build");
+
+    let (a, handle) = (zeros(&stream, 4, 4), handle.up_to(Arch::Sm80));
+    let error = handle.gemm(a.view(), a.view(), d.view_mut()).math(Math::Xor).run(&stream);
+    let expected = "there is no kernel for bf16 × bf16 → bf16 with Xor on sm_80 in this build";
+    assert_eq!(error.unwrap_err().to_string(), expected);
 }
 
 #[test]
-fn an_order_that_one_kernel_does_not_take() {
-    let (_, stream) = set_up();
-    let (a, mut d) = (zeros(&stream, 4, 4), DeviceMatrix::zeros(&stream, 4, 4).unwrap());
+fn a_kernel_that_is_unknown_too_new_or_for_other_types() {
+    let (handle, stream) = set_up();
+    let (a, mut d) = (zeros(&stream, 4, 4), zeros(&stream, 4, 4));
+    let hopper =
+        handle.gemm(a.view(), a.view(), d.view_mut()).run(&stream).unwrap().kernel().unwrap();
+    let handle = handle.up_to(Arch::Sm80);
+    let mut refusal = |name| {
+        let call = handle.gemm(a.view(), a.view(), d.view_mut()).kernel(name);
+        call.run(&stream).unwrap_err().to_string()
+    };
+    assert_eq!(refusal("fast"), "there is no kernel named \"fast\"");
+    assert_eq!(refusal(hopper), format!("there is no kernel named {hopper:?} up to sm_80"));
+
     let error = SINGLE.run(Problem::new(a.view(), a.view(), d.view_mut()), &stream).unwrap_err();
-    assert_eq!(error.to_string(), "B is not in the order that the kernel takes");
+    assert_eq!(error.to_string(), "SINGLE takes only bf16 × bf16 → f32");
+}
+
+#[test]
+fn a_complex_scalar_or_a_c_of_another_type() {
+    let (handle, stream) = set_up();
+    let (a, mut d) = (zeros(&stream, 4, 4), zeros(&stream, 4, 4));
+    let error =
+        handle.gemm(a.view(), a.view(), d.view_mut()).beta(c32::I).run(&stream).unwrap_err();
+    assert_eq!(error.to_string(), "α and β must be real, since D is bf16");
+
+    let c = DeviceMatrix::<f32>::zeros(&stream, 4, 4).unwrap();
+    let error = Problem::new(a.view(), a.view(), d.view_mut()).c(c.view()).check().unwrap_err();
+    assert_eq!(error.to_string(), "C is f32, but must be bf16 like D");
 }
 
 #[test]

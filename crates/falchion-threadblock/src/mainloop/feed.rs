@@ -66,8 +66,16 @@ impl<C: WarpConfig, O: OperandTile> Staged<C, O> {
 }
 
 impl<C: WarpConfig, O: OperandTile> ThreadMap for Staged<C, O> {
-    const PARTITION: Partition =
-        Partition::stripmined(O::EXTENT, WarpGrid::<C>::THREADS, VECTOR_BITS / O::Element::BITS);
+    const PARTITION: Partition = {
+        let (threads, across) = (WarpGrid::<C>::THREADS, Self::LAYOUT.vectors_across());
+        let across = if across < threads { across } else { threads };
+        assert!(
+            threads.is_multiple_of(across),
+            "the block's threads must be a multiple of the 16-byte vectors in a line of the tile"
+        );
+        let grid = PitchLinearCoord::new(across, threads / across);
+        Partition::grid(O::EXTENT, grid, VECTOR_BITS / O::Element::BITS)
+    };
 }
 
 impl<C: WarpConfig, O: OperandTile> SharedLayout<Self, O::Element> for Staged<C, O> {
@@ -115,9 +123,9 @@ impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
             #[inline(always)]
             |access, address, is_inside| {
                 if access * parts / Self::ACCESSES == part {
-                    let (to, bytes) = (self.to.address(access), if is_inside { 16 } else { 0 });
+                    let to = self.to.address(access).cast::<Vector>();
                     // SAFETY: a vector inside the matrix is readable, and no other is read.
-                    unsafe { async_copy::copy_prefix::<Vector>(to.cast(), address.cast(), bytes) };
+                    unsafe { async_copy::copy_or_zero(to, address.cast(), is_inside) };
                 }
             },
         );

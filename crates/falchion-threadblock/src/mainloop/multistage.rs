@@ -39,10 +39,16 @@ impl Mainloop for Multistage {
         }
         wait_for_oldest::<C>();
 
-        // Fragments are loaded one product ahead, also from one stage into the next.
-        let mut fragments = reader.load(0);
+        let mut ahead = loads_ahead::<C>().then(
+            #[inline(always)]
+            || reader.load(0),
+        );
         for _ in 0..operands.steps::<C>() {
             for index in 0..loads {
+                let fragments = match ahead {
+                    Some(fragments) => fragments,
+                    None => reader.load(index),
+                };
                 // These go to the stage that was read before the last barrier.
                 a.copy(index, parts);
                 b.copy(index, parts);
@@ -53,15 +59,22 @@ impl Mainloop for Multistage {
                     wait_for_oldest::<C>();
                     reader.advance();
                 }
-                let next = reader.load((index + 1) % loads);
+                if let Some(next) = &mut ahead {
+                    *next = reader.load((index + 1) % loads);
+                }
                 C::Mma::multiply_add(&fragments, &mut accumulator);
-                fragments = next;
             }
         }
         async_copy::wait::<0>();
         thread::sync_threads();
         accumulator
     }
+}
+
+/// Whether fragments are loaded one product ahead, also from one stage into the next.
+#[inline(always)]
+const fn loads_ahead<C: WarpConfig>() -> bool {
+    C::STAGES % 2 == 1
 }
 
 /// Waits until every thread's share of the oldest of the `STAGES - 1` tiles in flight has landed.

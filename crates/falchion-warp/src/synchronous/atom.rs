@@ -1,11 +1,10 @@
 //! `mma.sync` as an atom, for real and complex numbers.
 
-use core::array::from_fn;
 use core::marker::PhantomData;
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use falchion_arch::mma::Mma;
-use falchion_core::{Complex, Element, c64, math};
+use bytemuck::Pod;
+use falchion_arch::mma::{F64M8N8K4, F64M16N8K8, Mma};
+use falchion_core::{Element, GemmCoord, c64};
 
 /// A matrix product of one warp, made of one kind of `mma.sync`: any [`Mma`], or a [`ComplexMma`].
 /// The trait is sealed.
@@ -29,6 +28,9 @@ pub trait WarpAtom: 'static + Sealed {
     /// One lane's share of the result.
     type Sums: Pod;
 
+    /// M, N and K.
+    const SHAPE: GemmCoord;
+
     /// `a · b + sums`. All 32 lanes make the call.
     #[track_caller]
     fn multiply_add(a: &Self::A, b: &Self::B, sums: Self::Sums) -> Self::Sums;
@@ -47,56 +49,71 @@ impl<I: Mma<ElementC: Pod>> WarpAtom for I {
     type B = I::RegistersB;
     type Sums = I::RegistersC;
 
+    const SHAPE: GemmCoord = <I as Mma>::SHAPE;
+
     #[inline(always)]
     fn multiply_add(a: &Self::A, b: &Self::B, sums: Self::Sums) -> Self::Sums {
         <I as Mma>::multiply_add(*a, *b, sums)
     }
 }
 
-/// The product of [`c64`] matrices, as four of the `f64` instruction `I`.
+/// The 8×8×4 product of [`c64`] matrices, from the `f64` instruction `I`: four of [`F64M8N8K4`], or
+/// one of [`F64M16N8K8`].
 #[derive(Debug)]
 pub struct ComplexMma<I>(PhantomData<I>);
 
-impl<I> Sealed for ComplexMma<I> {}
+macro_rules! complex_atoms {
+    ($($instruction:ty => $multiply_add:ident;)*) => {$(
+        impl Sealed for ComplexMma<$instruction> {}
 
-impl<I: Mma<ElementA = f64, ElementB = f64, ElementC = f64>> WarpAtom for ComplexMma<I> {
-    type Instruction = I;
-    type ElementA = c64;
-    type ElementB = c64;
-    type Sum = c64;
-    type A = [I::RegistersA; 2];
-    type B = [I::RegistersB; 2];
-    type Sums = [I::RegistersC; 2];
+        impl WarpAtom for ComplexMma<$instruction> {
+            type Instruction = $instruction;
+            type ElementA = c64;
+            type ElementB = c64;
+            type Sum = c64;
+            type A = c64;
+            type B = c64;
+            type Sums = [c64; 2];
 
-    #[inline(always)]
-    fn multiply_add(a: &Self::A, b: &Self::B, sums: Self::Sums) -> Self::Sums {
-        let (a, b, Complex { re, im }) = (split(a), split(b), split(&sums));
-        let mut negated = b.im;
-        for part in cast_slice_mut::<_, f64>(core::slice::from_mut(&mut negated)) {
-            *part = math::neg(*part);
+            const SHAPE: GemmCoord = GemmCoord::new(8, 8, 4);
+
+            #[inline(always)]
+            fn multiply_add(a: &c64, b: &c64, [left, right]: [c64; 2]) -> [c64; 2] {
+                let sums = $multiply_add(*a, *b, [left.re, right.re, left.im, right.im]);
+                [c64::new(sums[0], sums[2]), c64::new(sums[1], sums[3])]
+            }
         }
-        let (re, im) = (I::multiply_add(a.re, b.re, re), I::multiply_add(a.re, b.im, im));
-        join([I::multiply_add(a.im, negated, re), I::multiply_add(a.im, b.re, im)])
-    }
+    )*};
 }
 
-/// The real and the imaginary parts of some complex numbers. Only registers change their names.
-#[inline(always)]
-fn split<Parts: Pod>(numbers: &[Parts; 2]) -> Complex<Parts> {
-    let (numbers, mut parts): (&[f64], [Parts; 2]) = (cast_slice(numbers), Zeroable::zeroed());
-    let (flat, count) = (cast_slice_mut(&mut parts), numbers.len() / 2);
-    for index in 0..2 * count {
-        flat[index % 2 * count + index / 2] = numbers[index];
-    }
-    Complex::new(parts[0], parts[1])
+complex_atoms! {
+    F64M8N8K4 => part_by_part;
+    F64M16N8K8 => as_real_blocks;
 }
 
 #[inline(always)]
-fn join<Parts: Pod>(parts: [Parts; 2]) -> [Parts; 2] {
-    let (parts, mut numbers): (&[f64], [Parts; 2]) = (cast_slice(&parts), Zeroable::zeroed());
-    let (pairs, count) = (cast_slice_mut::<_, [f64; 2]>(&mut numbers), parts.len() / 2);
-    for (index, pair) in pairs.iter_mut().enumerate() {
-        *pair = from_fn(|part| parts[part * count + index]);
+#[track_caller]
+fn part_by_part(a: c64, b: c64, sums: [f64; 4]) -> [f64; 4] {
+    #[inline(always)]
+    #[track_caller]
+    fn add(a: f64, b: f64, sums: [f64; 2]) -> [f64; 2] {
+        <F64M8N8K4 as Mma>::multiply_add([a], [b], sums)
     }
-    numbers
+    let (re, im) = (add(a.re, b.re, [sums[0], sums[1]]), add(a.re, b.im, [sums[2], sums[3]]));
+    let (re, im) = (add(negated(a.im), b.im, re), add(a.im, b.re, im));
+    [re[0], re[1], im[0], im[1]]
+}
+
+/// A is taken as the real matrix [[re, −im], [im, re]], and B and the sums as [re, im]ᵀ. A number's
+/// parts then stay in the neighbouring registers that they were loaded to.
+#[inline(always)]
+#[track_caller]
+fn as_real_blocks(a: c64, b: c64, sums: [f64; 4]) -> [f64; 4] {
+    <F64M16N8K8 as Mma>::multiply_add([a.re, a.im, negated(a.im), a.re], [b.re, b.im], sums)
+}
+
+/// Flipping the bit in an integer unit leaves the `f64` unit to the products.
+#[inline(always)]
+fn negated(value: f64) -> f64 {
+    f64::from_bits(value.to_bits() ^ 1 << 63)
 }

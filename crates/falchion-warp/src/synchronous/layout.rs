@@ -19,7 +19,7 @@ pub enum Reads {
 /// The place of each element of an operand's tile. [`Multiplicand::LAYOUT`](super::Multiplicand::LAYOUT)
 /// picks one for the product that reads it. Use it as a constant, so that it folds away.
 ///
-/// It keeps 16-byte vectors whole, and eight threads that write consecutive ones do not conflict.
+/// It keeps 16-byte vectors whole.
 #[derive(Clone, Copy, Debug)]
 pub struct MultiplicandLayout {
     element_bits: u32,
@@ -79,6 +79,15 @@ impl MultiplicandLayout {
     pub const fn bytes(&self) -> u32 {
         let end = self.word_offset(PitchLinearCoord::new(0, self.extent.strided));
         end.next_multiple_of(BANK_WORDS) * 4
+    }
+
+    /// The vectors of a line that neighbouring threads should write, before they go on to the next.
+    /// They then have no bank conflicts.
+    pub const fn vectors_across(&self) -> u32 {
+        match self.pattern {
+            Pattern::Crosswise(segment @ ..BANK_WORDS) => segment / VECTOR_WORDS,
+            _ => self.extent.contiguous / VECTOR_WORDS,
+        }
     }
 
     /// The extent after which the pattern repeats: a step of whole periods adds its own offset to

@@ -43,7 +43,7 @@ impl<A: WarpAtom, const ROWS: usize, const COLUMNS: usize> TiledMma for TensorOp
 
     const ARCH: Arch = A::Instruction::ARCH;
     const OPERATION: Operation = A::Instruction::OPERATION;
-    const INSTRUCTION: GemmCoord = A::Instruction::SHAPE;
+    const INSTRUCTION: GemmCoord = A::SHAPE;
     const THREADS: u32 = warp::THREADS;
     const EXTENT: MatrixCoord =
         MatrixCoord::new(ROWS as u32 * Self::INSTRUCTION.m, COLUMNS as u32 * Self::INSTRUCTION.n);

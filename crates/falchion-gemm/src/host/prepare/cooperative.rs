@@ -18,7 +18,7 @@ impl<C, Loop, T> Prepare for Cooperative<C, Loop, LinearCombination<T, SumOf<C>>
 where
     C: WarpConfig,
     Loop: Mainloop,
-    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + Pod,
+    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + ConvertFrom<SumOf<C>> + Pod,
 {
     const DESCRIPTION: Description = Description::of::<C, LinearCombination<T, SumOf<C>>>(
         if matches!(Loop::ARCH, Arch::Sm75) { Kind::DoubleBuffered } else { Kind::Multistage },

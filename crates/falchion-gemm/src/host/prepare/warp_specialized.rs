@@ -19,7 +19,7 @@ use crate::{Description, Error, Kind};
 impl<C, T> Prepare for WarpSpecialized<C, LinearCombination<T, SumOf<C>>>
 where
     C: TmaConfig,
-    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + Pod,
+    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + ConvertFrom<SumOf<C>> + Pod,
 {
     const DESCRIPTION: Description = Description::of::<C, LinearCombination<T, SumOf<C>>>(
         Kind::WarpSpecialized,

@@ -1,0 +1,81 @@
+//! Which kernel a handle picks, and what it repacks.
+
+use falchion::gemm::{Description, Operand, Problem};
+use falchion::numbers::{ElementType, Stored, e4m3, s4x2};
+use falchion::runtime::EmulatorOptions;
+use falchion::{Arch, Device, DeviceMatrix, Handle, bf16, f16};
+
+fn card(capability: u32, kibibytes: u32) -> Device {
+    let options = EmulatorOptions::default().capability(capability);
+    Device::emulator_with(options.shared_bytes_per_block(kibibytes * 1024))
+}
+
+/// The kernel for A·Bᵀ of two square matrices.
+fn chosen<T: Stored, D: Stored>(device: &Device) -> &'static Description {
+    let stream = device.new_stream().unwrap();
+    let a = DeviceMatrix::<T>::zeros(&stream, 256, 256).unwrap();
+    let mut d = DeviceMatrix::<D>::zeros(&stream, 256, 256).unwrap();
+    let problem = Problem::new(a.view(), a.view().t(), d.view_mut());
+    Handle::new(device).unwrap().choose(&problem).unwrap().description()
+}
+
+#[test]
+fn each_card_gets_the_newest_kernels_that_fit_it() {
+    let cards = [
+        (75, 64, Arch::Sm75),
+        (80, 163, Arch::Sm80),
+        (86, 99, Arch::Sm80),
+        (86, 48, Arch::Sm75),
+        (90, 227, Arch::Sm90a),
+        (100, 227, Arch::Sm80),
+        (120, 99, Arch::Sm80),
+    ];
+    for (capability, kibibytes, arch) in cards {
+        let device = card(capability, kibibytes);
+        let kernels = [
+            chosen::<f16, f16>(&device),
+            chosen::<bf16, f32>(&device),
+            chosen::<e4m3, f32>(&device),
+            chosen::<f64, f64>(&device),
+            chosen::<i8, i32>(&device),
+        ];
+        for kernel in kernels {
+            assert_eq!(kernel.resources.arch, arch, "{} on sm_{capability}", kernel.name);
+            assert!(kernel.resources.shared_bytes <= kibibytes * 1024);
+        }
+    }
+}
+
+#[test]
+fn a_card_that_is_too_old_is_refused() {
+    let error = Handle::new(&card(70, 96)).unwrap_err().to_string();
+    assert!(error.ends_with("it needs sm_75 or newer, but emulator is sm_70"), "{error}");
+}
+
+#[test]
+fn a_type_is_widened_only_where_the_card_lacks_it() {
+    let (turing, ampere, hopper) = (card(75, 64), card(80, 163), card(90, 227));
+    assert_eq!(chosen::<e4m3, f16>(&hopper).inputs[0], ElementType::E4m3);
+    assert_eq!(chosen::<e4m3, f16>(&ampere).inputs[0], ElementType::F16);
+    assert_eq!(chosen::<s4x2, i32>(&hopper).inputs[0], ElementType::S8);
+    assert_eq!(chosen::<s4x2, i32>(&ampere).inputs[0], ElementType::S4);
+    assert_eq!(chosen::<bf16, f32>(&ampere).inputs[0], ElementType::Bf16);
+    assert_eq!(chosen::<bf16, f32>(&turing).inputs[0], ElementType::F32);
+}
+
+#[test]
+fn only_the_operand_at_fault_is_repacked() {
+    let device = Device::emulator();
+    let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
+    let input = DeviceMatrix::<bf16>::zeros(&stream, 9, 9).unwrap();
+    let mut d = DeviceMatrix::<bf16>::zeros(&stream, 8, 8).unwrap();
+    let from = |column: usize| input.view().window(0..8, column..column + 8).unwrap();
+    for (a, b, is_transposed) in (0..8).map(|bits| (bits & 1, bits >> 1 & 1, bits >= 4)) {
+        let d = if is_transposed { d.view_mut().t() } else { d.view_mut() };
+        let launched = handle.gemm(from(a), from(b), d).run(&stream).unwrap();
+        assert_eq!(
+            [Operand::A, Operand::B].map(|input| launched.repacked(input)),
+            [a == 1, b == 1]
+        );
+    }
+}

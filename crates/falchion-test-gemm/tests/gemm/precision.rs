@@ -1,0 +1,85 @@
+//! Results that a sloppy accumulator, conversion or rounding would get wrong.
+
+use falchion::numbers::{ConvertFrom, Stored, e4m3};
+use falchion::{Arch, DeviceMatrix, Handle, Math, f16};
+use falchion_test_support::device;
+
+const GENERATIONS: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
+
+/// The elements of D, where both rows of A are `a`, and all `n` columns of B are `b`.
+fn product<T: Stored, D: Stored>(
+    arch: Arch,
+    math: Math,
+    alpha: f32,
+    [a, b]: [&[T]; 2],
+    n: usize,
+) -> Vec<D> {
+    let device = device();
+    let (handle, stream) =
+        (Handle::new(&device).unwrap().up_to(arch), device.new_stream().unwrap());
+    let a = DeviceMatrix::from_slice(&stream, 2, a.len(), &a.repeat(2)).unwrap();
+    let b = DeviceMatrix::from_slice(&stream, n, b.len(), &b.repeat(n)).unwrap();
+    let mut d = DeviceMatrix::zeros(&stream, 2, n).unwrap();
+    handle.gemm(a.view(), b.view().t(), d.view_mut()).alpha(alpha).math(math).run(&stream).unwrap();
+    d.to_vec(&stream).unwrap()
+}
+
+#[test]
+fn f32_is_true_f32_unless_tf32_is_asked_for_and_that_rounds() {
+    let inputs = [&[1.0 + 0.5f32.powi(11) + 0.5f32.powi(12); 1024][..], &[1.0; 1024]];
+    for arch in GENERATIONS {
+        assert_eq!(product::<f32, f32>(arch, Math::Standard, 1.0, inputs, 2), [1024.75; 4]);
+    }
+    for arch in [Arch::Sm80, Arch::Sm90a] {
+        assert_eq!(product::<f32, f32>(arch, Math::Tf32, 1.0, inputs, 2), [1025.0; 4]);
+    }
+}
+
+#[test]
+fn f16_sums_only_when_asked_for() {
+    // After the first term, each instruction adds less than half of f16's step there.
+    let mut a = [f16::from_f32(0.03125); 1024];
+    a[0] = f16::from_f32(2048.0);
+    for arch in GENERATIONS {
+        let sum =
+            |math| product::<f16, f16>(arch, math, 1.0, [&a, &[f16::ONE; 1024]], 2)[0].to_f32();
+        assert_eq!((sum(Math::Standard), sum(Math::F16Sums)), (2080.0, 2048.0));
+    }
+}
+
+#[test]
+fn a_long_sum_of_8_bit_floats_keeps_its_small_terms() {
+    let mut line = vec![e4m3::convert_from(0.5f32); 16384];
+    line[0] = e4m3::convert_from(256f32);
+    // The exact sum is 69,631.75. Without promotion Hopper gives 65,536.
+    for sum in product::<e4m3, f32>(Arch::Sm90a, Math::Standard, 1.0, [&line, &line], 2) {
+        assert!((69_600.0..=69_631.75).contains(&sum), "{sum}");
+    }
+}
+
+#[test]
+fn integers_beyond_f32_are_exact() {
+    let line = [255u8; 301];
+    for arch in GENERATIONS {
+        let sums = |alpha| product::<u8, i32>(arch, Math::Standard, alpha, [&line, &line], 2);
+        assert_eq!((sums(1.0), sums(-3.0)), (vec![19_572_525; 4], vec![-58_717_575; 4]));
+    }
+}
+
+#[test]
+fn narrow_integers_round_to_even_and_saturate_in_every_column() {
+    let rows = [
+        (100, 2.0, 127),
+        (-100, 2.0, -128),
+        (1, 0.5, 0),
+        (3, 0.5, 2),
+        (5, 0.5, 2),
+        (-11, 0.25, -3),
+    ];
+    for (arch, (value, alpha, expected)) in
+        GENERATIONS.into_iter().flat_map(|arch| rows.map(|row| (arch, row)))
+    {
+        let d = product::<i8, i8>(arch, Math::Standard, alpha, [&[value], &[1]], 17);
+        assert_eq!(d, [expected; 34], "{arch}: {alpha} × {value}");
+    }
+}
