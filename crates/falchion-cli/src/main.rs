@@ -3,7 +3,9 @@
 mod algebra;
 mod failure;
 mod gemm;
+mod kernels;
 mod layout;
+mod names;
 mod numbers;
 mod output_file;
 
@@ -17,6 +19,7 @@ use clap::Parser;
 #[command(name = "falchion", version)]
 enum Command {
     Gemm(gemm::Arguments),
+    Kernels(kernels::Arguments),
     Layout(layout::Arguments),
     Algebra(algebra::Arguments),
 }
@@ -32,6 +35,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout());
     match command {
         Command::Gemm(arguments) => gemm::run(&arguments, &mut out)?,
+        Command::Kernels(arguments) => kernels::run(&arguments, &mut out)?,
         Command::Layout(arguments) => layout::run(&arguments, &mut out)?,
         Command::Algebra(arguments) => algebra::run(&arguments, &mut out)?,
     }

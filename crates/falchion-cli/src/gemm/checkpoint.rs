@@ -84,11 +84,14 @@ fn stored_type(dtype: Dtype) -> Result<StoredType> {
         Dtype::BF16 => StoredType::Bf16,
         Dtype::F32 => StoredType::F32,
         Dtype::F64 => StoredType::F64,
+        Dtype::C64 => StoredType::C32,
         Dtype::BOOL => StoredType::Bool,
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => StoredType::Signed(dtype.bitsize() / 8),
         Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => {
             StoredType::Unsigned(dtype.bitsize() / 8)
         }
-        _ => bail!("its type {dtype} is not F16, BF16, F32, F64, F8_E4M3, F8_E5M2 or an integer"),
+        _ => bail!(
+            "its type {dtype} is not F16, BF16, F32, F64, C64, F8_E4M3, F8_E5M2 or an integer"
+        ),
     })
 }

@@ -2,23 +2,29 @@
 
 mod checkpoint;
 mod device;
+mod dispatch;
+mod factor;
 mod multiply;
 mod npy;
+mod number;
 mod operand;
 mod problem;
+mod report;
 mod result_file;
 mod stored;
+mod types;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
-use falchion::{bf16, f16};
+use falchion::Arch;
+use falchion_core::ElementType;
 
 use self::device::DeviceChoice;
-use self::multiply::multiply;
+use self::factor::Factor;
 use self::problem::Problem;
+use crate::names;
 
 /// Multiply matrices from files: D = alpha·A·B + beta·C
 #[derive(clap::Args)]
@@ -39,21 +45,38 @@ pub struct Arguments {
     #[arg(long)]
     c: Option<PathBuf>,
 
-    /// The factor of A·B
-    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = factor)]
-    alpha: f32,
+    /// The factor of A·B, such as 0.5 or 1+2i
+    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true)]
+    alpha: Factor,
 
     /// The factor of C [default: 1 with --c]
-    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = factor)]
-    beta: Option<f32>,
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    beta: Option<Factor>,
 
-    /// Round A and B to this type [default: keep their type]
-    #[arg(long = "type", value_name = "T")]
-    input_type: Option<InputType>,
+    /// Use the complex conjugate of A
+    #[arg(long)]
+    conjugate_a: bool,
 
-    /// The result's type; bf16 is saved widened to f32 [default: that of A and B]
-    #[arg(long = "out-type", value_name = "T")]
-    output_type: Option<OutputType>,
+    /// Use the complex conjugate of B
+    #[arg(long)]
+    conjugate_b: bool,
+
+    /// Convert A and B to this type [default: their own, or one that holds both]
+    #[arg(long = "type", value_name = "T", value_parser = names::element_type(types::INPUTS))]
+    input_type: Option<ElementType>,
+
+    /// The result's type; bf16 is saved widened to f32 [default: that of A and B, but s32 for
+    /// integers and f32 for 8-bit floats]
+    #[arg(long = "out-type", value_name = "T", value_parser = names::element_type(types::OUTPUTS))]
+    output_type: Option<ElementType>,
+
+    /// Use this one of the kernels that `falchion kernels` lists, and by default its types
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+
+    /// Use no kernel of a newer generation
+    #[arg(long, value_parser = names::arch())]
+    arch: Option<Arch>,
 
     /// Where to multiply; auto is the GPU if there is a usable one, and otherwise the emulator
     #[arg(long, default_value = "auto")]
@@ -64,47 +87,31 @@ pub struct Arguments {
     verify: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum InputType {
-    #[value(aliases = ["float16", "fp16"])]
-    F16,
-    #[value(alias = "bfloat16")]
-    Bf16,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum OutputType {
-    #[value(aliases = ["float16", "fp16"])]
-    F16,
-    #[value(alias = "bfloat16")]
-    Bf16,
-    #[value(aliases = ["float32", "fp32"])]
-    F32,
-}
-
-/// Checks all that the files' headers allow, and only then opens a device and reads the matrices.
+/// Checks all that the options and the files' headers allow, and only then reads the matrices.
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let problem = Problem::new(arguments)?;
     result_file::check_destination(&arguments.out, problem.operands())?;
 
-    let (session, description) = device::open(arguments.device)?;
+    let (mut session, description) = device::open(arguments.device)?;
+    if let Some(arch) = arguments.arch {
+        session.handle = session.handle.up_to(arch);
+    }
+    let multiply = dispatch::select(&session, &problem)?;
     writeln!(out, "device: {description}")?;
     // The work can take a while, and goes on if nobody reads this. The last flush reports a failure.
     let _ = out.flush();
 
-    let multiply = match (problem.input_type, arguments.output_type) {
-        (InputType::F16, None | Some(OutputType::F16)) => multiply::<f16, f16>,
-        (InputType::F16, Some(OutputType::Bf16)) => multiply::<f16, bf16>,
-        (InputType::F16, Some(OutputType::F32)) => multiply::<f16, f32>,
-        (InputType::Bf16, Some(OutputType::F16)) => multiply::<bf16, f16>,
-        (InputType::Bf16, None | Some(OutputType::Bf16)) => multiply::<bf16, bf16>,
-        (InputType::Bf16, Some(OutputType::F32)) => multiply::<bf16, f32>,
-    };
-    multiply(&session, &problem, arguments, out)
-}
+    let product = multiply(&session, &problem)?;
+    report::launch(&product.launched, out)?;
+    if let Some(verdict) = product.verdict {
+        ensure!(verdict.passed(), "verification failed, so nothing was saved: {verdict}");
+        writeln!(out, "verified: {verdict}")?;
+    }
 
-fn factor(text: &str) -> Result<f32> {
-    let value: f32 = text.parse()?;
-    ensure!(value.is_finite(), "it must be a finite f32");
-    Ok(value)
+    let ([m, n], output) = (problem.extent(), problem.types.output);
+    let extremes = result_file::save(&arguments.out, [m, n], output, product.values)?;
+    let widened = if output == ElementType::Bf16 { ", widened to f32" } else { "" };
+    writeln!(out, "saved: {} ({m}×{n} {output}{widened})", arguments.out.display())?;
+    report::warn_of_overflow(&problem, product.largest, extremes);
+    Ok(())
 }

@@ -1,63 +1,89 @@
-//! The work itself, once the types are known.
+//! The work on the device. It is compiled once for each choice of types, so it is kept short.
 
-use std::io::{self, Write};
-
-use anyhow::{Context, Result, ensure};
-use falchion::DeviceMatrix;
-use falchion_core::{ElementType, Float};
+use anyhow::{Context, Result};
+use falchion::gemm::{self, Description, Kind};
+use falchion::{DeviceMatrix, Error, Launched, Math};
+use falchion_core::{ElementType, c64};
+use falchion_reference::{Accumulator, Ties, Verdict};
 
 use super::device::Session;
+use super::factor::is_scaled_in_f64;
+use super::number::{Number, is_fp8};
 use super::problem::Problem;
-use super::{Arguments, result_file};
 
-/// Multiplies with A and B as `Input`, and C and D as `Output`; then verifies, saves and reports.
-pub fn multiply<Input: Float, Output: Float>(
-    Session { handle, stream }: &Session,
-    problem: &Problem,
-    arguments: &Arguments,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let (alpha, beta, [m, n]) =
-        (arguments.alpha, problem.beta, [problem.a.extent[0], problem.b.extent[1]]);
-    let (a, b) = (problem.a.upload::<Input>(stream)?, problem.b.upload::<Input>(stream)?);
-    let c = problem.c.as_ref().filter(|_| beta != 0.0);
-    let c = c.map(|c| c.upload::<Output>(stream)).transpose()?;
-    let mut d = DeviceMatrix::<Output>::zeros(stream, m, n)
-        .with_context(|| format!("cannot hold a {m}×{n} result"))?;
-
-    let mut gemm = handle.gemm(a.view(), b.view(), d.view_mut()).alpha(alpha);
-    let mut reference = falchion_reference::Gemm::new(a.view(), b.view()).alpha(alpha);
-    if let Some(c) = &c {
-        gemm = gemm.beta(beta).c(c.view());
-        reference = reference.add(beta, c.view());
-    }
-    let kernel = gemm.run(stream)?.kernel();
-    writeln!(out, "kernel: {}", kernel.unwrap_or("none (the result is empty)"))?;
-
-    if arguments.verify {
-        let verdict = reference.check(stream, d.view())?;
-        ensure!(verdict.passed(), "verification failed, so nothing was saved: {verdict}");
-        writeln!(out, "verified: {verdict}")?;
-    }
-
-    let elements = d.to_vec(stream)?;
-    let saved_type = result_file::save(&arguments.out, [m, n], &elements)?;
-    let widened = if saved_type == Output::TYPE { "" } else { ", widened to f32" };
-    writeln!(out, "saved: {} ({m}×{n} {}{widened})", arguments.out.display(), Output::TYPE)?;
-    if a.is_finite && b.is_finite && c.as_ref().is_none_or(|c| c.is_finite) {
-        warn_of_overflow(&elements);
-    }
-    Ok(())
+pub struct Product {
+    pub launched: Launched,
+    pub verdict: Option<Verdict>,
+    /// The largest magnitudes in A, B and C. NaN counts as infinite.
+    pub largest: [f64; 3],
+    /// The elements of D, row after row.
+    pub values: Box<dyn Iterator<Item = c64>>,
 }
 
-/// Says so if finite operands gave elements that are not finite.
-fn warn_of_overflow<T: Float>(elements: &[T]) {
-    let count = elements.iter().filter(|element| !element.to_f32().is_finite()).count();
-    if count > 0 {
-        let (all, name) = (elements.len(), T::TYPE);
-        let cure = if name == ElementType::F16 { "; --out-type f32 has a wider range" } else { "" };
-        // The result is saved, so a closed standard error is no reason to fail.
-        let _ =
-            writeln!(io::stderr(), "warning: {count} of {all} elements overflowed {name}{cure}");
+/// Asks for a kernel with tiny stand-ins for the matrices, which are vectors if those are.
+pub fn rehearse<A: Number, B: Number, D: Number>(
+    Session { handle, stream }: &Session,
+    problem: &Problem,
+) -> Result<(), Error> {
+    let [m, n] = problem.extent().map(|extent| extent.min(2));
+    let (a, b) = (DeviceMatrix::<A>::zeros(stream, m, 1)?, DeviceMatrix::<B>::zeros(stream, 1, n)?);
+    let mut d = DeviceMatrix::<D>::zeros(stream, m, n)?;
+    let stand_in = gemm::Problem::new(a.view(), b.view(), d.view_mut()).math(problem.types.math);
+    match problem.kernel {
+        Some(kernel) => kernel.plan(&stand_in).and_then(|_| kernel.check(handle.device())),
+        None => handle.choose(&stand_in).map(drop),
+    }
+}
+
+/// Reads the operands, multiplies them, and checks the result if that was asked for.
+pub fn multiply<A: Number, B: Number, D: Number>(
+    Session { handle, stream }: &Session,
+    problem: &Problem,
+) -> Result<Product> {
+    let &Problem { alpha, beta, conjugate: [conjugate_a, conjugate_b], .. } = problem;
+    let [m, n] = problem.extent();
+    let mut d = DeviceMatrix::<D>::zeros(stream, m, n)
+        .with_context(|| format!("cannot hold a {m}×{n} result"))?;
+    let (a, b) = (problem.a.upload::<A>(stream)?, problem.b.upload::<B>(stream)?);
+    let c = problem.addend().map(|c| c.upload::<D>(stream)).transpose()?;
+
+    let gemm = handle.gemm(a.view(), b.view(), d.view_mut()).math(problem.types.math);
+    let mut gemm = gemm.alpha(alpha).conjugate(conjugate_a, conjugate_b);
+    let reference = falchion_reference::Gemm::new(a.view(), b.view());
+    let mut reference = reference.wide_alpha(alpha).conjugate(conjugate_a, conjugate_b);
+    if let Some(c) = &c {
+        gemm = gemm.beta(beta).c(c.view());
+        reference = reference.wide_add(beta, c.view());
+    }
+    if let Some(kernel) = problem.kernel {
+        gemm = gemm.kernel(kernel.description().name);
+    }
+    let launched = gemm.run(stream)?;
+
+    if let Some(kernel) = launched.kernel().and_then(falchion::kernels::find) {
+        reference = with_arithmetic_of(kernel.description(), reference);
+    }
+    Ok(Product {
+        launched,
+        verdict: problem.verify.then(|| reference.check(stream, d.view())).transpose()?,
+        largest: [a.largest, b.largest, c.as_ref().map_or(0.0, |c| c.largest)],
+        values: Box::new(d.to_vec(stream)?.into_iter().map(D::value)),
+    })
+}
+
+/// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.
+fn with_arithmetic_of<'a>(
+    kernel: &Description,
+    reference: falchion_reference::Gemm<'a>,
+) -> falchion_reference::Gemm<'a> {
+    let is_wgmma = kernel.kind == Kind::WarpSpecialized;
+    match kernel.math {
+        Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
+        _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),
+        _ if is_wgmma && is_fp8(kernel.inputs[0]) => {
+            reference.accumulator(Accumulator::PromotedFp8)
+        }
+        _ if is_scaled_in_f64(kernel.output) => reference.accumulator(Accumulator::F64),
+        _ => reference,
     }
 }

@@ -26,13 +26,17 @@ pub fn read_header(mut file: &File) -> Result<StoredArray> {
         (TypeChar::Float, 2) => StoredType::F16,
         (TypeChar::Float, 4) => StoredType::F32,
         (TypeChar::Float, 8) => StoredType::F64,
+        (TypeChar::Complex, 8) => StoredType::C32,
+        (TypeChar::Complex, 16) => StoredType::C64,
         (TypeChar::Bool, 1) => StoredType::Bool,
         (TypeChar::Int, bytes @ 1..=8) => StoredType::Signed(bytes as usize),
         (TypeChar::Uint, bytes @ 1..=8) => StoredType::Unsigned(bytes as usize),
         (TypeChar::RawData, _) => bail!(
             "its type '{element}' is raw bytes; .npy has no bf16, so save that as float32 or in safetensors"
         ),
-        _ => bail!("its type '{element}' is not float16, float32, float64 or an integer"),
+        _ => bail!(
+            "its type '{element}' is not float16, float32, float64, complex64, complex128 or an integer"
+        ),
     };
     let offset = file.stream_position()?;
     require_bytes(file_bytes, offset, header.len().saturating_mul(stored_type.bytes() as u64))?;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use falchion::{DeviceMatrix, MatrixView, Stream};
-use falchion_core::Float;
+use falchion_core::ElementType;
 
+use super::number::{Number, check_conversion, is_complex};
 use super::stored::StoredArray;
 use super::{checkpoint, npy};
 
@@ -29,8 +30,8 @@ pub struct Operand {
 pub struct Uploaded<T> {
     matrix: DeviceMatrix<T>,
     is_transposed: bool,
-    /// Whether it holds no NaN and no infinity.
-    pub is_finite: bool,
+    /// The largest magnitude of a real or imaginary part. NaN counts as infinite.
+    pub largest: f64,
 }
 
 impl Operand {
@@ -61,37 +62,48 @@ impl Operand {
         Ok(Self { extent: [rows.try_into()?, columns.try_into()?], array, checkpoint, label, file })
     }
 
+    /// Refuses a `target` that would drop the imaginary parts.
+    pub fn check_target(&self, target: ElementType) -> Result<()> {
+        let stored = self.array.stored_type;
+        ensure!(
+            is_complex(target) || !stored.is_complex(),
+            "{self} is {stored}, and {target} has no imaginary part; pass --type c32 or --type c64"
+        );
+        Ok(())
+    }
+
     /// Reads the elements, rounds each once to `T` and copies them to the device.
-    pub fn upload<T: Float>(&self, stream: &Stream) -> Result<Uploaded<T>> {
-        let (elements, is_finite) = self.read().with_context(|| format!("cannot read {self}"))?;
+    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<Uploaded<T>> {
+        let (elements, largest) = self.read().with_context(|| format!("cannot read {self}"))?;
         let ([rows, columns], is_transposed) = (self.extent, self.array.is_column_major);
         let (lines, line_length) = if is_transposed { (columns, rows) } else { (rows, columns) };
         let matrix = DeviceMatrix::from_slice(stream, lines, line_length, &elements)
             .with_context(|| format!("cannot upload {self}"))?;
-        Ok(Uploaded { matrix, is_transposed, is_finite })
+        Ok(Uploaded { matrix, is_transposed, largest })
     }
 
-    /// The elements in the file's order, and whether they are all finite.
-    fn read<T: Float>(&self) -> Result<(Vec<T>, bool)> {
+    /// The elements in the file's order, and their largest magnitude.
+    fn read<T: Number>(&self) -> Result<(Vec<T>, f64)> {
         let (count, size) = (self.extent[0] * self.extent[1], self.array.stored_type.bytes());
-        let (mut elements, mut is_finite) = (Vec::new(), true);
+        let (mut elements, mut largest) = (Vec::new(), 0f64);
         elements.try_reserve_exact(count)?;
         let (mut file, mut bytes) = (&self.file, Vec::new());
         file.seek(SeekFrom::Start(self.array.offset))?;
         while elements.len() < count {
             bytes.resize(CHUNK.min(count - elements.len()) * size, 0);
             file.read_exact(&mut bytes)?;
-            for value in bytes.chunks_exact(size).map(|element| self.array.decode(element)) {
-                let rounded = T::from_f64(value);
-                if !rounded.to_f32().is_finite() {
-                    let (position, target) = (self.position(elements.len()), T::TYPE);
-                    ensure!(!value.is_finite(), "{value:e} at {position:?} overflows {target}");
-                    is_finite = false;
-                }
+            for element in bytes.chunks_exact(size) {
+                let value = self.array.decode(element, T::TYPE);
+                let rounded = T::round(value);
+                check_conversion(value, rounded.value(), T::TYPE, || {
+                    self.position(elements.len())
+                })?;
+                let magnitude = value.re.abs().max(value.im.abs());
+                largest = largest.max(if value.is_nan() { f64::INFINITY } else { magnitude });
                 elements.push(rounded);
             }
         }
-        Ok((elements, is_finite))
+        Ok((elements, largest))
     }
 
     /// The row and column of the file's element number `index`.
@@ -111,7 +123,7 @@ impl fmt::Display for Operand {
     }
 }
 
-impl<T: Float> Uploaded<T> {
+impl<T: Number> Uploaded<T> {
     pub fn view(&self) -> MatrixView<'_, T> {
         if self.is_transposed { self.matrix.view().t() } else { self.matrix.view() }
     }

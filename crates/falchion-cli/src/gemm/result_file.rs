@@ -1,14 +1,16 @@
 //! Saving the result as a `.npy` file.
 
+use std::convert::identity;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail, ensure};
-use falchion_core::{ElementType, Float, f16};
+use falchion_core::{ElementType, bf16, c32, c64, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
 use super::checkpoint;
+use super::number::Number;
 use super::operand::Operand;
 use crate::output_file;
 
@@ -45,25 +47,48 @@ fn rehearse(path: &Path) -> Result<()> {
     if was_opened { Ok(()) } else { outcome }
 }
 
-/// Saves `elements`, which come row after row, and returns the type that the file has.
-pub fn save<T: Float>(path: &Path, extent: [usize; 2], elements: &[T]) -> Result<ElementType> {
-    let saved_type = if T::TYPE == ElementType::F16 { ElementType::F16 } else { ElementType::F32 };
-    output_file::write(path, |file| match saved_type {
-        ElementType::F16 => {
-            write(file, extent, bytemuck::cast_slice::<T, f16>(elements).iter().copied())
-        }
-        _ => write(file, extent, elements.iter().map(|element| element.to_f32())),
+/// Saves `values`, which come row after row, as `element`. Returns how many are then not finite, or
+/// are at a limit of an integer type other than 0.
+pub fn save(
+    path: &Path,
+    extent: [usize; 2],
+    element: ElementType,
+    values: impl Iterator<Item = c64>,
+) -> Result<usize> {
+    let mut extremes = 0;
+    output_file::write(path, |file| {
+        extremes = match element {
+            ElementType::F16 => write(file, extent, values, identity::<f16>),
+            ElementType::Bf16 => write(file, extent, values, bf16::to_f32),
+            ElementType::F32 => write(file, extent, values, identity::<f32>),
+            ElementType::F64 => write(file, extent, values, identity::<f64>),
+            ElementType::C32 => write(file, extent, values, identity::<c32>),
+            ElementType::C64 => write(file, extent, values, identity::<c64>),
+            ElementType::S8 => write(file, extent, values, identity::<i8>),
+            ElementType::U8 => write(file, extent, values, identity::<u8>),
+            ElementType::S32 => write(file, extent, values, identity::<i32>),
+            _ => bail!("a .npy file cannot hold {element}"),
+        }?;
+        Ok(())
     })?;
-    Ok(saved_type)
+    Ok(extremes)
 }
 
-fn write<T: AutoSerialize>(
+fn write<T: Number, Saved: AutoSerialize>(
     file: &mut dyn Write,
     extent: [usize; 2],
-    elements: impl Iterator<Item = T>,
-) -> Result<()> {
+    values: impl Iterator<Item = c64>,
+    widen: impl Fn(T) -> Saved,
+) -> Result<usize> {
     let shape = extent.map(|extent| extent as u64);
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
-    writer.extend(elements)?;
-    Ok(writer.finish()?)
+    let limits = [f64::INFINITY, f64::NEG_INFINITY].map(|beyond| T::round(beyond.into()));
+    let mut extremes = 0;
+    for element in values.map(T::round) {
+        let is_limit = limits.contains(&element) && element != T::default();
+        extremes += usize::from(is_limit || !element.value().is_finite());
+        writer.push(&widen(element))?;
+    }
+    writer.finish()?;
+    Ok(extremes)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use falchion_core::{Float, bf16, e4m3, e5m2, f16};
+use falchion_core::{ElementType, Float, bf16, c64, e4m3, e5m2, f16};
 
 /// What a file's header says about one array.
 pub struct StoredArray {
@@ -16,17 +16,27 @@ pub struct StoredArray {
 }
 
 impl StoredArray {
-    /// The value of one element's bytes. Rounding it to a narrower type rounds the element just once.
+    /// The value of one element's bytes, such that rounding it to `target` rounds the element once.
     #[inline]
-    pub fn decode(&self, element: &[u8]) -> f64 {
-        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bytes = element.iter();
-        let bits = if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) };
-        self.stored_type.decode(bits)
+    pub fn decode(&self, element: &[u8], target: ElementType) -> c64 {
+        let is_final = matches!(target, ElementType::F64 | ElementType::C64);
+        let part = |bytes: &[u8]| {
+            let (append, bytes) =
+                (|bits: u64, &byte: &u8| bits << 8 | u64::from(byte), bytes.iter());
+            let bits =
+                if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) };
+            self.stored_type.decode(bits, is_final)
+        };
+        if self.stored_type.is_complex() {
+            let (real, imaginary) = element.split_at(element.len() / 2);
+            c64::new(part(real), part(imaginary))
+        } else {
+            part(element).into()
+        }
     }
 }
 
-/// A type of real number in a file. Integers come with their size in bytes, which is 1 to 8.
+/// A type of number in a file. Integers come with their size in bytes, which is 1 to 8.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoredType {
     E4m3,
@@ -35,6 +45,8 @@ pub enum StoredType {
     Bf16,
     F32,
     F64,
+    C32,
+    C64,
     Bool,
     Signed(usize),
     Unsigned(usize),
@@ -46,26 +58,59 @@ impl StoredType {
             Self::E4m3 | Self::E5m2 | Self::Bool => 1,
             Self::F16 | Self::Bf16 => 2,
             Self::F32 => 4,
-            Self::F64 => 8,
+            Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
         }
     }
 
+    pub fn is_complex(self) -> bool {
+        matches!(self, Self::C32 | Self::C64)
+    }
+
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::Bool | Self::Signed(_) | Self::Unsigned(_))
+    }
+
+    /// Whether `target`, a type of A and B, has every value of this type.
+    pub fn fits(self, target: ElementType) -> bool {
+        use ElementType::*;
+        let is_wide = matches!(target, F64 | C64);
+        let holds_f32 = is_wide || matches!(target, F32 | C32);
+        let holds_bytes = holds_f32 || matches!(target, F16 | Bf16);
+        match self {
+            Self::Bool => true,
+            Self::E4m3 => holds_bytes || target == E4m3,
+            Self::E5m2 => holds_bytes || target == E5m2,
+            Self::Signed(1) => holds_bytes || target == S8,
+            Self::Unsigned(1) => holds_bytes || target == U8,
+            Self::F16 => holds_f32 || target == F16,
+            Self::Bf16 => holds_f32 || target == Bf16,
+            Self::F32 | Self::Signed(2) | Self::Unsigned(2) => holds_f32,
+            Self::F64 | Self::Signed(..=4) | Self::Unsigned(..=4) => is_wide,
+            Self::C32 => matches!(target, C32 | C64),
+            Self::C64 => target == C64,
+            Self::Signed(_) | Self::Unsigned(_) => false,
+        }
+    }
+
+    /// A real number, or a part of a complex one. It `is_final` if no other rounding follows.
     #[inline]
-    fn decode(self, bits: u64) -> f64 {
+    fn decode(self, bits: u64, is_final: bool) -> f64 {
+        let whole = |value: u64| if is_final { value as f64 } else { round_to_odd(value) };
         match self {
             Self::E4m3 => Float::to_f64(e4m3::from_bits(bits as u8)),
             Self::E5m2 => Float::to_f64(e5m2::from_bits(bits as u8)),
             Self::F16 => Float::to_f64(f16::from_bits(bits as u16)),
             Self::Bf16 => Float::to_f64(bf16::from_bits(bits as u16)),
-            Self::F32 => f32::from_bits(bits as u32).into(),
-            Self::F64 => f64::from_bits(bits),
+            Self::F32 | Self::C32 => f32::from_bits(bits as u32).into(),
+            Self::F64 | Self::C64 => f64::from_bits(bits),
             Self::Bool => (bits != 0).into(),
-            Self::Unsigned(_) => round_to_odd(bits),
+            Self::Unsigned(_) => whole(bits),
             Self::Signed(bytes) => {
                 let unused = 64 - 8 * bytes;
                 let value = (bits << unused).cast_signed() >> unused;
-                round_to_odd(value.unsigned_abs()).copysign(value as f64)
+                whole(value.unsigned_abs()).copysign(value as f64)
             }
         }
     }
@@ -87,6 +132,8 @@ impl fmt::Display for StoredType {
             Self::Bf16 => f.write_str("bf16"),
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
+            Self::C32 => f.write_str("complex64"),
+            Self::C64 => f.write_str("complex128"),
             Self::Bool => f.write_str("bool"),
             Self::Signed(bytes) => write!(f, "int{}", 8 * bytes),
             Self::Unsigned(bytes) => write!(f, "uint{}", 8 * bytes),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use falchion_core::{Float, bf16, f16};
+use falchion_core::{Float, bf16, c32, c64, e4m3, e5m2, f16};
 use npyz::NpyFile;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -25,7 +25,8 @@ pub fn npy(descr: &str, extent: [usize; 2], values: &[f64]) -> Vec<u8> {
     npy_with(1, descr, false, extent, values)
 }
 
-/// A `.npy` file of `values`, which are given row after row in either order.
+/// A `.npy` file of `values`, which are given row after row in either order. A complex element
+/// takes two of them.
 pub fn npy_with(
     version: u8,
     descr: &str,
@@ -34,15 +35,22 @@ pub fn npy_with(
     values: &[f64],
 ) -> Vec<u8> {
     let index = |i: usize| if is_fortran { i % rows * columns + i / rows } else { i };
-    let data = Vec::from_iter((0..values.len()).flat_map(|i| encode(descr, values[index(i)])));
+    let elements = Vec::from_iter(values.chunks(parts(descr)));
+    let ordered = (0..elements.len()).flat_map(|i| elements[index(i)]);
+    let data = Vec::from_iter(ordered.flat_map(|&value| encode(descr, value)));
     raw_npy(version, &header(descr, is_fortran, &format!("({rows}, {columns})")), &data)
+}
+
+/// The real numbers in an element.
+pub fn parts(descr: &str) -> usize {
+    if descr.contains('c') { 2 } else { 1 }
 }
 
 fn encode(descr: &str, value: f64) -> Vec<u8> {
     let mut bytes = match &descr[1..] {
         "f2" => f16::from_f64(value).to_le_bytes().to_vec(),
-        "f4" => (value as f32).to_le_bytes().to_vec(),
-        "f8" => value.to_le_bytes().to_vec(),
+        "f4" | "c8" => (value as f32).to_le_bytes().to_vec(),
+        "f8" | "c16" => value.to_le_bytes().to_vec(),
         integer => (value as i64).to_le_bytes()[..integer[1..].parse().unwrap()].to_vec(),
     };
     if descr.starts_with('>') {
@@ -51,12 +59,16 @@ fn encode(descr: &str, value: f64) -> Vec<u8> {
     bytes
 }
 
-/// A safetensors file of tensors that are BF16, F16 or F32.
+/// A safetensors file.
 pub fn checkpoint(tensors: &[(&str, Dtype, &[usize], &[f64])]) -> Vec<u8> {
     let encode = |dtype, value| match dtype {
+        Dtype::F8_E4M3 => vec![e4m3::from_f64(value).to_bits()],
+        Dtype::F8_E5M2 => vec![e5m2::from_f64(value).to_bits()],
         Dtype::BF16 => bf16::from_f64(value).to_le_bytes().to_vec(),
         Dtype::F16 => encode("<f2", value),
-        _ => encode("<f4", value),
+        Dtype::F32 | Dtype::C64 => encode("<f4", value),
+        Dtype::F64 => encode("<f8", value),
+        integer => encode(&format!("<i{}", integer.bitsize() / 8), value),
     };
     let data = Vec::from_iter(tensors.iter().map(|&(_, dtype, _, values)| {
         Vec::from_iter(values.iter().flat_map(|&value| encode(dtype, value)))
@@ -67,7 +79,7 @@ pub fn checkpoint(tensors: &[(&str, Dtype, &[usize], &[f64])]) -> Vec<u8> {
     safetensors::serialize(views, None).unwrap()
 }
 
-/// A result, with its values row after row.
+/// A result, with its values row after row. A complex element has two.
 #[derive(Debug, PartialEq)]
 pub struct Saved {
     pub descr: String,
@@ -81,9 +93,23 @@ impl Saved {
         assert_eq!(file.order(), npyz::Order::C);
         let (descr, shape) = (file.dtype().descr().replace('\'', ""), file.shape().to_vec());
         let values = match &descr[..] {
-            "<f2" => file.into_vec::<f16>().unwrap().into_iter().map(Float::to_f64).collect(),
-            _ => file.into_vec::<f32>().unwrap().into_iter().map(f64::from).collect(),
+            "<f2" => parts_of(file, |value: f16| [Float::to_f64(value)]),
+            "<f4" => parts_of(file, |value: f32| [value.into()]),
+            "<f8" => parts_of(file, |value: f64| [value]),
+            "<c8" => parts_of(file, |value: c32| [value.re.into(), value.im.into()]),
+            "<c16" => parts_of(file, |value: c64| [value.re, value.im]),
+            "|i1" => parts_of(file, |value: i8| [value.into()]),
+            "|u1" => parts_of(file, |value: u8| [value.into()]),
+            "<i4" => parts_of(file, |value: i32| [value.into()]),
+            _ => panic!("a result is never {descr}"),
         };
         Self { descr, shape, values }
     }
+}
+
+fn parts_of<T: npyz::Deserialize, const N: usize>(
+    file: NpyFile<File>,
+    parts: fn(T) -> [f64; N],
+) -> Vec<f64> {
+    file.into_vec().unwrap().into_iter().flat_map(parts).collect()
 }

@@ -1,8 +1,11 @@
-//! `falchion gemm`, run on the emulator as a user runs it, on files that the tests write.
+//! `falchion gemm` and `falchion kernels`, run on the emulator as a user runs them, on files that
+//! the tests write.
 
 mod files;
+mod kernels;
 mod products;
 mod refusals;
+mod types;
 
 use std::fs;
 use std::path::PathBuf;

@@ -58,9 +58,8 @@ proptest! {
 fn the_report_names_the_device_the_kernel_and_the_file() {
     let folder = small_operands();
     let out = folder.run("a.npy b.npy --device emulator --type bf16 --verify").out;
-    let [device, kernel, verified, saved] = Vec::from_iter(out.lines())[..] else {
-        panic!("{out}")
-    };
+    let lines = Vec::from_iter(out.lines().filter(|line| !line.starts_with("repacked: ")));
+    let [device, kernel, verified, saved] = lines[..] else { panic!("{out}") };
     assert_eq!(device, "device: emulator");
     assert!(kernel.starts_with("kernel: ") && kernel.to_lowercase().contains("bf16"), "{kernel}");
     assert_eq!(
@@ -102,6 +101,9 @@ fn conversion_rounds_once() {
     let integer = (-(257i64 << 54) - 1).to_le_bytes();
     let file = raw_npy(1, &header("<i8", false, "(1, 1)"), &integer);
     assert_eq!(convert(file, "bf16"), -258.0 * 2f64.powi(54));
+    let file = raw_npy(1, &header("<u8", false, "(1, 1)"), &((1u64 << 53) + 1).to_le_bytes());
+    assert_eq!(convert(file, "f64"), 2f64.powi(53));
+    assert_eq!(convert(npy("<f8", [1, 1], &[17.0 + 1e-9]), "e4m3"), 18.0);
     assert_eq!(convert(npy("|u1", [1, 1], &[200.0]), "f16"), 200.0);
 }
 
@@ -163,6 +165,23 @@ fn a_result_that_overflows_is_saved_with_a_warning() {
 
     folder.write("infinite.npy", npy("<f4", [1, 1], &[f64::INFINITY]));
     assert_eq!(folder.product("infinite.npy one.npy --type f16").values, [f64::INFINITY]);
+}
+
+#[test]
+fn integers_that_may_have_left_their_range_get_a_warning() {
+    let folder = small_operands();
+    let outcome = folder.run("a.npy b.npy --type s8 --out-type s8 --alpha -20 --verify");
+    let warning = "warning: 2 of 4 elements are at a limit of s8, where results saturate; ";
+    assert!(outcome.code == Some(0) && outcome.error.starts_with(warning), "{}", outcome.error);
+    assert_eq!(Saved::read(&folder.path("d.npy")).values, [-80.0, -100.0, -128.0, -128.0]);
+
+    let k = i32::MAX as usize / (255 * 255) + 1;
+    let mut values = vec![0.0; k];
+    values[0] = 255.0;
+    folder.write("row", npy("|u1", [1, k], &values)).write("column", npy("|u1", [k, 1], &values));
+    let warning =
+        "warning: sums of 33026 such terms can overflow s32; --type f64 keeps them exact\n";
+    assert_eq!(folder.run("row column").error, warning);
 }
 
 #[test]

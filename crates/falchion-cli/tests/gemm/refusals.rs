@@ -10,10 +10,23 @@ use crate::products::small_operands;
 #[test]
 fn options_that_make_no_sense() {
     let folder = small_operands();
-    folder.refuses("a.npy b.npy --beta -2", "--beta -2 needs a matrix: pass --c");
-    folder.refuses("a.npy b.npy --alpha 1e39", "it must be a finite f32");
+    folder.refuses("a.npy b.npy --beta -2", "--beta -2.0 needs a matrix: pass --c");
+    folder.refuses("a.npy b.npy --alpha 1e39", "--alpha 1e39 is outside the range of f32");
+    folder
+        .refuses("a.npy b.npy --c c.npy --beta 1e-60", "--beta 1e-60 is outside the range of f32");
+    for factor in ["inf", "NaN", "1e999", "1+1e999i"] {
+        folder.refuses(&format!("a.npy b.npy --type c64 --alpha {factor}"), "it must be finite");
+    }
+    for factor in ["", "1+", "1+2", "1i+2i", "(1", "é", "-"] {
+        folder.refuses(&format!("a.npy b.npy --alpha={factor}"), "expected a number like 0.5");
+    }
+    folder
+        .refuses("a.npy b.npy --alpha 1-2j", "--alpha 1.0-2.0i is complex, but the result is f16");
+    folder.refuses("a.npy b.npy --c c.npy --beta i", "--beta 0.0+1.0i is complex");
+    folder.refuses("a.npy b.npy --arch sm_70", "[possible values: sm_75, sm_80, sm_90a]");
+    folder.refuses("a.npy b.npy --out-type e4m3", "invalid value 'e4m3' for '--out-type <T>'");
     folder.refuses("a.npy b.npy --alpha two", "invalid value 'two' for '--alpha <X>'");
-    folder.refuses("a.npy b.npy --type f32", "[possible values: f16, bf16]");
+    folder.refuses("a.npy b.npy --type s4", "[possible values: f16, bf16, tf32, ");
     folder.refuses("a.npy b.npy --device cuda", "no usable GPU: ");
 }
 
@@ -38,10 +51,23 @@ fn shapes_that_do_not_fit() {
 fn types_without_a_kernel() {
     let folder = small_operands();
     folder.write("int.npy", npy("<i8", [1, 1], &[1.0]));
-    folder.refuses("c.npy c.npy", "are f64, for which there is no kernel yet; pass --type bf16");
-    folder.refuses("int.npy int.npy", "A and B are int64, for which");
-    folder.refuses("c.npy a.npy", "A is f64 but B is f16; pass --type bf16 or --type f16");
-    for (descr, cause) in [("<c8", "'<c8' is not float16"), ("|O", "is not"), ("<V2", "no bf16")] {
+    folder
+        .write("byte.npy", npy("|i1", [1, 1], &[1.0]))
+        .write("bool.npy", npy("|b1", [1, 1], &[1.0]));
+    let cure = "; pass --type to convert them";
+    for (operands, cause) in [
+        ("int.npy int.npy", "A and B are int64, for which there is no kernel"),
+        ("bool.npy bool.npy", "A and B are bool, for which there is no kernel"),
+        ("byte.npy int.npy", "A is int8 and B is int64, for which there is no kernel"),
+        ("int.npy one.npy", "A is int64 and B is f16, and no type holds both exactly"),
+    ] {
+        folder.refuses(operands, &format!("{cause}{cure}"));
+    }
+    let cause = "there is no kernel for s8 × s8 → f64; --out-type may be: s8, s32";
+    assert_eq!(folder.refuses("byte.npy byte.npy --out-type f64", cause).out, "");
+    folder.refuses("one.npy one.npy --type tf32 --arch sm_75", "tf32 × tf32 → f32 up to sm_75");
+    for (descr, cause) in [("<f16", "'<f16' is not float16"), ("|O", "is not"), ("<V2", "no bf16")]
+    {
         folder.write("x", raw_npy(1, &header(descr, false, "(1, 1)"), &[0; 8]));
         folder.refuses("x one.npy --type f16", cause);
     }
@@ -54,6 +80,36 @@ fn values_that_overflow_their_type() {
     folder.refuses("x a.npy --type f16", "A (x): -6.552e4 at (0, 1) overflows f16");
     folder.refuses("b.npy x --type bf16", "B (x): 1e39 at (1, 1) overflows bf16");
     folder.refuses("a.npy b.npy --c x --out-type f32", "C (x): 1e39 at (1, 1) overflows f32");
+    for (value, input_type, cause) in [
+        (465.0, "e4m3", "4.65e2 at (0, 0) overflows e4m3"),
+        (f64::INFINITY, "e4m3", "inf at (0, 0) overflows e4m3"),
+        (61440.0, "e5m2", "overflows e5m2"),
+        (1e39, "c32", "overflows c32"),
+        (128.0, "s8", "1.28e2 at (0, 0) overflows s8"),
+        (-1.0, "u8", "-1e0 at (0, 0) overflows u8"),
+        (0.5, "s8", "0.5 at (0, 0) is not an integer, so it cannot be s8"),
+        (f64::NAN, "u8", "NaN at (0, 0) is not an integer"),
+    ] {
+        folder.write("x", npy("<f8", [1, 1], &[value]));
+        folder.refuses(&format!("x one.npy --type {input_type}"), cause);
+    }
+    folder.write("x", npy("<f8", [1, 1], &[2.5]));
+    folder.refuses("one.npy one.npy --type s8 --c x", "C (x): 2.5 at (0, 0) is not an integer");
+}
+
+#[test]
+fn complex_numbers_never_become_real() {
+    let folder = small_operands();
+    folder.write("z", npy("<c16", [1, 1], &[1.0, -1e39]));
+    for (arguments, cause) in [
+        ("z one.npy --type f64", "A (z) is complex128, and f64 has no imaginary part"),
+        ("one.npy z --type s8", "B (z) is complex128, and s8 has no imaginary part"),
+        ("one.npy one.npy --c z", "C (z) is complex128, and f16 has no imaginary part"),
+        ("z z --out-type f64", "no kernel for c64 × c64 → f64; --out-type may be: c64"),
+    ] {
+        assert_eq!(folder.refuses(arguments, cause).out, "");
+    }
+    folder.refuses("z z --type c32", "A (z): -1e39 at (0, 0) overflows c32");
 }
 
 #[test]

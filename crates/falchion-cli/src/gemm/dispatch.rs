@@ -1,0 +1,85 @@
+//! From types as values to the code for them.
+
+use anyhow::{Result, anyhow};
+use falchion::Error;
+use falchion_core::{Element, ElementType, bf16, c32, c64, e4m3, e5m2, f16};
+
+use super::device::Session;
+use super::multiply::{Product, multiply, rehearse};
+use super::problem::Problem;
+use super::types::{OUTPUTS, Types};
+
+/// The product for one choice of the types of A, B and D.
+pub type Multiply = fn(&Session, &Problem) -> Result<Product>;
+type Rehearse = fn(&Session, &Problem) -> Result<(), Error>;
+
+macro_rules! instances {
+    ($($a:ty, $b:ty => $($d:ty),+;)*) => {
+        [$($((
+            [<$a>::TYPE, <$b>::TYPE, <$d>::TYPE],
+            rehearse::<$a, $b, $d>,
+            multiply::<$a, $b, $d>,
+        )),+),*]
+    };
+}
+
+const INSTANCES: &[([ElementType; 3], Rehearse, Multiply)] = &instances! {
+    f16, f16 => f16, f32;
+    bf16, bf16 => bf16, f32;
+    f32, f32 => bf16, f32;
+    f64, f64 => f64;
+    c32, c32 => c32;
+    c64, c64 => c64;
+    e4m3, e4m3 => f16, bf16, f32;
+    e5m2, e5m2 => f16, bf16, f32;
+    e4m3, e5m2 => f16, bf16, f32;
+    e5m2, e4m3 => f16, bf16, f32;
+    i8, i8 => i8, i32;
+    u8, u8 => u8, i32;
+    i8, u8 => i32;
+    u8, i8 => i32;
+};
+
+/// The code for `problem`, or why the session has no kernel for it. No matrix is read.
+pub fn select(session: &Session, problem: &Problem) -> Result<Multiply> {
+    let types = problem.types;
+    if let Some(kernel) = problem.kernel {
+        let unsuited = || Error::Unsuited(kernel.description());
+        let found = find(session, problem, types.output).unwrap_or_else(|| Err(unsuited()));
+        return found.map_err(|error| anyhow!("cannot compute {types}: {error}"));
+    }
+    let writing = |output| find(session, problem, output)?.ok();
+    // A kernel rounds a 16-bit result from `f32` last of all, so saving it can do that just as well.
+    let giving = |output| match output {
+        ElementType::F16 | ElementType::Bf16 => {
+            writing(output).or_else(|| writing(ElementType::F32))
+        }
+        _ => writing(output),
+    };
+    giving(types.output).ok_or_else(|| {
+        let others = OUTPUTS.iter().filter(|&&output| giving(output).is_some());
+        match Vec::from_iter(others.map(|output| output.name())).join(", ") {
+            others if others.is_empty() => {
+                let newest = session
+                    .handle
+                    .kernels()
+                    .map(|kernel| kernel.description().resources.arch)
+                    .max();
+                let place = newest.map_or(String::new(), |arch| format!(" up to {arch}"));
+                anyhow!("there is no kernel for {types}{place}")
+            }
+            others => anyhow!("there is no kernel for {types}; --out-type may be: {others}"),
+        }
+    })
+}
+
+/// The code that writes `output`, if there is any, once it has passed its rehearsal.
+fn find(
+    session: &Session,
+    problem: &Problem,
+    output: ElementType,
+) -> Option<Result<Multiply, Error>> {
+    let Types { inputs: [a, b], .. } = problem.types;
+    let &(_, rehearse, multiply) = INSTANCES.iter().find(|(types, ..)| *types == [a, b, output])?;
+    Some(rehearse(session, problem).map(|()| multiply))
+}

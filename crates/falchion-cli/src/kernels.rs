@@ -1,0 +1,99 @@
+//! `falchion kernels`.
+
+use std::io::Write;
+use std::iter;
+
+use anyhow::{Result, ensure};
+use falchion::gemm::{Description, Kind};
+use falchion::layout::Matrix;
+use falchion::{Arch, Math};
+use falchion_core::ElementType;
+use glob::{Pattern, PatternError};
+
+use crate::names;
+
+/// List the kernels of the catalogue
+#[derive(clap::Args)]
+#[command(after_help = "Example: falchion kernels '*_tn_*' --type bf16 --arch sm_80")]
+pub struct Arguments {
+    /// Only kernels whose name holds one of these texts, or matches one of these globs
+    #[arg(value_name = "NAME", value_parser = pattern)]
+    patterns: Vec<Pattern>,
+
+    /// Only kernels of this generation
+    #[arg(long, value_parser = names::arch())]
+    arch: Option<Arch>,
+
+    /// Only kernels whose A or B has this type
+    #[arg(long = "type", value_name = "T", value_parser = names::element_type(ElementType::ALL))]
+    input_type: Option<ElementType>,
+}
+
+/// A heading, and the way to make a cell under it. No cell has a space.
+type Column = (&'static str, fn(&Description) -> String);
+
+const COLUMNS: [Column; 11] = [
+    ("name", |kernel| kernel.name.to_owned()),
+    ("arch", |kernel| kernel.resources.arch.to_string()),
+    ("inputs", |kernel| format!("{},{}", kernel.inputs[0], kernel.inputs[1])),
+    ("output", |kernel| kernel.output.to_string()),
+    ("sum", |kernel| kernel.sum.to_string()),
+    ("math", |kernel| math(kernel.math)),
+    ("layouts", |kernel| kernel.layouts.map_or("any".to_owned(), |both| both.map(order).join(","))),
+    ("unit", |kernel| unit(kernel).to_owned()),
+    ("tile", |kernel| kernel.tile.to_string()),
+    ("stages", |kernel| kernel.stages.to_string()),
+    ("shared", |kernel| format!("{}KiB", kernel.resources.shared_bytes.div_ceil(1024))),
+];
+
+pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let kernels = falchion::kernels::catalogue().map(|kernel| kernel.description());
+    let rows = kernels
+        .filter(|kernel| arguments.admits(kernel))
+        .map(|kernel| COLUMNS.map(|(_, cell)| cell(kernel)));
+    let headings = COLUMNS.map(|(heading, _)| heading.to_owned());
+    let table = Vec::from_iter(iter::once(headings).chain(rows));
+    ensure!(table.len() > 1, "no kernel matches; `falchion kernels` alone lists them all");
+
+    let width = |column: usize| table.iter().map(|row| row[column].len()).fold(0, usize::max);
+    let widths = Vec::from_iter((0..COLUMNS.len()).map(width));
+    for [cells @ .., last] in &table {
+        iter::zip(cells, &widths).try_for_each(|(cell, width)| write!(out, "{cell:width$}  "))?;
+        writeln!(out, "{last}")?;
+    }
+    Ok(())
+}
+
+impl Arguments {
+    fn admits(&self, kernel: &Description) -> bool {
+        let is_named = self.patterns.iter().any(|pattern| pattern.matches(kernel.name));
+        (is_named || self.patterns.is_empty())
+            && self.arch.is_none_or(|arch| arch == kernel.resources.arch)
+            && self.input_type.is_none_or(|input| kernel.inputs.contains(&input))
+    }
+}
+
+/// A glob must match a whole name, and other text any part of one.
+fn pattern(text: &str) -> Result<Pattern, PatternError> {
+    match text {
+        "" => Pattern::new("*"),
+        glob if glob.contains(['*', '?', '[']) => Pattern::new(glob),
+        part => Pattern::new(&format!("*{part}*")),
+    }
+}
+
+fn math(math: Math) -> String {
+    format!("{math:?}").to_lowercase()
+}
+
+fn order(order: Matrix) -> &'static str {
+    if order == Matrix::RowMajor { "row" } else { "col" }
+}
+
+fn unit(kernel: &Description) -> &'static str {
+    match kernel.kind {
+        _ if kernel.instruction.m == 1 => "simt",
+        Kind::WarpSpecialized => "wgmma",
+        _ => "mma",
+    }
+}
