@@ -5,10 +5,12 @@
 //! |---|---|---|
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
 //! | [`TmaStore`] | Hopper's | Through shared memory and bulk copies, during the next mainloop |
+//! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]
 
 mod destination;
+mod interleaved;
 mod linear_combination;
 mod matrix;
 mod runs;
@@ -18,6 +20,10 @@ mod tma_store;
 
 pub use destination::Destination;
 use falchion_core::{Array, Element, Length, MatrixCoord};
+pub use interleaved::{
+    AccumulatorFragmentIterator, Interleaved, InterleavedEpilogue, InterleavedTileIterator,
+    OutputTileIterator, TensorOpFragmentIterator,
+};
 pub use linear_combination::{LinearCombination, Scaled};
 pub use matrix::{Source, Target};
 pub use standard::StandardEpilogue;

@@ -35,6 +35,7 @@ mod cooperative;
 mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+pub mod interleaved;
 #[doc(hidden)]
 pub mod table;
 mod warp_specialized;
@@ -58,4 +59,12 @@ pub mod expansion {
     pub use crate::block_plan::{repeats, validate};
     pub use crate::cooperative::{Cooperative, resources};
     pub use crate::warp_specialized::WarpSpecialized;
+
+    pub mod interleaved {
+        pub use falchion_epilogue::Interleaved;
+        pub use falchion_layout::{ColumnMajorInterleaved, RowMajorInterleaved};
+        pub use falchion_warp::TiledMma;
+
+        pub use crate::interleaved::block::Arguments;
+    }
 }

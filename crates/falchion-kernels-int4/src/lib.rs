@@ -18,3 +18,10 @@ kernel_table! {
         sm75_u4_s32_tn_128x128: (T, N) => i32;
     }
 }
+
+falchion_gemm::interleaved_kernel! {
+    /// The kernel for `s4` in interleaved groups of 64.
+    #[allow(non_upper_case_globals)]
+    pub sm75_s4_s4_interleaved64_128x128;
+    mma: TensorOp<S4M8N8K32, 8, 8>, tile: (128, 128, 128), stages: 2, mainloop: DoubleBuffered
+}

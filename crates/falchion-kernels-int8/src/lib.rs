@@ -48,3 +48,10 @@ kernel_table! {
         sm75_u8s8_s32_tn_128x128: (T, N) => i32;
     }
 }
+
+falchion_gemm::interleaved_kernel! {
+    /// The kernel for `i8` in interleaved groups of 32.
+    #[allow(non_upper_case_globals)]
+    pub sm75_s8_s8_interleaved32_128x128;
+    mma: TensorOp<S8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered
+}

@@ -6,7 +6,11 @@
 //! A name gives the generation, the input and output types, the orders of A and B in BLAS letters
 //! (`t` is row-major, `n` column-major), the tile, and any other arithmetic than the standard one.
 
-use falchion_gemm::GemmKernel;
+use falchion_gemm::{Description, GemmKernel};
+#[cfg(feature = "int4")]
+pub use falchion_kernels_int4::sm75_s4_s4_interleaved64_128x128 as INTERLEAVED_INT4;
+#[cfg(feature = "int8")]
+pub use falchion_kernels_int8::sm75_s8_s8_interleaved32_128x128 as INTERLEAVED_INT8;
 
 static FAMILIES: &[&[&GemmKernel]] = &[
     #[cfg(feature = "f16")]
@@ -29,6 +33,13 @@ static FAMILIES: &[&[&GemmKernel]] = &[
     falchion_kernels_b1::KERNELS,
 ];
 
+static INTERLEAVED: &[&Description] = &[
+    #[cfg(feature = "int8")]
+    INTERLEAVED_INT8.description(),
+    #[cfg(feature = "int4")]
+    INTERLEAVED_INT4.description(),
+];
+
 /// Every kernel of this build, the preferred one first among those that take the same problems.
 pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
     FAMILIES.iter().copied().flatten().copied()
@@ -37,4 +48,9 @@ pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
 /// The kernel of this name.
 pub fn find(name: &str) -> Option<&'static GemmKernel> {
     catalogue().find(|kernel| kernel.description().name == name)
+}
+
+/// The descriptions of the [`catalogue`], and then those of the interleaved kernels.
+pub fn descriptions() -> impl Iterator<Item = &'static Description> {
+    catalogue().map(GemmKernel::description).chain(INTERLEAVED.iter().copied())
 }

@@ -28,7 +28,7 @@ mod handle;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
-pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel};
+pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel};
 pub use {
     falchion_epilogue as epilogue, falchion_layout as layout, falchion_thread as thread,
     falchion_threadblock as threadblock, falchion_warp as warp,

@@ -26,6 +26,8 @@ pub enum Kind {
     WarpSpecialized,
     /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
     MatrixVector,
+    /// With K in groups, as an [`InterleavedKernel`](crate::interleaved::InterleavedKernel) takes them.
+    Interleaved,
 }
 
 /// What a kernel was built from.
@@ -44,7 +46,8 @@ pub struct Description {
     pub output: ElementType,
     /// Its arithmetic.
     pub math: Math,
-    /// The orders of A and B when D is row-major, or `None` if it takes both.
+    /// The orders of A and B when D is row-major, or `None` if it takes both. For an interleaved
+    /// kernel they are the orders inside a group.
     pub layouts: Option<[Matrix; 2]>,
     /// The shape of one instruction. Its M is 1 unless it runs on tensor cores.
     pub instruction: GemmCoord,
@@ -62,9 +65,10 @@ pub struct Description {
 
 impl Description {
     /// That of a kernel made of `C` and `Op`, still without its name.
-    pub(super) const fn of<C: GemmConfig, Op: OutputOp>(kind: Kind, resources: Resources) -> Self {
+    pub(crate) const fn of<C: GemmConfig, Op: OutputOp>(kind: Kind, resources: Resources) -> Self {
         assert!(
-            C::A::INTERLEAVE.is_none() && C::B::INTERLEAVE.is_none(),
+            matches!(kind, Kind::Interleaved)
+                || C::A::INTERLEAVE.is_none() && C::B::INTERLEAVE.is_none(),
             "interleaved operands need the interleaved kernel"
         );
         let inputs = [<C::Mma as TiledMma>::ElementA::TYPE, <C::Mma as TiledMma>::ElementB::TYPE];

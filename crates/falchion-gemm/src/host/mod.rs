@@ -13,5 +13,6 @@ pub use description::{Description, Kind};
 pub use error::{Error, Operand};
 pub use kernel::GemmKernel;
 pub use plan::Plan;
+pub(crate) use prepare::BAND_ROWS;
 pub use problem::{MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;

@@ -17,7 +17,7 @@ use crate::algorithm::Algorithm;
 
 /// The rows of D in one band of the [`TileScheduler`]: about the side of the square that the 132
 /// multiprocessors of an H100 cover at once.
-const BAND_ROWS: u32 = 2048;
+pub const BAND_ROWS: u32 = 2048;
 
 /// A kernel that the host can launch on a [`Problem`](super::Problem).
 #[diagnostic::on_unimplemented(
