@@ -39,7 +39,7 @@ const COLUMNS: [Column; 11] = [
     ("output", |kernel| kernel.output.to_string()),
     ("sum", |kernel| kernel.sum.to_string()),
     ("math", |kernel| math(kernel.math)),
-    ("layouts", |kernel| kernel.layouts.map_or("any".to_owned(), |both| both.map(order).join(","))),
+    ("layouts", layouts),
     ("unit", |kernel| unit(kernel).to_owned()),
     ("tile", |kernel| kernel.tile.to_string()),
     ("stages", |kernel| kernel.stages.to_string()),
@@ -47,8 +47,7 @@ const COLUMNS: [Column; 11] = [
 ];
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let kernels = falchion::kernels::catalogue().map(|kernel| kernel.description());
-    let rows = kernels
+    let rows = falchion::kernels::descriptions()
         .filter(|kernel| arguments.admits(kernel))
         .map(|kernel| COLUMNS.map(|(_, cell)| cell(kernel)));
     let headings = COLUMNS.map(|(heading, _)| heading.to_owned());
@@ -84,6 +83,14 @@ fn pattern(text: &str) -> Result<Pattern, PatternError> {
 
 fn math(math: Math) -> String {
     format!("{math:?}").to_lowercase()
+}
+
+fn layouts(kernel: &Description) -> String {
+    match kernel.layouts {
+        _ if kernel.kind == Kind::Interleaved => "interleaved".to_owned(),
+        Some(both) => both.map(order).join(","),
+        None => "any".to_owned(),
+    }
 }
 
 fn order(order: Matrix) -> &'static str {

@@ -73,8 +73,9 @@ where
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let (alpha, beta) = (self.alpha, self.beta);
         if beta != T::Scalar::default() {
-            let (sums, c) = (sums.convert::<T::Scalar>(), share.source().convert());
-            sums.zip(c, |sum, c| fma(alpha, sum, math::mul(beta, c))).convert()
+            let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
+            sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))
+                .convert()
         } else if alpha != T::scalar(c64::ONE) {
             sums.convert::<T::Scalar>().map(|sum| math::mul(alpha, sum)).convert()
         } else {

@@ -36,6 +36,7 @@ mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 pub mod interleaved;
+mod matrix_vector;
 #[doc(hidden)]
 pub mod table;
 mod warp_specialized;
@@ -58,6 +59,7 @@ pub mod expansion {
     pub use crate::algorithm::{Algorithm, Configured, SumOf};
     pub use crate::block_plan::{repeats, validate};
     pub use crate::cooperative::{Cooperative, resources};
+    pub use crate::matrix_vector::MatrixVector;
     pub use crate::warp_specialized::WarpSpecialized;
 
     pub mod interleaved {

@@ -30,4 +30,8 @@ kernel_table! {
     { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 8), stages: 2, mainloop: DoubleBuffered } => {
         sm75_f32_bf16_nt_128x128: (N, T) => bf16;
     }
+    { matrix_vector: bf16, sum: f32 } => {
+        sm75_bf16_bf16_gemv: any => bf16;
+        sm75_bf16_f32_gemv: any => f32;
+    }
 }

@@ -5,7 +5,7 @@
 use falchion_gemm::table::*;
 
 kernel_table! {
-    { mma: Simt<Fma<c32>, 8, 8>, tile: (128, 64, 8), stages: 4, mainloop: Multistage } => {
+    { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 16), stages: 3, mainloop: Multistage } => {
         sm80_c32_c32_tn_128x64: (T, N) => c32;
         sm80_c32_c32_tt_128x64: (T, T) => c32;
         sm80_c32_c32_nn_128x64: (N, N) => c32;
@@ -25,5 +25,11 @@ kernel_table! {
     }
     { mma: Simt<Fma<c64>, 4, 4>, tile: (64, 64, 8), stages: 2, mainloop: DoubleBuffered } => {
         sm75_c64_c64_nt_64x64: (N, T) => c64;
+    }
+    { matrix_vector: c32, sum: c32 } => {
+        sm75_c32_c32_gemv: any => c32;
+    }
+    { matrix_vector: c64, sum: c64 } => {
+        sm75_c64_c64_gemv: any => c64;
     }
 }

@@ -39,4 +39,8 @@ kernel_table! {
     { mma: TensorOp<F16F16M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered } => {
         sm75_f16_f16_tn_128x128_f16sums: (T, N) => f16;
     }
+    { matrix_vector: f16, sum: f32 } => {
+        sm75_f16_f16_gemv: any => f16;
+        sm75_f16_f32_gemv: any => f32;
+    }
 }

@@ -5,7 +5,7 @@
 use falchion_gemm::table::*;
 
 kernel_table! {
-    { mma: Simt<Fma<f32>, 16, 8>, tile: (128, 128, 16), stages: 4, mainloop: Multistage } => {
+    { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 32), stages: 3, mainloop: Multistage } => {
         sm80_f32_f32_tn_128x128: (T, N) => f32;
         sm80_f32_f32_tt_128x128: (T, T) => f32;
         sm80_f32_f32_nn_128x128: (N, N) => f32;
@@ -25,5 +25,8 @@ kernel_table! {
         sm80_tf32_f32_tt_128x128: (T, T) => f32;
         sm80_tf32_f32_nn_128x128: (N, N) => f32;
         sm80_tf32_f32_nt_128x128: (N, T) => f32;
+    }
+    { matrix_vector: f32, sum: f32 } => {
+        sm75_f32_f32_gemv: any => f32;
     }
 }

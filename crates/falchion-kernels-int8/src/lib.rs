@@ -47,6 +47,12 @@ kernel_table! {
     { mma: TensorOp<U8S8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
         sm75_u8s8_s32_tn_128x128: (T, N) => i32;
     }
+    { matrix_vector: i8, sum: i32 } => {
+        sm75_s8_s32_gemv: any => i32;
+    }
+    { matrix_vector: u8, sum: i32 } => {
+        sm75_u8_s32_gemv: any => i32;
+    }
 }
 
 falchion_gemm::interleaved_kernel! {

@@ -58,7 +58,7 @@ gemm_config! {
     /// Four warps on one part of the tile, and the shortest ring.
     pub struct Partitioned;
     mma: TensorOp<Bf16M16N8K16, 2, 8>, layouts: (RowMajor, RowMajor),
-    tile: (32, 64, 64), stages: 2, mainloop: Multistage, partitions: 4
+    tile: (32, 64, 128), stages: 2, mainloop: Multistage, partitions: 4
 }
 
 gemm_config! {

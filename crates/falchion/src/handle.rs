@@ -97,6 +97,11 @@ impl Handle {
 
     fn find(&self, name: &str) -> Result<&'static GemmKernel, Error> {
         match (falchion_kernels::find(name), self.newest) {
+            (None, _) if falchion_kernels::descriptions().any(|kernel| kernel.name == name) => {
+                Err(Error::Unsupported(format!(
+                    "named {name:?} for plain matrices: that one takes interleaved ones"
+                )))
+            }
             (None, _) => Err(Error::Unsupported(format!("named {name:?}"))),
             (Some(kernel), Some(newest)) if !self.allows(kernel) => {
                 Err(Error::Unsupported(format!("named {name:?} up to {newest}")))

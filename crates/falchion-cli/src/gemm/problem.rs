@@ -71,7 +71,10 @@ impl Problem {
 
 fn named(name: &str, arguments: &Arguments) -> Result<&'static GemmKernel> {
     let kernel = falchion::kernels::find(name).with_context(|| {
-        format!("there is no kernel named {name:?}; `falchion kernels` lists them")
+        match falchion::kernels::descriptions().any(|kernel| kernel.name == name) {
+            true => format!("{name} takes interleaved matrices, which only the library offers"),
+            false => format!("there is no kernel named {name:?}; `falchion kernels` lists them"),
+        }
     })?;
     let Description { inputs: [input, _], resources, .. } = kernel.description();
     ensure!(INPUTS.contains(input), "{name} takes packed {input}, which only the library offers");

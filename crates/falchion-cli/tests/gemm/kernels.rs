@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::process::Command;
 
 use falchion::gemm::{Description, Kind};
+use falchion::kernels::descriptions;
 use falchion::layout::Matrix;
 use falchion::{Arch, Math};
 use falchion_core::ElementType::{self, *};
@@ -46,8 +47,8 @@ fn the_list_has_an_aligned_row_for_each_kernel() {
     let text = list("");
     let starts = |line: &str| Vec::from_iter((1..line.len()).filter(|&i| starts_cell(line, i)));
     let (headings, rows) = text.split_once('\n').unwrap();
-    assert_eq!(rows.lines().count(), catalogue().count());
-    for (row, kernel) in rows.lines().zip(catalogue()) {
+    assert_eq!(rows.lines().count(), descriptions().count());
+    for (row, kernel) in rows.lines().zip(descriptions()) {
         assert_eq!(starts(row), starts(headings), "{row}");
         let cells = Vec::from_iter(headings.split_whitespace().zip(row.split_whitespace()));
         let cell = |heading| cells.iter().find(|cell| cell.0 == heading).unwrap().1;
@@ -68,7 +69,7 @@ fn filters_narrow_the_list() {
     let check = |filters: &str, keeps: &dyn Fn(&Description) -> bool| {
         let text = list(filters);
         let names = text.lines().skip(1).map(|row| row.split(' ').next().unwrap());
-        let expected = catalogue().filter(|kernel| keeps(kernel)).map(|kernel| kernel.name);
+        let expected = descriptions().filter(|kernel| keeps(kernel)).map(|kernel| kernel.name);
         assert_eq!(Vec::from_iter(names), Vec::from_iter(expected), "{filters}");
     };
     let [one, other] = [F64, U8].map(|input| first(input, |_| true).name);

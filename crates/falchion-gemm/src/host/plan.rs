@@ -8,8 +8,6 @@ use super::matrix::RawMatrix;
 use super::problem::RawProblem;
 use super::{Description, Error, Kind, Math, Operand};
 
-/// Kernels read their operands in vectors of this many bytes.
-const VECTOR_BYTES: usize = 16;
 /// Each copy starts at a multiple of this in the scratch memory.
 const COPY_ALIGNMENT: usize = 256;
 
@@ -130,10 +128,8 @@ impl Repacked {
 
 /// Whether a kernel of this kind can read the rows of `lines` where they lie.
 fn is_native(kind: Kind, lines: &RawMatrix) -> bool {
-    let is_whole =
-        |units: usize| units.wrapping_mul(lines.unit_bytes()).is_multiple_of(VECTOR_BYTES);
     // The copy engine fills a last, partial vector with zeros.
-    let has_ends = kind == Kind::WarpSpecialized || is_whole(lines.extent[1]);
-    let is_aligned = lines.address.is_multiple_of(VECTOR_BYTES as u64);
-    is_aligned && lines.ld().is_some_and(is_whole) && has_ends && !lines.is_conjugated
+    let has_vectors =
+        lines.has_whole_vectors() || kind == Kind::WarpSpecialized && lines.has_aligned_rows();
+    has_vectors && !lines.is_conjugated
 }

@@ -1,5 +1,6 @@
 //! The public call, which picks its own kernel.
 
+use falchion::gemm::Kind;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, Tf32};
 use falchion::numbers::{c32, c64};
@@ -34,6 +35,22 @@ fn vectors_in_either_order() {
         for bits in [0b0000, 0b0101, 0b1010, 0b1111] {
             Case { orders: orders(bits), beta: real(1.0), ..Case::new(m, n, k) }
                 .check::<bf16, f32>();
+        }
+    }
+}
+
+#[test]
+fn one_row_or_column_takes_the_matrix_vector_path() {
+    for [m, n, k] in [[1, 40, 4104], [1, 1030, 16], [264, 1, 1031], [3, 1, 1]] {
+        for (bits, fit) in (0..4).flat_map(|bits| [(bits, Fit::Padded), (bits, Fit::Packed)]) {
+            let case = Case {
+                orders: orders(bits),
+                fits: [fit; 4],
+                beta: real(2.0),
+                ..Case::new(m, n, k)
+            };
+            assert_eq!(case.check::<bf16, f32>().kind, Kind::MatrixVector);
+            assert_eq!(case.check::<i8, i32>().kind, Kind::MatrixVector);
         }
     }
 }

@@ -116,17 +116,15 @@ impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
         }
     }
 
-    /// Starts to copy part number `part` of the tile, which is cut into `parts`.
+    /// Starts to copy the tile.
     #[inline(always)]
-    pub fn copy(&self, part: u32, parts: u32) {
+    pub fn copy(&self) {
         self.from.for_each_access(
             #[inline(always)]
             |access, address, is_inside| {
-                if access * parts / Self::ACCESSES == part {
-                    let to = self.to.address(access).cast::<Vector>();
-                    // SAFETY: a vector inside the matrix is readable, and no other is read.
-                    unsafe { async_copy::copy_or_zero(to, address.cast(), is_inside) };
-                }
+                let to = self.to.address(access).cast::<Vector>();
+                // SAFETY: a vector inside the matrix is readable, and no other is read.
+                unsafe { async_copy::copy_or_zero(to, address.cast(), is_inside) };
             },
         );
     }

@@ -5,6 +5,7 @@ use falchion_arch::{Arch, async_copy, thread};
 use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, WarpMma};
 
+use super::feed::{FeedA, FeedB};
 use super::ring::Reader;
 use super::sealed::Sealed;
 use super::{Mainloop, Operands, WarpConfig, WarpGrid};
@@ -26,43 +27,33 @@ impl Mainloop for Multistage {
     ) -> Accumulator<C::Mma> {
         let (mut a, mut b) = operands.feeds::<C>(corner, shared);
         let (mut reader, mut accumulator) = (Reader::<C>::new(shared), Accumulator::zero());
-        let loads = WarpGrid::<C>::LOADS;
-        // The copies of a step are spread between its products, and end before its barrier.
-        let parts = (loads - 1).max(1);
+        let loads = const {
+            let rule = "the tile's K must give each partition at least twice the product's depth";
+            assert!(WarpGrid::<C>::LOADS >= 2, "{}", rule);
+            WarpGrid::<C>::LOADS
+        };
 
         for _ in 1..C::STAGES {
-            a.copy(0, 1);
-            b.copy(0, 1);
-            async_copy::commit();
-            a.advance();
-            b.advance();
+            start_next(&mut a, &mut b);
         }
         wait_for_oldest::<C>();
 
-        let mut ahead = loads_ahead::<C>().then(
-            #[inline(always)]
-            || reader.load(0),
-        );
+        // Fragments are loaded one product ahead, also from one stage into the next.
+        let mut fragments = reader.load(0);
         for _ in 0..operands.steps::<C>() {
             for index in 0..loads {
-                let fragments = match ahead {
-                    Some(fragments) => fragments,
-                    None => reader.load(index),
-                };
-                // These go to the stage that was read before the last barrier.
-                a.copy(index, parts);
-                b.copy(index, parts);
                 if index + 1 == loads {
-                    async_copy::commit();
-                    a.advance();
-                    b.advance();
                     wait_for_oldest::<C>();
                     reader.advance();
                 }
-                if let Some(next) = &mut ahead {
-                    *next = reader.load((index + 1) % loads);
+                let next = reader.load((index + 1) % loads);
+                // This fills the stage that was read before the last barrier. ptxas moves no load
+                // ahead of a copy, so the copies come together and after the first loads.
+                if index == 0 {
+                    start_next(&mut a, &mut b);
                 }
                 C::Mma::multiply_add(&fragments, &mut accumulator);
+                fragments = next;
             }
         }
         async_copy::wait::<0>();
@@ -71,10 +62,13 @@ impl Mainloop for Multistage {
     }
 }
 
-/// Whether fragments are loaded one product ahead, also from one stage into the next.
 #[inline(always)]
-const fn loads_ahead<C: WarpConfig>() -> bool {
-    C::STAGES % 2 == 1
+fn start_next<C: WarpConfig>(a: &mut FeedA<C>, b: &mut FeedB<C>) {
+    a.copy();
+    b.copy();
+    async_copy::commit();
+    a.advance();
+    b.advance();
 }
 
 /// Waits until every thread's share of the oldest of the `STAGES - 1` tiles in flight has landed.

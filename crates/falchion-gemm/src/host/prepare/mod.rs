@@ -1,6 +1,7 @@
 //! Turning a problem into the parameters of a kernel.
 
 mod cooperative;
+mod matrix_vector;
 mod warp_specialized;
 
 use bytemuck::Pod;
