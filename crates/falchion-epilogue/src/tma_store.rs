@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::warp;
-use falchion_core::typenum::{U32, Unsigned};
-use falchion_core::{Array, Element, MatrixCoord};
+use falchion_core::typenum::{U16, U32};
+use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
 
 use crate::destination::Destination;
@@ -20,13 +20,13 @@ const MAX_HELD: usize = 4;
 /// Held slices leave this many steps of the mainloop apart, so that a buffer is free for each.
 const STEPS_PER_SLICE: u32 = 2;
 
-/// The 64 columns of an atom that the output operation gets at once.
-struct Block<M>(PhantomData<M>);
+/// The columns of an atom that the output operation gets at once: `N` values of each thread.
+struct Block<M, N>(PhantomData<(M, N)>);
 
-impl<M: WarpgroupMma> Pattern for Block<M> {
-    type Len = U32;
+impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
+    type Len = N;
 
-    const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 64);
+    const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 2 * N::U32);
     const RUN: u32 = M::RUN;
 
     #[inline(always)]
@@ -64,7 +64,7 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
     const SLICES_PER_ATOM: u32 = {
         let (columns, width) = (M::EXTENT.column, Slice::<T>::EXTENT.column);
         assert!(
-            columns.is_multiple_of(width) && columns.is_multiple_of(Block::<M>::EXTENT.column),
+            columns.is_multiple_of(width) && columns.is_multiple_of(Block::<M, U32>::EXTENT.column),
             "a tile's rows of output must be a multiple of 64 elements and of 128 bytes"
         );
         columns / width
@@ -107,12 +107,29 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
     ) {
         self.flush();
         self.corner = corner + self.offset;
+        // Beside the accumulator there are registers for about 16 words of C.
+        if const { size_of::<T>() < 4 } {
+            self.store_by::<Op, U32>(accumulator, corner, output, c);
+        } else {
+            self.store_by::<Op, U16>(accumulator, corner, output, c);
+        }
+        self.held_count = Self::HELD;
+    }
+
+    #[inline(always)]
+    fn store_by<Op: OutputOp<Sum = M::Sum, Output = T>, N: Length>(
+        &mut self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        c: &Source<T>,
+    ) {
         let mut slice = Slice::ZERO;
-        for block in 0..Accumulator::<M>::LEN / U32::U32 {
-            let first = block * U32::U32;
+        for block in 0..Accumulator::<M>::LEN / N::U32 {
+            let first = block * N::U32;
             let sums = Array::from_fn(|index| accumulator.sums()[first as usize + index]);
-            let share = Runs::<Block<M>, T>::new(c, corner + M::value_offset(first));
-            let (results, words) = (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
+            let share = Runs::<Block<M, N>, T>::new(c, corner + M::value_offset(first));
+            let (results, words) = (output.apply(sums, &share), Array::<T, N>::WORDS as u32);
             for index in 0..words {
                 let word = block * words + index;
                 slice.set_word(word % Slice::<T>::WORDS, results.word(index as usize));
@@ -121,7 +138,6 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
                 }
             }
         }
-        self.held_count = Self::HELD;
     }
 
     #[inline(always)]
