@@ -24,7 +24,7 @@ where
     let handle = Handle::new(&device).unwrap();
     let launched = device.scope(stream, |scope| -> Result<_, Error> {
         let a = MatrixView::<bf16>::row_major(scope.slice(a)?, M, K, K)?;
-        let b = MatrixView::column_major(scope.slice(b)?, K, N, K)?;
+        let b = MatrixView::<bf16>::column_major(scope.slice(b)?, K, N, K)?;
         let d = MatrixViewMut::<f32>::row_major(scope.slice_mut(d)?, M, N, N)?;
         handle.gemm(a, b, d).run(scope.stream())
     });
