@@ -67,9 +67,11 @@ pub unsafe fn copy_or_zero<T: Pod>(destination: SharedPtr<T>, source: *const T, 
             T, "{{ .reg .pred skip; setp.eq.u32 skip, {2}, 0; ", ", skip; }}",
             in(reg32) destination.address(), in(reg64) source, in(reg32) u32::from(is_read)
         ),
-        // SAFETY: the caller vouches for the source if it is read.
-        emulated =
-            unsafe { copy_prefix(destination, source, u32::from(is_read) * size_of::<T>() as u32) },
+        emulated = {
+            let bytes = u32::from(is_read) * size_of::<T>() as u32;
+            // SAFETY: the caller vouches for the source if it is read.
+            unsafe { copy_prefix(destination, source, bytes) }
+        },
     )
 }
 

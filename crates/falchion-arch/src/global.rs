@@ -1,7 +1,11 @@
-//! Loads and stores of global memory, of 1, 2, 4, 8 or 16 bytes.
+//! Loads and stores of global memory, of 1, 2, 4, 8 or 16 bytes, and ordering between blocks.
 //!
 //! Dereferencing a pointer works too, but gives a slower generic access on the GPU and is not
 //! checked by the emulator.
+//!
+//! To hand data to another block of the same launch, each writer calls [`store_coherent`] and
+//! [`fence`], the block meets at a barrier, and one thread counts it with [`fetch_add`]. A block that
+//! learns from the count that the data is there meets at a barrier, and calls [`load_coherent`].
 
 use bytemuck::Pod;
 
@@ -38,5 +42,72 @@ pub unsafe fn store<T: Pod>(pointer: *mut T, value: T) {
             // SAFETY: the pointer is aligned and inside a live buffer.
             unsafe { pointer.write(value) }
         },
+    )
+}
+
+/// As [`load`], but past the multiprocessor's own cache, for what another block of the launch wrote.
+///
+/// # Safety
+/// As for [`load`], and every write of these bytes must be ordered before or after this read.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn load_coherent<T: Pod>(pointer: *const T) -> T {
+    instruction!(
+        ptx = load!(T, "global.cg", reg64, pointer),
+        // SAFETY: the caller's promise is the stronger one.
+        emulated = unsafe { load(pointer) },
+    )
+}
+
+/// As [`store`], but past the multiprocessor's own cache, for what another block of the launch reads.
+///
+/// # Safety
+/// As for [`store`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn store_coherent<T: Pod>(pointer: *mut T, value: T) {
+    instruction!(
+        ptx = store!(T, "global.cg", reg64, pointer, value),
+        // SAFETY: the conditions are the same.
+        emulated = unsafe { store(pointer, value) },
+    )
+}
+
+/// Adds `value` atomically, wrapping, and returns what was there. It acquires and releases, among
+/// all threads of the device.
+///
+/// # Safety
+/// `pointer` must be valid, aligned global memory. Any access to it but this function's must be
+/// ordered before or after this one.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn fetch_add(pointer: *mut u32, value: u32) -> u32 {
+    instruction!(
+        ptx = {
+            let previous;
+            asm!(
+                "atom.acq_rel.gpu.global.add.u32 {}, [{}], {};",
+                out(reg32) previous,
+                in(reg64) pointer,
+                in(reg32) value,
+            );
+            previous
+        },
+        emulated = {
+            use core::sync::atomic::{AtomicU32, Ordering};
+            emulator::global::require_valid(pointer.addr(), 4, 4);
+            // SAFETY: the pointer is aligned and inside a live buffer, and racing accesses are atomic.
+            unsafe { AtomicU32::from_ptr(pointer) }.fetch_add(value, Ordering::AcqRel)
+        },
+    )
+}
+
+/// Orders this thread's earlier accesses before its later ones, for all threads of the device. It is
+/// a fence that acquires and releases.
+#[inline(always)]
+pub fn fence() {
+    instruction!(
+        ptx = asm!("fence.acq_rel.gpu;"),
+        emulated = core::sync::atomic::fence(core::sync::atomic::Ordering::AcqRel),
     )
 }

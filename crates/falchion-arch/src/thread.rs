@@ -57,13 +57,16 @@ pub const fn warp_size() -> u32 {
     crate::warp::THREADS
 }
 
-/// `value`, which rustc then does not know. As a loop's bound it keeps the loop from being unrolled.
+/// `value`, which rustc then does not know.
+///
+/// As a loop's bound it keeps the loop from being unrolled. Inside a loop it keeps what follows from
+/// the value from being computed ahead and held in registers.
 #[inline(always)]
 pub fn opaque(value: u32) -> u32 {
     instruction!(
         ptx = {
             let copy;
-            asm!("mov.u32 {}, {};", out(reg32) copy, in(reg32) value, options(pure, nomem));
+            asm!("mov.u32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem));
             copy
         },
         emulated = value,

@@ -6,7 +6,7 @@ use crate::fault::{FaultKind, fail};
 
 const TAG: u64 = u64::from_le_bytes(*b"emulated");
 
-/// A two-dimensional tensor in global memory, and the box that one copy moves.
+/// A tensor of two or three dimensions in global memory, and the box that one copy moves.
 ///
 /// Pairs are (contiguous, strided), in elements.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -18,6 +18,10 @@ pub struct TensorMap {
     pub extent: [u64; 2],
     /// The bytes from one line of the tensor to the next.
     pub pitch: u64,
+    /// The number of slices, which is 1 at rank 2.
+    pub slices: u64,
+    /// The bytes from one slice to the next.
+    pub slice_pitch: u64,
     /// The box's extent.
     pub box_extent: [u32; 2],
     /// The size of an element.
@@ -25,7 +29,9 @@ pub struct TensorMap {
     /// The span of the swizzle in shared memory: 16 for none, 32, 64 or 128.
     pub swizzle_bytes: u32,
     /// 1 if a load rounds each `f32` to `tf32`, and otherwise 0.
-    pub rounds_to_tf32: u64,
+    pub rounds_to_tf32: u32,
+    /// The coordinates that a copy must give: 2 or 3.
+    pub rank: u32,
 }
 
 impl TensorMap {

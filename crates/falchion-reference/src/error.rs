@@ -9,6 +9,9 @@ pub enum Error {
     /// The operands' extents do not fit together.
     #[error("{0}")]
     MismatchedShapes(String),
+    /// There are too many batches, or the last one ends outside an operand's slice.
+    #[error("{0}")]
+    InvalidBatches(String),
     /// The reference does not know this type.
     #[error("the reference does not know the type {0}")]
     UnsupportedType(ElementType),

@@ -10,8 +10,10 @@ use crate::tally::Tally;
 
 /// The rows of the result that one task computes, in one pass over B.
 const STRIP: usize = 4;
+/// The fewest columns of B that are worth a task to decode.
+const COLUMNS_PER_TASK: usize = 16;
 
-/// A copy of a matrix, byte for byte.
+/// A copy of a matrix in all its batches, byte for byte.
 pub(crate) struct HostMatrix {
     bytes: Vec<u8>,
     original: Matrix,
@@ -22,13 +24,14 @@ unsafe impl Sync for HostMatrix {}
 
 impl HostMatrix {
     /// # Safety
-    /// The matrix must be valid for work on `stream`.
-    pub unsafe fn download(stream: &Stream, original: Matrix) -> Result<Self> {
+    /// The matrix must be valid for work on `stream` in each of `batches`, which is not 0.
+    pub unsafe fn download(stream: &Stream, original: Matrix, batches: u64) -> Result<Self> {
         let Matrix { start, rows, columns, is_complex, .. } = original;
         let len = match rows.min(columns) {
             0 => 0,
             _ => {
-                original.locate(rows - 1, columns - 1).0
+                original.batch_offset(batches - 1)
+                    + original.locate(rows - 1, columns - 1).0
                     + (1 + usize::from(is_complex)) * original.part_bytes()
             }
         };
@@ -38,38 +41,72 @@ impl HostMatrix {
     }
 
     /// The element, or 0 outside the matrix.
-    fn get(&self, row: usize, column: usize) -> Number {
+    fn get(&self, batch: usize, row: usize, column: usize) -> Number {
         self.original.element(row as u64, column as u64, |offset| {
-            let bytes = &self.bytes[offset..][..self.original.part_bytes()];
+            let bytes = &self.bytes[self.original.batch_offset(batch as u64) + offset..]
+                [..self.original.part_bytes()];
             bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
         })
     }
 }
 
 /// A problem whose result is not empty.
-pub(crate) struct HostProblem<S: Sum> {
+pub(crate) struct HostProblem {
     a: HostMatrix,
-    b_columns: Vec<Vec<S::Factor>>,
+    b_transposed: HostMatrix,
     c: HostMatrix,
     rule: Rule,
+    batches: usize,
 }
 
-impl<S: Sum> HostProblem<S> {
+impl HostProblem {
     /// # Safety
     /// The matrices must be valid for work on `stream`.
     pub unsafe fn download(stream: &Stream, problem: Problem) -> Result<Self> {
         // SAFETY: the caller vouches for them.
-        let download = |matrix| unsafe { HostMatrix::download(stream, matrix) };
-        let (b, depth) = (download(problem.b_transposed)?, problem.rule.depth as usize);
-        let b_columns = (0..problem.b_transposed.rows as usize)
-            .into_par_iter()
-            .map(|column| (0..depth).map(|term| S::factor(b.get(column, term))).collect())
-            .collect();
-        Ok(Self { a: download(problem.a)?, b_columns, c: download(problem.c)?, rule: problem.rule })
+        let download = |matrix| unsafe { HostMatrix::download(stream, matrix, problem.batches) };
+        Ok(Self {
+            a: download(problem.a)?,
+            b_transposed: download(problem.b_transposed)?,
+            c: download(problem.c)?,
+            rule: problem.rule,
+            batches: problem.batches as usize,
+        })
     }
 
-    /// Writes the result row after row, with `parts` numbers for an element.
-    pub fn write_product(&self, product: &mut [f64], parts: usize) {
+    /// Writes the result batch after batch and row after row, with `parts` numbers for an element.
+    pub fn write_product<S: Sum>(&self, product: &mut [f64], parts: usize) {
+        let batches = product.par_chunks_mut(product.len() / self.batches).enumerate();
+        batches.for_each(|(index, product)| {
+            Batch::<S>::new(self, index).write_product(product, parts)
+        });
+    }
+
+    pub fn check<S: Sum>(&self, d: &HostMatrix) -> Tally {
+        let check_batch = |index| Batch::<S>::new(self, index).check(d);
+        (0..self.batches).into_par_iter().map(check_batch).reduce(Tally::default, Tally::merge)
+    }
+}
+
+/// One product of a problem, with its B decoded.
+struct Batch<'a, S: Sum> {
+    problem: &'a HostProblem,
+    index: usize,
+    b_columns: Vec<Vec<S::Factor>>,
+}
+
+impl<'a, S: Sum> Batch<'a, S> {
+    fn new(problem: &'a HostProblem, index: usize) -> Self {
+        let (b, depth) = (&problem.b_transposed, problem.rule.depth as usize);
+        let b_columns = (0..b.original.rows as usize)
+            .into_par_iter()
+            .with_min_len(COLUMNS_PER_TASK)
+            .map(|column| (0..depth).map(|term| S::factor(b.get(index, column, term))).collect())
+            .collect();
+        Self { problem, index, b_columns }
+    }
+
+    fn write_product(&self, product: &mut [f64], parts: usize) {
         let columns = self.b_columns.len();
         product.par_chunks_mut(STRIP * columns * parts).enumerate().for_each(
             |(strip, elements)| {
@@ -81,11 +118,12 @@ impl<S: Sum> HostProblem<S> {
         );
     }
 
-    pub fn check(&self, d: &HostMatrix) -> Tally {
+    fn check(&self, d: &HostMatrix) -> Tally {
         let check_strip = |strip| {
             let mut tally = Tally::default();
             self.visit_strip(strip, |row, column, expected| {
-                let (position, got) = ((row as u64, column as u64), d.get(row, column));
+                let position = (self.index as u64, row as u64, column as u64);
+                let got = d.get(self.index, row, column);
                 tally = tally.merge(Tally::of(&d.original, position, got, expected));
             });
             tally
@@ -95,18 +133,18 @@ impl<S: Sum> HostProblem<S> {
     }
 
     fn rows(&self) -> usize {
-        self.a.original.rows as usize
+        self.problem.a.original.rows as usize
     }
 
     /// Calls `visit` with the row, column and expectation of each element in a strip.
     fn visit_strip(&self, strip: usize, mut visit: impl FnMut(usize, usize, [Expectation; 2])) {
-        let top = strip * STRIP;
-        let a_strip: Vec<[S::Factor; STRIP]> = (0..self.rule.depth as usize)
-            .map(|term| std::array::from_fn(|row| S::factor(self.a.get(top + row, term))))
+        let (HostProblem { a, c, rule, .. }, top) = (self.problem, strip * STRIP);
+        let a_strip: Vec<[S::Factor; STRIP]> = (0..rule.depth as usize)
+            .map(|term| std::array::from_fn(|row| S::factor(a.get(self.index, top + row, term))))
             .collect();
         for (column, b_column) in self.b_columns.iter().enumerate() {
             for (row, sum) in (top..self.rows()).zip(self.dot_products(&a_strip, b_column)) {
-                visit(row, column, self.rule.expect(sum.finish(), self.c.get(row, column)));
+                visit(row, column, rule.expect(sum.finish(), c.get(self.index, row, column)));
             }
         }
     }
@@ -115,7 +153,7 @@ impl<S: Sum> HostProblem<S> {
         let mut sums = [S::default(); STRIP];
         for (a, &b) in a_strip.iter().zip(b_column) {
             for row in 0..STRIP {
-                sums[row].add_term(a[row], b, &self.rule);
+                sums[row].add_term(a[row], b, &self.problem.rule);
             }
         }
         sums

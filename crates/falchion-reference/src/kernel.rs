@@ -67,7 +67,7 @@ pub(crate) unsafe fn run(
         false => (&REFERENCE_GEMM_GENERAL, GENERAL_SHARE),
     };
     let side = tile_side(share).into();
-    let tiles = d.rows.div_ceil(side) * d.columns.div_ceil(side);
+    let tiles = (d.rows.div_ceil(side) * d.columns.div_ceil(side)).saturating_mul(problem.batches);
     let blocks = tiles.min(kernel.resident_clusters(stream.device())?.into()) as u32;
     let mut tallies = falchion_runtime::Buffer::zeros(stream, (blocks * THREADS) as usize)?;
     let params = Params { problem, d, tallies: tallies.as_mut_slice().device_ptr_mut(stream)? };
@@ -99,23 +99,25 @@ unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, talli
     let side = u64::from(tile_side(SHARE));
     let mut tally = Tally::default();
     let tiles_across = d.columns.div_ceil(side);
+    let tiles_per_batch = tiles_across * d.rows.div_ceil(side);
     let mut tile = u64::from(thread::block_idx_x());
-    while let (Some(down), Some(across)) =
-        (tile.checked_div(tiles_across), tile.checked_rem(tiles_across))
-        && down * side < d.rows
+    while let Some((batch, within)) = divide(tile, tiles_per_batch)
+        && let Some((down, across)) = divide(within, tiles_across)
+        && batch < problem.batches
     {
         let (top, left) = (down * side, across * side);
         // SAFETY: the caller vouches for A and B.
-        let dots = unsafe { multiply::<S, SHARE>(problem, top, left) };
+        let dots = unsafe { multiply::<S, SHARE>(problem, batch, top, left) };
+        let (c, d) = (problem.c.in_batch(batch), d.in_batch(batch));
         for (i, dots) in dots.iter().enumerate() {
             for (j, &dot) in dots.iter().enumerate() {
                 let row = top + u64::from(spread(thread_row(), i));
                 let column = left + u64::from(spread(thread_column(), j));
                 if d.contains(row, column) {
                     // SAFETY: the caller vouches for C and D.
-                    let (c, got) = unsafe { (problem.c.load(row, column), d.load(row, column)) };
+                    let (c, got) = unsafe { (c.load(row, column), d.load(row, column)) };
                     let expected = problem.rule.expect(dot.finish(), c);
-                    tally = tally.merge(Tally::of(d, (row, column), got, expected));
+                    tally = tally.merge(Tally::of(&d, (batch, row, column), got, expected));
                 }
             }
         }
@@ -131,13 +133,20 @@ unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, talli
     }
 }
 
-/// This thread's share of the tile of A·B whose corner is at (`top`, `left`).
+/// The quotient and the remainder, with no path that panics.
+#[inline(always)]
+fn divide(dividend: u64, divisor: u64) -> Option<(u64, u64)> {
+    dividend.checked_div(divisor).zip(dividend.checked_rem(divisor))
+}
+
+/// This thread's share of the tile of a batch's A·B whose corner is at (`top`, `left`).
 ///
 /// # Safety
 /// A and B must be valid.
 #[inline(always)]
 unsafe fn multiply<S: Sum, const SHARE: usize>(
     problem: &Problem,
+    batch: u64,
     top: u64,
     left: u64,
 ) -> [[S; SHARE]; SHARE] {
@@ -148,8 +157,8 @@ unsafe fn multiply<S: Sum, const SHARE: usize>(
     while first_term < problem.rule.depth {
         // SAFETY: the caller vouches for both.
         unsafe {
-            stage::<S, SHARE>(a_panel, &problem.a, top, first_term);
-            stage::<S, SHARE>(b_panel, &problem.b_transposed, left, first_term);
+            stage::<S, SHARE>(a_panel, &problem.a.in_batch(batch), top, first_term);
+            stage::<S, SHARE>(b_panel, &problem.b_transposed.in_batch(batch), left, first_term);
         }
         thread::sync_threads();
         for term in 0..SIDE {

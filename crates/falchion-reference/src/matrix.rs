@@ -18,6 +18,7 @@ pub(crate) struct Matrix {
     pub columns: u64,
     pub row_stride: u64,
     pub column_stride: u64,
+    pub batch_stride: u64,
     /// That of each part, for complex elements.
     pub format: Format,
     pub is_complex: bool,
@@ -25,6 +26,18 @@ pub(crate) struct Matrix {
 }
 
 impl Matrix {
+    /// The matrix that lies `batch` batches further on.
+    #[inline(always)]
+    pub fn in_batch(&self, batch: u64) -> Self {
+        Self { start: self.start.wrapping_add(self.batch_offset(batch)), ..*self }
+    }
+
+    /// The stride of a matrix that is never read is unchecked, so this wraps.
+    #[inline(always)]
+    pub fn batch_offset(&self, batch: u64) -> usize {
+        batch.wrapping_mul(self.batch_stride) as usize
+    }
+
     #[inline(always)]
     pub fn contains(&self, row: u64, column: u64) -> bool {
         row < self.rows && column < self.columns
@@ -99,6 +112,7 @@ pub(crate) struct Problem {
     pub b_transposed: Matrix,
     pub c: Matrix,
     pub rule: Rule,
+    pub batches: u64,
 }
 
 impl Problem {
@@ -120,6 +134,7 @@ impl Problem {
             b_transposed: self.b_transposed.assume_plain(),
             c: self.c.assume_plain(),
             rule: Rule { is_complex: false, ..self.rule },
+            batches: self.batches,
         }
     }
 }

@@ -15,6 +15,10 @@ pub(crate) struct Operand<'a> {
     pub extent: [usize; 2],
     /// In bytes.
     strides: [usize; 2],
+    unit_bytes: usize,
+    /// The stored units from the first element to the end of the last, and to the end of the slice.
+    span: usize,
+    available: usize,
     pub element_type: ElementType,
     pub is_conjugated: bool,
     locate: Box<Locate<'a>>,
@@ -26,14 +30,18 @@ impl<'a> Operand<'a> {
             extent: [view.rows(), view.columns()],
             strides: [view.row_stride(), view.column_stride()]
                 .map(|stride| stride.wrapping_mul(size_of::<T>())),
+            unit_bytes: size_of::<T>(),
+            span: view.bytes().len() / size_of::<T>(),
+            available: view.rest().len() / size_of::<T>(),
             is_conjugated: false,
             element_type: T::ELEMENT,
             locate: Box::new(move |stream| Ok(view.device_ptr(stream)?.cast())),
         }
     }
 
-    /// The matrix, valid for work that is queued on `stream` while the view's borrow lasts.
-    pub fn matrix(&self, stream: &Stream) -> Result<Matrix, Error> {
+    /// The matrix, valid for work that is queued on `stream` while the view's borrow lasts. So are
+    /// those of the batches that [`Self::require_batches`] accepts.
+    pub fn matrix(&self, stream: &Stream, batch_stride: usize) -> Result<Matrix, Error> {
         let (format, is_complex, is_conjugated) =
             (format(self.element_type)?, self.is_complex(), self.is_conjugated);
         let [rows, columns] = self.extent.map(|extent| extent as u64);
@@ -45,6 +53,7 @@ impl<'a> Operand<'a> {
             columns,
             row_stride,
             column_stride,
+            batch_stride: batch_stride.wrapping_mul(self.unit_bytes) as u64,
             format,
             is_complex,
             is_conjugated,
@@ -53,6 +62,18 @@ impl<'a> Operand<'a> {
 
     pub fn is_complex(&self) -> bool {
         matches!(self.element_type, ElementType::C32 | ElementType::C64)
+    }
+
+    /// Refuses an operand called `name` whose last batch would end outside its slice.
+    pub fn require_batches(&self, name: &str, count: usize, stride: usize) -> Result<(), Error> {
+        let Self { span, available, .. } = *self;
+        let needed = count.saturating_sub(1) as u128 * stride as u128 + span as u128;
+        if span == 0 || needed <= available as u128 {
+            return Ok(());
+        }
+        Err(Error::InvalidBatches(format!(
+            "{count} batches of {name} at a stride of {stride} need {needed} elements, but its slice has {available}"
+        )))
     }
 
     /// Refuses an operand called `name` that has another extent than the product.

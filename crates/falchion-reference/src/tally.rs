@@ -19,6 +19,7 @@ pub(crate) struct Tally {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Finding {
+    pub batch: u64,
     pub row: u64,
     pub column: u64,
     /// 0 for the real part, 1 for the imaginary.
@@ -29,9 +30,14 @@ pub(crate) struct Finding {
 }
 
 impl Tally {
-    /// The tally of the one element of `d` at this row and column.
+    /// The tally of the one element of `d` at this batch, row and column.
     #[inline(always)]
-    pub fn of(d: &Matrix, position: (u64, u64), got: Number, expected: [Expectation; 2]) -> Self {
+    pub fn of(
+        d: &Matrix,
+        position: (u64, u64, u64),
+        got: Number,
+        expected: [Expectation; 2],
+    ) -> Self {
         let real = Self::of_part(d, position, 0, got[0], expected[0]);
         if !d.is_complex {
             return real;
@@ -43,7 +49,7 @@ impl Tally {
     #[inline(always)]
     fn of_part(
         d: &Matrix,
-        (row, column): (u64, u64),
+        (batch, row, column): (u64, u64, u64),
         part: u64,
         got: f64,
         expected: Expectation,
@@ -54,13 +60,13 @@ impl Tally {
             checked: 1,
             wrong: u64::from(!comparison.is_right),
             largest_ratio: comparison.ratio,
-            first_wrong: Finding { row, column, part, got, expected, bound },
+            first_wrong: Finding { batch, row, column, part, got, expected, bound },
         }
     }
 
     #[inline(always)]
     pub fn merge(mut self, other: Self) -> Self {
-        let position = |tally: &Self| (tally.first_wrong.row, tally.first_wrong.column);
+        let position = |Self { first_wrong: at, .. }: &Self| (at.batch, at.row, at.column);
         if other.wrong > 0 && (self.wrong == 0 || position(&other) < position(&self)) {
             self.first_wrong = other.first_wrong;
         }

@@ -7,12 +7,17 @@ use crate::tally::{Finding, Tally};
 /// The outcome of a check. It prints as one line, which suits `assert!(v.passed(), "{v}")`.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a wrong result is not an error: ask whether the check passed"]
-pub struct Verdict(Tally);
+pub struct Verdict {
+    tally: Tally,
+    has_batches: bool,
+}
 
 /// An element that is wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Mismatch {
+    /// Its batch, which is 0 if there are none.
+    pub batch: usize,
     /// Its row.
     pub row: usize,
     /// Its column.
@@ -28,23 +33,23 @@ pub struct Mismatch {
 }
 
 impl Verdict {
-    pub(crate) fn new(tally: Tally) -> Self {
-        Self(tally)
+    pub(crate) fn new(tally: Tally, has_batches: bool) -> Self {
+        Self { tally, has_batches }
     }
 
     /// Whether every element is right.
     pub fn passed(&self) -> bool {
-        self.0.wrong == 0
+        self.tally.wrong == 0
     }
 
     /// The number of elements that were compared, which is all of them.
     pub fn checked_elements(&self) -> u64 {
-        self.0.checked
+        self.tally.checked
     }
 
     /// The number of elements that are wrong.
     pub fn wrong_elements(&self) -> u64 {
-        self.0.wrong
+        self.tally.wrong
     }
 
     /// The largest of the elements' errors, each over its own bound. It is infinite if a NaN or an
@@ -52,14 +57,15 @@ impl Verdict {
     ///
     /// Rounding to a narrow type alone can bring it close to 1.
     pub fn largest_error_ratio(&self) -> f64 {
-        self.0.largest_ratio
+        self.tally.largest_ratio
     }
 
-    /// The first wrong element, counting row after row.
+    /// The first wrong element, counting batch after batch and row after row.
     pub fn first_mismatch(&self) -> Option<Mismatch> {
-        let Finding { row, column, part, got, expected, bound } = self.0.first_wrong;
-        let (row, column) = (row as usize, column as usize);
+        let Finding { batch, row, column, part, got, expected, bound } = self.tally.first_wrong;
+        let [batch, row, column] = [batch, row, column].map(|index| index as usize);
         (!self.passed()).then_some(Mismatch {
+            batch,
             row,
             column,
             is_imaginary: part == 1,
@@ -72,12 +78,16 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tally { checked, wrong, largest_ratio, .. } = self.0;
+        let Tally { checked, wrong, largest_ratio, .. } = self.tally;
         match self.first_mismatch() {
             None => write!(
                 f,
                 "{checked} of {checked} elements right; the largest error is {largest_ratio:.3} of its bound"
             ),
+            Some(first) if self.has_batches => {
+                let batch = first.batch;
+                write!(f, "{wrong} of {checked} elements wrong; first, in batch {batch}, {first}")
+            }
             Some(first) => write!(f, "{wrong} of {checked} elements wrong; first, {first}"),
         }
     }
@@ -85,7 +95,7 @@ impl fmt::Display for Verdict {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { row, column, is_imaginary, got, expected, bound } = self;
+        let Self { row, column, is_imaginary, got, expected, bound, .. } = self;
         let part = if *is_imaginary { "the imaginary part of " } else { "" };
         write!(f, "{part}({row}, {column}) is {got:?} but should be {expected:?} ± {bound:.2e}")
     }

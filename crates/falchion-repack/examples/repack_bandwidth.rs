@@ -36,16 +36,21 @@ fn main() -> Result<()> {
 
     println!("{}: GB/s read and written, and the share of the driver's copy", device.name());
     println!(
-        "{:32}{:>13}{:>13}{:>13}{:>13}",
+        "{:36}{:>13}{:>13}{:>13}{:>13}",
         "", "plain", "misaligned", "transposed", "misaligned"
     );
     for extent in [[4096, 4096], [4095, 4097], [3, 10_000_000], [10_000_000, 3]] {
         for element in [U8, F16, F32, F64, C64] {
-            bench.report(element, element, extent)?;
+            bench.report(element, element, extent, 1)?;
         }
     }
     for (element, target) in [(E4m3, F16), (Bf16, F32), (S4, S8)] {
-        bench.report(element, target, [4096, 4096])?;
+        bench.report(element, target, [4096, 4096], 1)?;
+    }
+    for (side, batches) in [(3, 1_000_000), (16, 100_000), (63, 10_000), (512, 100)] {
+        for element in [F16, F32] {
+            bench.report(element, element, [side; 2], batches)?;
+        }
     }
 
     let scratch = bench.seconds(0, |_| {
@@ -60,16 +65,23 @@ fn main() -> Result<()> {
 }
 
 impl Bench {
-    fn report(&self, element: ElementType, target: ElementType, extent: [usize; 2]) -> Result<()> {
+    fn report(
+        &self,
+        element: ElementType,
+        target: ElementType,
+        extent: [usize; 2],
+        batches: usize,
+    ) -> Result<()> {
         let ([lines, length], unit) = (extent, element.bits().div_ceil(8) as usize);
-        print!("{:32}", format!("{element} to {target}, {lines}×{length}"));
+        print!("{:36}", format!("{element} to {target}, {batches}×{lines}×{length}"));
         // A misaligned source starts one unit late, and has one between its lines.
         for (is_transposed, skew) in [(false, 0), (false, 1), (true, 0), (true, 1)] {
             let strides = if is_transposed { [1, lines + skew] } else { [length + skew, 1] };
             let repack =
                 Repack::new(element, extent, strides).widen(target).ok_or("no widening")?;
-            let room = repack.bytes().max((lines + 1) * (length + 1) * unit);
-            let traffic = lines * length * unit + repack.bytes();
+            let repack = repack.batches(batches, (lines + skew) * (length + skew));
+            let room = repack.bytes().max(batches * (lines + 1) * (length + 1) * unit);
+            let traffic = batches * lines * length * unit + repack.bytes();
             let ours = self.seconds(room, |at| {
                 let source = self.sources.wrapping_add(at + skew * unit);
                 // SAFETY: each arena has `room` bytes at this offset.

@@ -5,45 +5,51 @@ use core::array;
 use falchion_arch::{Arch, Resources, kernel, thread};
 use falchion_core::FastDivmod;
 
+use crate::batches::Assignment;
 use crate::chunk::{CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, THREADS};
-use crate::destination::Destination;
-use crate::source::Source;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::{batches::Batches, destination::Destination, source::Source};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Params {
-    source: Source,
-    destination: Destination,
+    assignment: Assignment,
     chunks_per_line: FastDivmod,
 }
 
+const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS).with_resident_blocks(3);
+
 kernel! {
-    static REPACK_COPY: Kernel<Params> {
-        body: copy,
-        resources: Resources::new(Arch::Sm75, THREADS).with_resident_blocks(3),
-    }
+    static REPACK_COPY: Kernel<Params> { body: copy::<false>, resources: RESOURCES }
+    static REPACK_BATCHED_COPY: Kernel<Params> { body: copy::<true>, resources: RESOURCES }
 }
 
 /// # Safety
-/// Both matrices must be valid for work on `stream`, and have the same lines.
+/// All matrices must be valid for work on `stream`, and have the same lines.
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) unsafe fn run(
     source: Source,
     destination: Destination,
+    batches: Batches,
     stream: &falchion_runtime::Stream,
 ) -> falchion_runtime::Result<()> {
     let crate::chunk::Lines { count, chunks, .. } = source.lines;
     let blocks = (u64::from(count) * u64::from(chunks)).div_ceil(CHUNKS_PER_BLOCK.into());
-    let params = Params { source, destination, chunks_per_line: FastDivmod::new(chunks) };
+    let blocks = blocks.try_into().unwrap_or(u32::MAX);
+    let (assignment, grid) = Assignment::new(source, destination, batches, blocks);
+    let kernel = if batches.is_single() { &REPACK_COPY } else { &REPACK_BATCHED_COPY };
+    let params = Params { assignment, chunks_per_line: FastDivmod::new(chunks) };
     // SAFETY: the caller vouches for the matrices.
-    unsafe { REPACK_COPY.launch(stream, [blocks.try_into().unwrap_or(u32::MAX), 1, 1], &params) }
+    unsafe { kernel.launch(stream, grid, &params) }
 }
 
 /// # Safety
 /// The matrices must be valid.
 #[inline(always)]
-unsafe fn copy(Params { source, destination, chunks_per_line }: &Params) {
-    let first = u64::from(thread::block_idx_x()) * u64::from(CHUNKS_PER_BLOCK);
+unsafe fn copy<const IS_BATCHED: bool>(Params { assignment, chunks_per_line }: &Params) {
+    // SAFETY: the caller vouches for the matrices.
+    let (source, destination, block) = unsafe { assignment.of_this_block::<IS_BATCHED>() };
+    let first = u64::from(block) * u64::from(CHUNKS_PER_BLOCK);
     let (first_line, first_chunk) = divmod_wide(first, *chunks_per_line);
     let places: [_; CHUNKS_PER_THREAD] = array::from_fn(|step| {
         let place = step as u32 * THREADS + thread::thread_idx_x();

@@ -1,7 +1,8 @@
 //! Copies a matrix into lines that are aligned to 16 bytes, for kernels that read it in vectors.
 //!
 //! The source may have either order, any leading dimension, and no more alignment than its element
-//! type. On the way it can be conjugated, or widened to a type that the tensor cores have.
+//! type. On the way it can be conjugated, or widened to a type that the tensor cores have. One launch
+//! can copy a whole batch of matrices.
 //!
 //! ```
 //! use falchion_core::ElementType;
@@ -22,11 +23,13 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod batches;
 mod chunk;
 mod copy;
 mod destination;
 #[cfg(not(target_arch = "nvptx64"))]
 mod repack;
+mod small;
 mod source;
 mod transpose;
 mod widening;

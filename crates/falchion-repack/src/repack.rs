@@ -3,13 +3,15 @@
 use falchion_core::ElementType;
 use falchion_runtime::{Error, Result, Stream};
 
+use crate::batches::Batches;
 use crate::chunk::{Chunk, Lines};
 use crate::destination::Destination;
 use crate::source::Source;
 use crate::widening::Widening;
-use crate::{copy, transpose};
+use crate::{copy, small, transpose};
 
 const MAX_EXTENT: usize = 1 << 30;
+const MAX_BATCHES: usize = i32::MAX as usize;
 
 /// Lines of at least this many bytes start on a cache line, which costs them at most an eighth more.
 const LONG_LINE_BYTES: usize = 1024;
@@ -36,6 +38,9 @@ pub struct Repack {
     is_conjugated: bool,
     target: ElementType,
     widening: Widening,
+    batches: usize,
+    /// `None` if the source is an array of pointers.
+    source_batch_stride: Option<usize>,
 }
 
 impl Repack {
@@ -45,7 +50,16 @@ impl Repack {
     /// axis of length 1, whose stride is ignored.
     pub fn new(element: ElementType, extent: [usize; 2], strides: [usize; 2]) -> Self {
         let (target, widening) = (element, Widening::None);
-        Self { element, extent, strides, is_conjugated: false, target, widening }
+        Self {
+            element,
+            extent,
+            strides,
+            is_conjugated: false,
+            target,
+            widening,
+            batches: 1,
+            source_batch_stride: Some(0),
+        }
     }
 
     /// Says whether to conjugate. Real elements stay as they are.
@@ -59,30 +73,61 @@ impl Repack {
         Some(Self { target, widening: Widening::between(self.element, target)?, ..self })
     }
 
+    /// Copies `count` matrices, from 1 to 2³¹ − 1, whose sources start `stride` stored units apart.
+    /// The results lie [`batch_stride`](Self::batch_stride) apart.
+    ///
+    /// ```
+    /// use falchion_core::ElementType::F32;
+    ///
+    /// let repack = falchion_repack::Repack::new(F32, [3, 3], [3, 1]).batches(1000, 9);
+    /// assert_eq!((repack.ld(), repack.batch_stride(), repack.bytes()), (4, 12, 48_000));
+    /// ```
+    pub fn batches(self, count: usize, stride: usize) -> Self {
+        Self { batches: count, source_batch_stride: Some(stride), ..self }
+    }
+
+    /// As [`batches`](Self::batches), but the `source` of [`run`](Self::run) is an array of `count`
+    /// pointers in device memory, one to each matrix.
+    pub fn gathered(self, count: usize) -> Self {
+        Self { batches: count, source_batch_stride: None, ..self }
+    }
+
     /// The result's leading dimension, in its stored units: the line rounded up to 16 bytes, or to
     /// 128 if it has 1 KiB or more.
     pub fn ld(&self) -> usize {
         self.pitch() / unit_bytes(self.target)
     }
 
-    /// The size of the result, or `usize::MAX` if it is larger than that.
+    /// The stored units from one matrix of the result to the next, a multiple of 16 bytes.
+    pub fn batch_stride(&self) -> usize {
+        self.extent[0].saturating_mul(self.ld())
+    }
+
+    /// The size of the result with all its batches, or `usize::MAX` if it is larger than that.
     pub fn bytes(&self) -> usize {
-        self.extent[0].saturating_mul(self.pitch())
+        self.extent[0].saturating_mul(self.pitch()).saturating_mul(self.batches)
     }
 
     /// Queues the copy. Each line of the result is filled with zeros up to a multiple of 16 bytes,
     /// and what remains of its leading dimension is left as it is.
     ///
-    /// Extents or strides that break the rules of [`new`](Self::new) are an error.
+    /// Extents, strides or a count that break the rules of [`new`](Self::new) and
+    /// [`batches`](Self::batches) are an error.
     ///
     /// # Safety
-    /// `source` must be aligned as its element type is, and valid from the first element to the
-    /// last. `result` must be aligned to 16 bytes, and valid for [`bytes`](Self::bytes) bytes that
-    /// nothing else uses. Both must be so for work on `stream` until the copy has finished.
+    /// Each source matrix must be aligned as its element type is, and valid from its first element to
+    /// its last. An array of pointers must be aligned to 8 bytes and valid too. `result` must be
+    /// aligned to 16 bytes, and valid for [`bytes`](Self::bytes) bytes that nothing else uses. All
+    /// must be so for work on `stream` until the copy has finished.
     pub unsafe fn run(&self, source: *const u8, result: *mut u8, stream: &Stream) -> Result<()> {
         let Self { extent, strides, .. } = *self;
         if !extent.iter().all(|length| (1..=MAX_EXTENT).contains(length)) {
             return Err(self.refusal(&format!("each extent must be from 1 to {MAX_EXTENT}")));
+        }
+        if !(1..=MAX_BATCHES).contains(&self.batches) {
+            let rule =
+                format!("there must be from 1 to {MAX_BATCHES} batches, not {}", self.batches);
+            return Err(self.refusal(&rule));
         }
         let unit = unit_bytes(self.element);
         let is_contiguous = |axis: usize| strides[axis] == 1 || extent[axis] == 1;
@@ -98,14 +143,24 @@ impl Repack {
             inverted: self.inverted_bits(),
             widening: self.widening,
         };
-        if is_contiguous(1) {
-            // SAFETY: the caller vouches for the memory.
-            unsafe { copy::run(lines_along(1), destination, stream) }
-        } else if is_contiguous(0) {
-            // SAFETY: as above.
-            unsafe { transpose::run(lines_along(0), destination, unit, stream) }
-        } else {
-            Err(self.refusal("one stride must be 1"))
+        let batches = Batches {
+            count: self.batches as u32,
+            is_gathered: self.source_batch_stride.is_none(),
+            source_stride: self.source_batch_stride.unwrap_or(0).wrapping_mul(unit),
+        };
+        let Some(axis) = [1, 0].into_iter().find(|&axis| is_contiguous(axis)) else {
+            return Err(self.refusal("one stride must be 1"));
+        };
+        let (source, is_transposed) = (lines_along(axis), axis == 0);
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            if !batches.is_single() && small::suits(destination.lines) {
+                small::run(source, destination, batches, unit, is_transposed, stream)
+            } else if is_transposed {
+                transpose::run(source, destination, batches, unit, stream)
+            } else {
+                copy::run(source, destination, batches, stream)
+            }
         }
     }
 

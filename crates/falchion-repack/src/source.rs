@@ -10,8 +10,10 @@ use crate::chunk::{CHUNK_BYTES, Chunk, Lines};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Source {
-    start: *const u8,
-    pitch: usize,
+    pub start: *const u8,
+    pub pitch: usize,
+    /// The bytes from the first element to the end of the last.
+    span: usize,
     /// The first aligned address in the matrix.
     interior_start: usize,
     /// Two aligned chunks lie in the matrix if they start less than this far into the interior.
@@ -33,10 +35,17 @@ pub(crate) struct Fetch {
 impl Source {
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn new(start: *const u8, count: usize, line_bytes: usize, pitch: usize) -> Self {
-        let end = start.addr() + (count - 1) * pitch + line_bytes;
+        let (span, lines) = ((count - 1) * pitch + line_bytes, Lines::new(count, line_bytes));
+        Self { start, pitch, span, interior_start: 0, interior_len: 0, lines }.moved_to(start)
+    }
+
+    /// A matrix of the same shape at `start`.
+    #[inline(always)]
+    pub fn moved_to(&self, start: *const u8) -> Self {
+        let end = start.addr() + self.span;
         let interior_start = start.addr().next_multiple_of(size_of::<Chunk>());
         let interior_len = (end + 1).saturating_sub(interior_start + 2 * size_of::<Chunk>());
-        Self { start, pitch, interior_start, interior_len, lines: Lines::new(count, line_bytes) }
+        Self { start, interior_start, interior_len, ..*self }
     }
 
     /// Starts to read a chunk. What lies outside the lines comes out as arbitrary bytes.

@@ -10,9 +10,10 @@ use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, kernel, thread};
 use falchion_core::FastDivmod;
 
+use crate::batches::Assignment;
 use crate::chunk::{CHUNK_BYTES, CHUNKS_PER_BLOCK, CHUNKS_PER_THREAD, Chunk, THREADS};
-use crate::destination::Destination;
-use crate::source::Source;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::{batches::Batches, destination::Destination, source::Source};
 
 /// The chunks that cover all banks of shared memory once.
 const BANK_CHUNKS: u32 = 8;
@@ -20,8 +21,7 @@ const BANK_CHUNKS: u32 = 8;
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Params {
-    source: Source,
-    destination: Destination,
+    assignment: Assignment,
     tile: Tile,
     tiles_per_source_line: FastDivmod,
 }
@@ -39,45 +39,56 @@ const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS)
     .with_resident_blocks(3);
 
 kernel! {
-    static REPACK_TRANSPOSE_1: Kernel<Params> { body: transpose::<u8>, resources: RESOURCES }
-    static REPACK_TRANSPOSE_2: Kernel<Params> { body: transpose::<u16>, resources: RESOURCES }
-    static REPACK_TRANSPOSE_4: Kernel<Params> { body: transpose::<u32>, resources: RESOURCES }
-    static REPACK_TRANSPOSE_8: Kernel<Params> { body: transpose::<u64>, resources: RESOURCES }
-    static REPACK_TRANSPOSE_16: Kernel<Params> { body: transpose::<u128>, resources: RESOURCES }
+    static REPACK_TRANSPOSE_1: Kernel<Params> { body: transpose::<u8, false>, resources: RESOURCES }
+    static REPACK_TRANSPOSE_2: Kernel<Params> { body: transpose::<u16, false>, resources: RESOURCES }
+    static REPACK_TRANSPOSE_4: Kernel<Params> { body: transpose::<u32, false>, resources: RESOURCES }
+    static REPACK_TRANSPOSE_8: Kernel<Params> { body: transpose::<u64, false>, resources: RESOURCES }
+    static REPACK_TRANSPOSE_16: Kernel<Params> { body: transpose::<u128, false>, resources: RESOURCES }
+
+    static REPACK_BATCHED_TRANSPOSE_1: Kernel<Params> { body: transpose::<u8, true>, resources: RESOURCES }
+    static REPACK_BATCHED_TRANSPOSE_2: Kernel<Params> { body: transpose::<u16, true>, resources: RESOURCES }
+    static REPACK_BATCHED_TRANSPOSE_4: Kernel<Params> { body: transpose::<u32, true>, resources: RESOURCES }
+    static REPACK_BATCHED_TRANSPOSE_8: Kernel<Params> { body: transpose::<u64, true>, resources: RESOURCES }
+    static REPACK_BATCHED_TRANSPOSE_16: Kernel<Params> { body: transpose::<u128, true>, resources: RESOURCES }
 }
 
 /// # Safety
-/// Both matrices must be valid for work on `stream`, and one must have the other's extent transposed.
+/// All matrices must be valid for work on `stream`, and one must have the other's extent transposed.
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) unsafe fn run(
     source: Source,
     destination: Destination,
+    batches: Batches,
     unit_bytes: usize,
     stream: &falchion_runtime::Stream,
 ) -> falchion_runtime::Result<()> {
-    let kernel = match unit_bytes {
-        1 => &REPACK_TRANSPOSE_1,
-        2 => &REPACK_TRANSPOSE_2,
-        4 => &REPACK_TRANSPOSE_4,
-        8 => &REPACK_TRANSPOSE_8,
-        _ => &REPACK_TRANSPOSE_16,
+    let (single, batched) = match unit_bytes {
+        1 => (&REPACK_TRANSPOSE_1, &REPACK_BATCHED_TRANSPOSE_1),
+        2 => (&REPACK_TRANSPOSE_2, &REPACK_BATCHED_TRANSPOSE_2),
+        4 => (&REPACK_TRANSPOSE_4, &REPACK_BATCHED_TRANSPOSE_4),
+        8 => (&REPACK_TRANSPOSE_8, &REPACK_BATCHED_TRANSPOSE_8),
+        _ => (&REPACK_TRANSPOSE_16, &REPACK_BATCHED_TRANSPOSE_16),
     };
+    let kernel = if batches.is_single() { single } else { batched };
     let squares = [source.lines.chunks, destination.lines.chunks];
     let tile = Tile::covering(squares, CHUNK_BYTES / unit_bytes as u32);
     let tiles_per_source_line = squares[0].div_ceil(1 << tile.along_source);
     let blocks = tiles_per_source_line.saturating_mul(squares[1].div_ceil(1 << tile.along_result));
     let tiles_per_source_line = FastDivmod::new(tiles_per_source_line);
-    let params = Params { source, destination, tile, tiles_per_source_line };
+    let (assignment, grid) = Assignment::new(source, destination, batches, blocks);
+    let params = Params { assignment, tile, tiles_per_source_line };
     // SAFETY: the caller vouches for the matrices.
-    unsafe { kernel.launch(stream, [blocks, 1, 1], &params) }
+    unsafe { kernel.launch(stream, grid, &params) }
 }
 
 /// # Safety
 /// The matrices must be valid.
 #[inline(always)]
-unsafe fn transpose<T: Pod + Into<u128>>(params: &Params) {
-    let Params { source, destination, tile, tiles_per_source_line } = params;
-    let (result_tile, source_tile) = tiles_per_source_line.divmod(thread::block_idx_x());
+unsafe fn transpose<T: Pod + Into<u128>, const IS_BATCHED: bool>(params: &Params) {
+    let Params { assignment, tile, tiles_per_source_line } = params;
+    // SAFETY: the caller vouches for the matrices.
+    let (source, destination, block) = unsafe { assignment.of_this_block::<IS_BATCHED>() };
+    let (result_tile, source_tile) = tiles_per_source_line.divmod(block);
     let first_source_chunk = source_tile << tile.along_source;
     let first_result_chunk = result_tile << tile.along_result;
     let side = side::<T>();

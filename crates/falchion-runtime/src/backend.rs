@@ -54,6 +54,7 @@ pub(crate) trait Backend: Send + Sync {
     /// As `allocate`, but not initialised, and from memory that is kept at hand.
     unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, stream: RawStream, address: u64);
+    unsafe fn write_zeros(&self, stream: RawStream, address: u64, bytes: usize) -> Result<()>;
     /// Returns when `bytes` is no longer needed.
     unsafe fn upload(&self, stream: RawStream, bytes: &[u8], address: u64) -> Result<()>;
     /// Returns when `bytes` is filled.

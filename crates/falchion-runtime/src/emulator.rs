@@ -150,6 +150,12 @@ impl Backend for Emulator {
         }
     }
 
+    unsafe fn write_zeros(&self, _: RawStream, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { ptr::write_bytes(address as *mut u8, 0, bytes) };
+        Ok(())
+    }
+
     unsafe fn upload(&self, _: RawStream, bytes: &[u8], address: u64) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
@@ -175,6 +181,9 @@ impl Backend for Emulator {
             address: map.address,
             extent: map.extent,
             pitch: map.pitch,
+            rank: map.rank,
+            slices: map.slices,
+            slice_pitch: map.slice_pitch,
             box_extent: map.box_extent,
             element_bytes: map.element_bytes,
             swizzle_bytes: map.swizzle_bytes,

@@ -91,6 +91,11 @@ impl<'a, T: Pod> MatrixView<'a, T> {
         self.slice.leading_bytes(self.span() as usize)
     }
 
+    /// The bytes from element (0, 0) to the end of the slice that the view was made from.
+    pub fn rest(self) -> Slice<'a, u8> {
+        self.slice.leading_bytes(self.slice.len())
+    }
+
     /// The address of element (0, 0), as [`Slice::device_ptr`] gives it.
     pub fn device_ptr(&self, stream: &Stream) -> Result<*const T> {
         self.slice.device_ptr(stream)
@@ -176,6 +181,11 @@ impl<'a, T: Pod> MatrixViewMut<'a, T> {
     /// The bytes from element (0, 0) to the end of the last one, with the gaps between lines.
     pub fn into_bytes(self) -> SliceMut<'a, u8> {
         SliceMut(self.0.bytes())
+    }
+
+    /// The bytes from element (0, 0) to the end of the slice that the view was made from.
+    pub fn into_rest(self) -> SliceMut<'a, u8> {
+        SliceMut(self.0.rest())
     }
 
     /// The address of element (0, 0), as [`SliceMut::device_ptr_mut`] gives it.

@@ -49,6 +49,18 @@ impl Stream {
         unsafe { self.device().0.synchronize(self.raw) }
     }
 
+    /// Queues the clearing of `bytes` bytes. This does not synchronise, and a graph can capture it.
+    ///
+    /// # Safety
+    /// The bytes must be memory of this device that nothing else uses until the work has finished.
+    pub unsafe fn write_zeros(&self, pointer: *mut u8, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the handle lives as long as `self`, and the caller vouches for the range.
+        unsafe { self.device().0.write_zeros(self.raw, pointer as u64, bytes) }
+    }
+
     /// Makes later work on this stream wait for what has been queued on the other so far.
     ///
     /// A graph that is being captured cannot wait for work outside itself. Whoever replays it, which

@@ -5,6 +5,7 @@
 pub mod async_copy;
 pub mod barriers;
 pub mod convergence;
+pub mod handover;
 pub mod mbarriers;
 pub mod memory;
 pub mod mma;

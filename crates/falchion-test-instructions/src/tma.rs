@@ -23,6 +23,8 @@ pub struct BoxCopy {
     pub windows: Words,
     /// The box's place in the tensor.
     pub at: [u32; 2],
+    /// The box's slice, if the map has slices.
+    pub slice: Option<u32>,
     /// The box's place in the window.
     pub offset: u32,
     /// The box's size.
@@ -56,13 +58,19 @@ fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
 
 fn load(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| tma::load(destination, &copy.map, copy.at, barrier));
+    receive(copy, |barrier| match (copy.at, copy.slice) {
+        (at, None) => tma::load(destination, &copy.map, at, barrier),
+        ([x, y], Some(z)) => tma::load(destination, &copy.map, [x, y, z], barrier),
+    });
 }
 
 fn multicast(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| {
-        tma::load_multicast(destination, &copy.map, copy.at, barrier, copy.blocks);
+    receive(copy, |barrier| match (copy.at, copy.slice) {
+        (at, None) => tma::load_multicast(destination, &copy.map, at, barrier, copy.blocks),
+        ([x, y], Some(z)) => {
+            tma::load_multicast(destination, &copy.map, [x, y, z], barrier, copy.blocks)
+        }
     });
 }
 
@@ -71,7 +79,11 @@ fn store(copy: &BoxCopy) {
     shared::fence_for_async();
     thread::sync_threads();
     if thread::first() {
-        tma::store(&copy.map, copy.at, shared::base::<u8>().offset(copy.offset));
+        let source = shared::base::<u8>().offset(copy.offset);
+        match (copy.at, copy.slice) {
+            (at, None) => tma::store(&copy.map, at, source),
+            ([x, y], Some(z)) => tma::store(&copy.map, [x, y, z], source),
+        }
         tma::commit_stores();
         tma::wait_for_stores_to_read::<0>();
     }

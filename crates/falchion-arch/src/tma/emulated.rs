@@ -7,7 +7,7 @@ use falchion_core::{ConvertFrom, tf32};
 use falchion_emulator::queue::Queue;
 use falchion_emulator::{FaultKind, TensorMap as Map, fail, global, shared};
 
-use super::TensorMap;
+use super::{TensorMap, coordinates};
 use crate::shared::swizzled;
 
 /// Up to 16 bytes of a box that lie inside the tensor.
@@ -20,7 +20,7 @@ struct Piece {
 
 /// The box at `at`, as it will lie in shared memory at `address`.
 #[track_caller]
-pub(super) fn fetch(map: &TensorMap, at: [u32; 2], address: u32) -> Vec<u8> {
+pub(super) fn fetch<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address: u32) -> Vec<u8> {
     let (mut bytes, pieces) = plan(map, at, address);
     for Piece { offset, global, length } in pieces {
         // SAFETY: `plan` found the piece inside a live buffer.
@@ -35,7 +35,7 @@ pub(super) fn fetch(map: &TensorMap, at: [u32; 2], address: u32) -> Vec<u8> {
 }
 
 #[track_caller]
-pub(super) fn store(map: &TensorMap, at: [u32; 2], address: u32) {
+pub(super) fn store<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address: u32) {
     if at.iter().any(|coordinate| coordinate.cast_signed() < 0) {
         fail(FaultKind::InvalidUse, "a stored box starts at a negative coordinate");
     }
@@ -51,21 +51,32 @@ pub(super) fn store(map: &TensorMap, at: [u32; 2], address: u32) {
 
 /// A box of zeros, and the pieces of it that the tensor covers.
 #[track_caller]
-fn plan(map: &TensorMap, at: [u32; 2], address: u32) -> (Vec<u8>, Vec<Piece>) {
+fn plan<const RANK: usize>(
+    map: &TensorMap,
+    at: [u32; RANK],
+    address: u32,
+) -> (Vec<u8>, Vec<Piece>) {
     let map = Map::decode(&map.0);
+    if RANK as u32 != map.rank {
+        let message = format!("a copy gives {RANK} coordinates to a map of rank {}", map.rank);
+        fail(FaultKind::InvalidUse, message);
+    }
     shared::require_alignment(address, 128);
     // The hardware takes coordinates as signed.
-    let [x, y] = at.map(|coordinate| i64::from(coordinate as i32));
+    let [x, y, z] = coordinates(at).map(|coordinate| i64::from(coordinate as i32));
     let element = i64::from(map.element_bytes);
     if x * element % 16 != 0 {
         fail(FaultKind::Misaligned, format!("a box starts at element {x}, not on 16 bytes"));
     }
     let (line_bytes, lines) = (map.box_extent[0] * map.element_bytes, map.box_extent[1]);
     let mut pieces = Vec::new();
-    for line in
-        (0..lines).filter(|&line| (0..map.extent[1] as i64).contains(&(y + i64::from(line))))
-    {
-        let line_start = map.address + (y + i64::from(line)) as u64 * map.pitch;
+    let is_inside = |&line: &u32| {
+        (0..map.extent[1] as i64).contains(&(y + i64::from(line)))
+            && (0..map.slices as i64).contains(&z)
+    };
+    for line in (0..lines).filter(is_inside) {
+        let slice_start = map.address + z as u64 * map.slice_pitch;
+        let line_start = slice_start + (y + i64::from(line)) as u64 * map.pitch;
         for byte in (0..line_bytes).step_by(16) {
             let start = x * element + i64::from(byte);
             let length = (map.extent[0] as i64 * element - start).min(16);

@@ -3,6 +3,8 @@
 //! One thread issues a copy, and the tensor memory accelerator (TMA) does it. A box starts at a
 //! (contiguous, strided) coordinate, whose first part is a multiple of 16 bytes. In shared memory it
 //! is packed, swizzled as the map says, and aligned to 128 bytes.
+//!
+//! A map that has slices takes a third coordinate, the slice. The box is one slice deep.
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
@@ -35,18 +37,46 @@ impl TensorMap {
     }
 }
 
+/// A bulk copy of either rank. `$before` and `$after` stand round the tensor in its operands.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! bulk_copy {
+    ($before:literal, $map:expr, $at:expr, $after:literal, $($operands:tt)*) => {
+        match coordinates($at) {
+            [x, y, _] if $at.len() == 2 => asm!(
+                concat!("cp.async.bulk.tensor.2d.", $before, " [{map}, {{{x}, {y}}}], ", $after),
+                map = in(reg64) $map, x = in(reg32) x, y = in(reg32) y, $($operands)*
+            ),
+            [x, y, z] => asm!(
+                concat!("cp.async.bulk.tensor.3d.", $before, " [{map}, {{{x}, {y}, {z}}}], ", $after),
+                map = in(reg64) $map, x = in(reg32) x, y = in(reg32) y, z = in(reg32) z, $($operands)*
+            ),
+        }
+    };
+}
+
+/// `at`, in slice 0 if it names none.
+#[inline(always)]
+fn coordinates<const RANK: usize>(at: [u32; RANK]) -> [u32; 3] {
+    const { assert!(RANK == 2 || RANK == 3, "a tensor map has a rank of 2 or 3") };
+    [at[0], at[1], if RANK == 3 { at[RANK - 1] } else { 0 }]
+}
+
 /// Starts copying a box into shared memory. `barrier` counts its bytes, zeros past the edge included.
+///
+/// `RANK` must be the map's: 3 if it has slices, and otherwise 2.
 #[inline(always)]
 #[track_caller]
-pub fn load<T>(destination: SharedPtr<T>, map: &TensorMap, at: [u32; 2], barrier: Mbarrier) {
+pub fn load<T, const RANK: usize>(
+    destination: SharedPtr<T>,
+    map: &TensorMap,
+    at: [u32; RANK],
+    barrier: Mbarrier,
+) {
     instruction!(
-        ptx = asm!(
-            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {{{}, {}}}], [{}];",
-            in(reg32) destination.address(),
-            in(reg64) map,
-            in(reg32) at[0],
-            in(reg32) at[1],
-            in(reg32) barrier.address(),
+        ptx = bulk_copy!(
+            "shared::cluster.global.mbarrier::complete_tx::bytes [{destination}],", map, at, "[{barrier}];",
+            destination = in(reg32) destination.address(),
+            barrier = in(reg32) barrier.address(),
         ),
         emulated = {
             let bytes = emulated::fetch(map, at, destination.address());
@@ -59,22 +89,20 @@ pub fn load<T>(destination: SharedPtr<T>, map: &TensorMap, at: [u32; 2], barrier
 /// at the same place, and counts it on its own barrier.
 #[inline(always)]
 #[track_caller]
-pub fn load_multicast<T>(
+pub fn load_multicast<T, const RANK: usize>(
     destination: SharedPtr<T>,
     map: &TensorMap,
-    at: [u32; 2],
+    at: [u32; RANK],
     barrier: Mbarrier,
     blocks: u16,
 ) {
     instruction!(
-        ptx = asm!(
-            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [{}], [{}, {{{}, {}}}], [{}], {};",
-            in(reg32) destination.address(),
-            in(reg64) map,
-            in(reg32) at[0],
-            in(reg32) at[1],
-            in(reg32) barrier.address(),
-            in(reg16) blocks,
+        ptx = bulk_copy!(
+            "shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [{destination}],",
+            map, at, "[{barrier}], {blocks};",
+            destination = in(reg32) destination.address(),
+            barrier = in(reg32) barrier.address(),
+            blocks = in(reg16) blocks,
         ),
         emulated = {
             let bytes = emulated::fetch(map, at, destination.address());
@@ -98,14 +126,11 @@ pub fn load_multicast<T>(
 /// coordinates must not be negative as `i32`.
 #[inline(always)]
 #[track_caller]
-pub fn store<T>(map: &TensorMap, at: [u32; 2], source: SharedPtr<T>) {
+pub fn store<T, const RANK: usize>(map: &TensorMap, at: [u32; RANK], source: SharedPtr<T>) {
     instruction!(
-        ptx = asm!(
-            "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [{}, {{{}, {}}}], [{}];",
-            in(reg64) map,
-            in(reg32) at[0],
-            in(reg32) at[1],
-            in(reg32) source.address(),
+        ptx = bulk_copy!(
+            "global.shared::cta.bulk_group", map, at, "[{source}];",
+            source = in(reg32) source.address(),
         ),
         emulated = emulated::store(map, at, source.address()),
     )

@@ -14,6 +14,8 @@ use crate::rule::Rule;
 /// Tensor cores truncate where they should round, once for each group of 16 products.
 const TRUNCATION_TERMS: f64 = 16.0;
 
+const MAX_BATCHES: usize = i32::MAX as usize;
+
 impl Gemm<'_> {
     pub(super) fn extent(&self) -> [usize; 2] {
         [self.a.extent[0], self.b_transposed.extent[0]]
@@ -41,18 +43,32 @@ impl Gemm<'_> {
         Ok(terms)
     }
 
+    /// Checks that the inputs hold every batch.
+    fn require_batches(&self) -> Result<(), Error> {
+        let (count, [a, b, c, _]) = (self.batches, self.batch_strides);
+        if count > MAX_BATCHES {
+            let message = format!("there can be {MAX_BATCHES} batches, not {count}");
+            return Err(Error::InvalidBatches(message));
+        }
+        self.a.require_batches("A", count, a)?;
+        self.b_transposed.require_batches("B", count, b)?;
+        self.c.as_ref().map_or(Ok(()), |operand| operand.require_batches("C", count, c))
+    }
+
     pub(super) fn problem(
         &self,
         stream: &Stream,
         has_integer_result: bool,
     ) -> Result<Problem, Error> {
         let k = self.depth()?;
+        self.require_batches()?;
+        let [a_stride, b_stride, c_stride, _] = self.batch_strides;
         let has_product = self.alpha != c64::ZERO && k > 0;
         let (alpha, depth) = if has_product { (self.alpha, k as u64) } else { (c64::ZERO, 0) };
-        let a = self.factor(&self.a, stream, depth)?;
-        let b_transposed = self.factor(&self.b_transposed, stream, depth)?;
+        let a = self.factor(&self.a, a_stride, stream, depth)?;
+        let b_transposed = self.factor(&self.b_transposed, b_stride, stream, depth)?;
         let c = match &self.c {
-            Some(c) if self.beta != c64::ZERO => c.matrix(stream)?,
+            Some(c) if self.beta != c64::ZERO => c.matrix(stream, c_stride)?,
             _ => Matrix { rows: 0, ..a },
         };
         let is_all_whole =
@@ -80,12 +96,18 @@ impl Gemm<'_> {
             is_complex: self.is_complex(),
             is_xor: matches!(self.packed, Some((Packed::B1Xor, _))),
         };
-        Ok(Problem { a, b_transposed, c, rule })
+        Ok(Problem { a, b_transposed, c, rule, batches: self.batches as u64 })
     }
 
     /// A or Bᵀ, as the product reads it.
-    fn factor(&self, operand: &Operand<'_>, stream: &Stream, depth: u64) -> Result<Matrix, Error> {
-        let mut matrix = Matrix { columns: depth, ..operand.matrix(stream)? };
+    fn factor(
+        &self,
+        operand: &Operand<'_>,
+        batch_stride: usize,
+        stream: &Stream,
+        depth: u64,
+    ) -> Result<Matrix, Error> {
+        let mut matrix = Matrix { columns: depth, ..operand.matrix(stream, batch_stride)? };
         if let (Some(ties), ElementType::F32 | ElementType::C32) =
             (self.tf32_ties, operand.element_type)
         {

@@ -42,6 +42,9 @@ pub struct Gemm<'a> {
     accumulator: Accumulator,
     tf32_ties: Option<Ties>,
     is_exact: bool,
+    batches: usize,
+    /// Those of A, B, C and D.
+    batch_strides: [usize; 4],
 }
 
 impl<'a> Gemm<'a> {
@@ -71,6 +74,8 @@ impl<'a> Gemm<'a> {
             accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
             tf32_ties: None,
             is_exact: false,
+            batches: 1,
+            batch_strides: [0; 4],
         }
     }
 
@@ -134,6 +139,14 @@ impl<'a> Gemm<'a> {
         Self { is_exact: true, ..self }
     }
 
+    /// Makes this `count` products, at most 2³¹ − 1. The views are those of batch 0, and `strides` are
+    /// the stored units from one batch of A, B, C and D to the next. A stride of 0 shares an input.
+    ///
+    /// A check is refused unless the last batch lies in the slice that each view was made from.
+    pub fn batches(self, count: usize, strides: [usize; 4]) -> Self {
+        Self { batches: count, batch_strides: strides, ..self }
+    }
+
     /// Checks `d` in the faster way: on a GPU where it lies, and for the emulator on the host.
     pub fn check<U: Element + Pod>(
         &self,
@@ -168,11 +181,11 @@ impl<'a> Gemm<'a> {
         self.check_with(stream, &Operand::new(d), |problem, d| {
             // SAFETY: the matrices come from views that are still borrowed.
             unsafe {
-                let copy = HostMatrix::download(stream, d)?;
+                let copy = HostMatrix::download(stream, d, problem.batches)?;
                 Ok(if problem.is_plain(&d) {
-                    HostProblem::<PlainSum>::download(stream, problem)?.check(&copy)
+                    HostProblem::download(stream, problem)?.check::<PlainSum>(&copy)
                 } else {
-                    HostProblem::<CompensatedSum>::download(stream, problem)?.check(&copy)
+                    HostProblem::download(stream, problem)?.check::<CompensatedSum>(&copy)
                 })
             }
         })
@@ -180,6 +193,7 @@ impl<'a> Gemm<'a> {
 
     /// Downloads the matrices and returns α·A·B + β·C in `f64`, row after row, unrounded and
     /// unsaturated. If an operand or a scalar is complex, each real part is followed by its imaginary one.
+    /// Batches follow one another.
     ///
     /// ```
     /// # use falchion_runtime::{Device, DeviceMatrix};
@@ -192,12 +206,13 @@ impl<'a> Gemm<'a> {
     pub fn product(&self, stream: &Stream) -> Result<Vec<f64>, Error> {
         let (problem, [m, n]) = (self.problem(stream, false)?, self.extent());
         let parts = 1 + usize::from(self.is_complex());
-        let mut product = bytemuck::try_zeroed_vec(m.saturating_mul(n).saturating_mul(parts))
-            .map_err(|()| Error::OutOfHostMemory(m, n))?;
+        let rows = m.saturating_mul(self.batches);
+        let mut product = bytemuck::try_zeroed_vec(rows.saturating_mul(n).saturating_mul(parts))
+            .map_err(|()| Error::OutOfHostMemory(rows, n))?;
         if !product.is_empty() {
             // SAFETY: the matrices come from views that are still borrowed.
-            unsafe { HostProblem::<CompensatedSum>::download(stream, problem) }?
-                .write_product(&mut product, parts);
+            unsafe { HostProblem::download(stream, problem) }?
+                .write_product::<CompensatedSum>(&mut product, parts);
         }
         Ok(product)
     }
@@ -211,10 +226,13 @@ impl<'a> Gemm<'a> {
         if self.is_complex() && !d.is_complex() {
             return Err(Error::RealResult(d.element_type));
         }
-        let matrix = d.matrix(stream)?;
+        let [.., stride] = self.batch_strides;
+        let matrix = d.matrix(stream, stride)?;
         let problem = self.problem(stream, matrix.format.is_integer())?;
         d.require_extent("D", self.extent())?;
-        let is_empty = d.extent.contains(&0);
-        Ok(Verdict::new(if is_empty { Tally::default() } else { tally(problem, matrix)? }))
+        d.require_batches("D", self.batches, stride)?;
+        let is_empty = d.extent.contains(&0) || self.batches == 0;
+        let tally = if is_empty { Tally::default() } else { tally(problem, matrix)? };
+        Ok(Verdict::new(tally, self.batches > 1))
     }
 }

@@ -1,5 +1,6 @@
 //! The reference is tested with results whose faults are known, on the host and the device alike.
 
+mod batches;
 mod bounds;
 mod complex;
 mod fills;

@@ -7,7 +7,7 @@ use falchion_runtime::Buffer;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-const CANARY: u8 = 0xA5;
+pub const CANARY: u8 = 0xA5;
 /// The canaries before and after the result.
 const MARGIN: usize = 48;
 
@@ -15,9 +15,9 @@ const WIDENINGS: [(ElementType, ElementType); 7] =
     [(E4m3, F16), (E4m3, Bf16), (E5m2, F16), (E5m2, Bf16), (Bf16, F32), (S4, S8), (U4, U8)];
 
 #[derive(Clone, Copy, Debug)]
-struct Case {
-    types: (ElementType, ElementType),
-    extent: [usize; 2],
+pub struct Case {
+    pub types: (ElementType, ElementType),
+    pub extent: [usize; 2],
     is_transposed: bool,
     /// The units between the source's lines.
     gap: usize,
@@ -26,12 +26,23 @@ struct Case {
     is_conjugated: bool,
 }
 
-fn unit_bytes(element: ElementType) -> usize {
+pub fn unit_bytes(element: ElementType) -> usize {
     element.bits().div_ceil(8) as usize
 }
 
 impl Case {
-    fn strides(self) -> [usize; 2] {
+    /// The source's first byte in its buffer.
+    pub fn start(self) -> usize {
+        let unit = unit_bytes(self.types.0);
+        self.offset * if matches!(self.types.0, C32 | C64) { unit / 2 } else { unit }
+    }
+
+    pub fn repack(self) -> Repack {
+        let repack = Repack::new(self.types.0, self.extent, self.strides());
+        repack.conjugate(self.is_conjugated).widen(self.types.1).unwrap()
+    }
+
+    pub fn strides(self) -> [usize; 2] {
         let [lines, length] = self.extent;
         let strides =
             if self.is_transposed { [1, lines + self.gap] } else { [length + self.gap, 1] };
@@ -73,11 +84,9 @@ impl Case {
     fn check(self, byte_at: impl Fn(usize) -> u8) {
         let Self { types: (element, target), extent: [lines, length], .. } = self;
         let (unit, strides) = (unit_bytes(element), self.strides());
-        let start = self.offset * if matches!(element, C32 | C64) { unit / 2 } else { unit };
+        let (start, repack) = (self.start(), self.repack());
         let locate = |line, index| start + (line * strides[0] + index * strides[1]) * unit;
         let input: Vec<u8> = (0..locate(lines - 1, length - 1) + unit).map(byte_at).collect();
-        let repack = Repack::new(element, self.extent, strides).conjugate(self.is_conjugated);
-        let repack = repack.widen(target).unwrap();
 
         let mut expected = vec![CANARY; MARGIN];
         for line in 0..lines {
@@ -107,7 +116,7 @@ impl Case {
     }
 }
 
-fn cases() -> impl Strategy<Value = Case> {
+pub fn cases() -> impl Strategy<Value = Case> {
     let same = prop::sample::select(ElementType::ALL).prop_map(|element| (element, element));
     let types = prop_oneof![2 => same, 1 => prop::sample::select(&WIDENINGS)];
     let (tiny, middling, long) = (|| 1..5usize, || 1..200usize, || 1..3000usize);

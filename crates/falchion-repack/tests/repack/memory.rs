@@ -84,16 +84,23 @@ fn a_views_bytes_run_from_its_first_element_to_its_last() {
     let window = whole.window(1..3, 1..2).unwrap();
     assert_eq!(window.address(), whole.address() + 8);
     assert_eq!(window.t().bytes().to_vec(&stream).unwrap(), [4, 0, 5, 0, 6, 0, 7, 0]);
+    assert_eq!(
+        window.rest().to_vec(&stream).unwrap()[..],
+        bytemuck::cast_slice::<_, u8>(&[4u16, 5, 6, 7, 8, 9, 10, 11])[..]
+    );
     assert!(whole.window(1..1, 0..3).unwrap().bytes().is_empty());
 
     let whole = MatrixViewMut::row_major(buffer.as_mut_slice(), 4, 3, 3).unwrap();
     whole.window(0..1, 1..2).unwrap().into_bytes().copy_from(&stream, &[0, 1]).unwrap();
     assert_eq!(buffer.to_vec(&stream).unwrap()[..3], [0, 256, 2]);
+
+    let top = MatrixViewMut::row_major(buffer.as_mut_slice(), 2, 3, 3).unwrap();
+    assert_eq!(top.window(1..2, 1..2).unwrap().into_rest().as_slice().len(), 16);
 }
 
 #[cfg(feature = "cudarc-0-19")]
 #[test]
-fn a_graph_captures_scratch_memory() {
+fn a_graph_captures_scratch_memory_and_clearing() {
     use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 
     let device = falchion_test_support::device();
@@ -105,12 +112,16 @@ fn a_graph_captures_scratch_memory() {
     // The global mode would forbid the calls that other tests make meanwhile.
     foreign.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
     copy_through_scratch(&from, &mut to, &stream);
+    let used = from.as_mut_slice().device_ptr_mut(&stream).unwrap();
+    // SAFETY: the buffer has these bytes, and outlives the graph.
+    unsafe { stream.write_zeros(used.cast(), SIDE * SIDE * size_of::<u32>()) }.unwrap();
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     let graph = foreign.end_capture(flags).unwrap().unwrap();
 
     for round in 0..3 {
         from.as_mut_slice().copy_from(&stream, &counting_from(round)).unwrap();
         graph.launch().unwrap();
+        assert_eq!(from.to_vec(&stream).unwrap(), [0; SIDE * SIDE]);
         assert_eq!(to.to_vec(&stream).unwrap(), counting_from(round));
     }
 }

@@ -111,7 +111,7 @@ impl Backend for Cuda {
         let mut address = 0;
         unsafe { call!(self.context, cuMemAllocAsync(&mut address, bytes, stream.handle())) }
             .map_err(|error| allocation_error(error, bytes))?;
-        unsafe { call!(self.context, cuMemsetD8Async(address, 0, bytes, stream.handle())) }
+        unsafe { self.write_zeros(stream, address, bytes) }
             .inspect_err(|_| unsafe { self.free(stream, address) })?;
         Ok(address)
     }
@@ -125,6 +125,10 @@ impl Backend for Cuda {
 
     unsafe fn free(&self, stream: RawStream, address: u64) {
         _ = unsafe { call!(self.context, cuMemFreeAsync(address, stream.handle())) };
+    }
+
+    unsafe fn write_zeros(&self, stream: RawStream, address: u64, bytes: usize) -> Result<()> {
+        unsafe { call!(self.context, cuMemsetD8Async(address, 0, bytes, stream.handle())) }
     }
 
     // A copy involving pinned host memory is still running when the driver returns, so both

@@ -25,19 +25,19 @@ pub(super) fn encode(context: &Context, map: &TensorMapBuilder) -> Result<[u64; 
         _ => Swizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
     };
     let mut encoded = Aligned([0; 16]);
-    // SAFETY: the arrays have the lengths that a rank of 2 asks for, and the address is not followed.
+    // SAFETY: the arrays have the lengths that a rank of 3 asks for, and the address is not followed.
     unsafe {
         call!(
             context,
             cuTensorMapEncodeTiled(
                 (&raw mut encoded).cast(),
                 element,
-                2,
+                map.rank,
                 map.address as *mut _,
-                map.extent.as_ptr(),
-                &map.pitch,
-                map.box_extent.as_ptr(),
-                [1, 1].as_ptr(),
+                [map.extent[0], map.extent[1], map.slices].as_ptr(),
+                [map.pitch, map.slice_pitch].as_ptr(),
+                [map.box_extent[0], map.box_extent[1], 1].as_ptr(),
+                [1; 3].as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                 swizzle,
                 sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,

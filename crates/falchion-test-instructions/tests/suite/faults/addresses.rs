@@ -21,6 +21,8 @@ enum Flaw {
     BoxMisalignedInTensor,
     BoxStoredAtNegative,
     BlankMap,
+    WrongRank,
+    CounterMisaligned,
     MbarrierUninitialised,
     MbarrierOverwritten,
     MbarrierArrivedTwice,
@@ -47,6 +49,8 @@ fn plain_accesses(scene: &Scene<Flaw>) {
     slot.store(unsafe { global::load(place.cast()) });
     // SAFETY: as above.
     unsafe { global::store(place.cast(), slot.load()) };
+    // SAFETY: as above.
+    unsafe { global::fetch_add(place.wrapping_add(scene.has(CounterMisaligned).into()).cast(), 0) };
     if scene.has(LoneShuffle) {
         warp::shuffle(0, 0);
     }
@@ -71,6 +75,9 @@ fn bulk_copies(scene: &Scene<Flaw>) {
         _ => 0,
     });
     let map = if scene.has(BlankMap) { &TensorMap::default() } else { &scene.map };
+    if scene.has(WrongRank) {
+        tma::load(tile, map, [0, 0, 0], barrier);
+    }
     tma::load(tile, map, [if scene.has(BoxMisalignedInTensor) { 4 } else { 8 }, 0], barrier);
     barrier.wait(if scene.has(ParityOfTwo) { 2 } else { 0 });
     tma::store(map, [0, if scene.has(BoxStoredAtNegative) { u32::MAX } else { 8 }], tile);
@@ -104,6 +111,7 @@ fn an_access_outside_memory_is_out_of_bounds() {
 fn an_access_off_its_boundary_is_misaligned() {
     assert_caught(&PLAIN, SharedMisaligned, &[Misaligned], "not aligned to 16 bytes");
     assert_caught(&PLAIN, GlobalMisaligned, &[Misaligned], "byte 4 of a global buffer");
+    assert_caught(&PLAIN, CounterMisaligned, &[Misaligned], "not aligned to 4 bytes");
     assert_caught(&BULK, BoxMisalignedInShared, &[Misaligned], "not aligned to 128 bytes");
     assert_caught(&BULK, BoxMisalignedInTensor, &[Misaligned], "starts at element 4");
 }
@@ -111,6 +119,7 @@ fn an_access_off_its_boundary_is_misaligned() {
 #[test]
 fn a_bulk_copy_against_its_contract_is_invalid() {
     assert_caught(&BULK, BoxStoredAtNegative, &[InvalidUse], "negative coordinate");
+    assert_caught(&BULK, WrongRank, &[InvalidUse], "3 coordinates to a map of rank 2");
     assert_caught(&BULK, BlankMap, &[InvalidUse], "the tensor map is blank");
 }
 

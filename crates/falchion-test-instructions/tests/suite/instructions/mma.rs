@@ -25,6 +25,7 @@ fn places(instance: &Instance, lane: usize, i: usize) -> ([usize; 2], usize) {
         (B1, 8, 128) => ([g, 32 * t + i], 32 * t + i),
         (F16, 16, 8) => ([row(i < 2), 2 * t + i % 2], 2 * t + i),
         (Tf32 | F64, 16, 8) => ([row(matches!(i, 0 | 2)), t + from(2, 4)], t + from(1, 4)),
+        (F64, 16, 4) => ([row(i == 0), t], t),
         (F64, 16, 16) => ([row(i.is_multiple_of(2)), t + 2 * (i - i % 2)], t + 4 * i),
         (F16 | Bf16, 16, 16) => {
             let k = 2 * t + i % 2;

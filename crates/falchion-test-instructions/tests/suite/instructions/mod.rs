@@ -2,6 +2,7 @@
 
 mod async_copy;
 mod convergence;
+mod handover;
 mod mbarriers;
 mod mma;
 mod threads;

@@ -10,6 +10,7 @@ use crate::support::{CANARY, canaries, check, launch, noise, swizzle, words};
 const WINDOW: usize = WINDOW_BYTES as usize;
 const PITCH: usize = 512;
 const LINES: usize = 20;
+const SLICES: usize = 2;
 const BOX_LINES: usize = 11;
 /// The memory beneath the tensor goes on past its last line.
 const MEMORY: usize = 2 * LINES * PITCH;
@@ -22,6 +23,14 @@ struct Case {
     width: usize,
     at: [i32; 2],
     offset: usize,
+    slice: Option<Slice>,
+}
+
+/// The box's slice, in a tensor that has [`SLICES`] of them `stride` bytes apart.
+#[derive(Clone, Copy, Debug)]
+struct Slice {
+    index: i32,
+    stride: usize,
 }
 
 /// Every size of element and swizzle, at each place, in a tensor whose lines have this `width`.
@@ -30,10 +39,19 @@ fn cases(width: fn(usize) -> usize, places: &[[i32; 2]]) -> Vec<Case> {
     for (element, span) in [1, 2, 4, 8].into_iter().flat_map(|e| [16, 32, 64, 128].map(|s| (e, s)))
     {
         for (&at, offset) in places.iter().zip([0, 1024, 384].into_iter().cycle()) {
-            cases.push(Case { element, span, width: width(element), at, offset });
+            cases.push(Case { element, span, width: width(element), at, offset, slice: None });
         }
     }
     cases
+}
+
+/// Boxes inside and over the edges of each of these slices.
+fn sliced_cases(stride: usize, indices: &[i32]) -> Vec<Case> {
+    let cases = cases(ragged, &[[16, 1], [176, 15]]);
+    let in_slice = |&index| {
+        cases.iter().map(move |&case| Case { slice: Some(Slice { index, stride }), ..case })
+    };
+    indices.iter().flat_map(in_slice).collect()
 }
 
 fn whole(_element: usize) -> usize {
@@ -62,7 +80,11 @@ impl Case {
         (0..BOX_LINES * self.box_width()).map(move |byte| {
             let x = within(self.at[0], byte % self.box_width(), self.width);
             let y = within(self.at[1], byte / self.box_width(), LINES);
-            (swizzle(self.offset + byte, self.span), x.zip(y).map(|(x, y)| y * PITCH + x))
+            let start = self.slice.map_or(Some(0), |Slice { index, stride }| {
+                Some(within(index, 0, SLICES)? * stride)
+            });
+            let place = x.zip(y).zip(start).map(|((x, y), start)| start + y * PITCH + x);
+            (swizzle(self.offset + byte, self.span), place)
         })
     }
 
@@ -70,8 +92,9 @@ impl Case {
         let [width, ld, box_width] =
             [self.width, PITCH, self.box_width()].map(|b| b / self.element);
         let box_extent = [box_width as u32, BOX_LINES as u32];
-        TensorMapBuilder::new(address.cast::<T>(), [width, LINES], ld, box_extent)
-            .swizzle_bytes(self.span as u32)
+        let builder = TensorMapBuilder::new(address.cast::<T>(), [width, LINES], ld, box_extent)
+            .swizzle_bytes(self.span as u32);
+        self.slice.map_or(builder, |slice| builder.slices(SLICES, slice.stride / self.element))
     }
 
     /// Returns the memory and the windows as the kernel leaves them.
@@ -93,6 +116,7 @@ impl Case {
             map: TensorMap::new(stream.device(), &builder).unwrap(),
             windows: words(&mut windows, stream),
             at: [self.at[0] / self.element as i32, self.at[1]].map(i32::cast_unsigned),
+            slice: self.slice.map(|slice| slice.index.cast_unsigned()),
             offset: self.offset as u32,
             bytes: (BOX_LINES * self.box_width()) as u32,
             blocks,
@@ -170,6 +194,27 @@ fn a_store_fills_a_ragged_line_up_to_a_multiple_of_16_bytes() {
     check_stores(cases(ragged, OVERHANGING));
 }
 
+fn check_slices(stride: usize) {
+    check_loads(&LOAD, 1, sliced_cases(stride, &[-1, 0, 1, 2]));
+    check_loads(&MULTICAST, 0b0110, sliced_cases(stride, &[1]));
+    check_stores(sliced_cases(stride, &[0, 1, 2]));
+}
+
+#[test]
+fn a_box_stays_in_its_slice() {
+    check_slices(LINES * PITCH);
+}
+
+#[test]
+fn slices_may_be_interleaved_within_a_line() {
+    check_slices(208);
+}
+
+#[test]
+fn slices_may_coincide() {
+    check_slices(0);
+}
+
 /// Loads, or stores, a window of words through a map that rounds, and returns where they arrive.
 fn copy_rounding(kernel: &Kernel<BoxCopy>, stream: &Stream, values: &[u32]) -> Vec<u32> {
     let is_store = std::ptr::eq(kernel, &STORE);
@@ -180,7 +225,15 @@ fn copy_rounding(kernel: &Kernel<BoxCopy>, stream: &Stream, values: &[u32]) -> V
     let builder = TensorMapBuilder::new(address, [32, 32], 32, [32, 32]).round_to_tf32();
     let map = TensorMap::new(stream.device(), &builder).unwrap();
     let windows = words(&mut window, stream);
-    let params = BoxCopy { map, windows, at: [0, 0], offset: 0, bytes: WINDOW_BYTES, blocks: 1 };
+    let params = BoxCopy {
+        map,
+        windows,
+        at: [0, 0],
+        slice: None,
+        offset: 0,
+        bytes: WINDOW_BYTES,
+        blocks: 1,
+    };
     launch(kernel, stream, &params);
     if is_store { memory } else { window }.to_vec(stream).unwrap()
 }

@@ -3,7 +3,7 @@
 use falchion_runtime::{Buffer, DeviceMatrix};
 
 use super::{assert_refused, stream};
-use crate::support::{canaries, noises};
+use crate::support::{CANARY, canaries, noises};
 
 #[test]
 fn a_buffer_is_aligned_and_returns_its_contents() {
@@ -23,6 +23,19 @@ fn reused_memory_is_zeroed() {
         drop(canaries::<u8>(&stream, 999));
         assert_eq!(Buffer::<u8>::zeros(&stream, 999).unwrap().to_vec(&stream).unwrap(), [0; 999]);
     }
+}
+
+#[test]
+fn zeros_are_written_to_the_named_bytes_alone() {
+    let stream = stream();
+    let mut buffer = canaries::<u8>(&stream, 5);
+    let start = buffer.as_mut_slice().device_ptr_mut(&stream).unwrap();
+    // SAFETY: the buffer has these bytes.
+    unsafe {
+        stream.write_zeros(start.add(1), 3).unwrap();
+        stream.write_zeros(std::ptr::null_mut(), 0).unwrap();
+    }
+    assert_eq!(buffer.to_vec(&stream).unwrap(), [CANARY, 0, 0, 0, CANARY]);
 }
 
 #[test]
