@@ -18,9 +18,11 @@ const LAYERS: &[&str] = &[
     "falchion-reference",
     "falchion-thread",
     "falchion-warp",
+    "falchion-reduction",
     "falchion-threadblock",
     "falchion-epilogue",
     "falchion-repack",
+    "falchion-reduce-matrix",
     "falchion-gemm",
     FAMILY,
     "falchion-kernels",
@@ -41,6 +43,11 @@ pub fn all(workspace: &Workspace) -> Result<()> {
     cargo(&["fmt", "--all", "--check"]).run()?;
 
     let (sysroot, driver) = (tools::sysroot()?, tools::cuda_library_path(workspace)?);
+    for &target in Target::ALL {
+        let mut clippy = sysroot.cargo("clippy", target, &workspace.target_dir.join("device-lint"));
+        clippy.args(workspace.kernel_crates().flat_map(|package| ["--package", &package.name]));
+        clippy.args(["--", "--deny", "warnings"]).run()?;
+    }
     for features in [&[][..], &["--all-features"]] {
         let mut clippy = cargo(&["clippy", "--workspace", "--all-targets"]);
         clippy
@@ -48,11 +55,6 @@ pub fn all(workspace: &Workspace) -> Result<()> {
             .args(["--", "--deny", "warnings"])
             .env("CUDA_LIBRARY_PATH", &driver)
             .run()?;
-    }
-    for &target in Target::ALL {
-        let mut clippy = sysroot.cargo("clippy", target, &workspace.target_dir.join("device-lint"));
-        clippy.args(workspace.kernel_crates().flat_map(|package| ["--package", &package.name]));
-        clippy.args(["--", "--deny", "warnings"]).run()?;
     }
     let mut doc = cargo(&["doc", "--workspace", "--lib", "--no-deps"]);
     doc.env("RUSTDOCFLAGS", "--deny warnings").run()
