@@ -1,5 +1,7 @@
 //! The matrix that a bulk store writes.
 
+use core::marker::PhantomData;
+
 use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::{self, TensorMap};
@@ -12,68 +14,97 @@ use crate::staging::Slice;
 /// A bulk store writes whole, aligned units of this many bytes, also where a row ends inside one.
 const UNIT_BYTES: usize = 16;
 
-/// A row-major matrix in global memory.
+/// The copy engine's view of a batch of row-major matrices in global memory.
 ///
-/// The copy engine would overwrite what follows a row that ends inside a 16-byte unit. So the tensor
-/// map covers the *bulk* of each row, its whole units, and threads write the *tail* themselves. Rows
-/// that are not aligned are all tail.
-#[derive(Clone, Copy, Debug)]
+/// It would overwrite what follows a row that ends inside a 16-byte unit. So the tensor map covers the
+/// *bulk* of each row, its whole units, and threads write the *tail* themselves. The default has no
+/// bulk, and serves rows that are not aligned.
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Destination<T> {
     bulk: TensorMap,
-    bulk_columns: u32,
-    matrix: Target<T>,
+    bulk_extent: MatrixCoord,
+    /// All ones, or 0 if the batches are groups of one matrix's rows.
+    batch_mask: u32,
+    element: PhantomData<T>,
+}
+
+/// Where a slice goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Spot<T> {
+    /// One batch of the destination, or the rows of it up to the end of a group.
+    pub matrix: Target<T>,
+    pub batch: u32,
+    pub corner: MatrixCoord,
 }
 
 impl<T: Element + Pod> Destination<T> {
     /// The (contiguous, strided) box of the tensor map, which takes the 128-byte swizzle.
     pub const BOX: [u32; 2] = [Slice::<T>::EXTENT.column, Slice::<T>::EXTENT.row];
 
-    /// The destination for `matrix`. If its rows have a bulk, `map` is called with the number of
-    /// columns in that, and returns their tensor map.
+    /// The destination for matrices of this `extent`. If their rows have a bulk, `map` is called with
+    /// the number of columns in that, and returns their tensor map, with a slice for each batch. If there
+    /// `is_single` matrix, every batch goes to the first slice.
     pub fn new<Error>(
-        matrix: Target<T>,
+        extent: MatrixCoord,
+        is_single: bool,
         map: impl FnOnce(u32) -> Result<TensorMap, Error>,
     ) -> Result<Self, Error> {
-        let (columns, unit) = (matrix.extent().column, (UNIT_BYTES / size_of::<T>()) as u32);
-        let bulk_columns = if matrix.is_aligned_to(unit) { columns - columns % unit } else { 0 };
-        let bulk = if bulk_columns > 0 { map(bulk_columns)? } else { TensorMap::default() };
-        Ok(Self { bulk, bulk_columns, matrix })
+        let columns = extent.column - extent.column % (UNIT_BYTES / size_of::<T>()) as u32;
+        let bulk = if columns > 0 { map(columns)? } else { TensorMap::default() };
+        let batch_mask = if is_single { 0 } else { u32::MAX };
+        Ok(Self {
+            bulk,
+            bulk_extent: MatrixCoord::new(extent.row, columns),
+            batch_mask,
+            element: PhantomData,
+        })
     }
 
     /// Starts fetching the tensor map, so that the first store need not wait for it.
     #[inline(always)]
     pub fn prefetch(&self) {
-        if self.bulk_columns > 0 {
+        if self.bulk_extent.column > 0 {
             self.bulk.prefetch();
         }
     }
 
-    /// Starts copying the bulk of the box at `corner` out of `buffer`. One thread calls this.
+    /// Starts copying the bulk of a slice out of `buffer`. One thread calls this.
     #[inline(always)]
-    pub(crate) fn store_bulk(&self, corner: MatrixCoord, buffer: SharedPtr<u8>) {
-        if corner.column < self.bulk_columns {
-            tma::store(&self.bulk, [corner.column, corner.row], buffer);
+    pub(crate) fn store_bulk(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+        if to.corner.column < self.bulk_columns(to) {
+            tma::store(
+                &self.bulk,
+                [to.corner.column, to.corner.row, to.batch & self.batch_mask],
+                buffer,
+            );
         }
         tma::commit_stores();
     }
 
-    /// Writes the tail of the box at `corner` out of `buffer`. The whole warp calls this.
+    /// Writes the tail of a slice out of `buffer`. The whole warp calls this.
     #[inline(always)]
-    pub(crate) fn store_tail(&self, corner: MatrixCoord, buffer: SharedPtr<u8>) {
-        let (extent, slice) = (self.matrix.extent(), Slice::<T>::EXTENT);
-        let end = extent.column.min(corner.column + slice.column);
-        if self.bulk_columns >= end {
+    pub(crate) fn store_tail(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+        let (Spot { matrix, corner, .. }, slice) = (to, Slice::<T>::EXTENT);
+        let start = self.bulk_columns(to).max(corner.column);
+        let end = matrix.extent().column.min(corner.column + slice.column);
+        if start >= end {
             return;
         }
-        let rows = extent.row.saturating_sub(corner.row).min(slice.row);
-        for row in 0..rows {
-            let mut column = self.bulk_columns.max(corner.column) + warp::lane_id();
+        for row in 0..matrix.extent().row.saturating_sub(corner.row).min(slice.row) {
+            let mut column = start + warp::lane_id();
             while column < end {
                 let at = MatrixCoord::new(row, column - corner.column);
-                self.matrix.set(corner + at, Slice::<T>::element(buffer, at).load());
+                matrix.set(*corner + at, Slice::<T>::element(buffer, at).load());
                 column += warp::THREADS;
             }
         }
+    }
+
+    /// The copy engine cannot stop at the end of a group, so a slice across that is all tail.
+    #[inline(always)]
+    fn bulk_columns(&self, to: &Spot<T>) -> u32 {
+        let last = (to.corner.row + Slice::<T>::EXTENT.row).min(self.bulk_extent.row);
+        if last <= to.matrix.extent().row { self.bulk_extent.column } else { 0 }
     }
 }

@@ -1,5 +1,7 @@
 //! The output operation of BLAS.
 
+use bytemuck::Pod;
+use falchion_arch::global;
 use falchion_core::{
     Array, ConvertFrom, Element, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
 };
@@ -12,7 +14,7 @@ use crate::{OutputOp, Share};
 /// `i32`, and the type itself for complex numbers.
 pub trait Scaled: ConvertFrom<Self::Scalar> + sealed::Sealed {
     /// The type of α, β and α·sum + β·c.
-    type Scalar: ConvertFrom<Self>;
+    type Scalar: ConvertFrom<Self> + Pod;
 
     /// Rounds a number to a scalar. A real one takes its real part.
     fn scalar(value: c64) -> Self::Scalar;
@@ -51,13 +53,24 @@ scaled! {
 pub struct LinearCombination<T: Scaled, Sum = f32> {
     alpha: T::Scalar,
     beta: T::Scalar,
+    /// Where α and β are to be read instead, or null.
+    addresses: [*const T::Scalar; 2],
     sum: core::marker::PhantomData<Sum>,
 }
 
 impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     /// The operation with these scalars.
     pub const fn new(alpha: T::Scalar, beta: T::Scalar) -> Self {
-        Self { alpha, beta, sum: core::marker::PhantomData }
+        Self { alpha, beta, addresses: [core::ptr::null(); 2], sum: core::marker::PhantomData }
+    }
+
+    /// Reads α, β or both when the kernel runs, each from its address unless that is null. If that α
+    /// is 0, the sums do not count, even if they are NaN.
+    ///
+    /// # Safety
+    /// The others must be global memory, aligned to a scalar's size, in each launch that uses the result.
+    pub const unsafe fn reading(self, alpha: *const T::Scalar, beta: *const T::Scalar) -> Self {
+        Self { addresses: [alpha, beta], ..self }
     }
 }
 
@@ -70,8 +83,19 @@ where
     type Output = T;
 
     #[inline(always)]
-    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let (alpha, beta) = (self.alpha, self.beta);
+    fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+        let (mut alpha, mut beta, [at_alpha, at_beta]) = (self.alpha, self.beta, self.addresses);
+        if !at_alpha.is_null() {
+            // SAFETY: `reading` vouched for the address.
+            alpha = unsafe { global::load(at_alpha) };
+            if alpha == T::Scalar::default() {
+                sums = Array::ZERO;
+            }
+        }
+        if !at_beta.is_null() {
+            // SAFETY: as above.
+            beta = unsafe { global::load(at_beta) };
+        }
         if beta != T::Scalar::default() {
             let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
             sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))

@@ -38,6 +38,7 @@ impl<T: Element + Pod> Source<T> {
     /// # Safety
     /// Every element must be valid global memory, aligned to its size, in each launch that uses the
     /// result.
+    #[inline(always)]
     pub const unsafe fn new(start: *const T, extent: MatrixCoord, strides: [usize; 2]) -> Self {
         Self { start, row_stride: strides[0], column_stride: strides[1], extent }
     }
@@ -118,6 +119,7 @@ impl<T: Element + Pod> Target<T> {
     /// # Safety
     /// As for [`Source::new`]. In those launches each element is written by one thread, and only that
     /// one may read it.
+    #[inline(always)]
     pub const unsafe fn new(start: *mut T, extent: MatrixCoord, ld: usize) -> Self {
         Self(Source { start, row_stride: ld, column_stride: 1, extent })
     }
@@ -136,11 +138,6 @@ impl<T: Element + Pod> Target<T> {
             // SAFETY: the element is inside the matrix.
             unsafe { global::store(matrix.step(matrix.start, position).cast_mut(), value) };
         }
-    }
-
-    /// Whether every row starts at a multiple of `run` elements.
-    pub(crate) fn is_aligned_to(&self, run: u32) -> bool {
-        self.0.is_aligned_to(run)
     }
 
     /// Writes the calling thread's elements of the block at `corner`.

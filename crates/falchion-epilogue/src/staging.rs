@@ -9,7 +9,7 @@ use falchion_core::{Element, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
 
-use crate::destination::Destination;
+use crate::destination::{Destination, Spot};
 
 /// A warp fills one buffer while the copy engine reads another.
 const BUFFERS: u32 = 2;
@@ -88,7 +88,7 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
 
     /// Starts copying the slice in `buffer` to its place `to` in the matrix.
     #[inline(always)]
-    pub fn send(&self, buffer: SharedPtr<u8>, to: MatrixCoord) {
+    pub fn send(&self, buffer: SharedPtr<u8>, to: &Spot<T>) {
         // The copy engine sees ordinary stores only after their thread's fence.
         shared::fence_for_async();
         warp::sync();

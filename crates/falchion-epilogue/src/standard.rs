@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
-use falchion_core::typenum::{U4, U16, Unsigned};
+use falchion_core::typenum::{U4, U8, U16};
 use falchion_core::{Array, Length, MatrixCoord};
 use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
@@ -46,7 +46,7 @@ impl<M: TiledMma, Op: OutputOp, N: Length> Pattern for Rows<M, Op, N> {
 
     #[inline(always)]
     fn thread_offset() -> MatrixCoord {
-        Self::run(warp::lane_id())
+        Self::run(thread::opaque(warp::lane_id()) % warp::THREADS)
     }
 
     #[inline(always)]
@@ -59,6 +59,9 @@ impl<M: WarpMma> StandardEpilogue<M> {
     /// The shared memory that each warp takes.
     pub const WARP_BYTES: u32 = Self::BAND_ROWS * Self::PITCH * size_of::<M::Sum>() as u32;
 
+    /// The elements that a lane finishes at once, which take at most 16 registers.
+    const PER_LANE: u32 = 64 / max(4, size_of::<M::Sum>() as u32);
+
     /// Enough for the lanes' first rows, so that which band a value is in is known when compiling.
     const BAND_ROWS: u32 = {
         let MatrixCoord { row, column } = M::EXTENT;
@@ -66,8 +69,11 @@ impl<M: WarpMma> StandardEpilogue<M> {
             column.is_power_of_two() && matches!(column, 16..=128),
             "a warp's N must be a power of two from 16 to 128"
         );
-        let rows = max(16, U16::U32 * warp::THREADS / column);
-        assert!(row.is_multiple_of(rows), "a warp's M must be a multiple of 16, and of 512 / N");
+        let rows = max(16, Self::PER_LANE * warp::THREADS / column);
+        assert!(
+            row.is_multiple_of(rows),
+            "a warp's M must be a multiple of 16, with 2 KiB of sums or more"
+        );
         rows
     };
 
@@ -97,12 +103,10 @@ impl<M: WarpMma> StandardEpilogue<M> {
         c: &Source<Op::Output>,
         d: &Target<Op::Output>,
     ) {
-        // Beside the accumulator there are registers for 16 elements and their sources, unless they
-        // are very wide.
-        if const { size_of::<M::Sum>() <= 8 } {
-            self.store_by::<Op, U16>(accumulator, corner, output, c, d);
-        } else {
-            self.store_by::<Op, U4>(accumulator, corner, output, c, d);
+        match const { Self::PER_LANE } {
+            16 => self.store_by::<Op, U16>(accumulator, corner, output, c, d),
+            8 => self.store_by::<Op, U8>(accumulator, corner, output, c, d),
+            _ => self.store_by::<Op, U4>(accumulator, corner, output, c, d),
         }
     }
 
@@ -136,7 +140,10 @@ impl<M: WarpMma> StandardEpilogue<M> {
 
     #[inline(always)]
     fn write_band(&self, accumulator: &Accumulator<M>, band: u32) {
-        let first = self.element(self.partition, Accumulator::<M>::thread_offset());
+        let first = self.element(
+            self.partition,
+            M::thread_offset(thread::opaque(warp::lane_id()) % warp::THREADS),
+        );
         // Registers cannot be indexed at run time, so each band has its own branch.
         for candidate in 0..M::EXTENT.row / Self::BAND_ROWS {
             if candidate != band {

@@ -9,10 +9,10 @@ use falchion_core::typenum::{U16, U32};
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
 
-use crate::destination::Destination;
+use crate::destination::{Destination, Spot};
 use crate::runs::{Pattern, Runs};
 use crate::staging::{Slice, Staging};
-use crate::{OutputOp, Source};
+use crate::{OutputOp, Source, Target};
 
 /// The most slices that wait in registers, at 16 each.
 const MAX_HELD: usize = 4;
@@ -49,8 +49,8 @@ pub struct TmaStore<'a, M, T> {
     staging: Staging<'a, T>,
     /// Where the warp's rows start in a tile.
     offset: MatrixCoord,
-    /// Where they start in the matrix, for the tile that is leaving.
-    corner: MatrixCoord,
+    /// Where they go, for the tile that is leaving.
+    leaving: Spot<T>,
     /// The last slices of that tile, of which the last `held_count` have not left yet.
     held: [Slice<T>; MAX_HELD],
     held_count: u32,
@@ -81,13 +81,13 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
     };
 
     /// The store of warp number `warp` among those that share the memory at `shared`, which is
-    /// aligned to 1024 bytes. Warp 0 is the first of a warpgroup.
+    /// aligned to 1024 bytes. Warp 0 is the first of a warpgroup. `first` is any batch of `d`.
     #[inline(always)]
-    pub fn new(d: &'a Destination<T>, shared: SharedPtr<u8>, warp: u32) -> Self {
+    pub fn new(d: &'a Destination<T>, first: Target<T>, shared: SharedPtr<u8>, warp: u32) -> Self {
         Self {
             staging: Staging::new(d, shared.offset(warp * Self::WARP_BYTES)),
             offset: M::thread_offset(warp * warp::THREADS % M::THREADS),
-            corner: MatrixCoord::new(0, 0),
+            leaving: Spot { matrix: first, batch: 0, corner: MatrixCoord::new(0, 0) },
             held: [Slice::ZERO; MAX_HELD],
             held_count: 0,
             mma: PhantomData,
@@ -96,7 +96,8 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
 
     /// Takes `output` of the sums and of `c` for the tile at `corner`, and sends what it cannot hold.
     ///
-    /// It first sends what is left of the last tile.
+    /// `d` is that `batch` of the destination, or its rows up to the end of a group. What is left of the
+    /// last tile is sent first.
     #[inline(always)]
     pub fn store<Op: OutputOp<Sum = M::Sum, Output = T>>(
         &mut self,
@@ -104,9 +105,10 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
         corner: MatrixCoord,
         output: &Op,
         c: &Source<T>,
+        (batch, d): (u32, Target<T>),
     ) {
         self.flush();
-        self.corner = corner + self.offset;
+        self.leaving = Spot { matrix: d, batch, corner: corner + self.offset };
         // Beside the accumulator there are registers for about 16 words of C.
         if const { size_of::<T>() < 4 } {
             self.store_by::<Op, U32>(accumulator, corner, output, c);
@@ -147,7 +149,7 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
             None => {
                 let buffer = self.staging.acquire();
                 slice.write::<M>(buffer);
-                self.staging.send(buffer, self.position(index));
+                self.staging.send(buffer, &self.position(index));
             }
         }
     }
@@ -166,6 +168,8 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
         while self.held_count > 0 {
             self.send_oldest();
         }
+        // This tells the compiler that their registers are free.
+        self.held = [Slice::ZERO; MAX_HELD];
     }
 
     /// Sends the rest, and waits until the buffers have been read. The block must not exit before.
@@ -184,14 +188,15 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
                 self.held[place as usize].write::<M>(buffer);
             }
         }
-        self.staging.send(buffer, self.position(Self::SLICES - self.held_count));
+        self.staging.send(buffer, &self.position(Self::SLICES - self.held_count));
         self.held_count -= 1;
     }
 
     /// Where a slice of the tile that is leaving belongs.
     #[inline(always)]
-    fn position(&self, index: u32) -> MatrixCoord {
+    fn position(&self, index: u32) -> Spot<T> {
         let place = MatrixCoord::new(index / Self::SLICES_PER_ATOM, index % Self::SLICES_PER_ATOM);
-        self.corner + place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column)
+        let offset = place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column);
+        Spot { corner: self.leaving.corner + offset, ..self.leaving }
     }
 }

@@ -5,9 +5,10 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
-use falchion_arch::{Arch, Resources, warp, warpgroup};
+use falchion_arch::{Arch, Resources, cluster, thread, warp, warpgroup};
 use falchion_core::{Element, MatrixCoord};
 use falchion_epilogue::{OutputOp, TmaStore};
+use falchion_threadblock::scheduler::place_in_cluster;
 use falchion_threadblock::tma_mainloop::{TmaConfig, TmaMainloop};
 use falchion_warp::{TiledMma, WarpgroupMma};
 
@@ -46,6 +47,10 @@ impl<C: TmaConfig, Op: OutputOp<Output: Pod>> BlockPlan<C, Op> {
             .with_shared_bytes(shared_bytes)
     };
 
+    /// The consumers' threads in a whole cluster.
+    pub const PATCH_THREADS: u32 = C::CLUSTER.row * C::CLUSTER.column * Self::TILE_THREADS;
+
+    const TILE_THREADS: u32 = Self::CONSUMERS * warpgroup::THREADS;
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
     const STORE_BYTES: u32 =
         Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<C::Mma, Op::Output>::WARP_BYTES;
@@ -75,6 +80,22 @@ impl<C: TmaConfig, Op: OutputOp<Output: Pod>> BlockPlan<C, Op> {
                 Role::Consumer { warp, offset: MatrixCoord::new(row, 0) }
             }
         }
+    }
+
+    /// A consumer's number among the [`PATCH_THREADS`](Self::PATCH_THREADS).
+    #[inline(always)]
+    pub(crate) fn thread_in_patch(&self) -> u32 {
+        cluster::block_rank() * Self::TILE_THREADS + thread::thread_idx_x() - warpgroup::THREADS
+    }
+
+    /// Where the first value of the thread with that number lies.
+    #[inline(always)]
+    pub(crate) fn offset_in_patch(thread: u32) -> MatrixCoord {
+        let (rank, thread) = (thread / Self::TILE_THREADS, thread % Self::TILE_THREADS);
+        let consumer = MatrixCoord::new(thread / warpgroup::THREADS * C::Mma::EXTENT.row, 0);
+        place_in_cluster(rank, C::CLUSTER) * C::TILE.mn()
+            + consumer
+            + C::Mma::thread_offset(thread % warpgroup::THREADS)
     }
 
     // The two counts share out a multiprocessor's 512 registers for each 128 threads. Beside a single

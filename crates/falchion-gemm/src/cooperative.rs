@@ -1,25 +1,30 @@
-//! The kernel in which a block computes one tile, and all its warps copy, multiply and store.
+//! The kernel in which all of a block's warps copy, multiply and store.
 
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::{Resources, shared, thread, warp};
-use falchion_epilogue::{OutputOp, Source, StandardEpilogue, Target};
+use falchion_core::{GemmCoord, MatrixCoord};
+use falchion_epilogue::{OutputOp, StandardEpilogue};
 use falchion_threadblock::mainloop::{self, Mainloop, Operands, WarpConfig, WarpGrid};
-use falchion_threadblock::scheduler::TileScheduler;
+use falchion_threadblock::scheduler::{Schedule, Work};
 use falchion_warp::TiledMma;
 
 use crate::algorithm::{Algorithm, SumOf};
+use crate::matrices::{Outputs, Starts};
+use crate::split_k::{Combiner, Partials};
 
-/// D = `output`(A·B), with the mainloop `Loop`.
+/// D = `output`(A·B), with the mainloop `Loop`. A block usually has one tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Cooperative<C, Loop, Op: OutputOp> {
-    pub(crate) operands: Operands,
-    pub(crate) c: Source<Op::Output>,
-    pub(crate) d: Target<Op::Output>,
-    pub(crate) scheduler: TileScheduler,
-    pub(crate) output: Op,
+    /// A and B, with their leading dimensions.
+    pub(crate) inputs: [Starts; 2],
+    pub(crate) lds: [u64; 2],
+    pub(crate) size: GemmCoord,
+    pub(crate) outputs: Outputs<Op>,
+    pub(crate) schedule: Schedule,
+    pub(crate) partials: Partials<Op::Sum>,
     pub(crate) config: PhantomData<(C, Loop)>,
 }
 
@@ -33,17 +38,50 @@ where
 
     #[inline(always)]
     fn run(&self) {
-        let corner = self.scheduler.patch(thread::block_idx_x()) * C::TILE.mn();
-        let accumulator = Loop::multiply::<C>(&self.operands, corner, shared::base());
+        let (me, threads) = (thread::thread_idx_x(), WarpGrid::<C>::THREADS);
+        if self.partials.combiner == Combiner::Now {
+            let offset = |thread| {
+                let warp = WarpGrid::<C>::place_of(thread / warp::THREADS);
+                warp.offset() + C::Mma::thread_offset(thread % warp::THREADS)
+            };
+            let patch = (C::TILE.mn(), threads);
+            return self.partials.combine::<C::Mma, _>(
+                &self.schedule,
+                &self.outputs,
+                patch,
+                offset,
+            );
+        }
 
-        let warp = WarpGrid::<C>::place();
-        StandardEpilogue::new(shared::base(), warp.part(), warp.partition(), C::PARTITIONS).store(
-            &accumulator,
-            corner + warp.offset(),
-            &self.output,
-            &self.c,
-            &self.d,
-        );
+        let mut worklist = self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1));
+        while let Some(work) = worklist.peek() {
+            let mut accumulator =
+                Loop::multiply::<C>(&self.operands(&work), work.corner, shared::base());
+            let Some(work) = worklist.next() else { return };
+            let is_whole = match work.piece {
+                Some(piece) => {
+                    self.partials.hand_in(&mut accumulator, (&self.schedule, piece), me, threads)
+                }
+                None => true,
+            };
+            if is_whole {
+                let (warp, (c, d)) =
+                    (WarpGrid::<C>::place(), self.outputs.matrices(work.batch, work.row_end));
+                StandardEpilogue::new(shared::base(), warp.part(), warp.partition(), C::PARTITIONS)
+                    .store(&accumulator, work.corner + warp.offset(), &self.outputs.op, &c, &d);
+            }
+            // The next mainloop takes the epilogue's memory back.
+            thread::sync_threads();
+        }
+    }
+}
+
+impl<C: WarpConfig, Loop, Op: OutputOp> Cooperative<C, Loop, Op> {
+    #[inline(always)]
+    fn operands(&self, work: &Work) -> Operands {
+        let starts = [self.inputs[0].of(work.batch), self.inputs[1].of(work.batch)];
+        // SAFETY: the host vouched for every batch of both.
+        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.steps.clone())
     }
 }
 

@@ -36,15 +36,19 @@ mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 pub mod interleaved;
+mod matrices;
 mod matrix_vector;
+mod split_k;
 #[doc(hidden)]
 pub mod table;
+mod tiny;
 mod warp_specialized;
 
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Description, Error, GemmKernel, Kind, MAX_EXTENT, Math, Operand, Plan, Problem, Scalar,
+    BatchStrides, Description, Error, GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand,
+    Plan, Problem, RawMatrix, Scalar, Split, load_repacking,
 };
 
 /// What the macros' expansions refer to.
@@ -60,6 +64,7 @@ pub mod expansion {
     pub use crate::block_plan::{repeats, validate};
     pub use crate::cooperative::{Cooperative, resources};
     pub use crate::matrix_vector::MatrixVector;
+    pub use crate::tiny::Tiny;
     pub use crate::warp_specialized::WarpSpecialized;
 
     pub mod interleaved {

@@ -1,12 +1,15 @@
 //! The kernel for a single column of D. It reads each element of A once, so memory sets its speed.
 
+use core::marker::PhantomData;
+
 use bytemuck::Pod;
 use falchion_arch::{Arch, Resources, global, shared, thread};
 use falchion_core::typenum::U1;
-use falchion_core::{Array, ConvertFrom, Element, MatrixCoord, fma, math};
-use falchion_epilogue::{OutputOp, Share, Source, Target};
+use falchion_core::{Array, ConvertFrom, Element, FastDivmod, MatrixCoord, fma, math};
+use falchion_epilogue::OutputOp;
 
 use crate::algorithm::Algorithm;
+use crate::matrices::{Input, Outputs};
 
 pub(crate) const THREADS: u32 = 256;
 /// The lines of A from which a thread has a vector in flight.
@@ -19,24 +22,23 @@ const MAX_WIDTH: usize = 16;
 /// A block's threads form groups. Each group takes a few rows, and its threads take turns along K.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct MatrixVector<T, Op: OutputOp> {
-    pub(crate) a: Strided<T>,
-    pub(crate) x: Strided<T>,
-    pub(crate) m: u32,
+pub struct MatrixVector<T, Op> {
+    pub(crate) a: Input,
+    pub(crate) x: Input,
+    pub(crate) outputs: Outputs<Op>,
     pub(crate) k: u32,
     pub(crate) split: Split,
-    pub(crate) c: Source<Op::Output>,
-    pub(crate) d: Target<Op::Output>,
-    pub(crate) output: Op,
+    /// The blocks' work comes in this many runs of rows, over all batches and in one.
+    pub(crate) runs: u32,
+    pub(crate) batch_runs: FastDivmod,
+    pub(crate) element: PhantomData<T>,
 }
 
-/// The lines of A, or the elements of x.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(crate) struct Strided<T> {
-    pub start: *const T,
-    pub stride: usize,
-    pub is_conjugated: bool,
+/// The lines of one batch's A, or the elements of its x.
+struct Strided<T> {
+    start: *const T,
+    stride: usize,
+    is_conjugated: bool,
 }
 
 /// How threads share the work.
@@ -65,12 +67,18 @@ where
 
     #[inline(always)]
     fn run(&self) {
-        // Each call has constants, so that the sums stay in registers.
-        match (self.split.is_row_major, self.split.has_vectors) {
-            (true, true) => self.multiply(true, Self::WIDTH),
-            (true, false) => self.multiply(true, 1),
-            (false, true) => self.multiply(false, Self::WIDTH),
-            (false, false) => self.multiply(false, 1),
+        let mut run = thread::block_idx_x();
+        while run < self.runs {
+            // Each call has constants, so that the sums stay in registers.
+            match (self.split.is_row_major, self.split.has_vectors) {
+                (true, true) => self.multiply(run, true, Self::WIDTH),
+                (true, false) => self.multiply(run, true, 1),
+                (false, true) => self.multiply(run, false, Self::WIDTH),
+                (false, false) => self.multiply(run, false, 1),
+            }
+            // The next run uses the same shared memory.
+            thread::sync_threads();
+            run += thread::grid_dim_x();
         }
     }
 }
@@ -84,7 +92,7 @@ where
     pub(crate) const WIDTH: u32 = 16 / size_of::<T>() as u32;
 
     #[inline(always)]
-    fn multiply(&self, is_row_major: bool, width: u32) {
+    fn multiply(&self, run: u32, is_row_major: bool, width: u32) {
         // Neighbouring threads read neighbouring vectors of A.
         let (me, bits) = (thread::thread_idx_x(), self.split.group_bits);
         let (members, groups) = (1 << bits, THREADS >> bits);
@@ -92,36 +100,45 @@ where
             true => (me >> bits, me & (members - 1), 1, LINES),
             false => (me & (groups - 1), me >> groups.trailing_zeros(), groups, width),
         };
-        let first_row = (thread::block_idx_x() * groups + group) * rows;
+        let (batch, run) = self.batch_runs.divmod(run);
+        let first_row = (run * groups + group) * rows;
+        let inputs = [Strided::new(&self.a, batch), Strided::new(&self.x, batch)];
 
         let mut sums: Sums<Op> = Default::default();
         let depth = if is_row_major { width } else { LINES };
         let mut k = member * depth;
-        while k < self.k && first_row < self.m {
+        while k < self.k && first_row < self.outputs.extent.row {
             match is_row_major {
-                true => self.add_dot_products(&mut sums, first_row, k, width),
-                false => self.add_columns(&mut sums, first_row, k, width),
+                true => self.add_dot_products(&mut sums, &inputs, first_row, k, width),
+                false => self.add_columns(&mut sums, &inputs, first_row, k, width),
             }
             k += members * depth;
         }
 
         add_up_group(&mut sums[..rows as usize], member, members, spacing);
         for row in 0..rows {
-            let element = Single { c: &self.c, position: MatrixCoord::new(first_row + row, 0) };
             if member == 0 {
-                let result = self.output.apply(Array::splat(sums[row as usize]), &element);
-                self.d.set(element.position, result.get(0));
+                let (sum, position) = (sums[row as usize], MatrixCoord::new(first_row + row, 0));
+                self.outputs.finish::<U1>(batch, Array::splat(sum), |_| position);
             }
         }
     }
 
     #[inline(always)]
-    fn add_dot_products(&self, sums: &mut Sums<Op>, first_row: u32, k: u32, width: u32) {
+    fn add_dot_products(
+        &self,
+        sums: &mut Sums<Op>,
+        [a, x]: &[Strided<T>; 2],
+        first_row: u32,
+        k: u32,
+        width: u32,
+    ) {
         // SAFETY: the vectors are inside the operands, since a row past the last repeats the last.
-        let x: Sums<Op> = unsafe { self.x.load(k, 0, width) };
+        let x: Sums<Op> = unsafe { x.load(k, 0, width) };
         for row in 0..LINES {
             // SAFETY: as above.
-            let a: Sums<Op> = unsafe { self.a.load((first_row + row).min(self.m - 1), k, width) };
+            let a: Sums<Op> =
+                unsafe { a.load((first_row + row).min(self.outputs.extent.row - 1), k, width) };
             for index in 0..width as usize {
                 sums[row as usize] = fma(a[index], x[index], sums[row as usize]);
             }
@@ -129,13 +146,20 @@ where
     }
 
     #[inline(always)]
-    fn add_columns(&self, sums: &mut Sums<Op>, first_row: u32, first_k: u32, width: u32) {
+    fn add_columns(
+        &self,
+        sums: &mut Sums<Op>,
+        [a, x]: &[Strided<T>; 2],
+        first_row: u32,
+        first_k: u32,
+        width: u32,
+    ) {
         for line in 0..LINES {
             // Past the end the loads repeat the last column, so that none waits for a branch.
             let k = (first_k + line).min(self.k - 1);
             // SAFETY: the vector and the element are inside the operands.
             let (a, [x, ..]): (Sums<Op>, Sums<Op>) =
-                unsafe { (self.a.load(k, first_row, width), self.x.load(k, 0, 1)) };
+                unsafe { (a.load(k, first_row, width), x.load(k, 0, 1)) };
             for row in 0..width as usize {
                 let sum = fma(a[row], x, sums[row]);
                 sums[row] = if first_k + line < self.k { sum } else { sums[row] };
@@ -145,6 +169,15 @@ where
 }
 
 impl<T: Element + Pod> Strided<T> {
+    #[inline(always)]
+    fn new(input: &Input, batch: u32) -> Self {
+        Self {
+            start: input.starts.of(batch),
+            stride: input.strides[0],
+            is_conjugated: input.is_conjugated,
+        }
+    }
+
     /// `width` elements of a line, from `first` on.
     ///
     /// # Safety
@@ -194,25 +227,5 @@ fn add_up_group<Sum: Element + Pod>(sums: &mut [Sum], member: u32, members: u32,
             }
         }
         half /= 2;
-    }
-}
-
-/// One element of D.
-struct Single<'a, T> {
-    c: &'a Source<T>,
-    position: MatrixCoord,
-}
-
-impl<T: Element + Pod> Share<T> for Single<'_, T> {
-    type Len = U1;
-
-    #[inline(always)]
-    fn position(&self, _: u32) -> MatrixCoord {
-        self.position
-    }
-
-    #[inline(always)]
-    fn source(&self) -> Array<T, U1> {
-        Array::splat(self.c.get(self.position))
     }
 }

@@ -13,7 +13,7 @@ pub use crate::kernel_table;
 /// and on the host the list `KERNELS`.
 ///
 /// Rows come in groups. A group starts with the fields of [`gemm_config!`](crate::gemm_config) but
-/// `layouts`, or with `matrix_vector` and its types, and a row gives a name, the layouts and the output type.
+/// `layouts`, or with `matrix_vector` or `tiny` and its types, and a row gives a name, the layouts and the output type.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_table {
@@ -21,6 +21,11 @@ macro_rules! kernel_table {
         $crate::declare_algorithm! {
             pub $name,
             $crate::expansion::MatrixVector<$input, $crate::expansion::LinearCombination<$output, $sum>>
+        }
+    };
+    (@kernel $name:ident, { tiny: $input:ty, sum: $sum:ty }, any, $output:ty) => {
+        $crate::declare_algorithm! {
+            pub $name, $crate::expansion::Tiny<$input, $crate::expansion::LinearCombination<$output, $sum>>
         }
     };
     (@kernel $name:ident, { mma: $mma:ty, $($fields:tt)* }, $layouts:tt, $output:ty) => {

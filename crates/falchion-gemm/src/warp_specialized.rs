@@ -4,12 +4,14 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::{Resources, cluster, thread, warp};
-use falchion_epilogue::{Destination, OutputOp, Source, TmaStore};
-use falchion_threadblock::scheduler::TileScheduler;
+use falchion_epilogue::{Destination, OutputOp, TmaStore};
+use falchion_threadblock::scheduler::Schedule;
 use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
 
 use crate::algorithm::{Algorithm, SumOf};
 use crate::block_plan::{BlockPlan, Role};
+use crate::matrices::Outputs;
+use crate::split_k::{Combiner, Partials};
 
 /// D = `output`(A·B), tile after tile.
 ///
@@ -20,9 +22,9 @@ use crate::block_plan::{BlockPlan, Role};
 pub struct WarpSpecialized<C, Op: OutputOp> {
     pub(crate) mainloop: tma_mainloop::Params,
     pub(crate) d: Destination<Op::Output>,
-    pub(crate) c: Source<Op::Output>,
-    pub(crate) scheduler: TileScheduler,
-    pub(crate) output: Op,
+    pub(crate) outputs: Outputs<Op>,
+    pub(crate) schedule: Schedule,
+    pub(crate) partials: Partials<Op::Sum>,
     pub(crate) config: PhantomData<C>,
 }
 
@@ -36,8 +38,18 @@ where
     #[inline(always)]
     fn run(&self) {
         let plan = BlockPlan::<C, Op>::new();
+        let threads = BlockPlan::<C, Op>::PATCH_THREADS;
+        if self.partials.combiner == Combiner::Now {
+            let (patch, offset) =
+                ((C::TILE.mn() * C::CLUSTER, threads), BlockPlan::<C, Op>::offset_in_patch);
+            return self.partials.combine::<C::Mma, _>(
+                &self.schedule,
+                &self.outputs,
+                patch,
+                offset,
+            );
+        }
         let mainloop = TmaMainloop::<C>::new(&self.mainloop, plan.mainloop_memory());
-        let tiles = self.scheduler.tiles(C::TILE.mn(), C::CLUSTER);
 
         if thread::thread_idx_x() == 0 {
             mainloop.init();
@@ -51,8 +63,8 @@ where
                 plan.release_registers();
                 if is_first_warp && warp::elect_one() {
                     let mut loader = mainloop.loader();
-                    for corner in tiles {
-                        loader.load_tile(corner);
+                    for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
+                        loader.load_tile(&work);
                     }
                     loader.finish();
                 }
@@ -60,13 +72,38 @@ where
             Role::Consumer { warp, offset } => {
                 plan.claim_registers();
                 let mut multiplier = mainloop.multiplier(offset.row);
-                let mut store = TmaStore::new(&self.d, plan.store_memory(), warp);
-                for corner in tiles {
-                    let accumulator = multiplier.multiply_tile(
+                let mut store = TmaStore::new(
+                    &self.d,
+                    self.outputs.matrices(0, 0).1,
+                    plan.store_memory(),
+                    warp,
+                );
+                for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
+                    let mut accumulator = multiplier.multiply_tile(
+                        work.steps.end - work.steps.start,
                         #[inline(always)]
                         |step| store.trickle(step),
                     );
-                    store.store(&accumulator, corner + offset, &self.output, &self.c);
+                    // What follows needs the registers that the last tile waits in.
+                    store.flush();
+                    if let Some(piece) = work.piece
+                        && !self.partials.hand_in(
+                            &mut accumulator,
+                            (&self.schedule, piece),
+                            plan.thread_in_patch(),
+                            threads,
+                        )
+                    {
+                        continue;
+                    }
+                    let (c, d) = self.outputs.matrices(work.batch, work.row_end);
+                    store.store(
+                        &accumulator,
+                        work.corner + offset,
+                        &self.outputs.op,
+                        &c,
+                        (work.batch, d),
+                    );
                 }
                 store.finish();
             }

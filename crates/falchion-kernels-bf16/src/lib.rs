@@ -30,8 +30,30 @@ kernel_table! {
     { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 8), stages: 2, mainloop: DoubleBuffered } => {
         sm75_f32_bf16_nt_128x128: (N, T) => bf16;
     }
+    // A cluster along N wastes fewer rows at the end of each group.
+    { mma: Wgmma<bf16, 256>, tile: (128, 256, 64), stages: 4, cluster: (1, 2) } => {
+        sm90_bf16_bf16_tn_128x256_wide: (T, N) => bf16;
+        sm90_bf16_bf16_tt_128x256_wide: (T, T) => bf16;
+    }
+    // Smaller tiles, for batches and for problems with few of the large ones.
+    { mma: Wgmma<bf16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_bf16_bf16_tn_128x128: (T, N) => bf16;
+        sm90_bf16_bf16_tt_128x128: (T, T) => bf16;
+        sm90_bf16_bf16_nn_128x128: (N, N) => bf16;
+        sm90_bf16_bf16_nt_128x128: (N, T) => bf16;
+    }
+    { mma: Wgmma<bf16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_bf16_bf16_tn_64x64: (T, N) => bf16;
+        sm90_bf16_bf16_tt_64x64: (T, T) => bf16;
+        sm90_bf16_bf16_nn_64x64: (N, N) => bf16;
+        sm90_bf16_bf16_nt_64x64: (N, T) => bf16;
+    }
     { matrix_vector: bf16, sum: f32 } => {
         sm75_bf16_bf16_gemv: any => bf16;
         sm75_bf16_f32_gemv: any => f32;
+    }
+    { tiny: bf16, sum: f32 } => {
+        sm75_bf16_bf16_tiny: any => bf16;
+        sm75_bf16_f32_tiny: any => f32;
     }
 }

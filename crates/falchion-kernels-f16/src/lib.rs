@@ -39,8 +39,30 @@ kernel_table! {
     { mma: TensorOp<F16F16M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered } => {
         sm75_f16_f16_tn_128x128_f16sums: (T, N) => f16;
     }
+    // A cluster along N wastes fewer rows at the end of each group.
+    { mma: Wgmma<f16, 256>, tile: (128, 256, 64), stages: 4, cluster: (1, 2) } => {
+        sm90_f16_f16_tn_128x256_wide: (T, N) => f16;
+        sm90_f16_f16_tt_128x256_wide: (T, T) => f16;
+    }
+    // Smaller tiles, for batches and for problems with few of the large ones.
+    { mma: Wgmma<f16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_f16_f16_tn_128x128: (T, N) => f16;
+        sm90_f16_f16_tt_128x128: (T, T) => f16;
+        sm90_f16_f16_nn_128x128: (N, N) => f16;
+        sm90_f16_f16_nt_128x128: (N, T) => f16;
+    }
+    { mma: Wgmma<f16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_f16_f16_tn_64x64: (T, N) => f16;
+        sm90_f16_f16_tt_64x64: (T, T) => f16;
+        sm90_f16_f16_nn_64x64: (N, N) => f16;
+        sm90_f16_f16_nt_64x64: (N, T) => f16;
+    }
     { matrix_vector: f16, sum: f32 } => {
         sm75_f16_f16_gemv: any => f16;
         sm75_f16_f32_gemv: any => f32;
+    }
+    { tiny: f16, sum: f32 } => {
+        sm75_f16_f16_tiny: any => f16;
+        sm75_f16_f32_tiny: any => f32;
     }
 }

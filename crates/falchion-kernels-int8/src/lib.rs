@@ -33,25 +33,31 @@ kernel_table! {
     { mma: TensorOp<U8S8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
         sm80_u8s8_s32_tn_128x128: (T, N) => i32;
     }
-    { mma: TensorOp<S8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
+    { mma: TensorOp<S8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
         sm75_s8_s32_tn_128x128: (T, N) => i32;
         sm75_s8_s8_tn_128x128: (T, N) => i8;
     }
-    { mma: TensorOp<U8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
+    { mma: TensorOp<U8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
         sm75_u8_s32_tn_128x128: (T, N) => i32;
         sm75_u8_u8_tn_128x128: (T, N) => u8;
     }
-    { mma: TensorOp<S8U8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
+    { mma: TensorOp<S8U8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
         sm75_s8u8_s32_tn_128x128: (T, N) => i32;
     }
-    { mma: TensorOp<U8S8M8N8K16, 8, 8>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
+    { mma: TensorOp<U8S8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
         sm75_u8s8_s32_tn_128x128: (T, N) => i32;
     }
     { matrix_vector: i8, sum: i32 } => {
         sm75_s8_s32_gemv: any => i32;
     }
+    { tiny: i8, sum: i32 } => {
+        sm75_s8_s32_tiny: any => i32;
+    }
     { matrix_vector: u8, sum: i32 } => {
         sm75_u8_s32_gemv: any => i32;
+    }
+    { tiny: u8, sum: i32 } => {
+        sm75_u8_s32_tiny: any => i32;
     }
 }
 

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 use falchion_arch::dot::{self, Byte};
 use falchion_core::typenum::{U2, U4};
-use falchion_core::{Array, Element, GemmCoord, f16, fma};
+use falchion_core::{Array, ConvertFrom, Element, GemmCoord, f16, fma};
 
 /// A product of one row by one or a few columns, which one thread computes in one step.
 pub trait ThreadAtom: 'static {
@@ -14,7 +14,7 @@ pub trait ThreadAtom: 'static {
     /// The elements of B.
     type ElementB: Element;
     /// The elements of the result.
-    type Sum: Element + Pod;
+    type Sum: ConvertFrom<Self::Sum> + Pod;
 
     /// K elements of A.
     type A: Pod;
@@ -41,7 +41,7 @@ pub trait ThreadAtom: 'static {
 #[derive(Clone, Copy, Debug)]
 pub struct Fma<T>(PhantomData<T>);
 
-impl<T: Element + Pod> ThreadAtom for Fma<T> {
+impl<T: ConvertFrom<T> + Pod> ThreadAtom for Fma<T> {
     type ElementA = T;
     type ElementB = T;
     type Sum = T;

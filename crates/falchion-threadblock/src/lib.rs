@@ -7,7 +7,7 @@
 //! | [`pipeline`] | A ring of shared-memory stages between a producer and its consumers |
 //! | [`mainloop`] | Turing's and Ampere's loops over K, which know nothing of the output |
 //! | [`tma_mainloop`] | Hopper's loop over K |
-//! | [`scheduler`] | Which block computes which tile |
+//! | [`scheduler`] | Which block computes which tile, or which piece of one |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 

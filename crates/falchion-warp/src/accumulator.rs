@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use falchion_arch::mma::Operation;
 use falchion_arch::{Arch, thread};
-use falchion_core::{Element, GemmCoord, MatrixCoord};
+use falchion_core::{ConvertFrom, Element, GemmCoord, MatrixCoord};
 use falchion_layout::Layout;
 
 use crate::sealed::Sealed;
@@ -15,7 +15,7 @@ pub trait TiledMma: Sealed + 'static {
     /// The elements of B.
     type ElementB: Element;
     /// The elements of the accumulator.
-    type Sum: Element + Pod;
+    type Sum: ConvertFrom<Self::Sum> + Pod;
     #[doc(hidden)]
     type Registers: Pod;
 

@@ -6,8 +6,16 @@ use std::sync::Arc;
 
 use falchion_arch::Arch;
 use falchion_core::Stored;
-use falchion_gemm::{Error, GemmKernel, Kind, Math, Operand, Plan, Problem, Scalar};
-use falchion_runtime::{self as runtime, Device, MatrixView, MatrixViewMut, Stream};
+use falchion_gemm::{
+    BatchStrides, Error, GemmKernel, Kind, Math, Operand, Plan, Problem, Scalar, Split,
+};
+use falchion_runtime::{
+    self as runtime, Device, MatrixView, MatrixViewMut, Slice, SliceMut, Stream,
+};
+
+/// Up to these m, n and k, a thread for each element of D beats a block for each product.
+const TINY_SIDE: u32 = 12;
+const TINY_DEPTH: u32 = 64;
 
 /// Runs GEMMs on one device, each with a kernel from the catalogue. Threads may share it.
 #[derive(Clone, Debug)]
@@ -76,23 +84,41 @@ impl Handle {
         Gemm { handle: self, problem: Problem::new(a, b, d), kernel: None, output: PhantomData }
     }
 
-    /// The kernel that it picks for `problem`.
+    /// The kernel that it picks for `problem`, and how that would run it.
     ///
-    /// That is the matrix-vector kernel if one fits, and otherwise one of the newest generation.
-    /// Among those it is the one that needs the least repacking.
-    pub fn choose(&self, problem: &Problem<'_>) -> Result<&'static GemmKernel, Error> {
-        problem.check()?;
-        let plans = self.kernels().filter_map(|kernel| Some((kernel, kernel.plan(problem).ok()?)));
-        let best = plans.min_by_key(|(kernel, plan)| {
-            let is_general = kernel.description().kind != Kind::MatrixVector;
-            (is_general, Reverse(arch(kernel)), plan.is_widened(), plan.scratch_bytes())
+    /// Vectors and tiny products get the kernels made for them. Other problems get one of the newest
+    /// generation, and among those the one that is expected to be fastest.
+    pub fn choose(&self, problem: &Problem<'_>) -> Result<(&'static GemmKernel, Plan), Error> {
+        let (size, mut refusal) = (problem.size()?, None);
+        let plans = GemmKernel::plans(self.kernels(), problem, &self.device)?;
+        let plans = plans.filter_map(|(kernel, plan)| match plan {
+            Err(Error::Unsuited { .. }) => None,
+            plan => Some((kernel, plan.map_err(|error| refusal = Some(error)).ok()?)),
         });
-        let (kernel, _) = best.ok_or_else(|| {
-            let capability =
-                self.newest.map_or(u32::MAX, Arch::capability).min(self.device.capability());
-            Error::Unsupported(format!("for {} on sm_{capability} in this build", problem.types()))
-        })?;
-        Ok(kernel)
+        let is_tiny = size.m.max(size.n) <= TINY_SIDE && size.k <= TINY_DEPTH;
+        let best = plans.min_by_key(|(kernel, plan)| {
+            let fitness = match kernel.description().kind {
+                Kind::Tiny if is_tiny => 2,
+                Kind::MatrixVector => 1,
+                Kind::Tiny => -1,
+                _ => 0,
+            };
+            let price = (plan.cost() as u64, plan.workspace_bytes());
+            (Reverse(fitness), Reverse(arch(kernel)), plan.is_widened(), price)
+        });
+        best.ok_or_else(|| refusal.unwrap_or_else(|| self.lacks(problem)))
+    }
+
+    /// The same handle, with only those kernels that cut D into tiles.
+    pub(crate) fn tiled(&self) -> Self {
+        let kernels = self.kernels().filter(|kernel| kernel.description().layouts.is_some());
+        Self { kernels: kernels.collect(), ..self.clone() }
+    }
+
+    fn lacks(&self, problem: &Problem<'_>) -> Error {
+        let capability =
+            self.newest.map_or(u32::MAX, Arch::capability).min(self.device.capability());
+        Error::Unsupported(format!("for {} on sm_{capability} in this build", problem.types()))
     }
 
     fn find(&self, name: &str) -> Result<&'static GemmKernel, Error> {
@@ -121,12 +147,12 @@ fn arch(kernel: &GemmKernel) -> Arch {
 
 impl<'a, T: Stored> Gemm<'a, T> {
     /// Scales the product. The default is 1.
-    pub fn alpha(self, alpha: impl Into<Scalar>) -> Self {
+    pub fn alpha(self, alpha: impl Into<Scalar<'a>>) -> Self {
         Self { problem: self.problem.alpha(alpha), ..self }
     }
 
     /// Scales C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
-    pub fn beta(self, beta: impl Into<Scalar>) -> Self {
+    pub fn beta(self, beta: impl Into<Scalar<'a>>) -> Self {
         Self { problem: self.problem.beta(beta), ..self }
     }
 
@@ -145,6 +171,26 @@ impl<'a, T: Stored> Gemm<'a, T> {
         Self { problem: self.problem.math(math), ..self }
     }
 
+    /// Computes `count` products, as [`Problem::batched`] says.
+    pub fn batched(self, count: usize, strides: BatchStrides) -> Self {
+        Self { problem: self.problem.batched(count, strides), ..self }
+    }
+
+    /// Gives each group of rows its own B, as [`Problem::grouped`] says.
+    pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
+        Self { problem: self.problem.grouped(sizes, b_stride), ..self }
+    }
+
+    /// Cuts K in this way, instead of the one that is expected to be fastest.
+    pub fn split(self, split: Split) -> Self {
+        Self { problem: self.problem.split(split), ..self }
+    }
+
+    /// Lends it memory, so that it allocates none. [`Handle::choose`] says how much it needs.
+    pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
+        Self { problem: self.problem.workspace(workspace), ..self }
+    }
+
     /// Uses the catalogue's kernel of this name, and repacks the inputs if it needs that.
     pub fn kernel(self, name: &'a str) -> Self {
         Self { kernel: Some(name), ..self }
@@ -153,23 +199,40 @@ impl<'a, T: Stored> Gemm<'a, T> {
     /// Picks a kernel and queues it on `stream`.
     ///
     /// It does not wait, except that the driver compiles a kernel on its first use. It allocates only
-    /// to repack an input, and then in stream order.
+    /// to repack an input or to split K, and then in stream order.
     pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
         let Self { handle, problem, kernel, .. } = self;
         if *stream.device() != handle.device {
             return Err(runtime::Error::WrongDevice("stream").into());
         }
-        let kernel = kernel.map_or_else(|| handle.choose(&problem), |name| handle.find(name))?;
-        let size = problem.size()?;
-        let name = (size.m > 0 && size.n > 0).then_some(kernel.description().name);
-        Ok(Launched { kernel: name, plan: kernel.run(problem, stream)? })
+        let (kernel, problem) = match kernel {
+            Some(name) => (handle.find(name)?, problem),
+            None => handle
+                .choose(&problem)
+                .map(|(kernel, plan)| (kernel, problem.split(plan.split())))?,
+        };
+        Launched::run(kernel, problem, stream)
     }
 }
 
 impl Launched {
+    pub(crate) fn run(
+        kernel: &'static GemmKernel,
+        problem: Problem<'_>,
+        stream: &Stream,
+    ) -> Result<Self, Error> {
+        let plan = kernel.run(problem, stream)?;
+        Ok(Self { kernel: (!plan.is_empty()).then_some(kernel.description().name), plan })
+    }
+
     /// The kernel's name, or `None` if D is empty and nothing had to run.
     pub fn kernel(&self) -> Option<&'static str> {
         self.kernel
+    }
+
+    /// How K was cut.
+    pub fn split(&self) -> Split {
+        self.plan.split()
     }
 
     /// Whether A or B was first copied into the form that the kernel takes.

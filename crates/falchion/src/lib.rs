@@ -25,22 +25,27 @@
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod handle;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod library;
+#[cfg(not(target_arch = "nvptx64"))]
+mod plan;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
 pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel};
 pub use {
-    falchion_epilogue as epilogue, falchion_layout as layout, falchion_thread as thread,
-    falchion_threadblock as threadblock, falchion_warp as warp,
+    falchion_epilogue as epilogue, falchion_layout as layout, falchion_reduction as reduction,
+    falchion_thread as thread, falchion_threadblock as threadblock, falchion_warp as warp,
 };
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    falchion_gemm::{Error, Math},
+    falchion_gemm::{BatchStrides, Error, Math, Split},
     falchion_kernels as kernels,
     falchion_runtime::{
         self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,
     },
     handle::{Gemm, Handle, Launched},
+    plan::{PlannedGemm, ShapePlan, ShapePlanBuilder},
 };
 
 #[cfg(doctest)]

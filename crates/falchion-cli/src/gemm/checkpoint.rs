@@ -66,7 +66,7 @@ fn find<'a>(metadata: &'a Metadata, name: Option<&str>) -> Result<&'a TensorInfo
     tensors.sort_by_cached_key(|(known, tensor)| {
         let distance = name.map(|_| strsim::levenshtein(&wanted, known));
         let is_related = known.contains(&wanted) || wanted.contains(known);
-        (!is_related, tensor.shape.len() != 2, distance, known.clone())
+        (!is_related, !matches!(tensor.shape.len(), 2 | 3), distance, known.clone())
     });
     let best = Vec::from_iter(tensors.iter().take(SUGGESTIONS).map(|(known, _)| &known[..]));
     let (count, best) = (tensors.len(), best.join(", "));

@@ -1,7 +1,8 @@
 //! From types as values to the code for them.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use falchion::Error;
+use falchion::gemm::Description;
 use falchion_core::{Element, ElementType, bf16, c32, c64, e4m3, e5m2, f16};
 
 use super::device::Session;
@@ -44,9 +45,12 @@ const INSTANCES: &[([ElementType; 3], Rehearse, Multiply)] = &instances! {
 pub fn select(session: &Session, problem: &Problem) -> Result<Multiply> {
     let types = problem.types;
     if let Some(kernel) = problem.kernel {
-        let unsuited = || Error::Unsuited(kernel.description());
-        let found = find(session, problem, types.output).unwrap_or_else(|| Err(unsuited()));
-        return found.map_err(|error| anyhow!("cannot compute {types}: {error}"));
+        let Description { name, inputs: [a, b], output, .. } = kernel.description();
+        let found = match find(session, problem, types.output) {
+            Some(found) => found.map_err(Into::into),
+            None => Err(anyhow!("{name} takes only {a} × {b} → {output}")),
+        };
+        return found.with_context(|| format!("cannot compute {types}"));
     }
     let writing = |output| find(session, problem, output)?.ok();
     // A kernel rounds a 16-bit result from `f32` last of all, so saving it can do that just as well.

@@ -11,24 +11,28 @@ mod operand;
 mod problem;
 mod report;
 mod result_file;
+mod shape;
+mod stack;
 mod stored;
 mod types;
 
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use falchion::Arch;
 use falchion_core::ElementType;
 
 use self::device::DeviceChoice;
 use self::factor::Factor;
-use self::problem::Problem;
+use self::problem::{Problem, SplitMode};
 use crate::names;
 
 /// Multiply matrices from files: D = alpha·A·B + beta·C
 #[derive(clap::Args)]
-#[command(after_help = "An operand is a .npy file, or FILE.safetensors:TENSOR.\n\n\
+#[command(after_help = "An operand is a .npy file, or FILE.safetensors:TENSOR. One with three \
+    axes is a batch of matrices, and a single matrix serves every batch.\n\n\
     Example: falchion gemm x.npy model.safetensors:h.0.mlp.c_fc.weight --type bf16 --out y.npy")]
 pub struct Arguments {
     /// The left operand, m×k
@@ -52,6 +56,14 @@ pub struct Arguments {
     /// The factor of C [default: 1 with --c]
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     beta: Option<Factor>,
+
+    /// Swap the last two axes of A
+    #[arg(long)]
+    transpose_a: bool,
+
+    /// Swap the last two axes of B
+    #[arg(long)]
+    transpose_b: bool,
 
     /// Use the complex conjugate of A
     #[arg(long)]
@@ -78,6 +90,14 @@ pub struct Arguments {
     #[arg(long, value_parser = names::arch())]
     arch: Option<Arch>,
 
+    /// Cut K into at most this many slices; 1 leaves it whole [default: what should be fastest]
+    #[arg(long, value_name = "N", value_parser = slices)]
+    split_k: Option<NonZeroU32>,
+
+    /// How the slices are added up
+    #[arg(long, value_name = "MODE", default_value = "parallel", requires = "split_k")]
+    split_k_mode: SplitMode,
+
     /// Where to multiply; auto is the GPU if there is a usable one, and otherwise the emulator
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
@@ -85,6 +105,10 @@ pub struct Arguments {
     /// Check every element against a product in f64, and save nothing if one is wrong
     #[arg(long)]
     verify: bool,
+}
+
+fn slices(text: &str) -> Result<NonZeroU32> {
+    NonZeroU32::new(text.parse()?).context("K needs at least 1 slice")
 }
 
 /// Checks all that the options and the files' headers allow, and only then reads the matrices.
@@ -102,16 +126,16 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let _ = out.flush();
 
     let product = multiply(&session, &problem)?;
-    report::launch(&product.launched, out)?;
+    report::launch(&problem, &product.launched, out)?;
     if let Some(verdict) = product.verdict {
         ensure!(verdict.passed(), "verification failed, so nothing was saved: {verdict}");
         writeln!(out, "verified: {verdict}")?;
     }
 
-    let ([m, n], output) = (problem.extent(), problem.types.output);
-    let extremes = result_file::save(&arguments.out, [m, n], output, product.values)?;
+    let (shape, output) = (problem.shape, problem.types.output);
+    let extremes = result_file::save(&arguments.out, shape, output, product.values)?;
     let widened = if output == ElementType::Bf16 { ", widened to f32" } else { "" };
-    writeln!(out, "saved: {} ({m}×{n} {output}{widened})", arguments.out.display())?;
+    writeln!(out, "saved: {} ({shape} {output}{widened})", arguments.out.display())?;
     report::warn_of_overflow(&problem, product.largest, extremes);
     Ok(())
 }

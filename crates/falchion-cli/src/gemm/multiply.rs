@@ -2,35 +2,46 @@
 
 use anyhow::{Context, Result};
 use falchion::gemm::{self, Description, Kind};
-use falchion::{DeviceMatrix, Error, Launched, Math};
+use falchion::{BatchStrides, DeviceMatrix, Error, Launched, Math, Stream};
 use falchion_core::{ElementType, c64};
 use falchion_reference::{Accumulator, Ties, Verdict};
 
 use super::device::Session;
 use super::factor::is_scaled_in_f64;
 use super::number::{Number, is_fp8};
+use super::operand::Operand;
 use super::problem::Problem;
+use super::shape::Shape;
+use super::stack::Stack;
+
+/// A side this long already rules out the kernels for vectors and those for tiny products.
+const LONGEST_STAND_IN: usize = 257;
 
 pub struct Product {
     pub launched: Launched,
     pub verdict: Option<Verdict>,
     /// The largest magnitudes in A, B and C. NaN counts as infinite.
     pub largest: [f64; 3],
-    /// The elements of D, row after row.
+    /// The elements of D, in C order.
     pub values: Box<dyn Iterator<Item = c64>>,
 }
 
-/// Asks for a kernel with tiny stand-ins for the matrices, which are vectors if those are.
+/// Asks for a kernel with small stand-ins for the matrices, which suit the same kernels.
 pub fn rehearse<A: Number, B: Number, D: Number>(
     Session { handle, stream }: &Session,
     problem: &Problem,
 ) -> Result<(), Error> {
-    let [m, n] = problem.extent().map(|extent| extent.min(2));
+    let [m, n] = problem.shape.extent.map(|side| side.min(LONGEST_STAND_IN));
     let (a, b) = (DeviceMatrix::<A>::zeros(stream, m, 1)?, DeviceMatrix::<B>::zeros(stream, 1, n)?);
     let mut d = DeviceMatrix::<D>::zeros(stream, m, n)?;
-    let stand_in = gemm::Problem::new(a.view(), b.view(), d.view_mut()).math(problem.types.math);
+    let mut stand_in =
+        gemm::Problem::new(a.view(), b.view(), d.view_mut()).math(problem.types.math);
+    if let Some(split) = problem.split {
+        stand_in = stand_in.split(split);
+    }
+    let device = handle.device();
     match problem.kernel {
-        Some(kernel) => kernel.plan(&stand_in).and_then(|_| kernel.check(handle.device())),
+        Some(kernel) => kernel.plan(&stand_in, device).and_then(|_| kernel.check(device)),
         None => handle.choose(&stand_in).map(drop),
     }
 }
@@ -41,19 +52,28 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     problem: &Problem,
 ) -> Result<Product> {
     let &Problem { alpha, beta, conjugate: [conjugate_a, conjugate_b], .. } = problem;
-    let [m, n] = problem.extent();
-    let mut d = DeviceMatrix::<D>::zeros(stream, m, n)
-        .with_context(|| format!("cannot hold a {m}×{n} result"))?;
-    let (a, b) = (problem.a.upload::<A>(stream)?, problem.b.upload::<B>(stream)?);
-    let c = problem.addend().map(|c| c.upload::<D>(stream)).transpose()?;
+    let (shape, batches) = (problem.shape, problem.shape.matrices());
+    let mut d = Stack::<D>::zeros(stream, if batches == 0 { Shape::SCALAR } else { shape })
+        .with_context(|| format!("cannot hold a {shape} result"))?;
+    let (a, largest_of_a) = upload::<A>(stream, &problem.a, batches)?;
+    let (b, largest_of_b) = upload::<B>(stream, &problem.b, batches)?;
+    let (c, largest_of_c) =
+        problem.addend().map(|c| upload::<D>(stream, c, batches)).transpose()?.unzip();
+    let c_stride = c.as_ref().map_or(0, Stack::stride);
+    let strides = BatchStrides { a: a.stride(), b: b.stride(), c: c_stride, d: d.stride() };
+    let (a, b) = (a.first()?, b.first()?);
 
-    let gemm = handle.gemm(a.view(), b.view(), d.view_mut()).math(problem.types.math);
+    let gemm = handle.gemm(a, b, d.first_mut()?).batched(batches, strides).math(problem.types.math);
     let mut gemm = gemm.alpha(alpha).conjugate(conjugate_a, conjugate_b);
-    let reference = falchion_reference::Gemm::new(a.view(), b.view());
+    let reference = falchion_reference::Gemm::new(a, b)
+        .batches(batches, [strides.a, strides.b, strides.c, strides.d]);
     let mut reference = reference.wide_alpha(alpha).conjugate(conjugate_a, conjugate_b);
-    if let Some(c) = &c {
-        gemm = gemm.beta(beta).c(c.view());
-        reference = reference.wide_add(beta, c.view());
+    if let Some(c) = c.as_ref().map(Stack::first).transpose()? {
+        gemm = gemm.beta(beta).c(c);
+        reference = reference.wide_add(beta, c);
+    }
+    if let Some(split) = problem.split {
+        gemm = gemm.split(split);
     }
     if let Some(kernel) = problem.kernel {
         gemm = gemm.kernel(kernel.description().name);
@@ -63,12 +83,25 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     if let Some(kernel) = launched.kernel().and_then(falchion::kernels::find) {
         reference = with_arithmetic_of(kernel.description(), reference);
     }
+    let first = d.first()?;
     Ok(Product {
         launched,
-        verdict: problem.verify.then(|| reference.check(stream, d.view())).transpose()?,
-        largest: [a.largest, b.largest, c.as_ref().map_or(0.0, |c| c.largest)],
-        values: Box::new(d.to_vec(stream)?.into_iter().map(D::value)),
+        verdict: problem.verify.then(|| reference.check(stream, first)).transpose()?,
+        largest: [largest_of_a, largest_of_b, largest_of_c.unwrap_or(0.0)],
+        values: Box::new(d.download(stream)?.into_iter().take(shape.elements()).map(D::value)),
     })
+}
+
+/// As [`Operand::upload`]. With no batches there is no first matrix to view, so a zero stands in.
+fn upload<T: Number>(
+    stream: &Stream,
+    operand: &Operand,
+    batches: usize,
+) -> Result<(Stack<T>, f64)> {
+    match batches {
+        0 => Ok((Stack::zeros(stream, Shape::SCALAR)?, 0.0)),
+        _ => operand.upload(stream),
+    }
 }
 
 /// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.

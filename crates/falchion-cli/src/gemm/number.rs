@@ -69,19 +69,19 @@ pub fn check_conversion(
     value: c64,
     rounded: c64,
     target: ElementType,
-    position: impl Fn() -> (usize, usize),
+    position: impl Fn() -> String,
 ) -> Result<()> {
     for (part, rounded) in [(value.re, rounded.re), (value.im, rounded.im)] {
         if !is_integer(target) {
             let is_kept = rounded.is_finite() || rounded == part || part.is_nan();
-            ensure!(is_kept, "{part:e} at {:?} overflows {target}", position());
+            ensure!(is_kept, "{part:e} at {} overflows {target}", position());
         } else if part != rounded {
             ensure!(
                 part.fract() == 0.0,
-                "{part:?} at {:?} is not an integer, so it cannot be {target}",
+                "{part:?} at {} is not an integer, so it cannot be {target}",
                 position()
             );
-            bail!("{part:e} at {:?} overflows {target}", position());
+            bail!("{part:e} at {} overflows {target}", position());
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! A matrix in a file: found and measured first, and read only when all else is in order.
+//! An array in a file: found and measured first, and read only when all else is in order.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -6,10 +6,12 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use falchion::{DeviceMatrix, MatrixView, Stream};
+use falchion::Stream;
 use falchion_core::ElementType;
 
 use super::number::{Number, check_conversion, is_complex};
+use super::shape::Shape;
+use super::stack::Stack;
 use super::stored::StoredArray;
 use super::{checkpoint, npy};
 
@@ -18,30 +20,25 @@ const CHUNK: usize = 1 << 16;
 
 /// It prints as its role and the user's words for it: `A (x.npy)`.
 pub struct Operand {
-    pub extent: [usize; 2],
     pub array: StoredArray,
     /// The file, if it is a safetensors file.
     pub checkpoint: Option<PathBuf>,
+    /// Whether the last two axes of the array are to be swapped.
+    is_transposed: bool,
     label: String,
     file: File,
 }
 
-/// An operand on the device, in the order that its file had.
-pub struct Uploaded<T> {
-    matrix: DeviceMatrix<T>,
-    is_transposed: bool,
-    /// The largest magnitude of a real or imaginary part. NaN counts as infinite.
-    pub largest: f64,
-}
-
 impl Operand {
     /// Reads the header of the file that `argument` names.
-    pub fn open(role: &str, argument: &Path) -> Result<Self> {
-        let label = format!("{role} ({})", argument.display());
-        Self::open_as(label.clone(), argument).with_context(|| format!("cannot read {label}"))
+    pub fn open(role: &str, argument: &Path, is_transposed: bool) -> Result<Self> {
+        let note = if is_transposed { ", transposed" } else { "" };
+        let label = format!("{role} ({}{note})", argument.display());
+        Self::open_as(label.clone(), argument, is_transposed)
+            .with_context(|| format!("cannot read {label}"))
     }
 
-    fn open_as(label: String, argument: &Path) -> Result<Self> {
+    fn open_as(label: String, argument: &Path, is_transposed: bool) -> Result<Self> {
         let (path, tensor) = split(argument);
         ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
         let (file, mut start) = (File::open(path)?, Vec::new());
@@ -56,10 +53,18 @@ impl Operand {
         } else {
             bail!("it is neither a .npy nor a safetensors file");
         };
-        let [rows, columns] = array.shape[..] else {
-            bail!("a matrix has 2 dimensions, but its shape is {:?}", array.shape);
+        Ok(Self { array, checkpoint, is_transposed, label, file })
+    }
+
+    /// Its shape in the product, if it is a matrix or a batch of them.
+    pub fn shape(&self) -> Result<Shape> {
+        let (batches, rows, columns) = match self.array.shape[..] {
+            [rows, columns] => (None, rows, columns),
+            [batches, rows, columns] => (Some(batches.try_into()?), rows, columns),
+            ref axes => bail!("{self} needs 2 axes, or 3 for a batch, but has {}", axes.len()),
         };
-        Ok(Self { extent: [rows.try_into()?, columns.try_into()?], array, checkpoint, label, file })
+        let extent = [rows.try_into()?, columns.try_into()?];
+        Ok(Shape { batches, extent }.transposed_if(self.is_transposed))
     }
 
     /// Refuses a `target` that would drop the imaginary parts.
@@ -72,60 +77,52 @@ impl Operand {
         Ok(())
     }
 
-    /// Reads the elements, rounds each once to `T` and copies them to the device.
-    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<Uploaded<T>> {
-        let (elements, largest) = self.read().with_context(|| format!("cannot read {self}"))?;
-        let ([rows, columns], is_transposed) = (self.extent, self.array.is_column_major);
-        let (lines, line_length) = if is_transposed { (columns, rows) } else { (rows, columns) };
-        let matrix = DeviceMatrix::from_slice(stream, lines, line_length, &elements)
+    /// Reads the elements, rounds each once to `T` and copies them to the device. It also returns the
+    /// largest magnitude of a real or imaginary part, where NaN counts as infinite.
+    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<(Stack<T>, f64)> {
+        let shape = self.shape()?;
+        let (elements, largest) =
+            self.read(shape).with_context(|| format!("cannot read {self}"))?;
+        let by_columns = self.array.is_column_major != self.is_transposed;
+        let stack = Stack::upload(stream, shape, by_columns, &elements)
             .with_context(|| format!("cannot upload {self}"))?;
-        Ok(Uploaded { matrix, is_transposed, largest })
+        Ok((stack, largest))
     }
 
-    /// The elements in the file's order, and their largest magnitude.
-    fn read<T: Number>(&self) -> Result<(Vec<T>, f64)> {
-        let (count, size) = (self.extent[0] * self.extent[1], self.array.stored_type.bytes());
+    /// The elements, matrix after matrix and each in the file's order, and their largest magnitude.
+    fn read<T: Number>(&self, shape: Shape) -> Result<(Vec<T>, f64)> {
+        let (count, size) = (shape.elements(), self.array.stored_type.bytes());
         let (mut elements, mut largest) = (Vec::new(), 0f64);
         elements.try_reserve_exact(count)?;
+        elements.resize(count, T::default());
+        // In Fortran's order the first axis varies fastest, so the matrices of a batch take turns.
+        let turns = if self.array.is_column_major { shape.matrices() } else { 1 };
+        let place = |index| match turns {
+            1 => index,
+            _ => index % turns * (count / turns) + index / turns,
+        };
+
         let (mut file, mut bytes) = (&self.file, Vec::new());
         file.seek(SeekFrom::Start(self.array.offset))?;
-        while elements.len() < count {
-            bytes.resize(CHUNK.min(count - elements.len()) * size, 0);
+        for start in (0..count).step_by(CHUNK) {
+            bytes.resize(CHUNK.min(count - start) * size, 0);
             file.read_exact(&mut bytes)?;
-            for element in bytes.chunks_exact(size) {
+            for (index, element) in (start..).zip(bytes.chunks_exact(size)) {
                 let value = self.array.decode(element, T::TYPE);
                 let rounded = T::round(value);
-                check_conversion(value, rounded.value(), T::TYPE, || {
-                    self.position(elements.len())
-                })?;
+                check_conversion(value, rounded.value(), T::TYPE, || self.array.position(index))?;
                 let magnitude = value.re.abs().max(value.im.abs());
                 largest = largest.max(if value.is_nan() { f64::INFINITY } else { magnitude });
-                elements.push(rounded);
+                elements[place(index)] = rounded;
             }
         }
         Ok((elements, largest))
-    }
-
-    /// The row and column of the file's element number `index`.
-    fn position(&self, index: usize) -> (usize, usize) {
-        let [rows, columns] = self.extent;
-        if self.array.is_column_major {
-            (index % rows, index / rows)
-        } else {
-            (index / columns, index % columns)
-        }
     }
 }
 
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.label)
-    }
-}
-
-impl<T: Number> Uploaded<T> {
-    pub fn view(&self) -> MatrixView<'_, T> {
-        if self.is_transposed { self.matrix.view().t() } else { self.matrix.view() }
     }
 }
 

@@ -1,18 +1,43 @@
 //! Operands and options that are known to fit together.
 
+use std::num::NonZeroU32;
+
 use anyhow::{Context, Result, ensure};
-use falchion::gemm::{Description, GemmKernel, MAX_EXTENT};
+use falchion::gemm::{Description, GemmKernel, Split};
 use falchion_core::c64;
 
 use super::Arguments;
 use super::factor::Factor;
 use super::operand::Operand;
+use super::shape::Shape;
 use super::types::{INPUTS, Types};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum SplitMode {
+    /// By a second launch
+    Parallel,
+    /// By the last block to finish
+    Serial,
+}
+
+impl SplitMode {
+    fn with(self, slices: NonZeroU32) -> Split {
+        match (self, slices.get()) {
+            (_, 1) => Split::None,
+            (Self::Parallel, slices) => Split::Parallel(slices),
+            (Self::Serial, slices) => Split::Serial(slices),
+        }
+    }
+}
 
 pub struct Problem {
     pub a: Operand,
     pub b: Operand,
     c: Option<Operand>,
+    /// That of the result.
+    pub shape: Shape,
+    /// The terms in each sum.
+    pub k: usize,
     pub alpha: c64,
     pub beta: c64,
     /// Whether to conjugate A, and whether B.
@@ -20,6 +45,8 @@ pub struct Problem {
     pub types: Types,
     /// The kernel, if the user named one.
     pub kernel: Option<&'static GemmKernel>,
+    /// How to cut K, if the user said.
+    pub split: Option<Split>,
     pub verify: bool,
 }
 
@@ -31,9 +58,10 @@ impl Problem {
         ensure!(beta == Factor::ZERO || has_c, "--beta {beta} needs a matrix: pass --c");
         let kernel = arguments.kernel.as_deref().map(|name| named(name, arguments)).transpose()?;
 
-        let (a, b) = (Operand::open("A", &arguments.a)?, Operand::open("B", &arguments.b)?);
-        let c = arguments.c.as_deref().map(|c| Operand::open("C", c)).transpose()?;
-        check_extents(&a, &b, c.as_ref())?;
+        let a = Operand::open("A", &arguments.a, arguments.transpose_a)?;
+        let b = Operand::open("B", &arguments.b, arguments.transpose_b)?;
+        let c = arguments.c.as_deref().map(|c| Operand::open("C", c, false)).transpose()?;
+        let (shape, [_, k]) = (Shape::of_result(&a, &b, c.as_ref())?, a.shape()?.extent);
 
         let stored = [&a, &b].map(|operand| operand.array.stored_type);
         let types = Types::new(arguments, kernel.map(GemmKernel::description), stored)?;
@@ -41,22 +69,20 @@ impl Problem {
             a,
             b,
             c,
+            shape,
+            k,
             alpha: arguments.alpha.for_result(types.output, "--alpha")?,
             beta: beta.for_result(types.output, "--beta")?,
             conjugate: [arguments.conjugate_a, arguments.conjugate_b],
             types,
             kernel,
+            split: arguments.split_k.map(|slices| arguments.split_k_mode.with(slices)),
             verify: arguments.verify,
         };
         problem.a.check_target(types.inputs[0])?;
         problem.b.check_target(types.inputs[1])?;
         problem.addend().map_or(Ok(()), |c| c.check_target(types.output))?;
         Ok(problem)
-    }
-
-    /// The rows and columns of the result.
-    pub fn extent(&self) -> [usize; 2] {
-        [self.a.extent[0], self.b.extent[1]]
     }
 
     /// C, if it is to be read.
@@ -83,17 +109,4 @@ fn named(name: &str, arguments: &Arguments) -> Result<&'static GemmKernel> {
         ensure!(needed <= newest, "{name} is for {needed}, which is newer than --arch {newest}");
     }
     Ok(kernel)
-}
-
-fn check_extents(a: &Operand, b: &Operand, c: Option<&Operand>) -> Result<()> {
-    let ([m, k], [b_rows, n]) = (a.extent, b.extent);
-    ensure!(k == b_rows, "{a} is {m}×{k}, so {b} needs {k} rows, but it is {b_rows}×{n}");
-    if let Some(c @ Operand { extent: [rows, columns], .. }) = c {
-        ensure!(c.extent == [m, n], "{c} is {rows}×{columns}, but A·B is {m}×{n}");
-    }
-    ensure!(
-        m.max(n).max(k) <= MAX_EXTENT,
-        "m×n×k is {m}×{n}×{k}, but none may be more than {MAX_EXTENT}"
-    );
-    Ok(())
 }

@@ -12,6 +12,7 @@ use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use super::checkpoint;
 use super::number::Number;
 use super::operand::Operand;
+use super::shape::Shape;
 use crate::output_file;
 
 /// Refuses now a `path` that could not be written after the work, or would replace a checkpoint.
@@ -47,26 +48,26 @@ fn rehearse(path: &Path) -> Result<()> {
     if was_opened { Ok(()) } else { outcome }
 }
 
-/// Saves `values`, which come row after row, as `element`. Returns how many are then not finite, or
+/// Saves `values`, which come in C order, as `element`. Returns how many are then not finite, or
 /// are at a limit of an integer type other than 0.
 pub fn save(
     path: &Path,
-    extent: [usize; 2],
+    shape: Shape,
     element: ElementType,
     values: impl Iterator<Item = c64>,
 ) -> Result<usize> {
     let mut extremes = 0;
     output_file::write(path, |file| {
         extremes = match element {
-            ElementType::F16 => write(file, extent, values, identity::<f16>),
-            ElementType::Bf16 => write(file, extent, values, bf16::to_f32),
-            ElementType::F32 => write(file, extent, values, identity::<f32>),
-            ElementType::F64 => write(file, extent, values, identity::<f64>),
-            ElementType::C32 => write(file, extent, values, identity::<c32>),
-            ElementType::C64 => write(file, extent, values, identity::<c64>),
-            ElementType::S8 => write(file, extent, values, identity::<i8>),
-            ElementType::U8 => write(file, extent, values, identity::<u8>),
-            ElementType::S32 => write(file, extent, values, identity::<i32>),
+            ElementType::F16 => write(file, shape, values, identity::<f16>),
+            ElementType::Bf16 => write(file, shape, values, bf16::to_f32),
+            ElementType::F32 => write(file, shape, values, identity::<f32>),
+            ElementType::F64 => write(file, shape, values, identity::<f64>),
+            ElementType::C32 => write(file, shape, values, identity::<c32>),
+            ElementType::C64 => write(file, shape, values, identity::<c64>),
+            ElementType::S8 => write(file, shape, values, identity::<i8>),
+            ElementType::U8 => write(file, shape, values, identity::<u8>),
+            ElementType::S32 => write(file, shape, values, identity::<i32>),
             _ => bail!("a .npy file cannot hold {element}"),
         }?;
         Ok(())
@@ -76,11 +77,11 @@ pub fn save(
 
 fn write<T: Number, Saved: AutoSerialize>(
     file: &mut dyn Write,
-    extent: [usize; 2],
+    shape: Shape,
     values: impl Iterator<Item = c64>,
     widen: impl Fn(T) -> Saved,
 ) -> Result<usize> {
-    let shape = extent.map(|extent| extent as u64);
+    let shape = Vec::from_iter(shape.axes().into_iter().map(|length| length as u64));
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
     let limits = [f64::INFINITY, f64::NEG_INFINITY].map(|beyond| T::round(beyond.into()));
     let mut extremes = 0;

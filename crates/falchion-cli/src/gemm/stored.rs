@@ -34,6 +34,16 @@ impl StoredArray {
             part(element).into()
         }
     }
+
+    /// The subscripts of the file's element number `index`, such as `(4, 0, 1)`.
+    pub fn position(&self, index: usize) -> String {
+        let subscripts = self.shape.iter().enumerate().map(|(axis, length)| {
+            let faster =
+                if self.is_column_major { &self.shape[..axis] } else { &self.shape[axis + 1..] };
+            (index as u64 / faster.iter().product::<u64>() % length).to_string()
+        });
+        format!("({})", Vec::from_iter(subscripts).join(", "))
+    }
 }
 
 /// A type of number in a file. Integers come with their size in bytes, which is 1 to 8.

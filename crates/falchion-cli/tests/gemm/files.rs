@@ -21,24 +21,27 @@ pub fn header(descr: &str, is_fortran: bool, shape: &str) -> String {
 }
 
 /// A `.npy` file in C order.
-pub fn npy(descr: &str, extent: [usize; 2], values: &[f64]) -> Vec<u8> {
-    npy_with(1, descr, false, extent, values)
+pub fn npy(descr: &str, shape: impl AsRef<[usize]>, values: &[f64]) -> Vec<u8> {
+    npy_with(1, descr, false, shape, values)
 }
 
-/// A `.npy` file of `values`, which are given row after row in either order. A complex element
+/// A `.npy` file of `values`, which are given in C order whatever the file's. A complex element
 /// takes two of them.
 pub fn npy_with(
     version: u8,
     descr: &str,
     is_fortran: bool,
-    [rows, columns]: [usize; 2],
+    shape: impl AsRef<[usize]>,
     values: &[f64],
 ) -> Vec<u8> {
-    let index = |i: usize| if is_fortran { i % rows * columns + i / rows } else { i };
+    let shape = shape.as_ref();
+    let step = |(rest, index), length: &usize| (rest / length, index * length + rest % length);
+    let index = |i: usize| if is_fortran { shape.iter().fold((i, 0), step).1 } else { i };
     let elements = Vec::from_iter(values.chunks(parts(descr)));
     let ordered = (0..elements.len()).flat_map(|i| elements[index(i)]);
     let data = Vec::from_iter(ordered.flat_map(|&value| encode(descr, value)));
-    raw_npy(version, &header(descr, is_fortran, &format!("({rows}, {columns})")), &data)
+    let tuple = format!("{shape:?}").replace('[', "(").replace(']', ")");
+    raw_npy(version, &header(descr, is_fortran, &tuple), &data)
 }
 
 /// The real numbers in an element.

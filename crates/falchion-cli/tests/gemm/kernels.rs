@@ -20,8 +20,12 @@ fn catalogue() -> impl Iterator<Item = &'static Description> {
 
 /// The first kernel of this input type that takes any shape and passes `test`.
 fn first(input: ElementType, test: impl Fn(&Description) -> bool) -> &'static Description {
-    let mut general = catalogue().filter(|kernel| kernel.kind != Kind::MatrixVector);
+    let mut general = catalogue().filter(|kernel| kernel.layouts.is_some());
     general.find(|kernel| kernel.inputs == [input; 2] && test(kernel)).unwrap()
+}
+
+fn untiled(kind: Kind) -> &'static Description {
+    catalogue().find(|kernel| kernel.kind == kind && kernel.inputs == [F16; 2]).unwrap()
 }
 
 fn listing(filters: &str) -> Command {
@@ -106,9 +110,10 @@ fn bad_filters_are_refused_and_a_closed_pipe_is_not() {
 
 #[test]
 fn arch_bounds_the_generation() {
-    let folder = small_operands();
+    let folder = Folder::new();
+    folder.write("x", npy("<f2", [16, 16], &[1.0; 256]));
     for arch in [Arch::Sm75, Arch::Sm80, Arch::Sm90a] {
-        let outcome = folder.run(&format!("a.npy b.npy --arch {arch}"));
+        let outcome = folder.run(&format!("x x --arch {arch}"));
         assert_eq!(kernel_that_ran(&outcome).resources.arch, arch);
     }
 }
@@ -185,9 +190,22 @@ fn a_kernel_that_does_not_suit_is_refused_before_any_matrix_is_read() {
     let [tf32, f32] = [Tf32, F32].map(|input| first(input, |kernel| kernel.output == F32).name);
     refuses("a.npy b.npy --type f32", tf32, "cannot compute f32 × f32 → f32: ");
     refuses("a.npy b.npy --type tf32", f32, "cannot compute tf32 × tf32 → f32: ");
-    for kernel in catalogue().filter(|kernel| kernel.kind == Kind::MatrixVector) {
-        if kernel.inputs == [F16; 2] {
-            refuses("a.npy b.npy", kernel.name, "where m or n is 1");
-        }
+    folder.write("tall", npy("<f2", [129, 3], &[1.0; 387]));
+    for (kind, cause) in [
+        (Kind::MatrixVector, "needs m or n to be 1"),
+        (Kind::Tiny, "needs D to have at most 256 elements"),
+    ] {
+        let name = untiled(kind).name;
+        refuses("tall b.npy", name, cause);
+        refuses("one.npy one.npy --split-k 2", name, "cannot split K");
     }
+}
+
+#[test]
+fn tiny_products_get_a_tiny_kernel_which_takes_up_to_256_elements() {
+    let folder = small_operands();
+    assert_eq!(kernel_that_ran(&folder.run("a.npy b.npy")).kind, Kind::Tiny);
+    folder.write("tall", npy("<f2", [2, 128, 3], &[1.0; 768]));
+    let arguments = format!("tall b.npy --kernel {} --split-k 1", untiled(Kind::Tiny).name);
+    assert_eq!(folder.product(&arguments).values, [2.0; 512]);
 }

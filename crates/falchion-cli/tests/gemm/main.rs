@@ -1,10 +1,12 @@
 //! `falchion gemm` and `falchion kernels`, run on the emulator as a user runs them, on files that
 //! the tests write.
 
+mod batches;
 mod files;
 mod kernels;
 mod products;
 mod refusals;
+mod split_k;
 mod types;
 
 use std::fs;

@@ -59,8 +59,8 @@ fn the_report_names_the_device_the_kernel_and_the_file() {
     let folder = small_operands();
     let out = folder.run("a.npy b.npy --device emulator --type bf16 --verify").out;
     let lines = Vec::from_iter(out.lines().filter(|line| !line.starts_with("repacked: ")));
-    let [device, kernel, verified, saved] = lines[..] else { panic!("{out}") };
-    assert_eq!(device, "device: emulator");
+    let [device, kernel, split, verified, saved] = lines[..] else { panic!("{out}") };
+    assert_eq!([device, split], ["device: emulator", "split-k: none"]);
     assert!(kernel.starts_with("kernel: ") && kernel.to_lowercase().contains("bf16"), "{kernel}");
     assert_eq!(
         verified,

@@ -35,9 +35,12 @@ fn shapes_that_do_not_fit() {
     let folder = small_operands();
     folder.refuses("a.npy c.npy", "A (a.npy) is 2×3, so B (c.npy) needs 3 rows, but it is 2×2");
     folder.refuses("a.npy b.npy --c b.npy --beta 0", "C (b.npy) is 3×2, but A·B is 2×2");
-    for (shape, shown) in [("()", "[]"), ("(3,)", "[3]"), ("(1, 3, 1)", "[1, 3, 1]")] {
+    for (shape, shown) in [("()", "[]"), ("(3,)", "[3]"), ("(1, 1, 3, 1)", "[1, 1, 3, 1]")] {
         folder.write("x", raw_npy(1, &header("<f2", false, shape), &[0; 6]));
-        folder.refuses("a.npy x", &format!("a matrix has 2 dimensions, but its shape is {shown}"));
+        let rule = "(x) needs 2 axes, or 3 for a batch";
+        folder.refuses("a.npy x", &format!("cannot multiply [2, 3] by {shown}: B {rule}"));
+        folder.refuses("x b.npy", &format!("cannot multiply {shown} by [3, 2]: A {rule}"));
+        folder.refuses("a.npy b.npy --c x", &format!("cannot add {shown} to [2, 2]: C {rule}"));
     }
     folder
         .write("tall", npy("<f2", [1 << 30, 0], &[]))
@@ -188,7 +191,7 @@ fn a_missing_tensor_gets_suggestions() {
         let cause = "the file holds 4 tensors; name one as FILE:TENSOR, such as: h.0.weight";
         folder.refuses(&format!("one.npy {argument}"), cause);
     }
-    folder.refuses("one.npy m.safetensors:h.0.bias", "its shape is [1]");
+    folder.refuses("one.npy m.safetensors:h.0.bias", "cannot multiply [1, 1] by [1]");
     folder.refuses("one.npy none.safetensors:w", "the file holds no tensors");
 }
 

@@ -8,7 +8,8 @@ use crate::Folder;
 use crate::files::{Saved, checkpoint, npy, npy_with, parts};
 use crate::products::small_operands;
 
-const M: usize = 5;
+/// Too many rows for the tiny kernels, which would serve every generation.
+const M: usize = 13;
 const N: usize = 7;
 const K: usize = 19;
 

@@ -26,6 +26,8 @@ pub enum Kind {
     WarpSpecialized,
     /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
     MatrixVector,
+    /// The same, for batches whose D has at most 256 elements. A block takes several.
+    Tiny,
     /// With K in groups, as an [`InterleavedKernel`](crate::interleaved::InterleavedKernel) takes them.
     Interleaved,
 }
@@ -98,9 +100,51 @@ impl Description {
         }
     }
 
+    /// That of a kernel whose threads read their operands themselves, still without its name.
+    pub(super) const fn direct<T: Element, Op: OutputOp>(
+        kind: Kind,
+        tile: GemmCoord,
+        resources: Resources,
+    ) -> Self {
+        Self {
+            name: "",
+            kind,
+            inputs: [T::TYPE; 2],
+            sum: Op::Sum::TYPE,
+            output: Op::Output::TYPE,
+            math: Math::Standard,
+            layouts: None,
+            instruction: GemmCoord::new(1, 1, 1),
+            tile,
+            stages: 0,
+            cluster: MatrixCoord::new(1, 1),
+            partitions: 1,
+            resources,
+        }
+    }
+
+    /// The type of α and β, which they must have if they are in device memory.
+    pub const fn scalar(&self) -> ElementType {
+        scalar_type(self.output)
+    }
+
+    /// The tiles of one cluster together.
+    pub(super) fn patch(&self) -> MatrixCoord {
+        self.tile.mn() * self.cluster
+    }
+
     /// Whether it reads A, and B, along K.
     pub(super) fn is_k_major(&self) -> Option<[bool; 2]> {
         self.layouts.map(|[a, b]| [a == Matrix::RowMajor, b == Matrix::ColumnMajor])
+    }
+}
+
+/// What [`Scaled`](falchion_epilogue::Scaled) says of an output type.
+pub(super) const fn scalar_type(output: ElementType) -> ElementType {
+    match output {
+        ElementType::F64 | ElementType::S32 => ElementType::F64,
+        ElementType::C32 | ElementType::C64 => output,
+        _ => ElementType::F32,
     }
 }
 

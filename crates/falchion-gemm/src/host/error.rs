@@ -4,9 +4,9 @@ use std::fmt;
 
 use falchion_core::ElementType;
 
-use super::{Description, Kind, MAX_EXTENT, Math};
+use super::{Description, MAX_BATCHES, MAX_EXTENT, Math};
 
-/// One of the matrices of D = α·A·B + β·C.
+/// A part of D = α·A·B + β·C, or the memory that helps to compute it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs)]
@@ -15,11 +15,19 @@ pub enum Operand {
     B,
     C,
     D,
+    Alpha,
+    Beta,
+    Workspace,
 }
 
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::Alpha => f.write_str("α"),
+            Self::Beta => f.write_str("β"),
+            Self::Workspace => f.write_str("the workspace"),
+            matrix => fmt::Debug::fmt(matrix, f),
+        }
     }
 }
 
@@ -38,18 +46,66 @@ pub enum Error {
         /// The rows and columns that would fit.
         needs: [usize; 2],
     },
+    /// An operand is not as it was planned or configured.
+    #[error("the {property} of {operand} is {has}, but must be {needs}")]
+    Mismatch {
+        /// What is at fault.
+        operand: Operand,
+        /// What differs, such as `row stride`.
+        property: &'static str,
+        /// Its value.
+        has: usize,
+        /// The value that was planned.
+        needs: usize,
+    },
+    /// A has the first number of rows, and the plan that it was given to ends at the second.
+    #[error("A has {0} rows, but the plan is for at most {1}")]
+    TooManyRows(usize, usize),
     /// An extent is above [`MAX_EXTENT`], or D has more than 2³¹ tiles.
     #[error("{0}×{1}×{2} is too large: the limit is {MAX_EXTENT} for each of m, n and k")]
     TooLarge(usize, usize, usize),
-    /// C or D does not start at a multiple of its elements' size.
-    #[error("the address of {operand} is not a multiple of its elements' {bytes} bytes")]
+    /// There are more than [`MAX_BATCHES`] batches or groups.
+    #[error("{0} batches are too many: the limit is {MAX_BATCHES}")]
+    TooManyBatches(usize),
+    /// Something does not start at a multiple of the bytes that it must.
+    #[error("the address of {operand} is not a multiple of {bytes} bytes")]
     #[non_exhaustive]
     Misaligned {
-        /// The operand at fault.
+        /// What is at fault.
         operand: Operand,
-        /// The size of an element.
+        /// The alignment that it needs.
         bytes: usize,
     },
+    /// An operand's last batch ends past its memory, or the workspace is too small.
+    #[error("{operand} needs {needs} bytes, but has {has}")]
+    #[non_exhaustive]
+    TooShort {
+        /// What is at fault.
+        operand: Operand,
+        /// The bytes from its start to the end of its memory.
+        has: usize,
+        /// The bytes that would do.
+        needs: u128,
+    },
+    /// Two batches of D, or two lines of a matrix, may overlap.
+    #[error(
+        "the batches or lines of {0} overlap: its batch stride or leading dimension is too small"
+    )]
+    Overlap(Operand),
+    /// α or β lies in device memory in another type than D is computed in.
+    #[error("{operand} in device memory is {has}, but must be {needs} for this D")]
+    #[non_exhaustive]
+    ScalarType {
+        /// Which of the two.
+        operand: Operand,
+        /// Its type.
+        has: ElementType,
+        /// The type that would do.
+        needs: ElementType,
+    },
+    /// The options contradict each other, or one is out of range. The text says how.
+    #[error("{0}")]
+    InvalidOption(&'static str),
     /// C and D have different types.
     #[error("C is {has}, but must be {needs} like D")]
     #[non_exhaustive]
@@ -63,8 +119,14 @@ pub enum Error {
     #[error("α and β must be real, since D is {0}")]
     ComplexScalar(ElementType),
     /// One kernel was asked for, and it is made for other problems.
-    #[error("{} {}", .0.name, what_it_takes(.0))]
-    Unsuited(&'static Description),
+    #[error("{} {}", kernel.name, reason.map_or_else(|| what_it_takes(kernel), str::to_owned))]
+    #[non_exhaustive]
+    Unsuited {
+        /// The kernel.
+        kernel: &'static Description,
+        /// What it cannot do, or `None` if the types are at fault.
+        reason: Option<&'static str>,
+    },
     /// No kernel suits the problem or the device. The text says what was sought.
     #[error("there is no kernel {0}")]
     Unsupported(String),
@@ -73,17 +135,26 @@ pub enum Error {
     Runtime(#[from] falchion_runtime::Error),
 }
 
+impl Error {
+    #[doc(hidden)]
+    pub fn misaligned(operand: Operand, bytes: usize) -> Self {
+        Self::Misaligned { operand, bytes }
+    }
+
+    #[doc(hidden)]
+    pub fn too_short(operand: Operand, has: usize, needs: usize) -> Self {
+        Self::TooShort { operand, has, needs: needs as u128 }
+    }
+}
+
 fn what_it_takes(kernel: &Description) -> String {
-    let Description { inputs: [a, b], output, math, kind, .. } = kernel;
+    let Description { inputs: [a, b], output, math, .. } = kernel;
     let mut text = format!("takes only {a} × {b} → {output}");
     if *math != Math::Standard {
         text += &format!(" with {math:?}");
     }
     if a != b {
         text += ", or the reverse if D is column-major";
-    }
-    if *kind == Kind::MatrixVector {
-        text += ", where m or n is 1";
     }
     text
 }

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use falchion_arch::Kernel;
-use falchion_runtime::{Device, Stream};
+use falchion_runtime::{Device, SliceMut, Stream};
 
-use super::prepare::Prepare;
-use super::problem::RawProblem;
-use super::{Description, Error, Plan, Problem};
+use super::prepare::{Job, Prepare};
+use super::{Description, Error, Operand, Plan, Problem, Split};
+use crate::split_k::Combiner;
 
 /// A kernel, whatever its types. [`gemm_kernel!`](crate::gemm_kernel) declares one.
 pub struct GemmKernel {
@@ -17,10 +17,11 @@ pub struct GemmKernel {
 
 trait Launch: Sync {
     fn check(&self, device: &Device) -> falchion_runtime::Result<()>;
+    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32>;
 
     /// # Safety
     /// As for [`Prepare::prepare`], on this stream.
-    unsafe fn launch(&self, problem: &RawProblem, stream: &Stream) -> Result<(), Error>;
+    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error>;
 }
 
 impl<P: Prepare> Launch for Kernel<P> {
@@ -28,12 +29,29 @@ impl<P: Prepare> Launch for Kernel<P> {
         Kernel::check(self, device)
     }
 
-    unsafe fn launch(&self, problem: &RawProblem, stream: &Stream) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the problem, which is all that the parameters point to.
+    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32> {
+        Kernel::resident_clusters(self, device)
+    }
+
+    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the job, which is all that the parameters point to.
         unsafe {
-            let (params, blocks) = P::prepare(problem, self, stream.device())?;
-            Ok(Kernel::launch(self, stream, [blocks, 1, 1], &params)?)
+            let (mut params, clusters) = P::prepare(job, stream.device())?;
+            let cluster = self.resources().cluster[0];
+            let most = job
+                .problem
+                .multiprocessors
+                .filter(|&limit| limit < stream.device().multiprocessors());
+            let grid = |clusters: u32| {
+                [most.map_or(clusters, |most| clusters.min(most / cluster)) * cluster, 1, 1]
+            };
+            Kernel::launch(self, stream, grid(clusters), &params)?;
+            if job.combiner == Combiner::Later {
+                params.combine_now();
+                Kernel::launch(self, stream, grid(job.resident_clusters), &params)?;
+            }
         }
+        Ok(())
     }
 }
 
@@ -53,29 +71,85 @@ impl GemmKernel {
         Ok(self.kernel.check(device)?)
     }
 
+    /// Has the driver compile it for `device` now, instead of on its first use.
+    pub fn load(&self, device: &Device) -> Result<(), Error> {
+        Ok(self.kernel.resident_clusters(device).map(drop)?)
+    }
+
     /// How it would run `problem`, or why it cannot. Orders and alignments are never the reason.
-    pub fn plan(&'static self, problem: &Problem<'_>) -> Result<Plan, Error> {
-        Plan::new(&self.description, &problem.raw()?).ok_or(Error::Unsuited(&self.description))
+    pub fn plan(&'static self, problem: &Problem<'_>, device: &Device) -> Result<Plan, Error> {
+        Plan::new(&self.description, &problem.raw()?, device)
+    }
+
+    /// The [`plan`](Self::plan) of each of those `kernels` that write D's type. It checks `problem` once.
+    pub fn plans(
+        kernels: impl Iterator<Item = &'static Self>,
+        problem: &Problem<'_>,
+        device: &Device,
+    ) -> Result<impl Iterator<Item = (&'static Self, Result<Plan, Error>)>, Error> {
+        let raw = problem.raw()?;
+        let kernels = kernels.filter(move |kernel| kernel.description.output == raw.d.element);
+        Ok(kernels.map(move |kernel| (kernel, Plan::new(&kernel.description, &raw, device))))
     }
 
     /// Checks `problem` and queues it on `stream`, without waiting.
     ///
-    /// It allocates only if the [plan](Self::plan) repacks, and then in stream order.
+    /// If its [plan](Self::plan) needs a workspace and it brings none, that is allocated and freed in
+    /// stream order.
     pub fn run(&'static self, mut problem: Problem<'_>, stream: &Stream) -> Result<Plan, Error> {
-        let (plan, raw) = (self.plan(&problem)?, problem.raw()?);
-        self.check(stream.device())?;
+        let (device, raw) = (stream.device(), problem.raw()?);
+        let plan = Plan::new(&self.description, &raw, device)?;
+        self.check(device)?;
         problem.claim(stream)?;
-        if raw.size.m > 0 && raw.size.n > 0 {
-            let scratch = stream.scratch(plan.scratch_bytes())?;
-            // SAFETY: the matrices were just claimed for this stream, and the scratch is freed after
-            // the launch in its order.
-            unsafe {
-                let native = plan.make_native(raw, scratch.device_ptr(), stream)?;
-                self.kernel.launch(&native, stream)?;
+        if raw.is_empty() {
+            return Ok(plan);
+        }
+        let (needs, mut scratch) = (plan.workspace_bytes(), None);
+        let workspace = match problem.workspace.as_mut().filter(|_| needs > 0) {
+            Some(lent) => checked_workspace(lent, needs, stream)?,
+            None => Option::insert(&mut scratch, stream.scratch(needs)?).device_ptr(),
+        };
+
+        let arrivals = workspace.wrapping_add(plan.copies.bytes());
+        let mut job = Job {
+            problem: if plan.is_transposed { raw.transposed() } else { raw },
+            schedule: plan.schedule.map(|tiling| tiling.0),
+            combiner: if matches!(plan.split, Split::Parallel(_)) {
+                Combiner::Later
+            } else {
+                Combiner::LastToArrive
+            },
+            arrivals: arrivals.cast(),
+            slots: arrivals.wrapping_add(plan.partial_bytes[0]),
+            resident_clusters: self.kernel.resident_clusters(device)?,
+        };
+        // SAFETY: the matrices and the workspace were just claimed for this stream, and scratch memory is
+        // freed after the launches in its order.
+        unsafe {
+            if matches!(plan.split, Split::Serial(_) | Split::Stream) {
+                stream.write_zeros(arrivals, plan.partial_bytes[0])?;
             }
+            plan.copies.run(&mut job.problem, workspace, stream)?;
+            self.kernel.launch(&job, stream)?;
         }
         Ok(plan)
     }
+}
+
+fn checked_workspace(
+    lent: &mut SliceMut<u8>,
+    needs: usize,
+    stream: &Stream,
+) -> Result<*mut u8, Error> {
+    let (operand, has, start) =
+        (Operand::Workspace, lent.as_slice().len(), lent.device_ptr_mut(stream)?);
+    if has < needs {
+        return Err(Error::TooShort { operand, has, needs: needs as u128 });
+    }
+    if !start.addr().is_multiple_of(16) {
+        return Err(Error::Misaligned { operand, bytes: 16 });
+    }
+    Ok(start)
 }
 
 impl fmt::Debug for GemmKernel {

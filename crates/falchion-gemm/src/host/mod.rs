@@ -1,5 +1,8 @@
 //! Checking a problem against a kernel, and launching it.
 
+mod checks;
+mod copies;
+mod cost;
 mod description;
 mod error;
 mod kernel;
@@ -8,11 +11,15 @@ mod plan;
 mod prepare;
 mod problem;
 mod scalar;
+mod split;
 
+pub use copies::load_repacking;
 pub use description::{Description, Kind};
 pub use error::{Error, Operand};
 pub use kernel::GemmKernel;
+pub use matrix::RawMatrix;
 pub use plan::Plan;
 pub(crate) use prepare::BAND_ROWS;
-pub use problem::{MAX_EXTENT, Math, Problem};
+pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;
+pub use split::Split;

@@ -1,135 +1,191 @@
 //! What it takes for one kernel to run one problem.
 
 use falchion_core::ElementType;
-use falchion_repack::Repack;
-use falchion_runtime::Stream;
+use falchion_runtime::Device;
+use falchion_threadblock::scheduler::Schedule;
 
-use super::matrix::RawMatrix;
-use super::problem::RawProblem;
-use super::{Description, Error, Kind, Math, Operand};
-
-/// Each copy starts at a multiple of this in the scratch memory.
-const COPY_ALIGNMENT: usize = 256;
+use super::checks::RawProblem;
+use super::copies::Copies;
+use super::cost::Machine;
+use super::split::partial_bytes;
+use super::{Description, Error, Kind, Math, Operand, Split};
+use crate::tiny;
 
 /// How a kernel runs a problem.
 ///
-/// An input that the kernel cannot read where it lies is first *repacked*: copied to scratch memory
+/// An input that the kernel cannot read where it lies is first *repacked*: copied to the workspace
 /// in the kernel's order and alignment, conjugated if need be, and *widened* if the kernel takes a
 /// type that holds all its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
     /// Whether the kernel computes Dᵀ, as it must if D is column-major. The rest describes that.
-    is_transposed: bool,
-    copies: [Option<Repacked>; 2],
-    is_widened: bool,
+    pub(super) is_transposed: bool,
+    pub(super) copies: Copies,
+    pub(super) split: Split,
+    /// The workspace for the counts of arrivals, and that for the slots.
+    pub(super) partial_bytes: [usize; 2],
+    /// `None` for a kernel without tiles.
+    pub(super) schedule: Option<Tiling>,
+    cycles: f64,
+    is_empty: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Repacked {
-    repack: Repack,
-    element: ElementType,
-    is_k_major: bool,
-}
+pub(super) struct Tiling(pub Schedule);
+
+// SAFETY: the host never follows a schedule's pointer.
+unsafe impl Send for Tiling {}
+// SAFETY: as above.
+unsafe impl Sync for Tiling {}
 
 impl Plan {
-    /// The cheapest plan, or `None` if the kernel is made for other problems.
-    pub(super) fn new(kernel: &Description, problem: &RawProblem) -> Option<Self> {
-        if problem.d.element != kernel.output {
-            return None;
+    /// The plan that is expected to be fastest.
+    pub(super) fn new(
+        kernel: &'static Description,
+        problem: &RawProblem,
+        device: &Device,
+    ) -> Result<Self, Error> {
+        if problem.is_transposed == Some(true) {
+            return Self::turned(kernel, &problem.transposed(), true, device);
         }
-        let plans = [(false, *problem), (true, problem.transposed())]
-            .map(|(is_transposed, problem)| Self::turned(kernel, &problem, is_transposed));
-        plans.into_iter().flatten().min_by_key(Self::scratch_bytes)
+        let plain = Self::turned(kernel, problem, false, device);
+        if problem.is_transposed.is_some()
+            || problem.groups.is_some()
+            || problem.d.t().ld().is_none()
+        {
+            return plain;
+        }
+        match (plain, Self::turned(kernel, &problem.transposed(), true, device)) {
+            (Ok(plain), Ok(transposed)) if transposed.copies.bytes() < plain.copies.bytes() => {
+                Ok(transposed)
+            }
+            (Ok(plan), _) | (_, Ok(plan)) => Ok(plan),
+            (Err(error), _) if problem.d.ld().is_some() => Err(error),
+            (_, Err(error)) => Err(error),
+        }
     }
 
     /// Whether A or B is copied first.
     pub fn repacks(&self, operand: Operand) -> bool {
         let input = [Operand::A, Operand::B].iter().position(|&input| input == operand);
-        input.is_some_and(|input| self.copies[input ^ usize::from(self.is_transposed)].is_some())
+        input.is_some_and(|input| {
+            self.copies.inputs[input ^ usize::from(self.is_transposed)].is_some()
+        })
+    }
+
+    /// Whether the kernel computes Dᵀ. See [`Problem::transposed`](super::Problem::transposed).
+    pub fn is_transposed(&self) -> bool {
+        self.is_transposed
     }
 
     /// Whether the kernel takes a wider type than that of A or B.
     pub fn is_widened(&self) -> bool {
-        self.is_widened
+        self.copies.is_widened
     }
 
-    /// The device memory that the copies take while the problem runs.
-    pub fn scratch_bytes(&self) -> usize {
-        self.copies.iter().flatten().map(Repacked::bytes).fold(0, usize::saturating_add)
+    /// Whether D has no elements, so that nothing is launched.
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
     }
 
-    fn turned(kernel: &Description, problem: &RawProblem, is_transposed: bool) -> Option<Self> {
+    /// How K is cut.
+    pub fn split(&self) -> Split {
+        self.split
+    }
+
+    /// The device memory that copies and partial sums take while the problem runs.
+    pub fn workspace_bytes(&self) -> usize {
+        self.partial_bytes.into_iter().fold(self.copies.bytes(), usize::saturating_add)
+    }
+
+    /// A guess at its time, to compare with another plan's. It is 0 for a kernel without tiles.
+    pub fn cost(&self) -> f64 {
+        self.cycles
+    }
+
+    fn turned(
+        kernel: &'static Description,
+        problem: &RawProblem,
+        is_transposed: bool,
+        device: &Device,
+    ) -> Result<Self, Error> {
         let is_tf32 = problem.inputs.iter().all(|input| input.element == ElementType::Tf32);
         let math =
             if is_tf32 && problem.math == Math::Standard { Math::Tf32 } else { problem.math };
-        let has_shape = kernel.kind != Kind::MatrixVector || problem.size.n == 1;
-        if math != kernel.math || !has_shape || problem.d.ld().is_none() {
-            return None;
+        let has_types =
+            math == kernel.math && problem.d.element == kernel.output && problem.d.ld().is_some();
+        let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
+        let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
+        if let reason @ Some(_) = obstacle(kernel, problem) {
+            return Err(Error::Unsuited { kernel, reason });
         }
-        let mut plan = Self { is_transposed, copies: [None; 2], is_widened: false };
-        let is_read = problem.size.m > 0 && problem.size.n > 0 && problem.size.k > 0;
-        for (index, mut input) in problem.inputs.into_iter().enumerate() {
-            let element = kernel.inputs[index];
-            if (input.element, element) == (ElementType::F32, ElementType::Tf32) {
-                input.element = element;
-            }
-            let is_same = input.element == element;
-            let Some(is_k_major) = kernel.is_k_major().map(|both| both[index]) else {
-                let is_aligned = input.address.is_multiple_of(input.unit_bytes() as u64);
-                (is_same && is_aligned).then_some(())?;
-                continue;
-            };
-            let lines = if is_k_major { input } else { input.t() };
-            // Widening unpacks bytes along their line, which must then be K.
-            (is_k_major || input.unit_elements() == 1).then_some(())?;
-            let repack =
-                Repack::new(lines.element, lines.extent.map(|side| side.max(1)), lines.strides)
-                    .conjugate(input.is_conjugated)
-                    .widen(element)?;
-            plan.is_widened |= !is_same;
-            if is_read && !(is_same && is_native(kernel.kind, &lines)) {
-                plan.copies[index] = Some(Repacked { repack, element, is_k_major });
-            }
-        }
-        Some(plan)
-    }
 
-    /// Queues the copies, and returns the problem as the kernel takes it.
-    ///
-    /// # Safety
-    /// `problem` must be the one that was planned, and be readable on `stream`. `scratch` must be
-    /// [`scratch_bytes`](Self::scratch_bytes) of its memory, aligned to 256 bytes.
-    pub(super) unsafe fn make_native(
-        &self,
-        problem: RawProblem,
-        mut scratch: *mut u8,
-        stream: &Stream,
-    ) -> Result<RawProblem, Error> {
-        let mut problem = if self.is_transposed { problem.transposed() } else { problem };
-        for (input, copy) in problem.inputs.iter_mut().zip(self.copies) {
-            let Some(copy @ Repacked { repack, element, is_k_major }) = copy else { continue };
-            // SAFETY: the caller vouches for both, and each copy has its own part of the scratch.
-            unsafe { repack.run(input.start(), scratch, stream) }?;
-            let strides = if is_k_major { [repack.ld(), 1] } else { [1, repack.ld()] };
-            *input = RawMatrix { element, address: scratch as u64, strides, ..*input };
-            input.extent[1] = problem.size.k as usize / input.unit_elements();
-            input.is_conjugated = false;
-            scratch = scratch.wrapping_add(copy.bytes());
+        let untiled = Self {
+            is_transposed,
+            copies,
+            split: Split::None,
+            partial_bytes: [0; 2],
+            schedule: None,
+            cycles: 0.0,
+            is_empty: problem.is_empty(),
+        };
+        if kernel.layouts.is_none() || problem.is_empty() {
+            return Ok(untiled);
         }
-        Ok(problem)
+        let limit = problem.multiprocessors.filter(|&limit| limit < device.multiprocessors());
+        let multiprocessors = limit.unwrap_or(device.multiprocessors());
+        let machine =
+            Machine::new(kernel, multiprocessors, device.shared_bytes_per_block(), limit.is_some());
+        let with = |split: Split| -> Result<Self, Error> {
+            let schedule = split.schedule(kernel, problem, machine.workers())?;
+            Ok(Self {
+                split: if schedule.pieces().is_some() { split } else { Split::None },
+                partial_bytes: partial_bytes(kernel, &schedule),
+                schedule: Some(Tiling(schedule)),
+                cycles: machine.cycles(problem, split, &schedule, copies.bytes()),
+                ..untiled
+            })
+        };
+        let first = with(problem.split.unwrap_or(Split::None))?;
+        let (None, None, 1, Some(Tiling(whole))) =
+            (problem.split, problem.groups, kernel.partitions, first.schedule)
+        else {
+            return Ok(first);
+        };
+        let splits = machine.splits(whole.items(), problem.size.k.div_ceil(kernel.tile.k));
+        let others = splits.filter_map(|split| with(split).ok());
+        Ok(others.fold(first, |best, plan| if plan.cycles < best.cycles { plan } else { best }))
     }
 }
 
-impl Repacked {
-    fn bytes(&self) -> usize {
-        self.repack.bytes().checked_next_multiple_of(COPY_ALIGNMENT).unwrap_or(usize::MAX)
-    }
-}
-
-/// Whether a kernel of this kind can read the rows of `lines` where they lie.
-fn is_native(kind: Kind, lines: &RawMatrix) -> bool {
-    // The copy engine fills a last, partial vector with zeros.
-    let has_vectors =
-        lines.has_whole_vectors() || kind == Kind::WarpSpecialized && lines.has_aligned_rows();
-    has_vectors && !lines.is_conjugated
+/// What the kernel cannot do that a problem of its types asks for.
+fn obstacle(kernel: &Description, problem: &RawProblem) -> Option<&'static str> {
+    let (size, is_untiled) = (problem.size, kernel.layouts.is_none());
+    let elements = u64::from(size.m) * u64::from(size.n);
+    let obstacles = [
+        (kernel.kind == Kind::MatrixVector && size.n != 1, "needs m or n to be 1"),
+        (
+            kernel.kind == Kind::Tiny && elements > tiny::THREADS.into(),
+            "needs D to have at most 256 elements",
+        ),
+        (
+            problem.split.is_some_and(Split::cuts) && (is_untiled || kernel.partitions > 1),
+            "cannot split K",
+        ),
+        (
+            problem.groups.is_some() && kernel.is_k_major().is_none_or(|[a, _]| !a),
+            "takes no groups, which need a kernel for a row-major A",
+        ),
+        (
+            kernel.kind == Kind::WarpSpecialized && problem.d.is_indirect(),
+            "takes no array of pointers to D",
+        ),
+        (
+            problem
+                .multiprocessors
+                .is_some_and(|limit| limit < kernel.cluster.row * kernel.cluster.column),
+            "needs more multiprocessors for one cluster",
+        ),
+    ];
+    obstacles.into_iter().find_map(|(stands, reason)| stands.then_some(reason))
 }

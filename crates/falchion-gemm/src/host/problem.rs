@@ -1,13 +1,15 @@
 //! The operands and scalars of one GEMM.
 
-use falchion_core::{ElementType, GemmCoord, Stored, c64};
+use falchion_core::{ElementType, Stored};
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
-use super::matrix::RawMatrix;
-use super::{Error, Operand, Scalar};
+use super::{Error, RawMatrix, Scalar, Split};
 
 /// The limit on each of m, n and k.
 pub const MAX_EXTENT: usize = 1 << 30;
+
+/// The limit on the number of batches or groups.
+pub const MAX_BATCHES: usize = 1 << 30;
 
 /// How the terms of a product are formed and added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,7 +27,18 @@ pub enum Math {
     Xor,
 }
 
-/// D = α·A·B + β·C.
+/// The stored units from one batch to the next, in each matrix. With 0, all batches share an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub struct BatchStrides {
+    pub a: usize,
+    pub b: usize,
+    /// It counts only if the problem has a [C](Problem::c) of its own.
+    pub c: usize,
+    pub d: usize,
+}
+
+/// D = α·A·B + β·C, for one set of matrices or many, and any wishes on how to compute it.
 ///
 /// As in BLAS, C is not read when β is 0, nor are A and B when α is 0. Elements of less than a byte
 /// are packed along K: A is then a matrix of m by k/2 [`s4x2`](falchion_core::s4x2), say.
@@ -33,29 +46,31 @@ pub enum Math {
 #[must_use]
 pub struct Problem<'a> {
     /// A and Bᵀ.
-    inputs: [RawMatrix; 2],
-    c: Option<RawMatrix>,
-    d: RawMatrix,
-    alpha: c64,
-    beta: Option<c64>,
-    math: Math,
-    /// The memory of A, B and C.
-    read: [Option<Slice<'a, u8>>; 3],
-    written: SliceMut<'a, u8>,
+    pub(super) inputs: [RawMatrix; 2],
+    pub(super) c: Option<RawMatrix>,
+    pub(super) d: RawMatrix,
+    pub(super) batches: Batches<'a>,
+    pub(super) alpha: Scalar<'a>,
+    pub(super) beta: Option<Scalar<'a>>,
+    pub(super) math: Math,
+    pub(super) split: Option<Split>,
+    pub(super) multiprocessors: Option<u32>,
+    pub(super) is_transposed: Option<bool>,
+    /// The memory from the starts of A, B and C on, unless they are raw.
+    pub(super) read: [Option<Slice<'a, u8>>; 3],
+    pub(super) written: Option<SliceMut<'a, u8>>,
+    pub(super) workspace: Option<SliceMut<'a, u8>>,
 }
 
-/// A problem whose parts fit each other, without its borrows.
 #[derive(Clone, Copy, Debug)]
-pub struct RawProblem {
-    /// K is 0 if A and B are not read.
-    pub size: GemmCoord,
-    /// A and Bᵀ, so that K is the columns of both.
-    pub inputs: [RawMatrix; 2],
-    pub c: RawMatrix,
-    pub d: RawMatrix,
-    pub alpha: c64,
-    pub beta: c64,
-    pub math: Math,
+pub(super) enum Batches<'a> {
+    /// As the matrices say.
+    Count(usize),
+    Strided(usize, BatchStrides),
+    Groups {
+        sizes: Slice<'a, u32>,
+        b_stride: usize,
+    },
 }
 
 impl<'a> Problem<'a> {
@@ -65,31 +80,60 @@ impl<'a> Problem<'a> {
         b: MatrixView<'a, B>,
         d: MatrixViewMut<'a, D>,
     ) -> Self {
+        let [raw_a, raw_b, raw_d] = [RawMatrix::of(a), RawMatrix::of(b), RawMatrix::of(d.view())];
+        // SAFETY: the borrows are kept, and each use checks the matrices against them.
+        let problem = unsafe { Self::from_raw([raw_a, raw_b], None, raw_d, 1) };
         Self {
-            inputs: [RawMatrix::of(a), RawMatrix::of(b.t())],
-            c: None,
-            d: RawMatrix::of(d.view()),
-            alpha: c64::ONE,
+            read: [Some(a.rest()), Some(b.rest()), None],
+            written: Some(d.into_rest()),
+            ..problem
+        }
+    }
+
+    /// D = A·B for each of `batches`, with `c` as [`c`](Self::c) would add it.
+    ///
+    /// Making a plan for it follows no pointer, so that needs none of the promises.
+    ///
+    /// # Safety
+    /// Whenever it runs, every element of every batch must be memory of the stream's device, aligned to
+    /// its size. Nothing else may write the inputs meanwhile, or use D. D may overlap nothing but a C
+    /// that is the very same matrix.
+    pub unsafe fn from_raw(
+        [a, b]: [RawMatrix; 2],
+        c: Option<RawMatrix>,
+        d: RawMatrix,
+        batches: usize,
+    ) -> Self {
+        Self {
+            inputs: [a, b.t()],
+            c,
+            d,
+            batches: Batches::Count(batches),
+            alpha: 1.into(),
             beta: None,
             math: Math::Standard,
-            read: [Some(a.bytes()), Some(b.bytes()), None],
-            written: d.into_bytes(),
+            split: None,
+            multiprocessors: None,
+            is_transposed: None,
+            read: [None; 3],
+            written: None,
+            workspace: None,
         }
     }
 
     /// Scales the product. The default is 1.
-    pub fn alpha(self, alpha: impl Into<Scalar>) -> Self {
-        Self { alpha: alpha.into().0, ..self }
+    pub fn alpha(self, alpha: impl Into<Scalar<'a>>) -> Self {
+        Self { alpha: alpha.into(), ..self }
     }
 
     /// Scales C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
-    pub fn beta(self, beta: impl Into<Scalar>) -> Self {
-        Self { beta: Some(beta.into().0), ..self }
+    pub fn beta(self, beta: impl Into<Scalar<'a>>) -> Self {
+        Self { beta: Some(beta.into()), ..self }
     }
 
     /// Adds a matrix of D's type to the product. Without it, C is what D holds before.
     pub fn c<C: Stored>(mut self, c: MatrixView<'a, C>) -> Self {
-        (self.c, self.read[2]) = (Some(RawMatrix::of(c)), Some(c.bytes()));
+        (self.c, self.read[2]) = (Some(RawMatrix::of(c)), Some(c.rest()));
         self
     }
 
@@ -106,28 +150,41 @@ impl<'a> Problem<'a> {
         Self { math, ..self }
     }
 
-    /// Checks that the extents fit each other and the limit, and returns them.
-    pub fn size(&self) -> Result<GemmCoord, Error> {
-        let in_elements = |input: RawMatrix| {
-            [input.extent[0], input.extent[1].saturating_mul(input.unit_elements())]
-        };
-        let [[m, k], [n, depth]] = self.inputs.map(in_elements);
-        let require = |operand, has, needs| match has == needs {
-            true => Ok(()),
-            false => Err(Error::Shape { operand, has, needs }),
-        };
-        require(Operand::B, [depth, n], [k, n])?;
-        require(Operand::C, self.c.map_or([m, n], |c| c.extent), [m, n])?;
-        require(Operand::D, self.d.extent, [m, n])?;
-        if m.max(n).max(k) > MAX_EXTENT {
-            return Err(Error::TooLarge(m, n, k));
-        }
-        Ok(GemmCoord::new(m as u32, n as u32, k as u32))
+    /// Computes `count` products, of which the views are the first. The others lie further on in the
+    /// slices that the views were made from. Those of D must not overlap.
+    pub fn batched(self, count: usize, strides: BatchStrides) -> Self {
+        Self { batches: Batches::Strided(count, strides), ..self }
     }
 
-    /// Makes the checks that no kernel has a say in.
-    pub fn check(&self) -> Result<(), Error> {
-        self.raw().map(drop)
+    /// Cuts the rows of A, C and D into consecutive groups, each with a B of its own, as the experts
+    /// of a layer have. The view of B is the first group's, and the others follow `b_stride` apart.
+    ///
+    /// The kernel reads `sizes` when it runs. A group may be empty, and groups are cut off at the
+    /// last row. Rows after the last group stay as they are. D must be row-major.
+    pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
+        Self { batches: Batches::Groups { sizes, b_stride }, ..self }
+    }
+
+    /// Cuts K in this way, instead of the one that is expected to be fastest.
+    pub fn split(self, split: Split) -> Self {
+        Self { split: Some(split), ..self }
+    }
+
+    /// Says whether the kernel computes Dᵀ = Bᵀ·Aᵀ in place of D. It must if D is column-major and cannot
+    /// if D is row-major, so this only decides for a D with one row or column, which is both.
+    pub fn transposed(self, is_transposed: bool) -> Self {
+        Self { is_transposed: Some(is_transposed), ..self }
+    }
+
+    /// Occupies at most this many multiprocessors with the product, to leave the others to other work.
+    pub fn multiprocessors(self, limit: u32) -> Self {
+        Self { multiprocessors: Some(limit), ..self }
+    }
+
+    /// Lends the memory for repacking and for partial sums, so that running allocates nothing. It needs
+    /// [`Plan::workspace_bytes`](super::Plan::workspace_bytes), aligned to 16, and may hold anything.
+    pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
+        Self { workspace: Some(workspace), ..self }
     }
 
     /// The types of A, B and D in words, such as `f16 × f16 → f32`.
@@ -139,44 +196,22 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub(super) fn raw(&self) -> Result<RawProblem, Error> {
-        let (mut size, c, d) = (self.size()?, self.c.unwrap_or(self.d), self.d);
-        let beta = self.beta.unwrap_or(if self.c.is_some() { c64::ONE } else { c64::ZERO });
-        if c.element != d.element {
-            return Err(Error::SourceType { has: c.element, needs: d.element });
-        }
-        if !is_complex(d.element) && (self.alpha.im != 0.0 || beta.im != 0.0) {
-            return Err(Error::ComplexScalar(d.element));
-        }
-        for (operand, matrix) in [(Operand::C, c), (Operand::D, d)] {
-            if !matrix.address.is_multiple_of(matrix.unit_bytes() as u64) {
-                return Err(Error::Misaligned { operand, bytes: matrix.unit_bytes() });
-            }
-        }
-        // An empty product adds nothing, even if α is not finite.
-        let is_empty = size.k == 0 || self.alpha == c64::ZERO;
-        let alpha = if is_empty { c64::ONE } else { self.alpha };
-        size.k *= u32::from(!is_empty);
-        Ok(RawProblem { size, inputs: self.inputs, c, d, alpha, beta, math: self.math })
-    }
-
-    /// Makes `stream` wait for other streams' conflicting uses of the matrices.
+    /// Makes `stream` wait for other streams' conflicting uses of the memory.
     pub(super) fn claim(&mut self, stream: &Stream) -> Result<(), Error> {
-        for memory in self.read.iter().flatten() {
+        let scalars = [Some(self.alpha), self.beta].map(|scalar| scalar?.memory);
+        for memory in self.read.iter().chain(&scalars).flatten() {
             memory.device_ptr(stream)?;
         }
-        Ok(self.written.device_ptr_mut(stream).map(drop)?)
+        if let Batches::Groups { sizes, .. } = self.batches {
+            sizes.device_ptr(stream)?;
+        }
+        if let Some(written) = &mut self.written {
+            written.device_ptr_mut(stream)?;
+        }
+        Ok(())
     }
 }
 
-impl RawProblem {
-    /// Dᵀ = α·Bᵀ·Aᵀ + β·Cᵀ, which is the same work on the same memory.
-    pub fn transposed(self) -> Self {
-        let (GemmCoord { m, n, k }, [a, b]) = (self.size, self.inputs);
-        Self { size: GemmCoord::new(n, m, k), inputs: [b, a], c: self.c.t(), d: self.d.t(), ..self }
-    }
-}
-
-fn is_complex(element: ElementType) -> bool {
+pub(super) fn is_complex(element: ElementType) -> bool {
     matches!(element, ElementType::C32 | ElementType::C64)
 }

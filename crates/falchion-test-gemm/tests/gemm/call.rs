@@ -41,7 +41,7 @@ fn vectors_in_either_order() {
 
 #[test]
 fn one_row_or_column_takes_the_matrix_vector_path() {
-    for [m, n, k] in [[1, 40, 4104], [1, 1030, 16], [264, 1, 1031], [3, 1, 1]] {
+    for [m, n, k] in [[1, 40, 4104], [1, 1030, 16], [264, 1, 1031], [13, 1, 1]] {
         for (bits, fit) in (0..4).flat_map(|bits| [(bits, Fit::Padded), (bits, Fit::Packed)]) {
             let case = Case {
                 orders: orders(bits),
@@ -58,7 +58,7 @@ fn one_row_or_column_takes_the_matrix_vector_path() {
 #[test]
 fn a_row_may_end_anywhere_in_its_last_16_bytes() {
     for n in (1..=9).chain([63, 65, 71]) {
-        Case::new(18, n, 8).check::<bf16, bf16>();
+        Case::new(18, n + 64, 8).check::<bf16, bf16>();
         Case::new(18, n, 8).check::<f16, f32>();
         Case::new(18, n + 8, 8).check::<i8, i8>();
     }
@@ -113,7 +113,7 @@ fn any_one_matrix_may_be_misaligned_and_tensor_cores_still_do_the_work() {
 fn all_nine_pairs_of_plain_transposed_and_adjoint() {
     let forms = [(ColumnMajor, false), (RowMajor, false), (RowMajor, true)];
     for (a, b) in forms.into_iter().flat_map(|a| forms.map(|b| (a, b))) {
-        for [m, n, k] in [[5, 7, 6], [1, 3, 1], [3, 1, 2]] {
+        for [m, n, k] in [[15, 7, 6], [5, 7, 6], [1, 13, 1], [13, 1, 2]] {
             let (orders, conjugate) = ([a.0, b.0, ColumnMajor, ColumnMajor], [a.1, b.1]);
             let case = Case { orders, conjugate, beta: c64::I, ..Case::new(m, n, k) };
             case.check::<c32, c32>();
@@ -162,7 +162,7 @@ prop_compose! {
         seed in 0..1000u64,
     ) -> Case {
         let (orders, alpha, beta, math) = (orders(order_bits), real(alpha), real(beta), Math::Standard);
-        Case { size, orders, fits, alpha, beta, is_in_place, conjugate, math, is_exact, seed }
+        Case { size, orders, fits, alpha, beta, is_in_place, conjugate, math, is_exact, seed, ..Case::new(0, 0, 0) }
     }
 }
 

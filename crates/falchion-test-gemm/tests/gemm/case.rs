@@ -1,11 +1,12 @@
 //! The one harness: a case is data, and running it checks every element and all the memory around.
 
 use bytemuck::Pod;
-use falchion::gemm::{Description, GemmKernel, Kind, Problem};
+use falchion::gemm::{Description, GemmKernel, Kind, Problem, Scalar};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
+use falchion::numbers::{ConvertFrom, c32};
 use falchion::numbers::{Element, ElementType, c64};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Device, Handle, Math, Stream};
+use falchion::{Arch, BatchStrides, Buffer, Device, Handle, Math, Split, Stream};
 use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
 use crate::place::{Fit, Place, repeated};
@@ -29,6 +30,14 @@ pub struct Case {
     pub is_in_place: bool,
     pub conjugate: [bool; 2],
     pub math: Math,
+    pub batches: usize,
+    /// Whether all batches read the same A, B and C.
+    pub is_shared: [bool; 3],
+    /// Whether batches are found through arrays of pointers.
+    pub has_pointers: bool,
+    pub has_device_scalars: bool,
+    pub split: Option<Split>,
+    pub multiprocessors: Option<u32>,
     /// Small integers, which must come out exactly, or else any values within the bound.
     pub is_exact: bool,
     /// Of the data and of the emulator's schedule.
@@ -60,6 +69,12 @@ impl Case {
             is_in_place: false,
             conjugate: [false; 2],
             math: Math::Standard,
+            batches: 1,
+            is_shared: [false; 3],
+            has_pointers: false,
+            has_device_scalars: false,
+            split: None,
+            multiprocessors: None,
             is_exact: true,
             seed: 0,
         }
@@ -77,25 +92,43 @@ impl Case {
     ) -> &'static Description {
         let (stream, [m, n, k]) = (self.stream(runner), self.size);
         let [alpha, beta] = [self.alpha, self.beta].map(|scalar| in_type(D::TYPE, scalar));
-        let place =
-            |operand: usize, extent| Place::new(extent, self.orders[operand], self.fits[operand]);
+        let place = |operand: usize, extent| {
+            let batches = if self.is_shared.get(operand) == Some(&true) { 1 } else { self.batches };
+            Place::new(extent, self.orders[operand], self.fits[operand], batches)
+        };
         let (at_a, at_b, at_d) = (place(0, [m, k]), place(1, [k, n]), place(3, [m, n]));
         let at_c = if self.is_in_place { at_d } else { place(2, [m, n]) };
+        let by = BatchStrides { a: at_a.stride, b: at_b.stride, c: at_c.stride, d: at_d.stride };
 
         let (reads_inputs, reads_c) = (alpha != c64::ZERO, beta != c64::ZERO);
-        let a = at_a.upload::<A>(&stream, &self.values(m * k, 1, reads_inputs), POISON);
-        let b = at_b.upload::<B>(&stream, &self.values(k * n, 2, reads_inputs), POISON);
-        let c = at_c.upload::<D>(&stream, &self.values(m * n, 3, reads_c), POISON);
-        let mut d =
-            at_d.upload::<D>(&stream, &self.values(m * n, 3, reads_c && self.is_in_place), CANARY);
-        let (a, b, c) = (at_a.view(&a), at_b.view(&b), at_c.view(&c));
+        let in_a = at_a.upload::<A>(&stream, &self.values(at_a.len(), 1, reads_inputs), POISON);
+        let in_b = at_b.upload::<B>(&stream, &self.values(at_b.len(), 2, reads_inputs), POISON);
+        let in_c = at_c.upload::<D>(&stream, &self.values(at_c.len(), 3, reads_c), POISON);
+        let before = self.values(at_d.len(), 3, reads_c && self.is_in_place);
+        let mut d = at_d.upload::<D>(&stream, &before, CANARY);
+        let (a, b, c) = (at_a.view(&in_a), at_b.view(&in_b), at_c.view(&in_c));
 
-        let problem = Problem::new(a, b, at_d.view_mut(&mut d)).alpha(alpha).beta(beta);
-        let kernel =
-            self.launch(if self.is_in_place { problem } else { problem.c(c) }, runner, &stream);
+        let mut arrays = Vec::new();
+        let problem = if self.has_pointers {
+            let count = self.batches;
+            let inputs = [
+                at_a.pointers(&in_a, count, &stream, &mut arrays),
+                at_b.pointers(&in_b, count, &stream, &mut arrays),
+            ];
+            let c = (!self.is_in_place).then(|| at_c.pointers(&in_c, count, &stream, &mut arrays));
+            // SAFETY: the pointers are to the batches of buffers that only this stream uses.
+            unsafe {
+                Problem::from_raw(inputs, c, at_d.pointers(&d, count, &stream, &mut arrays), count)
+            }
+        } else {
+            let problem = Problem::new(a, b, at_d.view_mut(&mut d)).batched(self.batches, by);
+            if self.is_in_place { problem } else { problem.c(c) }
+        };
+        let kernel = self.launch(problem, D::TYPE, runner, &stream);
 
+        let reference = Reference::new(a, b).wide_alpha(alpha).wide_add(beta, c);
         let reference =
-            self.arithmetic(Reference::new(a, b).wide_alpha(alpha).wide_add(beta, c), kernel);
+            self.arithmetic(reference.batches(self.batches, [by.a, by.b, by.c, by.d]), kernel);
         let verdict = reference.check(&stream, at_d.view(&d)).unwrap();
         assert!(verdict.passed(), "{}, {self:?}: {verdict}", kernel.name);
 
@@ -116,16 +149,40 @@ impl Case {
         }
     }
 
-    fn launch(&self, problem: Problem, runner: Runner, stream: &Stream) -> &'static Description {
-        let problem = problem.math(self.math).conjugate(self.conjugate[0], self.conjugate[1]);
-        let kernel = match runner {
-            Runner::Choice(arch) => {
-                Handle::new(stream.device()).unwrap().up_to(arch).choose(&problem)
-            }
-            Runner::Kernel(kernel) | Runner::KernelOn(kernel, _) => Ok(kernel),
+    /// The workspace is just as large as the plan says, is dirty, and has canaries behind it.
+    fn launch(
+        &self,
+        problem: Problem,
+        output: ElementType,
+        runner: Runner,
+        stream: &Stream,
+    ) -> &'static Description {
+        let [alpha, beta] = [self.alpha, self.beta].map(|scalar| in_type(output, scalar));
+        let scalars = [alpha, beta].map(|scalar| on_device(output, scalar, stream));
+        let mut problem = match self.has_device_scalars {
+            true => problem.alpha(scalars[0].1).beta(scalars[1].1),
+            false => problem.alpha(alpha).beta(beta),
         };
-        let kernel = kernel.unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        problem = problem.math(self.math).conjugate(self.conjugate[0], self.conjugate[1]);
+        problem = self.split.into_iter().fold(problem, Problem::split);
+        problem = self.multiprocessors.into_iter().fold(problem, Problem::multiprocessors);
+
+        let device = stream.device();
+        let choice = match runner {
+            Runner::Choice(arch) => Handle::new(device).unwrap().up_to(arch).choose(&problem),
+            Runner::Kernel(kernel) | Runner::KernelOn(kernel, _) => {
+                kernel.plan(&problem, device).map(|plan| (kernel, plan))
+            }
+        };
+        let (kernel, plan) = choice.unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        let bytes = plan.workspace_bytes();
+        let mut workspace = Buffer::from_slice(stream, &vec![POISON; bytes + 256]).unwrap();
+        let problem = problem.workspace(workspace.as_mut_slice().range(0..bytes).unwrap());
         kernel.run(problem, stream).unwrap_or_else(|error| panic!("{kernel:?}, {self:?}: {error}"));
+
+        let behind =
+            workspace.as_slice().range(bytes..bytes + 256).unwrap().to_vec(stream).unwrap();
+        assert_eq!(behind, [POISON; 256], "{kernel:?}, {self:?}: written past the workspace");
         kernel.description()
     }
 
@@ -155,4 +212,19 @@ impl Case {
 
 fn in_type(output: ElementType, scalar: c64) -> c64 {
     if matches!(output, ElementType::C32 | ElementType::C64) { scalar } else { real(scalar.re) }
+}
+
+/// A scalar in device memory, in the type that `output` is computed in, and the buffer that holds it.
+fn on_device(output: ElementType, value: c64, stream: &Stream) -> (Buffer<u8>, Scalar<'static>) {
+    let (element, bytes) = match output {
+        ElementType::C64 => (output, bytemuck::bytes_of(&value).to_vec()),
+        ElementType::C32 => (output, bytemuck::bytes_of(&c32::convert_from(value)).to_vec()),
+        ElementType::F64 | ElementType::S32 => (ElementType::F64, value.re.to_ne_bytes().to_vec()),
+        _ => (ElementType::F32, (value.re as f32).to_ne_bytes().to_vec()),
+    };
+    let buffer = Buffer::from_slice(stream, &bytes).unwrap();
+    // SAFETY: the caller keeps the buffer until the problem has been queued on the same stream.
+    let scalar =
+        unsafe { Scalar::from_raw(element, buffer.as_slice().device_ptr(stream).unwrap().cast()) };
+    (buffer, scalar)
 }

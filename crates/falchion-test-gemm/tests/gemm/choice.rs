@@ -16,7 +16,7 @@ fn chosen<T: Stored, D: Stored>(device: &Device) -> &'static Description {
     let a = DeviceMatrix::<T>::zeros(&stream, 256, 256).unwrap();
     let mut d = DeviceMatrix::<D>::zeros(&stream, 256, 256).unwrap();
     let problem = Problem::new(a.view(), a.view().t(), d.view_mut());
-    Handle::new(device).unwrap().choose(&problem).unwrap().description()
+    Handle::new(device).unwrap().choose(&problem).unwrap().0.description()
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn each_card_gets_the_newest_kernels_that_fit_it() {
         let device = card(capability, kibibytes);
         let kernels = [
             chosen::<f16, f16>(&device),
-            chosen::<bf16, f32>(&device),
+            chosen::<bf16, bf16>(&device),
             chosen::<e4m3, f32>(&device),
             chosen::<f64, f64>(&device),
             chosen::<i8, i32>(&device),
@@ -67,9 +67,9 @@ fn a_type_is_widened_only_where_the_card_lacks_it() {
 fn only_the_operand_at_fault_is_repacked() {
     let device = Device::emulator();
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
-    let input = DeviceMatrix::<bf16>::zeros(&stream, 9, 9).unwrap();
-    let mut d = DeviceMatrix::<bf16>::zeros(&stream, 8, 8).unwrap();
-    let from = |column: usize| input.view().window(0..8, column..column + 8).unwrap();
+    let input = DeviceMatrix::<bf16>::zeros(&stream, 17, 17).unwrap();
+    let mut d = DeviceMatrix::<bf16>::zeros(&stream, 16, 16).unwrap();
+    let from = |column: usize| input.view().window(0..16, column..column + 16).unwrap();
     for (a, b, is_transposed) in (0..8).map(|bits| (bits & 1, bits >> 1 & 1, bits >= 4)) {
         let d = if is_transposed { d.view_mut().t() } else { d.view_mut() };
         let launched = handle.gemm(from(a), from(b), d).run(&stream).unwrap();

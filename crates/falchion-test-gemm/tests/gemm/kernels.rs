@@ -5,7 +5,7 @@ use falchion::kernels::catalogue;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::c64;
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Device, Math};
+use falchion::{Arch, Device, Math, Split};
 use falchion_test_gemm::{DOTS, PAIRS, PARTITIONED, PIECES, SINGLE, TALL, TRIPLE};
 
 use crate::case::{Case, Runner, real};
@@ -17,8 +17,17 @@ const OTHERS: [&GemmKernel; 7] = [&SINGLE, &TRIPLE, &TALL, &PIECES, &PARTITIONED
 /// A case in the kernel's own orders and arithmetic.
 fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
     let [a, b] = kernel.layouts.unwrap_or([RowMajor, ColumnMajor]);
-    let n = if kernel.kind == Kind::MatrixVector { 1 } else { n };
-    Case { orders: [a, b, RowMajor, RowMajor], math: kernel.math, ..Case::new(m, n, k) }
+    let [m, n] = match kernel.kind {
+        Kind::MatrixVector => [m, 1],
+        Kind::Tiny => [m.min(17), n.min(15)],
+        _ => [m, n],
+    };
+    Case {
+        orders: [a, b, RowMajor, RowMajor],
+        math: kernel.math,
+        split: Some(Split::None),
+        ..Case::new(m, n, k)
+    }
 }
 
 /// The tile, with K in stored units.
@@ -60,8 +69,25 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
             ..case(19, 21, 17)
         },
         Case { alpha: real(0.0), beta: real(-1.0), fits: [Misaligned; 4], ..case(9, 17, 5) },
+        Case {
+            batches: 3,
+            is_shared: [false, true, false],
+            beta: real(2.0),
+            has_device_scalars: true,
+            ..case(32, 16, 16)
+        },
     ];
-    (0..).zip(cases).map(|(seed, case)| Case { seed, ..case })
+    // Three slices, of which the last is short.
+    let splits = [Split::Serial(3), Split::Parallel(3)].map(|split| Case {
+        split: Some(split),
+        alpha: real(2.0),
+        beta: real(3.0),
+        ..case(m - 3, 16, 2 * k + 16)
+    });
+    let can_split = kernel.layouts.is_some() && kernel.partitions == 1;
+    (0..)
+        .zip(cases.into_iter().chain(splits.into_iter().filter(move |_| can_split)))
+        .map(|(seed, case)| Case { seed, ..case })
 }
 
 fn check(kernels: impl Iterator<Item = &'static GemmKernel>) {
@@ -130,13 +156,15 @@ fn names_say_what_the_kernels_are() {
         let Description { name, inputs: [a, b], output, layouts, tile, math, resources, .. } =
             *kernel.description();
         let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
-        let shape = layouts.map_or("gemv".to_owned(), |layouts| {
+        let untiled = if kernel.description().kind == Kind::Tiny { "tiny" } else { "gemv" };
+        let shape = layouts.map_or(untiled.to_owned(), |layouts| {
             let [a, b] = layouts.map(|order| if order == RowMajor { 't' } else { 'n' });
             format!("{a}{b}_{}x{}", tile.m, tile.n)
         });
         let suffix = match math {
             Math::F16Sums => "_f16sums",
             Math::Xor => "_xor",
+            _ if kernel.description().cluster.column > 1 => "_wide",
             _ => "",
         };
         let generation = resources.arch.capability();

@@ -1,5 +1,6 @@
 //! Where a matrix lies in its buffer, and what surrounds it.
 
+use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::Stored;
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
@@ -23,6 +24,9 @@ pub struct Place {
     order: Matrix,
     start: usize,
     ld: usize,
+    batches: usize,
+    /// From batch to batch, which is 0 if there is one.
+    pub stride: usize,
 }
 
 /// An element whose bytes are all `byte`. 0xff is NaN in every float type.
@@ -31,28 +35,63 @@ pub fn repeated<T: Stored>(byte: u8) -> T {
 }
 
 impl Place {
-    pub fn new(extent: [usize; 2], order: Matrix, fit: Fit) -> Self {
+    pub fn new(extent: [usize; 2], order: Matrix, fit: Fit, batches: usize) -> Self {
         let line = extent[usize::from(order == RowMajor)];
         let (start, ld) = match fit {
             Fit::Packed => (MARGIN, line),
             Fit::Padded => (MARGIN, line.next_multiple_of(16) + 16),
             Fit::Misaligned => (MARGIN + 1, (line + 1) | 1),
         };
-        Self { extent, order, start, ld }
+        let size = extent[usize::from(order == ColumnMajor)] * ld;
+        let gap = [0, 32, 3][fit as usize];
+        Self {
+            extent,
+            order,
+            start,
+            ld,
+            batches,
+            stride: if batches == 1 { 0 } else { size + gap },
+        }
     }
 
-    /// Row after row.
+    /// Batch after batch, and row after row.
     pub fn offsets(self) -> impl Iterator<Item = usize> {
         let [down, across] = if self.order == RowMajor { [self.ld, 1] } else { [1, self.ld] };
         let row = move |row| {
             (0..self.extent[1]).map(move |column| self.start + row * down + column * across)
         };
-        (0..self.extent[0]).flat_map(row)
+        let batch =
+            move |batch| (0..self.extent[0]).flat_map(row).map(move |at| at + batch * self.stride);
+        (0..self.batches).flat_map(batch)
+    }
+
+    pub fn len(self) -> usize {
+        self.batches * self.extent[0] * self.extent[1]
+    }
+
+    /// The same batches, `count` of them, through an array of pointers that `arrays` keeps.
+    pub fn pointers<T: Stored>(
+        self,
+        buffer: &Buffer<T>,
+        count: usize,
+        stream: &Stream,
+        arrays: &mut Vec<Buffer<u64>>,
+    ) -> RawMatrix {
+        let address =
+            |batch| self.view(buffer).address() + (batch * self.stride * size_of::<T>()) as u64;
+        let pointers = Vec::from_iter((0..count).map(address));
+        arrays.push(Buffer::from_slice(stream, &pointers).unwrap());
+        let array = arrays[arrays.len() - 1].as_slice().device_ptr(stream).unwrap();
+        RawMatrix::new(T::ELEMENT, array.cast(), self.extent, self.order, self.ld)
+            .pointer_array(pointers.iter().all(|pointer| pointer.is_multiple_of(16)))
     }
 
     pub fn upload<T: Stored>(self, stream: &Stream, values: &[T], around: u8) -> Buffer<T> {
         let lines = self.extent[usize::from(self.order == ColumnMajor)];
-        let mut memory = vec![repeated(around); self.start + lines * self.ld + MARGIN];
+        let mut memory = vec![
+            repeated(around);
+            self.start + self.batches * self.stride + lines * self.ld + MARGIN
+        ];
         self.offsets().zip(values).for_each(|(offset, &value)| memory[offset] = value);
         Buffer::from_slice(stream, &memory).unwrap()
     }

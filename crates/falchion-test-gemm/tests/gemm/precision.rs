@@ -1,7 +1,7 @@
 //! Results that a sloppy accumulator, conversion or rounding would get wrong.
 
 use falchion::numbers::{ConvertFrom, Stored, e4m3};
-use falchion::{Arch, DeviceMatrix, Handle, Math, f16};
+use falchion::{Arch, DeviceMatrix, Handle, Math, Split, f16};
 use falchion_test_support::device;
 
 const GENERATIONS: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
@@ -20,7 +20,15 @@ fn product<T: Stored, D: Stored>(
     let a = DeviceMatrix::from_slice(&stream, 2, a.len(), &a.repeat(2)).unwrap();
     let b = DeviceMatrix::from_slice(&stream, n, b.len(), &b.repeat(n)).unwrap();
     let mut d = DeviceMatrix::zeros(&stream, 2, n).unwrap();
-    handle.gemm(a.view(), b.view().t(), d.view_mut()).alpha(alpha).math(math).run(&stream).unwrap();
+    // Asking for slices keeps the kernel for tiny products out of it.
+    let split = if a.columns() > 64 { Split::None } else { Split::Serial(2) };
+    handle
+        .gemm(a.view(), b.view().t(), d.view_mut())
+        .split(split)
+        .alpha(alpha)
+        .math(math)
+        .run(&stream)
+        .unwrap();
     d.to_vec(&stream).unwrap()
 }
 

@@ -52,7 +52,7 @@ fn types_without_a_kernel() {
 #[test]
 fn a_kernel_that_is_unknown_too_new_or_for_other_types() {
     let (handle, stream) = set_up();
-    let (a, mut d) = (zeros(&stream, 4, 4), zeros(&stream, 4, 4));
+    let (a, mut d) = (zeros(&stream, 16, 16), zeros(&stream, 16, 16));
     let hopper =
         handle.gemm(a.view(), a.view(), d.view_mut()).run(&stream).unwrap().kernel().unwrap();
     let handle = handle.up_to(Arch::Sm80);

@@ -1,6 +1,7 @@
 //! One thread's part in bringing the tiles of an operand to shared memory.
 
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{async_copy, global, thread};
@@ -28,6 +29,7 @@ pub struct Operands {
     starts: [*const u8; 2],
     lds: [u64; 2],
     size: GemmCoord,
+    first_k: u32,
 }
 
 impl Operands {
@@ -36,14 +38,22 @@ impl Operands {
     /// # Safety
     /// In each launch that uses the result, they must have the types and orders of its configuration,
     /// and be as [`GemmGlobalIterator::new`] asks for vectors of 16 bytes. If K is 0, nothing is read.
+    #[inline(always)]
     pub const unsafe fn new(starts: [*const u8; 2], lds: [u64; 2], size: GemmCoord) -> Self {
-        Self { starts, lds, size }
+        Self { starts, lds, size, first_k: 0 }
+    }
+
+    /// Only these `steps` along K of the configuration `C`.
+    #[inline(always)]
+    pub fn only<C: GemmConfig>(self, steps: Range<u32>) -> Self {
+        let end = self.size.k.min(steps.end * C::TILE.k);
+        Self { size: GemmCoord { k: end, ..self.size }, first_k: steps.start * C::TILE.k, ..self }
     }
 
     /// The number of steps along K.
     #[inline(always)]
     pub(super) fn steps<C: WarpConfig>(&self) -> u32 {
-        self.size.k.div_ceil(C::TILE.k)
+        self.size.k.saturating_sub(self.first_k).div_ceil(C::TILE.k)
     }
 
     /// The calling thread's feeds for the tile at `corner`.
@@ -107,8 +117,10 @@ impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
     #[inline(always)]
     fn new(operands: &Operands, index: usize, corner: MatrixCoord, ring: SharedPtr<u8>) -> Self {
         let (start, ld) = (operands.starts[index].cast(), operands.lds[index]);
-        let (origin, thread) =
-            (GemmCoord::new(corner.row, corner.column, 0), thread::thread_idx_x());
+        let (origin, thread) = (
+            GemmCoord::new(corner.row, corner.column, operands.first_k),
+            thread::opaque(thread::thread_idx_x()),
+        );
         Self {
             // SAFETY: whoever made `operands` vouched for them.
             from: unsafe { GemmGlobalIterator::new(start, ld, operands.size, origin, thread) },

@@ -41,7 +41,13 @@ impl<C: WarpConfig> WarpGrid<C> {
     /// The place of the calling warp.
     #[inline(always)]
     pub fn place() -> Self {
-        Self { index: warp::index(), config: PhantomData }
+        Self::place_of(warp::index())
+    }
+
+    /// The place of the warp with this index.
+    #[inline(always)]
+    pub fn place_of(index: u32) -> Self {
+        Self { index, config: PhantomData }
     }
 
     /// Its number among the warps of its partition.

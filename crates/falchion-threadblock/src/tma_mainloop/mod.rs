@@ -4,15 +4,15 @@ mod operands;
 
 use core::marker::PhantomData;
 
+use falchion_arch::cluster;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::TensorMap;
-use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
 use self::operands::{Multicast, SharedTile};
 use crate::config::{GemmConfig, TileA, TileB};
 use crate::pipeline::{Consumer, Pipeline, Producer};
-use crate::scheduler::place_in_cluster;
+use crate::scheduler::{Work, place_in_cluster};
 
 /// A configuration whose product is a warpgroup's. Consumers split the tile's rows.
 pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
@@ -25,14 +25,18 @@ impl<C: GemmConfig<Mma: WarpgroupMma>> TmaConfig for C {}
 pub struct Params {
     a: TensorMap,
     b: TensorMap,
-    steps: u32,
+    /// For A and B: all ones, or 0 if every batch reads the first.
+    batch_masks: [u32; 2],
+    is_read: bool,
 }
 
 impl Params {
-    /// A product of `steps` tiles along K, from maps with the mainloop's boxes and
-    /// [`SwizzledTile::MODE`](falchion_warp::SwizzledTile::MODE). The default is the empty product.
-    pub fn new(a: TensorMap, b: TensorMap, steps: u32) -> Self {
-        Self { a, b, steps }
+    /// From maps of rank 3 with the mainloop's boxes and
+    /// [`SwizzledTile::MODE`](falchion_warp::SwizzledTile::MODE). Each has a slice for every batch, or
+    /// one that all share. The default serves work that has no steps.
+    pub fn new(a: TensorMap, b: TensorMap, is_shared: [bool; 2]) -> Self {
+        let batch_masks = is_shared.map(|is_shared| if is_shared { 0 } else { u32::MAX });
+        Self { a, b, batch_masks, is_read: true }
     }
 }
 
@@ -53,7 +57,6 @@ pub struct Loader<'a, C> {
 
 /// The role of a warpgroup that multiplies.
 pub struct Multiplier<C: TmaConfig> {
-    steps: u32,
     a: SharedOperand<TileA<C>>,
     b: SharedOperand<TileB<C>>,
     ring: Consumer,
@@ -84,7 +87,7 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     /// Prepares shared memory. One thread of each block calls this, and then the cluster synchronises.
     #[inline(always)]
     pub fn init(&self) {
-        if self.params.steps > 0 {
+        if self.params.is_read {
             self.params.a.prefetch();
             self.params.b.prefetch();
         }
@@ -101,7 +104,6 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     #[inline(always)]
     pub fn multiplier(self, first_row: u32) -> Multiplier<C> {
         Multiplier {
-            steps: self.params.steps,
             a: SharedOperand::new(self.stages.cast()).offset(first_row, 0),
             b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
             ring: self.pipeline.consumer(),
@@ -110,18 +112,24 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
 }
 
 impl<C: TmaConfig> Loader<'_, C> {
-    /// Copies, step by step along K, the rows of A and the columns of B of the tile at `corner`.
+    /// Copies, step by step along K, the rows of A and the columns of B that `work` needs.
     #[inline(always)]
-    pub fn load_tile(&mut self, corner: MatrixCoord) {
+    pub fn load_tile(&mut self, work: &Work) {
         let TmaMainloop { params, stages, .. } = self.mainloop;
         let (a_bytes, stage_bytes) = (TmaMainloop::<C>::A_BYTES, TmaMainloop::<C>::STAGE_BYTES);
-        let place = place_in_cluster(C::CLUSTER);
+        let place = place_in_cluster(cluster::block_rank(), C::CLUSTER);
         let (a, b) = (TileA::<C>::multicast(place), TileB::<C>::multicast(place));
-        for step in 0..params.steps {
+        let [batch_a, batch_b] = params.batch_masks.map(|mask| work.batch & mask);
+        for step in work.steps.clone() {
             let stage = self.ring.acquire(stage_bytes);
             let (start, k) = (stages.byte_offset(stage.index * stage_bytes), step * C::TILE.k);
-            a.load(start, &params.a, corner.row, k, stage.barrier);
-            b.load(start.byte_offset(a_bytes), &params.b, corner.column, k, stage.barrier);
+            a.load(start, &params.a, [work.corner.row, k, batch_a], stage.barrier);
+            b.load(
+                start.byte_offset(a_bytes),
+                &params.b,
+                [work.corner.column, k, batch_b],
+                stage.barrier,
+            );
         }
     }
 
@@ -133,23 +141,27 @@ impl<C: TmaConfig> Loader<'_, C> {
 }
 
 impl<C: TmaConfig> Multiplier<C> {
-    /// Multiplies the loader's next tile. The whole warpgroup calls this.
+    /// Multiplies the `steps` of the loader's next work. The whole warpgroup calls this.
     ///
     /// `meanwhile` is called with the number of each step while the tensor cores work on it. It costs
     /// nothing if it returns within a step.
     #[inline(always)]
-    pub fn multiply_tile(&mut self, meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+    pub fn multiply_tile(&mut self, steps: u32, meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
         if const { C::Mma::HAS_SHORT_SUMS } {
-            self.multiply_in_pieces(meanwhile)
+            self.multiply_in_pieces(steps, meanwhile)
         } else {
-            self.multiply_in_place(meanwhile)
+            self.multiply_in_place(steps, meanwhile)
         }
     }
 
     #[inline(always)]
-    fn multiply_in_pieces(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+    fn multiply_in_pieces(
+        &mut self,
+        steps: u32,
+        mut meanwhile: impl FnMut(u32),
+    ) -> Accumulator<C::Mma> {
         let mut product = PromotedProduct::zero();
-        for step in 0..self.steps {
+        for step in 0..steps {
             let stage = self.ring.wait();
             let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
             product.add(
@@ -164,11 +176,15 @@ impl<C: TmaConfig> Multiplier<C> {
     }
 
     #[inline(always)]
-    fn multiply_in_place(&mut self, mut meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
+    fn multiply_in_place(
+        &mut self,
+        steps: u32,
+        mut meanwhile: impl FnMut(u32),
+    ) -> Accumulator<C::Mma> {
         let mut product = Product::zero();
         // A stage is read after its product is issued, so it is released one step late.
         let mut being_read = None;
-        for step in 0..self.steps {
+        for step in 0..steps {
             let stage = self.ring.wait();
             let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
             product.add(self.a.byte_offset(start), self.b.byte_offset(start));

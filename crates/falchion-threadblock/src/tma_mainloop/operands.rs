@@ -69,15 +69,23 @@ impl<T: SharedTile> Multicast<T> {
         Self { first_line: index * Self::LINES, ranks: ranks << first_rank, tile: PhantomData }
     }
 
-    /// Starts copying this share of the tile whose corner is (`mn`, `k`) into the tile at `start`.
+    /// Starts copying this share of the tile at (M or N, K, batch) into the tile at `start`.
     #[inline(always)]
     #[track_caller]
-    pub fn load(&self, start: SharedPtr<u8>, map: &TensorMap, mn: u32, k: u32, barrier: Mbarrier) {
+    pub fn load(
+        &self,
+        start: SharedPtr<u8>,
+        map: &TensorMap,
+        [mn, k, batch]: [u32; 3],
+        barrier: Mbarrier,
+    ) {
         for index in 0..Self::LINES / Self::BOX[1] {
             let line = self.first_line + index * Self::BOX[1];
             let from = T::pitch_linear(mn, k) + const { &T::SHARED }.line_start(line);
-            let (from, to) =
-                ([from.contiguous, from.strided], start.offset(line * SwizzledTile::LINE_BYTES));
+            let (from, to) = (
+                [from.contiguous, from.strided, batch],
+                start.offset(line * SwizzledTile::LINE_BYTES),
+            );
             match T::SHARERS {
                 1 => tma::load(to, map, from, barrier),
                 _ => tma::load_multicast(to, map, from, barrier, self.ranks),

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::mma::{F64M8N8K4, F64M16N8K8, Mma};
-use falchion_core::{Element, GemmCoord, c64};
+use falchion_core::{ConvertFrom, Element, GemmCoord, c64};
 
 /// A matrix product of one warp, made of one kind of `mma.sync`: any [`Mma`], or a [`ComplexMma`].
 /// The trait is sealed.
@@ -19,7 +19,7 @@ pub trait WarpAtom: 'static + Sealed {
     /// The elements of B.
     type ElementB: Element;
     /// The elements of the result.
-    type Sum: Element + Pod;
+    type Sum: ConvertFrom<Self::Sum> + Pod;
 
     /// One lane's share of A.
     type A: Pod;

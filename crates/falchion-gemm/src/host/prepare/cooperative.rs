@@ -3,15 +3,16 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::{Arch, Kernel};
+use falchion_arch::Arch;
 use falchion_core::ConvertFrom;
 use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
-use falchion_threadblock::mainloop::{Mainloop, Operands, WarpConfig};
+use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
 
-use super::{Prepare, RawProblem};
+use super::{Combiner, Job, Prepare, RawMatrix};
 use crate::algorithm::{Algorithm, SumOf};
 use crate::cooperative::Cooperative;
+use crate::matrices::Starts;
 use crate::{Description, Error, Kind};
 
 impl<C, Loop, T> Prepare for Cooperative<C, Loop, LinearCombination<T, SumOf<C>>>
@@ -25,21 +26,25 @@ where
         Self::RESOURCES,
     );
 
-    unsafe fn prepare(
-        problem: &RawProblem,
-        _: &Kernel<Self>,
-        _: &Device,
-    ) -> Result<(Self, u32), Error> {
-        let lines = problem.lines(&Self::DESCRIPTION);
-        // Even a copy of no bytes needs an aligned address.
-        let starts = lines.map(|(lines, _)| lines.start::<u8>().cast_const());
-        let lds = lines.map(|(lines, ld)| (ld * lines.unit_elements()) as u64);
-        let (starts, lds) =
-            if problem.size.k > 0 { (starts, lds) } else { ([std::ptr::null(); 2], [0; 2]) };
-        // SAFETY: a plan leaves the inputs in whole, aligned vectors, and the caller vouches for the rest.
-        let (operands, (c, d)) =
-            unsafe { (Operands::new(starts, lds, problem.size), problem.c_and_d()) };
-        let (scheduler, output) = (problem.scheduler(C::TILE.mn())?, problem.output());
-        Ok((Self { operands, c, d, scheduler, output, config: PhantomData }, scheduler.patches()))
+    unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
+        let (lines, size, schedule) =
+            (job.lines(&Self::DESCRIPTION), job.problem.size, job.schedule());
+        // Inputs that are not read may lie anyhow, but even a copy of no bytes needs an aligned address.
+        let nowhere = Starts { base: std::ptr::null(), stride_bytes: 0, is_indirect: false };
+        let inputs = lines.map(|lines| if size.k > 0 { lines.starts() } else { nowhere });
+        let ld = |lines: RawMatrix| {
+            lines.ld().filter(|_| size.k > 0).unwrap_or(0) * lines.unit_elements()
+        };
+        let lds = lines.map(|lines| ld(lines) as u64);
+        // SAFETY: the caller vouches for the job.
+        let (outputs, partials) = (unsafe { job.outputs() }, job.partials());
+        Ok((
+            Self { inputs, lds, size, outputs, schedule, partials, config: PhantomData },
+            schedule.items(),
+        ))
+    }
+
+    fn combine_now(&mut self) {
+        self.partials.combiner = Combiner::Now;
     }
 }

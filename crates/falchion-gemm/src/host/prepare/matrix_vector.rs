@@ -1,15 +1,16 @@
 //! The parameters of the matrix-vector kernel.
 
+use std::marker::PhantomData;
+
 use bytemuck::Pod;
-use falchion_arch::Kernel;
-use falchion_core::{ConvertFrom, Element, GemmCoord, MatrixCoord};
+use falchion_core::{ConvertFrom, Element, FastDivmod, GemmCoord};
 use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
 
-use super::{Prepare, RawMatrix, RawProblem};
+use super::{Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
-use crate::matrix_vector::{LINES, MatrixVector, Split, Strided, THREADS};
-use crate::{Description, Error, Kind, Math};
+use crate::matrix_vector::{LINES, MatrixVector, Split, THREADS};
+use crate::{Description, Error, Kind};
 
 /// With a column-major A, at least this many threads read side by side, to use whole sectors.
 const FEWEST_ACROSS: u32 = 4;
@@ -22,28 +23,14 @@ where
     D: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum> + Pod,
     Sum: ConvertFrom<T> + Pod,
 {
-    const DESCRIPTION: Description = Description {
-        name: "",
-        kind: Kind::MatrixVector,
-        inputs: [T::TYPE; 2],
-        sum: Sum::TYPE,
-        output: D::TYPE,
-        math: Math::Standard,
-        layouts: None,
-        instruction: GemmCoord::new(1, 1, 1),
-        tile: GemmCoord::new(LINES * Self::WIDTH, 1, THREADS),
-        stages: 0,
-        cluster: MatrixCoord::new(1, 1),
-        partitions: 1,
-        resources: Self::RESOURCES,
-    };
+    const DESCRIPTION: Description = Description::direct::<T, LinearCombination<D, Sum>>(
+        Kind::MatrixVector,
+        GemmCoord::new(LINES * Self::WIDTH, 1, THREADS),
+        Self::RESOURCES,
+    );
 
-    unsafe fn prepare(
-        problem: &RawProblem,
-        _: &Kernel<Self>,
-        device: &Device,
-    ) -> Result<(Self, u32), Error> {
-        let (GemmCoord { m, k, .. }, [a, x]) = (problem.size, problem.inputs);
+    unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
+        let RawProblem { size: GemmCoord { m, k, .. }, inputs: [a, x], batches, .. } = job.problem;
         // With one column, the longer axis is the one to read along.
         let is_row_major = a.ld().is_some() && (k > 1 || a.t().ld().is_none());
         let lines = if is_row_major { a } else { a.t() };
@@ -55,19 +42,17 @@ where
             false => (width, LINES, 8, THREADS / FEWEST_ACROSS),
         };
         let enough_threads = device.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR * THREADS;
-        let wanted = enough_threads.div_ceil(m.div_ceil(rows)).clamp(fewest, most);
+        let wanted =
+            enough_threads.div_ceil(m.div_ceil(rows).saturating_mul(batches)).clamp(fewest, most);
         let members = wanted.min(k.div_ceil(depth)).next_power_of_two();
         let split = Split { is_row_major, has_vectors, group_bits: members.ilog2() };
 
-        let strided = |matrix: RawMatrix, stride| Strided {
-            start: matrix.start::<T>().cast_const(),
-            stride,
-            is_conjugated: matrix.is_conjugated,
-        };
-        let (a, x) = (strided(lines, lines.strides[0]), strided(x, x.strides[1]));
-        // SAFETY: the caller vouches for the problem.
-        let (c, d) = unsafe { problem.c_and_d() };
-        let blocks = m.div_ceil(rows * THREADS / members);
-        Ok((Self { a, x, m, k, split, c, d, output: problem.output() }, blocks))
+        let batch_runs = m.div_ceil(rows * THREADS / members);
+        let runs = batch_runs.checked_mul(batches).filter(|&runs| runs < 1 << 31);
+        let runs = runs.ok_or(Error::TooLarge(m as usize, 1, k as usize))?;
+        // SAFETY: the caller vouches for the job.
+        let (a, x, outputs) = (lines.input(), x.t().input(), unsafe { job.outputs() });
+        let batch_runs = FastDivmod::new(batch_runs);
+        Ok((Self { a, x, outputs, k, split, runs, batch_runs, element: PhantomData }, runs))
     }
 }

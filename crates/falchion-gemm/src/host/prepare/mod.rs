@@ -2,21 +2,21 @@
 
 mod cooperative;
 mod matrix_vector;
+mod tiny;
 mod warp_specialized;
 
-use bytemuck::Pod;
-use falchion_arch::Kernel;
-use falchion_core::{Element, GemmCoord, MatrixCoord};
-use falchion_epilogue::{LinearCombination, Scaled, Source, Target};
+use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
-use falchion_threadblock::scheduler::TileScheduler;
+use falchion_threadblock::scheduler::Schedule;
 
-use super::matrix::RawMatrix;
-use super::problem::RawProblem;
-use super::{Description, Error};
+use super::checks::RawProblem;
+use super::scalar::RawScalar;
+use super::{Description, Error, RawMatrix};
 use crate::algorithm::Algorithm;
+use crate::matrices::{Input, Outputs};
+use crate::split_k::{Combiner, Partials};
 
-/// The rows of D in one band of the [`TileScheduler`]: about the side of the square that the 132
+/// The rows of D in one band of the tiles' order: about the side of the square that the 132
 /// multiprocessors of an H100 cover at once.
 pub const BAND_ROWS: u32 = 2048;
 
@@ -29,48 +29,61 @@ pub trait Prepare: Algorithm {
     /// All but its name.
     const DESCRIPTION: Description;
 
-    /// The parameters and the number of blocks.
+    /// The parameters, and the number of clusters to launch if there is no limit.
     ///
     /// # Safety
-    /// `problem` must be as a [`Plan`](super::Plan) for this kernel leaves it, with D not empty, and
-    /// its memory must be valid in the launch.
-    unsafe fn prepare(
-        problem: &RawProblem,
-        kernel: &Kernel<Self>,
-        device: &Device,
-    ) -> Result<(Self, u32), Error>;
+    /// `job` must be as a [`Plan`](super::Plan) for this kernel leaves it, with D not empty, and its
+    /// memory must be valid in the launch.
+    unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error>;
+
+    /// Makes them the parameters of the launch that adds up the slices of K.
+    fn combine_now(&mut self) {}
 }
 
-impl RawProblem {
-    /// A and Bᵀ as `kernel` reads them: row-major, with their leading dimensions.
-    fn lines(&self, kernel: &Description) -> [(RawMatrix, usize); 2] {
-        std::array::from_fn(|index| {
-            let is_k_major = kernel.is_k_major().is_none_or(|both| both[index]);
-            let lines = if is_k_major { self.inputs[index] } else { self.inputs[index].t() };
-            // An input that is not read may lie anyhow.
-            (lines, lines.ld().unwrap_or(0))
-        })
+/// A problem in the form that its kernel takes, and the rest of its launch.
+pub struct Job {
+    pub(super) problem: RawProblem,
+    pub(super) schedule: Option<Schedule>,
+    pub(super) combiner: Combiner,
+    pub(super) arrivals: *mut u32,
+    pub(super) slots: *mut u8,
+    pub(super) resident_clusters: u32,
+}
+
+impl Job {
+    fn schedule(&self) -> Schedule {
+        self.schedule.expect("the plan of a kernel with tiles has a schedule")
     }
 
-    fn output<T: Scaled, Sum>(&self) -> LinearCombination<T, Sum> {
-        LinearCombination::new(T::scalar(self.alpha), T::scalar(self.beta))
+    fn partials<Sum>(&self) -> Partials<Sum> {
+        Partials { slots: self.slots.cast(), arrivals: self.arrivals, combiner: self.combiner }
+    }
+
+    /// A and Bᵀ as `kernel` reads them: row-major.
+    fn lines(&self, kernel: &Description) -> [RawMatrix; 2] {
+        std::array::from_fn(|index| {
+            let input = self.problem.inputs[index];
+            if kernel.is_k_major().is_none_or(|both| both[index]) { input } else { input.t() }
+        })
     }
 
     /// # Safety
     /// As for [`Prepare::prepare`], for a kernel whose output is `T`.
-    unsafe fn c_and_d<T: Element + Pod>(&self) -> (Source<T>, Target<T>) {
-        let Self { c, d, size, .. } = self;
-        // SAFETY: the caller vouches for the memory, and a plan leaves D row-major.
-        unsafe {
-            let source = Source::new(c.start(), size.mn(), c.strides);
-            (source, Target::new(d.start(), size.mn(), d.ld().unwrap_or(0)))
-        }
+    unsafe fn outputs<T: Scaled, Sum>(&self) -> Outputs<LinearCombination<T, Sum>> {
+        let RawProblem { c, d, size, scalars, .. } = self.problem;
+        let [(alpha, at_alpha), (beta, at_beta)] = scalars.map(|scalar| match scalar {
+            RawScalar::Host(value) => (T::scalar(value), std::ptr::null()),
+            RawScalar::Device { address, .. } => (T::Scalar::default(), address as *const _),
+        });
+        // SAFETY: the problem's checks saw to the scalars' types, and the caller vouches for their memory.
+        let op = unsafe { LinearCombination::new(alpha, beta).reading(at_alpha, at_beta) };
+        let ld = d.ld().expect("a plan leaves D row-major");
+        Outputs { c: c.starts(), d: d.starts(), c_strides: c.strides, ld, extent: size.mn(), op }
     }
+}
 
-    /// The order of D's patches.
-    fn scheduler(&self, patch: MatrixCoord) -> Result<TileScheduler, Error> {
-        let GemmCoord { m, n, k } = self.size;
-        TileScheduler::new(self.size.mn().div_ceil(patch), BAND_ROWS / patch.row)
-            .ok_or(Error::TooLarge(m as usize, n as usize, k as usize))
+impl RawMatrix {
+    fn input(&self) -> Input {
+        Input { starts: self.starts(), strides: self.strides, is_conjugated: self.is_conjugated }
     }
 }

@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::Kernel;
 use falchion_arch::tma::TensorMap;
 use falchion_core::{ConvertFrom, Element, ElementType};
 use falchion_epilogue::{Destination, LinearCombination, Scaled};
@@ -11,8 +10,9 @@ use falchion_runtime::{Device, TensorMapBuilder};
 use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
 use falchion_warp::{SwizzledTile, TiledMma};
 
-use super::{Prepare, RawMatrix, RawProblem};
+use super::{Combiner, Job, Prepare, RawMatrix, RawProblem};
 use crate::algorithm::{Algorithm, SumOf};
+use crate::host::matrix::Batching;
 use crate::warp_specialized::WarpSpecialized;
 use crate::{Description, Error, Kind};
 
@@ -26,40 +26,50 @@ where
         Self::RESOURCES,
     );
 
-    unsafe fn prepare(
-        problem: &RawProblem,
-        kernel: &Kernel<Self>,
-        device: &Device,
-    ) -> Result<(Self, u32), Error> {
-        let [a, b] = problem.lines(&Self::DESCRIPTION);
-        let mainloop = match problem.size.k.div_ceil(C::TILE.k) {
+    unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
+        let (RawProblem { size, batches, d, .. }, [a, b]) =
+            (job.problem, job.lines(&Self::DESCRIPTION));
+        let mainloop = match size.k {
             0 => tma_mainloop::Params::default(),
-            steps => tma_mainloop::Params::new(
-                map::<<C::Mma as TiledMma>::ElementA>(device, a, TmaMainloop::<C>::BOX_A)?,
-                map::<<C::Mma as TiledMma>::ElementB>(device, b, TmaMainloop::<C>::BOX_B)?,
-                steps,
+            _ => tma_mainloop::Params::new(
+                map::<<C::Mma as TiledMma>::ElementA>(device, a, batches, TmaMainloop::<C>::BOX_A)?,
+                map::<<C::Mma as TiledMma>::ElementB>(device, b, batches, TmaMainloop::<C>::BOX_B)?,
+                [a, b].map(|input| input.batching == Batching::Stride(0)),
             ),
         };
-        // SAFETY: the caller vouches for the problem.
-        let (c, d) = unsafe { problem.c_and_d() };
-        let d = Destination::new(d, |columns| {
-            let bulk = RawMatrix { extent: [problem.d.extent[0], columns as usize], ..problem.d };
-            map::<T>(device, (bulk, bulk.ld().unwrap_or(0)), Destination::<T>::BOX)
-        })?;
+        let d = match d.has_aligned_rows() {
+            true => Destination::new(size.mn(), d.batching == Batching::Stride(0), |columns| {
+                let bulk = RawMatrix { extent: [d.extent[0], columns as usize], ..d };
+                map::<T>(device, bulk, batches, Destination::<T>::BOX)
+            })?,
+            false => Destination::default(),
+        };
+        // SAFETY: the caller vouches for the job.
+        let (outputs, schedule, partials) =
+            (unsafe { job.outputs() }, job.schedule(), job.partials());
+        let clusters = schedule.items().min(job.resident_clusters);
+        Ok((Self { mainloop, d, outputs, schedule, partials, config: PhantomData }, clusters))
+    }
 
-        let (scheduler, output) = (problem.scheduler(C::TILE.mn() * C::CLUSTER)?, problem.output());
-        let clusters = scheduler.patches().min(kernel.resident_clusters(device)?);
-        let blocks = clusters * C::CLUSTER.row * C::CLUSTER.column;
-        Ok((Self { mainloop, d, c, scheduler, output, config: PhantomData }, blocks))
+    fn combine_now(&mut self) {
+        self.partials.combiner = Combiner::Now;
     }
 }
 
+/// The map of a row-major matrix, with a slice for each batch, or one if they are all the same.
 fn map<T: Element>(
     device: &Device,
-    (lines, ld): (RawMatrix, usize),
+    lines: RawMatrix,
+    batches: u32,
     box_extent: [u32; 2],
 ) -> Result<TensorMap, Error> {
+    let ld = lines.ld().expect("a plan leaves the lines row-major");
+    let (slices, stride) = match lines.batching {
+        Batching::Stride(stride @ 1..) => (batches as usize, stride),
+        _ => (1, ld),
+    };
     let tensor = TensorMapBuilder::new(lines.start::<T>(), lines.t().extent, ld, box_extent)
+        .slices(slices, stride)
         .swizzle_bytes(SwizzledTile::LINE_BYTES);
     let tensor = if T::TYPE == ElementType::Tf32 { tensor.round_to_tf32() } else { tensor };
     Ok(TensorMap::new(device, &tensor)?)

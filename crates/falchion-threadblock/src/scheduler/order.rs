@@ -1,6 +1,5 @@
-//! Which block computes which tile, in a kernel whose blocks stay for many tiles.
+//! The order of one matrix's tiles.
 
-use falchion_arch::{cluster, thread};
 use falchion_core::{FastDivmod, MatrixCoord};
 
 /// An order over a grid of patches, each the work of one cluster, that keeps operands in L2.
@@ -53,47 +52,10 @@ impl TileScheduler {
         MatrixCoord::new(band * self.band_rows.divisor() + row, column)
     }
 
-    /// The corners of this block's tiles, where a patch is `cluster` tiles of extent `tile`.
-    ///
-    /// All blocks of a cluster get the same number, so at the edge some tiles lie outside the matrix.
     #[inline(always)]
-    pub fn tiles(&self, tile: MatrixCoord, cluster: MatrixCoord) -> Tiles<'_> {
-        // A shift, where reading the cluster's own index takes a floating-point division.
-        let blocks = cluster.row * cluster.column;
-        let (next, step) = (thread::block_idx_x() / blocks, thread::grid_dim_x() / blocks);
-        Tiles { order: self, next, step, tile, cluster }
+    pub(super) fn columns(&self) -> u32 {
+        self.columns
     }
-}
-
-/// The tiles of one block. See [`TileScheduler::tiles`].
-#[derive(Debug)]
-pub struct Tiles<'a> {
-    order: &'a TileScheduler,
-    next: u32,
-    step: u32,
-    tile: MatrixCoord,
-    cluster: MatrixCoord,
-}
-
-impl Iterator for Tiles<'_> {
-    type Item = MatrixCoord;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<MatrixCoord> {
-        if self.next >= self.order.patches {
-            return None;
-        }
-        let patch = self.order.patch(self.next);
-        self.next += self.step;
-        Some((patch * self.cluster + place_in_cluster(self.cluster)) * self.tile)
-    }
-}
-
-/// This block's tile in its cluster's patch. Ranks run down the columns.
-#[inline(always)]
-pub(crate) fn place_in_cluster(cluster: MatrixCoord) -> MatrixCoord {
-    let rank = cluster::block_rank();
-    MatrixCoord::new(rank % cluster.row, rank / cluster.row % cluster.column)
 }
 
 #[cfg(test)]

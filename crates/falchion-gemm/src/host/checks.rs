@@ -1,0 +1,190 @@
+//! The checks of a problem that no kernel has a say in.
+
+use falchion_core::{GemmCoord, c64};
+use falchion_runtime::MatrixView;
+
+use super::description::scalar_type;
+use super::problem::{Batches, is_complex};
+use super::scalar::RawScalar;
+use super::{Error, MAX_BATCHES, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Scalar, Split};
+
+/// A problem whose parts fit each other, without its borrows.
+#[derive(Clone, Copy, Debug)]
+pub struct RawProblem {
+    /// K is 0 if A and B are not read.
+    pub(super) size: GemmCoord,
+    /// The batches or groups.
+    pub(super) batches: u32,
+    /// The address of the groups' sizes.
+    pub(super) groups: Option<u64>,
+    /// A and Bᵀ, so that K is the columns of both.
+    pub(super) inputs: [RawMatrix; 2],
+    pub(super) c: RawMatrix,
+    pub(super) d: RawMatrix,
+    pub(super) scalars: [RawScalar; 2],
+    pub(super) math: Math,
+    pub(super) split: Option<Split>,
+    pub(super) multiprocessors: Option<u32>,
+    pub(super) is_transposed: Option<bool>,
+}
+
+impl Problem<'_> {
+    /// Checks that the extents fit each other and the limit, and returns them.
+    pub fn size(&self) -> Result<GemmCoord, Error> {
+        let in_elements = |input: RawMatrix| {
+            [input.extent[0], input.extent[1].saturating_mul(input.unit_elements())]
+        };
+        let [[m, k], [n, depth]] = self.inputs.map(in_elements);
+        let require = |operand, has, needs| match has == needs {
+            true => Ok(()),
+            false => Err(Error::Shape { operand, has, needs }),
+        };
+        require(Operand::B, [depth, n], [k, n])?;
+        require(Operand::C, self.c.map_or([m, n], |c| c.extent), [m, n])?;
+        require(Operand::D, self.d.extent, [m, n])?;
+        if m.max(n).max(k) > MAX_EXTENT {
+            return Err(Error::TooLarge(m, n, k));
+        }
+        Ok(GemmCoord::new(m as u32, n as u32, k as u32))
+    }
+
+    /// Makes the checks that no kernel has a say in.
+    pub fn check(&self) -> Result<(), Error> {
+        self.raw().map(drop)
+    }
+
+    pub(super) fn raw(&self) -> Result<RawProblem, Error> {
+        let mut size = self.size()?;
+        let (batches, [a, b, c, d]) = self.checked_matrices()?;
+        let beta = self.beta.unwrap_or(i32::from(self.c.is_some()).into());
+        let (mut alpha, beta) =
+            (self.checked(Operand::Alpha, self.alpha)?, self.checked(Operand::Beta, beta)?);
+        // An empty product adds nothing, even if α is not finite.
+        if size.k == 0 || alpha == RawScalar::Host(c64::ZERO) {
+            (size.k, alpha) = (0, RawScalar::Host(c64::ONE));
+        }
+        let groups = match self.batches {
+            Batches::Groups { sizes, .. } => Some(MatrixView::row_major(sizes, 0, 0, 0)?.address()),
+            _ => None,
+        };
+        let Self { math, split, multiprocessors, is_transposed, .. } = *self;
+        let rules = [
+            (multiprocessors != Some(0), "the limit on multiprocessors must be at least 1"),
+            (
+                !matches!(split, Some(Split::Serial(0) | Split::Parallel(0))),
+                "K needs at least 1 slice",
+            ),
+            (
+                groups.is_none() || !split.is_some_and(Split::cuts),
+                "a grouped product cannot be split along K",
+            ),
+            (groups.is_none() || d.ld().is_some(), "a grouped product needs a row-major D"),
+            (
+                is_transposed.is_none_or(|turn| if turn { d.t() } else { d }.ld().is_some()),
+                "a product is transposed if D is column-major, and only then",
+            ),
+            (
+                groups.is_none() || is_transposed != Some(true),
+                "a grouped product cannot be transposed",
+            ),
+        ];
+        if let Some((_, rule)) = rules.into_iter().find(|(holds, _)| !holds) {
+            return Err(Error::InvalidOption(rule));
+        }
+        let (inputs, scalars) = ([a, b], [alpha, beta]);
+        Ok(RawProblem {
+            size,
+            batches,
+            groups,
+            inputs,
+            c,
+            d,
+            scalars,
+            math,
+            split,
+            multiprocessors,
+            is_transposed,
+        })
+    }
+
+    /// The number of batches, and A, Bᵀ, C and D with their batch strides.
+    fn checked_matrices(&self) -> Result<(u32, [RawMatrix; 4]), Error> {
+        let ([a, b], d) = (self.inputs, self.d);
+        let (count, strides, outputs) = match self.batches {
+            Batches::Count(count) => (count, None, count),
+            Batches::Strided(count, by) => {
+                (count, Some([by.a, by.b, self.c.map_or(by.d, |_| by.c), by.d]), count)
+            }
+            Batches::Groups { sizes, b_stride } => (sizes.len(), Some([0, b_stride, 0, 0]), 1),
+        };
+        if count > MAX_BATCHES {
+            return Err(Error::TooManyBatches(count));
+        }
+        let mut matrices = [a, b, self.c.unwrap_or(d), d];
+        let [in_a, in_b, in_c] = self.read.map(|memory| Some(memory?.len()));
+        let room = [in_a, in_b, in_c, self.written.as_ref().map(|memory| memory.as_slice().len())];
+        for (index, operand) in
+            [Operand::A, Operand::B, Operand::C, Operand::D].into_iter().enumerate()
+        {
+            let matrix = &mut matrices[index];
+            if let Some(strides) = strides {
+                *matrix = matrix.batch_stride(strides[index]);
+            }
+            if count == 1 && !matrix.is_indirect() {
+                *matrix = matrix.batch_stride(0);
+            }
+            let needs = matrix.span(count).saturating_mul(matrix.unit_bytes() as u128);
+            if let Some(has) = room[index].filter(|&has| needs > has as u128) {
+                return Err(Error::TooShort { operand, has, needs });
+            }
+            if !matrix.is_nested(if operand == Operand::D { outputs } else { 1 }) {
+                return Err(Error::Overlap(operand));
+            }
+            // Repacking mends an input, but not its array of pointers.
+            let bytes = matrix.least_alignment();
+            if (index >= 2 || matrix.is_indirect()) && !matrix.address.is_multiple_of(bytes as u64)
+            {
+                return Err(Error::Misaligned { operand, bytes });
+            }
+        }
+        match matrices[2].element == d.element {
+            true => Ok((count as u32, matrices)),
+            false => Err(Error::SourceType { has: matrices[2].element, needs: d.element }),
+        }
+    }
+
+    fn checked(&self, operand: Operand, scalar: Scalar) -> Result<RawScalar, Error> {
+        let (output, needs) = (self.d.element, scalar_type(self.d.element));
+        let bytes = needs.bits() as usize / 8;
+        match (scalar.raw, scalar.memory) {
+            (RawScalar::Host(value), _) if value.im != 0.0 && !is_complex(output) => {
+                Err(Error::ComplexScalar(output))
+            }
+            (RawScalar::Device { element: has, .. }, _) if has != needs => {
+                Err(Error::ScalarType { operand, has, needs })
+            }
+            (_, Some(memory)) if memory.is_empty() => {
+                Err(Error::TooShort { operand, has: 0, needs: bytes as u128 })
+            }
+            (RawScalar::Device { address, .. }, _)
+                if address == 0 || !address.is_multiple_of(bytes as u64) =>
+            {
+                Err(Error::Misaligned { operand, bytes })
+            }
+            (raw, _) => Ok(raw),
+        }
+    }
+}
+
+impl RawProblem {
+    /// Dᵀ = α·Bᵀ·Aᵀ + β·Cᵀ, which is the same work on the same memory.
+    pub(super) fn transposed(self) -> Self {
+        let (GemmCoord { m, n, k }, [a, b]) = (self.size, self.inputs);
+        Self { size: GemmCoord::new(n, m, k), inputs: [b, a], c: self.c.t(), d: self.d.t(), ..self }
+    }
+
+    /// Whether there is nothing to write.
+    pub(super) fn is_empty(&self) -> bool {
+        self.size.m == 0 || self.size.n == 0 || self.batches == 0
+    }
+}

@@ -1,0 +1,129 @@
+//! Bringing the inputs into the form that a kernel reads.
+
+use falchion_core::ElementType;
+use falchion_repack::Repack;
+use falchion_runtime::{Buffer, Stream};
+
+use super::checks::RawProblem;
+use super::matrix::Batching;
+use super::{Description, Error, Kind, RawMatrix};
+
+/// Each part of the workspace starts at a multiple of this from its start.
+const PART_ALIGNMENT: usize = 256;
+
+/// The copies of A and Bᵀ that a kernel needs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Copies {
+    pub inputs: [Option<Repacked>; 2],
+    pub is_widened: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Repacked {
+    repack: Repack,
+    element: ElementType,
+    is_k_major: bool,
+}
+
+/// The workspace that a part of this size takes.
+pub(super) fn padded(bytes: usize) -> usize {
+    bytes.checked_next_multiple_of(PART_ALIGNMENT).unwrap_or(usize::MAX)
+}
+
+impl Copies {
+    /// `None` if no copy can give the kernel's types.
+    pub fn new(kernel: &Description, problem: &RawProblem) -> Option<Self> {
+        let mut copies = Self { inputs: [None; 2], is_widened: false };
+        let is_read = !problem.is_empty() && problem.size.k > 0;
+        for (index, mut input) in problem.inputs.into_iter().enumerate() {
+            let element = kernel.inputs[index];
+            if (input.element, element) == (ElementType::F32, ElementType::Tf32) {
+                input.element = element;
+            }
+            let is_same = input.element == element;
+            let Some(is_k_major) = kernel.is_k_major().map(|both| both[index]) else {
+                (is_same && input.address.is_multiple_of(input.least_alignment() as u64))
+                    .then_some(())?;
+                continue;
+            };
+            // Widening unpacks bytes along their line, which must then be K.
+            (is_k_major || input.unit_elements() == 1).then_some(())?;
+            let lines = if is_k_major { input } else { input.t() };
+            let repack =
+                Repack::new(lines.element, lines.extent.map(|side| side.max(1)), lines.strides)
+                    .conjugate(input.is_conjugated)
+                    .widen(element)?;
+            copies.is_widened |= !is_same;
+            if is_read && !(is_same && is_native(kernel.kind, &lines)) {
+                let repack = match input.batching {
+                    Batching::Stride(0) => repack,
+                    Batching::Stride(stride) => repack.batches(problem.batches as usize, stride),
+                    Batching::Pointers { .. } => repack.gathered(problem.batches as usize),
+                };
+                copies.inputs[index] = Some(Repacked { repack, element, is_k_major });
+            }
+        }
+        Some(copies)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.inputs
+            .iter()
+            .flatten()
+            .map(|copy| padded(copy.repack.bytes()))
+            .fold(0, usize::saturating_add)
+    }
+
+    /// Queues the copies, and makes them the inputs of `problem`.
+    ///
+    /// # Safety
+    /// `problem` must be the one that they were made for, and be readable on `stream`. `workspace` must
+    /// be [`bytes`](Self::bytes) of its memory, aligned to 16.
+    pub unsafe fn run(
+        &self,
+        problem: &mut RawProblem,
+        mut workspace: *mut u8,
+        stream: &Stream,
+    ) -> Result<(), Error> {
+        for (input, copy) in problem.inputs.iter_mut().zip(self.inputs) {
+            let Some(Repacked { repack, element, is_k_major }) = copy else { continue };
+            // SAFETY: the caller vouches for both, and each copy has its own part of the workspace.
+            unsafe { repack.run(input.start(), workspace, stream) }?;
+            let is_shared = input.batching == Batching::Stride(0);
+            *input = RawMatrix {
+                element,
+                address: workspace as u64,
+                strides: if is_k_major { [repack.ld(), 1] } else { [1, repack.ld()] },
+                batching: Batching::Stride(if is_shared { 0 } else { repack.batch_stride() }),
+                is_conjugated: false,
+                ..*input
+            };
+            input.extent[1] = problem.size.k as usize / input.unit_elements();
+            workspace = workspace.wrapping_add(padded(repack.bytes()));
+        }
+        Ok(())
+    }
+}
+
+/// Has the driver compile the kernels that repack one matrix of this type now, instead of on their
+/// first use. It queues a tiny copy with each.
+pub fn load_repacking(element: ElementType, stream: &Stream) -> Result<(), Error> {
+    let mut memory = Buffer::<u8>::zeros(stream, 2 * PART_ALIGNMENT)?;
+    let source = memory.as_mut_slice().device_ptr_mut(stream)?;
+    for strides in [[2, 1], [1, 2]] {
+        let repack = Repack::new(element, [2, 2], strides);
+        // SAFETY: each half of the memory holds four elements of any type, and it is freed in stream order.
+        unsafe { repack.run(source, source.wrapping_add(PART_ALIGNMENT), stream) }?;
+    }
+    Ok(())
+}
+
+/// Whether a kernel of this kind can read the rows of `lines` where they lie.
+fn is_native(kind: Kind, lines: &RawMatrix) -> bool {
+    let has_vectors = match kind {
+        // The copy engine fills a last, partial vector with zeros.
+        Kind::WarpSpecialized => lines.has_aligned_rows() && !lines.is_indirect(),
+        _ => lines.has_whole_vectors(),
+    };
+    has_vectors && !lines.is_conjugated
+}

@@ -1,0 +1,35 @@
+//! The parameters of the kernel for tiny products.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use falchion_core::{ConvertFrom, Element, FastDivmod, GemmCoord};
+use falchion_epilogue::{LinearCombination, Scaled};
+use falchion_runtime::Device;
+
+use super::{Job, Prepare, RawProblem};
+use crate::algorithm::Algorithm;
+use crate::tiny::{THREADS, Tiny};
+use crate::{Description, Error, Kind};
+
+impl<T, D, Sum> Prepare for Tiny<T, LinearCombination<D, Sum>>
+where
+    T: Element + Pod,
+    D: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum> + Pod,
+    Sum: ConvertFrom<T>,
+{
+    const DESCRIPTION: Description = Description::direct::<T, LinearCombination<D, Sum>>(
+        Kind::Tiny,
+        GemmCoord::new(THREADS.isqrt(), THREADS.isqrt(), 1),
+        Self::RESOURCES,
+    );
+
+    unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
+        let RawProblem { size: GemmCoord { m, n, k }, inputs, batches, .. } = job.problem;
+        let (elements, columns) = (FastDivmod::new(m * n), FastDivmod::new(n));
+        // SAFETY: the caller vouches for the job.
+        let (inputs, outputs) = (inputs.map(|input| input.input()), unsafe { job.outputs() });
+        let blocks = batches.div_ceil(THREADS / (m * n));
+        Ok((Self { inputs, outputs, k, batches, elements, columns, element: PhantomData }, blocks))
+    }
+}

@@ -1,0 +1,82 @@
+//! Cutting a problem along K.
+
+use falchion_arch::warp;
+use falchion_threadblock::scheduler::Schedule;
+
+use super::checks::RawProblem;
+use super::copies::padded;
+use super::{BAND_ROWS, Description, Error};
+
+/// Stream-K gives no block fewer steps than this, since each piece costs a trip through memory.
+const LEAST_SHARE: u32 = 4;
+
+/// How to cut K, so that a problem with few tiles still keeps the whole GPU busy.
+///
+/// Partial sums keep the accumulator's type and are added in the order of K, and α, β and the rounding
+/// to D apply once. So each way gives the same bits every time, though not those of another way. There
+/// are fewer slices than asked for if K has too few steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Split {
+    /// Each tile is one block's.
+    None,
+    /// Each tile has this many slices, which the last to finish adds up, in the same kernel.
+    Serial(u32),
+    /// Each tile has this many slices, which a second launch adds up.
+    Parallel(u32),
+    /// Stream-K: the tiles that do not fill a last round are shared out evenly, and added up as in
+    /// [`Serial`](Self::Serial). The bits depend on the number of multiprocessors.
+    Stream,
+}
+
+impl Split {
+    /// Whether it can cut anything.
+    pub(super) fn cuts(self) -> bool {
+        !matches!(self, Self::None | Self::Serial(1) | Self::Parallel(1))
+    }
+
+    /// The schedule, for this many clusters at work.
+    pub(super) fn schedule(
+        self,
+        kernel: &Description,
+        problem: &RawProblem,
+        workers: u32,
+    ) -> Result<Schedule, Error> {
+        let (size, patch) = (problem.size, kernel.patch());
+        let steps = size.k.div_ceil(kernel.tile.k);
+        let whole = match problem.groups {
+            // SAFETY: a problem's sizes are claimed for each launch, like its matrices.
+            Some(sizes) => unsafe {
+                Schedule::grouped(size.mn(), patch, steps, sizes as _, problem.batches)
+            },
+            None => Schedule::new(size.mn(), patch, BAND_ROWS, steps, problem.batches),
+        };
+        let whole =
+            whole.ok_or(Error::TooLarge(size.m as usize, size.n as usize, size.k as usize))?;
+        let schedule = match self {
+            Self::None => Some(whole),
+            Self::Serial(slices) | Self::Parallel(slices) => whole.sliced(slices),
+            Self::Stream => whole.streamed(workers, LEAST_SHARE),
+        };
+        let is_small = |schedule: &Schedule| {
+            let patches = schedule.pieces().map_or(0, |pieces| pieces.patches);
+            u64::from(patches) * u64::from(patch.row * patch.column) < 1 << 32
+        };
+        schedule
+            .filter(is_small)
+            .ok_or(Error::InvalidOption("the problem is too large to split along K"))
+    }
+}
+
+/// The workspace for the counts of arrivals, and that for the slots.
+pub(super) fn partial_bytes(kernel: &Description, schedule: &Schedule) -> [usize; 2] {
+    let Some(pieces) = schedule.pieces() else { return [0; 2] };
+    let (patch, blocks) = (kernel.patch(), kernel.cluster.row * kernel.cluster.column);
+    let warps = blocks * kernel.resources.block[0] / warp::THREADS;
+    let slot_bytes = patch.row * patch.column * kernel.sum.bits() / 8;
+    [
+        pieces.patches as usize * warps as usize * size_of::<u32>(),
+        pieces.slots as usize * slot_bytes as usize,
+    ]
+    .map(padded)
+}

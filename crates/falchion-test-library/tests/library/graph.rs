@@ -1,0 +1,51 @@
+//! A CUDA graph captures the runs of plans.
+
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use falchion::gemm::Operand;
+use falchion::{Handle, Split, Stream};
+
+use crate::matrices::{Layer, integers};
+
+#[test]
+fn a_graph_replays_split_and_repacked_runs_on_new_data() {
+    let device = falchion_test_support::device();
+    let handle = Handle::new(&device).unwrap();
+    let foreign = CudaContext::new(0).unwrap().new_stream().unwrap();
+    // SAFETY: `foreign` is dropped later.
+    let stream = unsafe { Stream::from_raw(&device, foreign.cu_stream().cast()) }.unwrap();
+
+    // Rows of an odd length are repacked.
+    let cases = [(1024, Split::Serial(4)), (1024, Split::Parallel(4)), (1027, Split::Serial(2))];
+    let plans = cases.map(|(k, split)| handle.plan(300, 72, k).split(split).build().unwrap());
+    let mut layers = cases.map(|(k, _)| Layer::new(&stream, [33, 72, k]));
+    let mut larger = cases.map(|(k, _)| Layer::new(&stream, [300, 72, k]));
+    let mut unplanned = Layer::new(&stream, [320, 200, 1027]);
+
+    // The global mode would forbid the calls that other tests make meanwhile.
+    foreign.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    let captured: Vec<_> =
+        layers.iter_mut().zip(&plans).map(|(layer, plan)| layer.gemm(plan).run(&stream)).collect();
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = foreign.end_capture(flags);
+    for (launched, (k, split)) in captured.into_iter().zip(cases) {
+        let launched = launched.unwrap();
+        assert_eq!((launched.split(), launched.repacked(Operand::A)), (split, k % 2 == 1));
+    }
+    let graph = graph.unwrap().unwrap();
+
+    for round in 0..3 {
+        for (layer, plan) in larger.iter_mut().zip(&plans) {
+            layer.gemm(plan).run(&stream).unwrap();
+        }
+        let Layer { a, b, d, .. } = &mut unplanned;
+        handle.gemm(a.view(), b.view(), d.view_mut()).run(&stream).unwrap();
+        for Layer { a, .. } in &mut layers {
+            let data = integers(a.buffer.len(), round);
+            a.buffer.as_mut_slice().copy_from(&stream, &data).unwrap();
+        }
+        graph.launch().unwrap();
+        layers.iter().for_each(|layer| layer.assert_is_right(&stream));
+    }
+    larger.iter().chain([&unplanned]).for_each(|layer| layer.assert_is_right(&stream));
+}

@@ -1,0 +1,144 @@
+//! All the work of one launch.
+
+use falchion_core::{FastDivmod, MatrixCoord};
+
+use super::TileScheduler;
+
+/// The most work items, and the most steps along K in all the tiles that are cut.
+const LIMIT: u32 = 1 << 31;
+
+/// A list of *items*, which the clusters (or blocks) of a launch take in turn.
+///
+/// The first few patches may be *cut*. Their steps along K are then laid end to end, and each of the
+/// first items takes an equal share of that line. Every other item is a whole patch.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Schedule {
+    pub(super) order: TileScheduler,
+    pub(super) batch_patches: FastDivmod,
+    pub(super) rows: u32,
+    pub(super) steps: u32,
+    pub(super) items: u32,
+    pub(super) cut: Cut,
+    pub(super) groups: Groups,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct Cut {
+    pub patches: u32,
+    pub items: u32,
+    /// The length of the line that each patch takes, which may be padded.
+    pub span: FastDivmod,
+    /// The length of the line that each item takes.
+    pub share: FastDivmod,
+    /// 1 if an item can reach from one patch into the next, and so have two pieces.
+    pub straddles: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct Groups {
+    /// Null if there are none.
+    pub sizes: *const u32,
+    pub count: u32,
+}
+
+/// How a schedule cuts its patches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pieces {
+    /// The patches that are cut.
+    pub patches: u32,
+    /// The most pieces that one of them has.
+    pub most: u32,
+    /// A bound on the pieces' [slots](Schedule::slots).
+    pub slots: u32,
+}
+
+impl Schedule {
+    /// The whole patches of `batches` matrices of this `extent`, each with `steps` along K, in bands
+    /// of `band_rows` rows. It is `None` if there are more than 2³¹ − 1.
+    pub fn new(
+        extent: MatrixCoord,
+        patch: MatrixCoord,
+        band_rows: u32,
+        steps: u32,
+        batches: u32,
+    ) -> Option<Self> {
+        let order = TileScheduler::new(extent.div_ceil(patch), band_rows / patch.row)?;
+        let one = FastDivmod::new(1);
+        Some(Self {
+            order,
+            batch_patches: FastDivmod::new(order.patches()),
+            rows: extent.row,
+            steps,
+            items: order.patches().checked_mul(batches).filter(|&items| items < LIMIT)?,
+            cut: Cut { patches: 0, items: 0, span: one, share: one, straddles: 0 },
+            groups: Groups { sizes: core::ptr::null(), count: 0 },
+        })
+    }
+
+    /// The patches of one matrix whose rows come in `count` groups, one after another. Each group is
+    /// a batch, and has patches of its own. Groups are cut off where the matrix ends.
+    ///
+    /// # Safety
+    /// `sizes` must be `count` numbers in global memory in each launch that uses the result.
+    pub unsafe fn grouped(
+        extent: MatrixCoord,
+        patch: MatrixCoord,
+        steps: u32,
+        sizes: *const u32,
+        count: u32,
+    ) -> Option<Self> {
+        let plain = Self::new(extent, patch, patch.row, steps, 1)?;
+        // Each group but the first can add one row of patches.
+        let more = extent.column.div_ceil(patch.column).checked_mul(count.saturating_sub(1))?;
+        let items = plain.items.checked_add(more).filter(|&items| items < LIMIT)?;
+        Some(Self { items, groups: Groups { sizes, count }, ..plain })
+    }
+
+    /// Cuts every patch into `slices` of equal length, or as many as have a step to do.
+    pub fn sliced(self, slices: u32) -> Option<Self> {
+        let share = self.steps.div_ceil(slices.max(1)).max(1);
+        self.cut(self.items, self.steps.next_multiple_of(share), share)
+    }
+
+    /// Cuts the patches that would leave some of the `workers` idle, so that all get the same work.
+    /// This is *stream-K*. No share is shorter than `least` steps.
+    pub fn streamed(self, workers: u32, least: u32) -> Option<Self> {
+        let (patches, workers) = (self.items % workers.max(1), workers.max(1));
+        let share = patches.checked_mul(self.steps)?.div_ceil(workers).max(least).max(1);
+        self.cut(patches, self.steps, share)
+    }
+
+    fn cut(self, patches: u32, span: u32, share: u32) -> Option<Self> {
+        if patches == 0 || share >= span || self.cut.patches > 0 || !self.groups.sizes.is_null() {
+            return Some(self);
+        }
+        let items = patches.checked_mul(span).filter(|&line| line < LIMIT)?.div_ceil(share);
+        let straddles = u32::from(!span.is_multiple_of(share));
+        let cut = Cut {
+            patches,
+            items,
+            span: FastDivmod::new(span),
+            share: FastDivmod::new(share),
+            straddles,
+        };
+        let items = (self.items - patches).checked_add(items).filter(|&items| items < LIMIT)?;
+        Some(Self { items, cut, ..self })
+    }
+
+    /// The number of items, or with groups a bound on it. More workers than this have nothing to do.
+    pub fn items(&self) -> u32 {
+        self.items
+    }
+
+    /// How it cuts its patches, if it cuts any.
+    #[inline(always)]
+    pub fn pieces(&self) -> Option<Pieces> {
+        let Cut { patches, items, span, share, straddles } = self.cut;
+        let most = share.div(span.divisor() - 1) + 1 + straddles;
+        (patches > 0).then_some(Pieces { patches, most, slots: items + straddles * patches })
+    }
+}

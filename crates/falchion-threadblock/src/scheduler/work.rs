@@ -1,0 +1,265 @@
+//! One block's walk over a schedule.
+
+use core::ops::Range;
+
+use falchion_arch::{cluster, global, thread};
+use falchion_core::MatrixCoord;
+
+use super::Schedule;
+
+/// Some steps along K of one tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Work {
+    /// The batch or group.
+    pub batch: u32,
+    /// Where the tile starts. In a cluster it can lie wholly outside the matrix.
+    pub corner: MatrixCoord,
+    /// Where the rows of the matrix, or of the group, end.
+    pub row_end: u32,
+    /// The steps to sum over.
+    pub steps: Range<u32>,
+    /// Which of the tile's pieces this is, unless it is the whole.
+    pub piece: Option<Piece>,
+}
+
+/// A part of a patch's sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Piece {
+    /// The patch's number among those that are cut.
+    pub patch: u32,
+    /// Its own place among the [slots](Schedule::slots) of the patch.
+    pub slot: u32,
+}
+
+/// The work of one block. See [`Schedule::worklist`].
+#[derive(Debug)]
+pub struct Worklist<'a> {
+    schedule: &'a Schedule,
+    tile: MatrixCoord,
+    cluster: MatrixCoord,
+    place: MatrixCoord,
+    item: u32,
+    workers: u32,
+    /// The steps of the item that earlier pieces took.
+    taken: u32,
+    /// The group that holds the last item, and where its rows and its items start.
+    group: u32,
+    group_row: u32,
+    group_item: u32,
+}
+
+impl Schedule {
+    /// The calling block's work, where a patch is `cluster` tiles of extent `tile`.
+    ///
+    /// The blocks of a cluster get the same work, each on its own tile.
+    #[inline(always)]
+    pub fn worklist(&self, tile: MatrixCoord, cluster: MatrixCoord) -> Worklist<'_> {
+        // A shift, where reading the cluster's own index takes a floating-point division.
+        let blocks = cluster.row * cluster.column;
+        let rank = if blocks > 1 { cluster::block_rank() } else { 0 };
+        let (worker, workers) = (thread::block_idx_x() / blocks, thread::grid_dim_x() / blocks);
+        self.worklist_of(worker, workers, tile, cluster, place_in_cluster(rank, cluster))
+    }
+
+    #[inline(always)]
+    fn worklist_of(
+        &self,
+        worker: u32,
+        workers: u32,
+        tile: MatrixCoord,
+        cluster: MatrixCoord,
+        place: MatrixCoord,
+    ) -> Worklist<'_> {
+        Worklist {
+            schedule: self,
+            tile,
+            cluster,
+            place,
+            item: worker,
+            workers,
+            taken: 0,
+            group: 0,
+            group_row: 0,
+            group_item: 0,
+        }
+    }
+
+    /// The batch of the patch with this number, and its place there, counted in patches.
+    #[inline(always)]
+    pub fn locate(&self, patch: u32) -> (u32, MatrixCoord) {
+        let (batch, index) = self.batch_patches.divmod(patch);
+        (batch, self.order.patch(index))
+    }
+
+    /// The slots of a cut patch's pieces, in the order of K. No two pieces of a schedule share one.
+    #[inline(always)]
+    pub fn slots(&self, patch: u32) -> Range<u32> {
+        let (cut, span) = (&self.cut, self.cut.span.divisor());
+        let slot = |step| cut.share.div(patch * span + step) + cut.straddles * patch;
+        slot(0)..slot(span - 1) + 1
+    }
+}
+
+impl Iterator for Worklist<'_> {
+    type Item = Work;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Work> {
+        let Schedule { cut, groups, items, rows, steps, .. } = self.schedule;
+        if self.item >= *items {
+            return None;
+        }
+        if !groups.sizes.is_null() {
+            return self.next_in_group();
+        }
+        let (patch, steps, piece) = if self.item < cut.items {
+            self.next_piece()
+        } else {
+            let patch = self.item - cut.items + cut.patches;
+            self.item += self.workers;
+            (patch, 0..*steps, None)
+        };
+        let (batch, place) = self.schedule.locate(patch);
+        Some(Work { batch, corner: self.corner(place), row_end: *rows, steps, piece })
+    }
+}
+
+impl Worklist<'_> {
+    /// What [`next`](Iterator::next) will return. The compiler does not see that, so between the two
+    /// calls the work takes no registers.
+    #[inline(always)]
+    pub fn peek(&self) -> Option<Work> {
+        Self { item: thread::opaque(self.item), ..*self }.next()
+    }
+
+    #[inline(always)]
+    fn next_piece(&mut self) -> (u32, Range<u32>, Option<Piece>) {
+        let (schedule, cut, item) = (self.schedule, &self.schedule.cut, self.item);
+        let (share, span) = (cut.share.divisor(), cut.span.divisor());
+        let (patch, first) = cut.span.divmod(item * share + self.taken);
+        let length = (share - self.taken).min(span - first);
+        self.taken += length;
+        if self.taken == share || patch + 1 == cut.patches {
+            (self.item, self.taken) = (item + self.workers, 0);
+        }
+        let piece = Piece { patch, slot: item + cut.straddles * patch };
+        (patch, first..(first + length).min(schedule.steps), Some(piece))
+    }
+
+    /// A group's patches are walked column by column, since those of a column share their part of B.
+    #[inline(always)]
+    fn next_in_group(&mut self) -> Option<Work> {
+        let Schedule { groups, order, rows, steps, .. } = self.schedule;
+        while self.group < groups.count {
+            // SAFETY: whoever made the schedule vouched for the sizes.
+            let size = unsafe { global::load(groups.sizes.add(self.group as usize)) };
+            let size = size.min(rows - self.group_row);
+            let down = size.div_ceil(self.tile.row * self.cluster.row);
+            let index = self.item - self.group_item;
+            if index < down * order.columns() {
+                self.item += self.workers;
+                let corner = self.corner(MatrixCoord::new(index % down, index / down));
+                return Some(Work {
+                    batch: self.group,
+                    corner: corner + MatrixCoord::new(self.group_row, 0),
+                    row_end: self.group_row + size,
+                    steps: 0..*steps,
+                    piece: None,
+                });
+            }
+            self.group += 1;
+            self.group_row += size;
+            self.group_item += down * order.columns();
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn corner(&self, patch: MatrixCoord) -> MatrixCoord {
+        (patch * self.cluster + self.place) * self.tile
+    }
+}
+
+/// The tile that the block of this `rank` has in its cluster's patch. Ranks run down the columns.
+#[inline(always)]
+pub fn place_in_cluster(rank: u32, cluster: MatrixCoord) -> MatrixCoord {
+    MatrixCoord::new(rank % cluster.row, rank / cluster.row % cluster.column)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+
+    const ONE: MatrixCoord = MatrixCoord::new(1, 1);
+
+    fn all_work(schedule: &Schedule, workers: u32) -> Vec<Vec<Work>> {
+        let list = |worker| schedule.worklist_of(worker, workers, ONE, ONE, MatrixCoord::new(0, 0));
+        (0..workers).map(|worker| list(worker).collect()).collect()
+    }
+
+    /// Every step of every patch is done once, by pieces that are numbered along K in their own slots.
+    fn check(schedule: &Schedule, workers: u32, patches: u32, steps: u32) {
+        let mut tiles: BTreeMap<_, Vec<Work>> = BTreeMap::new();
+        for work in all_work(schedule, workers).concat() {
+            tiles.entry((work.batch, work.corner.row, work.corner.column)).or_default().push(work);
+        }
+        assert_eq!(tiles.len() as u32, patches, "{schedule:?}");
+        let mut slots = BTreeSet::new();
+        for mut works in tiles.into_values() {
+            works.sort_by_key(|work| work.steps.start);
+            assert!(works.iter().flat_map(|work| work.steps.clone()).eq(0..steps), "{schedule:?}");
+            for (index, work) in (0..).zip(&works) {
+                let Some(piece) = work.piece else {
+                    assert_eq!(works.len(), 1);
+                    continue;
+                };
+                let (pieces, own) = (schedule.pieces().unwrap(), schedule.slots(piece.patch));
+                assert_eq!(
+                    (piece.slot - own.start, own.len()),
+                    (index, works.len()),
+                    "{schedule:?}"
+                );
+                assert!(piece.patch < pieces.patches && own.len() <= pieces.most as usize);
+                assert!(piece.slot < pieces.slots && slots.insert(piece.slot));
+            }
+        }
+    }
+
+    #[test]
+    fn every_step_is_done_once() {
+        for case in 0..3 * 4 * 14 * 7 {
+            let (batches, rows, steps, workers) =
+                (1 + case % 3, 1 + case / 3 % 4, case / 12 % 14, 1 + case / 168);
+            let whole = Schedule::new(MatrixCoord::new(rows, 2), ONE, 3, steps, batches).unwrap();
+            let cuts = [
+                whole.sliced(workers + 1),
+                whole.sliced(100),
+                whole.streamed(workers, 1),
+                whole.streamed(9, 2),
+            ];
+            for schedule in cuts.into_iter().chain([Some(whole)]) {
+                check(&schedule.unwrap(), workers, batches * rows * 2, steps);
+            }
+        }
+    }
+
+    #[test]
+    fn stream_k_gives_all_workers_the_same() {
+        let schedule = Schedule::new(MatrixCoord::new(3, 3), ONE, 3, 100, 1).unwrap();
+        for works in all_work(&schedule.streamed(4, 1).unwrap(), 4) {
+            assert_eq!(works.iter().map(|work| work.steps.len()).sum::<usize>(), 225);
+        }
+    }
+
+    #[test]
+    fn too_many_items_are_refused() {
+        let schedule =
+            |batches| Schedule::new(MatrixCoord::new(1 << 10, 1 << 10), ONE, 8, 64, batches);
+        assert!(schedule(1 << 11).is_none());
+        assert!(schedule(1 << 5).unwrap().sliced(2).is_none());
+    }
+}

@@ -1,0 +1,163 @@
+//! Describing a plan, and making it.
+
+use std::marker::PhantomData;
+use std::sync::Mutex;
+
+use falchion_core::Stored;
+use falchion_gemm::{Error, Math, Split, load_repacking};
+use falchion_layout::Matrix;
+use falchion_runtime::Buffer;
+
+use super::shape::{Shape, Storage, VECTOR_BYTES};
+use super::{ShapePlan, routes};
+use crate::Handle;
+
+/// A [`ShapePlan`] in the making, from [`Handle::plan`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "nothing is planned until `build`"]
+pub struct ShapePlanBuilder<'a, A, B, D> {
+    handle: &'a Handle,
+    shape: Shape,
+    is_batch_invariant: bool,
+    has_workspace: bool,
+    types: PhantomData<(A, B, D)>,
+}
+
+impl Handle {
+    /// Starts a plan for an A of up to `max_m` rows times a B of `k` by `n`.
+    ///
+    /// The defaults are those of a linear layer, y = x·Wᵀ: A and D are row-major and B is column-major,
+    /// all are packed, and A and B start at multiples of 16 bytes.
+    pub fn plan<A: Stored, B: Stored, D: Stored>(
+        &self,
+        max_m: usize,
+        n: usize,
+        k: usize,
+    ) -> ShapePlanBuilder<'_, A, B, D> {
+        let packed = |element, order, alignment| Storage { element, order, ld: None, alignment };
+        let shape = Shape {
+            max_m,
+            n,
+            k,
+            matrices: [
+                packed(A::ELEMENT, Matrix::RowMajor, VECTOR_BYTES),
+                packed(B::ELEMENT, Matrix::ColumnMajor, VECTOR_BYTES),
+                packed(D::ELEMENT, Matrix::RowMajor, size_of::<D>()),
+            ],
+            conjugates: [false; 2],
+            math: Math::Standard,
+            split: None,
+            multiprocessors: None,
+        };
+        ShapePlanBuilder {
+            handle: self,
+            shape,
+            is_batch_invariant: false,
+            has_workspace: true,
+            types: PhantomData,
+        }
+    }
+}
+
+impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
+    /// Sets the orders of A, B and D. C may always have either.
+    pub fn orders(mut self, a: Matrix, b: Matrix, d: Matrix) -> Self {
+        for (matrix, order) in self.shape.matrices.iter_mut().zip([a, b, d]) {
+            matrix.order = order;
+        }
+        self
+    }
+
+    /// Sets the leading dimension of A. Without it A is packed, so if it is column-major that is m.
+    pub fn lda(mut self, ld: usize) -> Self {
+        self.shape.matrices[0].ld = Some(ld);
+        self
+    }
+
+    /// Sets the leading dimension of B. Without it B is packed.
+    pub fn ldb(mut self, ld: usize) -> Self {
+        self.shape.matrices[1].ld = Some(ld);
+        self
+    }
+
+    /// Sets the leading dimension of D. Without it D is packed, so if it is column-major that is m.
+    pub fn ldd(mut self, ld: usize) -> Self {
+        self.shape.matrices[2].ld = Some(ld);
+        self
+    }
+
+    /// Says whether A, and whether B, may start at any element. The workspace then has room to repack it.
+    pub fn misaligned(mut self, a: bool, b: bool) -> Self {
+        for (input, is_misaligned) in self.shape.matrices.iter_mut().zip([a, b]) {
+            input.alignment = if is_misaligned { input.unit_bytes() } else { VECTOR_BYTES };
+        }
+        self
+    }
+
+    /// Says whether to conjugate A, and whether B. Real elements stay as they are.
+    pub fn conjugate(mut self, a: bool, b: bool) -> Self {
+        self.shape.conjugates = [a, b];
+        self
+    }
+
+    /// Chooses other arithmetic than the standard one, such as [`Math::Tf32`].
+    pub fn math(mut self, math: Math) -> Self {
+        self.shape.math = math;
+        self
+    }
+
+    /// Cuts K in this way for every m, instead of the ones that are expected to be fastest.
+    pub fn split(mut self, split: Split) -> Self {
+        self.shape.split = Some(split);
+        self
+    }
+
+    /// Occupies at most this many multiprocessors with the product, to leave the others to other work.
+    pub fn multiprocessors(mut self, limit: u32) -> Self {
+        self.shape.multiprocessors = Some(limit);
+        self
+    }
+
+    /// Makes the bits of a row of D depend neither on m nor on the row's place.
+    ///
+    /// Every m then gets the same tiled kernel and the same slices of K, which is slower for some.
+    /// Another plan, even one that differs only in its largest m, may give other bits.
+    pub fn batch_invariant(self) -> Self {
+        Self { is_batch_invariant: true, ..self }
+    }
+
+    /// Gives the plan no workspace of its own, so that many plans can share one that their runs
+    /// [bring](super::PlannedGemm::workspace).
+    pub fn without_workspace(self) -> Self {
+        Self { has_workspace: false, ..self }
+    }
+
+    /// Chooses the kernels, has the driver compile them, and allocates the workspace.
+    ///
+    /// It waits for that on a stream of its own, so do not call it while capturing a graph.
+    pub fn build(self) -> Result<ShapePlan<A, B, D>, Error> {
+        let (Self { handle, shape, .. }, device) = (self, self.handle.device());
+        shape.validate()?;
+        let routes = match self.is_batch_invariant {
+            true => vec![routes::invariant(handle, &shape)?],
+            false => routes::fastest(handle, &shape)?,
+        };
+        let workspace_bytes = routes.iter().map(|route| route.workspace_bytes).fold(0, usize::max);
+
+        let stream = device.new_stream()?;
+        let workspace = self.has_workspace.then(|| Buffer::zeros(&stream, workspace_bytes));
+        let workspace = workspace.transpose()?.map(Mutex::new);
+        for route in routes.iter().filter(|route| !route.is_empty) {
+            route.choice.kernel.load(device)?;
+        }
+        for (input, storage) in shape.matrices[..2].iter().enumerate() {
+            if routes.iter().any(|route| route.repacks[input]) {
+                load_repacking(storage.element, &stream)?;
+            }
+        }
+        // The first run may be in a capture, which cannot wait for the allocation.
+        stream.synchronize()?;
+        let device = device.clone();
+        Ok(ShapePlan { device, shape, routes, workspace_bytes, workspace, types: PhantomData })
+    }
+}

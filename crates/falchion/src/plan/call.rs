@@ -1,0 +1,78 @@
+//! One run of a plan.
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use falchion_core::Stored;
+use falchion_gemm::{Error, Operand, Problem, Scalar};
+use falchion_runtime::{self as runtime, Buffer, Device, MatrixView, SliceMut, Stream};
+
+use super::routes::Route;
+use crate::Launched;
+
+/// D = α·A·B + β·C by a [`ShapePlan`](super::ShapePlan), ready to run, where C and D hold `T`.
+///
+/// As in BLAS, C is not read when β is 0, nor A and B when α is 0.
+#[derive(Debug)]
+#[must_use = "nothing is computed until `run`"]
+pub struct PlannedGemm<'a, T> {
+    pub(super) device: &'a Device,
+    pub(super) route: Result<&'a Route, Error>,
+    pub(super) problem: Problem<'a>,
+    pub(super) workspace_bytes: usize,
+    pub(super) own: Option<&'a Mutex<Buffer<u8>>>,
+    pub(super) lent: Option<SliceMut<'a, u8>>,
+    pub(super) output: PhantomData<T>,
+}
+
+impl<'a, T: Stored> PlannedGemm<'a, T> {
+    /// Scales the product. The default is 1.
+    pub fn alpha(self, alpha: impl Into<Scalar<'a>>) -> Self {
+        Self { problem: self.problem.alpha(alpha), ..self }
+    }
+
+    /// Scales C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
+    pub fn beta(self, beta: impl Into<Scalar<'a>>) -> Self {
+        Self { problem: self.problem.beta(beta), ..self }
+    }
+
+    /// Adds a matrix to the product. Without it, C is what D holds before.
+    pub fn c(self, c: MatrixView<'a, T>) -> Self {
+        Self { problem: self.problem.c(c), ..self }
+    }
+
+    /// Uses this memory in place of the plan's own. Whatever m is, it needs the plan's
+    /// [`workspace_bytes`](super::ShapePlan::workspace_bytes), aligned to 16. It may hold anything.
+    pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
+        Self { lent: Some(workspace), ..self }
+    }
+
+    /// Queues it on `stream`, or says how it differs from what was planned.
+    pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
+        let Route { choice, workspace_bytes, .. } = self.route?;
+        if stream.device() != self.device {
+            return Err(runtime::Error::WrongDevice("stream").into());
+        }
+        // A workspace that is too small for some m is refused for all, so that it is noticed early.
+        let has = match (&self.lent, self.own) {
+            (Some(lent), _) => lent.as_slice().len(),
+            (None, Some(_)) => self.workspace_bytes,
+            (None, None) => 0,
+        };
+        if has < self.workspace_bytes {
+            return Err(Error::too_short(Operand::Workspace, has, self.workspace_bytes));
+        }
+        let mut locked;
+        let workspace = match (self.lent, self.own) {
+            (Some(lent), _) => lent,
+            (None, Some(own)) if *workspace_bytes > 0 => {
+                locked = own.lock().unwrap_or_else(PoisonError::into_inner);
+                locked.as_mut_slice()
+            }
+            // SAFETY: it has no bytes. A problem that is lent even this never allocates.
+            _ => unsafe { SliceMut::from_raw(ptr::dangling_mut(), 0) },
+        };
+        Launched::run(choice.kernel, choice.impose(self.problem).workspace(workspace), stream)
+    }
+}

@@ -1,0 +1,202 @@
+//! Which kernel runs each range of m, and how much workspace that takes.
+
+use std::{iter, ptr};
+
+use falchion_gemm::{Error, GemmKernel, Operand, Plan, Problem, Split};
+use falchion_layout::Matrix;
+use falchion_runtime::Device;
+
+use super::shape::{Shape, VECTOR_BYTES};
+use crate::Handle;
+
+/// The rows of the smallest tile. Below it ranges double, and above it they end where tiles do.
+const TILE_ROWS: usize = 64;
+
+/// No GPU runs more blocks than this on one multiprocessor.
+const MOST_RESIDENT_BLOCKS: usize = 32;
+
+/// All that decides the order in which a product's terms are added.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choice {
+    pub kernel: &'static GemmKernel,
+    split: Split,
+    is_transposed: bool,
+}
+
+/// The way to run every m after the previous route's, up to `last`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Route {
+    pub last: usize,
+    pub choice: Choice,
+    /// The most that any of them needs.
+    pub workspace_bytes: usize,
+    /// Whether any of them repacks A, and B.
+    pub repacks: [bool; 2],
+    /// Whether D is empty in all of them.
+    pub is_empty: bool,
+}
+
+/// For each range of m, what the handle would choose at its end.
+pub(super) fn fastest(handle: &Handle, shape: &Shape) -> Result<Vec<Route>, Error> {
+    let mut ranges: Vec<(usize, Choice)> = Vec::new();
+    for last in range_ends(shape.max_m) {
+        let choice = Choice::new(shape, handle.choose(&shape.problem(last))?);
+        ranges.pop_if(|(_, previous)| *previous == choice);
+        ranges.push((last, choice));
+    }
+    let firsts = iter::once(0).chain(ranges.iter().map(|(last, _)| last + 1));
+    let route =
+        |(first, &(last, choice))| Route::new(shape, [first, last], choice, handle.device());
+    firsts.zip(&ranges).map(route).collect()
+}
+
+/// One route for all m, which gives a row the same bits whatever the other rows are.
+///
+/// Of the choices that are the best for some m, it takes the one that loses least on the others.
+pub(super) fn invariant(handle: &Handle, shape: &Shape) -> Result<Route, Error> {
+    if shape.split == Some(Split::Stream) {
+        return Err(Error::InvalidOption("stream-K is not batch-invariant"));
+    }
+    let (handle, is_transposed) = (handle.tiled(), shape.matrices[2].order == Matrix::ColumnMajor);
+    let (mut choices, mut least_costs) = (Vec::new(), Vec::new());
+    for m in range_ends(shape.max_m) {
+        let problem = || shape.problem(m).transposed(is_transposed);
+        let best = handle.choose(&problem())?;
+        let plain = handle.choose(&problem().split(shape.split.unwrap_or(Split::None)))?;
+        least_costs.push((m, best.1.cost().max(1.0)));
+        for choice in [best, plain].map(|chosen| Choice::new(shape, chosen)) {
+            if choice.split != Split::Stream && !choices.contains(&choice) {
+                choices.push(choice);
+            }
+        }
+    }
+    let loss = |choice: &Choice| -> f64 {
+        let cost = |m| choice.plan(shape, m, handle.device()).map_or(f64::MAX, |plan| plan.cost());
+        least_costs.iter().map(|&(m, least)| cost(m) / least).sum()
+    };
+    let scored = choices.into_iter().map(|choice| (loss(&choice), choice));
+    let best = scored.min_by(|first, second| first.0.total_cmp(&second.0));
+    let (_, choice) = best.expect("m = 0 gives a choice without stream-K");
+    Route::new(shape, [0, shape.max_m], choice, handle.device())
+}
+
+/// 0, 1, 2, 4 and so on up to a tile, and then whole tiles in steps of at most an eighth.
+fn range_ends(max_m: usize) -> impl Iterator<Item = usize> {
+    iter::successors(Some(0), move |&m: &usize| {
+        let step = if m < TILE_ROWS { m.max(1) } else { TILE_ROWS.max(1 << (m / 8).ilog2()) };
+        (m < max_m).then_some(max_m.min(m + step))
+    })
+}
+
+impl Choice {
+    fn new(shape: &Shape, (kernel, plan): (&'static GemmKernel, Plan)) -> Self {
+        // A split that was asked for may cut nothing at this m, and still cut at others.
+        Self {
+            kernel,
+            split: shape.split.unwrap_or(plan.split()),
+            is_transposed: plan.is_transposed(),
+        }
+    }
+
+    /// Leaves the kernel nothing to decide about `problem`.
+    pub fn impose<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
+        problem.split(self.split).transposed(self.is_transposed)
+    }
+
+    fn plan(&self, shape: &Shape, m: usize, device: &Device) -> Result<Plan, Error> {
+        self.kernel.plan(&self.impose(shape.problem(m)), device)
+    }
+
+    /// The rows of D that one cluster takes.
+    fn patch_rows(&self) -> usize {
+        let description = self.kernel.description();
+        let patch = description.tile.mn() * description.cluster;
+        (if self.is_transposed { patch.column } else { patch.row }) as usize
+    }
+}
+
+impl PartialEq for Choice {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.kernel, other.kernel)
+            && (self.split, self.is_transposed) == (other.split, other.is_transposed)
+    }
+}
+
+impl Route {
+    /// Plans only those m that can need the most workspace:
+    ///
+    /// - Partial sums depend on m through its number of patches alone. With slices they grow with it,
+    ///   and with stream-K they repeat, in a period of at most the clusters that run at once.
+    /// - A copy grows with m. Whether one is needed depends on m modulo 16, and on whether m is 1.
+    fn new(
+        shape: &Shape,
+        [first, last]: [usize; 2],
+        choice: Choice,
+        device: &Device,
+    ) -> Result<Self, Error> {
+        let period = match choice.split {
+            Split::Stream => MOST_RESIDENT_BLOCKS * device.multiprocessors() as usize,
+            _ => 1,
+        };
+        let rows = choice.patch_rows();
+        let patch_ends = (first.div_ceil(rows)..=last.div_ceil(rows)).rev().take(period + 1);
+        let suspects = patch_ends
+            .map(|patches| last.min(patches * rows))
+            .flat_map(|end| end.saturating_sub(VECTOR_BYTES - 1)..=end)
+            .chain([1]);
+
+        let mut route =
+            Self { last, choice, workspace_bytes: 0, repacks: [false; 2], is_empty: true };
+        for m in suspects.filter(|m| (first..=last).contains(m)) {
+            let plan = choice.plan(shape, m, device)?;
+            route.workspace_bytes = route.workspace_bytes.max(plan.workspace_bytes());
+            route.repacks[0] |= plan.repacks(Operand::A);
+            route.repacks[1] |= plan.repacks(Operand::B);
+            route.is_empty &= plan.is_empty();
+        }
+        Ok(route)
+    }
+}
+
+#[cfg(all(test, feature = "f32", feature = "bf16"))]
+mod tests {
+    use falchion_arch::Arch;
+    use falchion_core::bf16;
+    use falchion_layout::Matrix::{ColumnMajor, RowMajor};
+
+    use super::*;
+
+    #[test]
+    fn the_workspace_is_that_of_the_worst_m() {
+        let device = Device::emulator();
+        for case in 0..3 * 8 * 4 * 3 {
+            let arch = [Arch::Sm75, Arch::Sm80, Arch::Sm90a][case % 3];
+            let [a, b, d] = [1, 2, 4].map(|bit| [RowMajor, ColumnMajor][(case / 3 / bit) % 2]);
+            let (n, k) = [(1, 512), (8, 35), (264, 4096), (1000, 2051)][case / 24 % 4];
+            let handle = Handle::new(&device).unwrap().up_to(arch);
+            let builder = handle.plan::<bf16, bf16, bf16>(1100, n, k).orders(a, b, d);
+            let builder = match case / 96 {
+                0 => builder,
+                1 => builder.split(Split::Stream).misaligned(true, false),
+                _ => builder.batch_invariant(),
+            };
+            let plan = builder.without_workspace().build().unwrap();
+            let mut first = 0;
+            for route in &plan.routes {
+                let needs =
+                    |m| route.choice.plan(&plan.shape, m, &device).unwrap().workspace_bytes();
+                let most = (first..=route.last).map(needs).max();
+                assert_eq!(most, Some(route.workspace_bytes), "case {case}: {route:?}");
+                first = route.last + 1;
+            }
+            assert_eq!(first, 1101);
+        }
+    }
+
+    #[test]
+    fn there_are_few_ranges() {
+        assert!(range_ends(200).eq([0, 1, 2, 4, 8, 16, 32, 64, 128, 192, 200]));
+        assert!(range_ends(0).eq([0]));
+        assert!(range_ends(falchion_gemm::MAX_EXTENT).count() < 200);
+    }
+}

@@ -1,0 +1,149 @@
+//! What all the problems of a plan have in common.
+
+use std::ptr;
+
+use falchion_core::{ElementType, Stored};
+use falchion_gemm::{Error, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Split};
+use falchion_layout::Matrix;
+use falchion_runtime::MatrixView;
+
+/// Tiled kernels read their inputs in vectors of this many bytes.
+pub(super) const VECTOR_BYTES: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub max_m: usize,
+    pub n: usize,
+    /// In elements, even if several share a byte.
+    pub k: usize,
+    /// A, B and D.
+    pub matrices: [Storage; 3],
+    pub conjugates: [bool; 2],
+    pub math: Math,
+    pub split: Option<Split>,
+    pub multiprocessors: Option<u32>,
+}
+
+/// How a matrix lies in memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Storage {
+    pub element: ElementType,
+    pub order: Matrix,
+    /// `None` if it is packed.
+    pub ld: Option<usize>,
+    /// The bytes that its address is a multiple of.
+    pub alignment: usize,
+}
+
+impl Shape {
+    /// Checks what a [`Problem`] would not, or would not say as clearly.
+    pub fn validate(&self) -> Result<(), Error> {
+        if self.max_m.max(self.n).max(self.k) > MAX_EXTENT {
+            return Err(Error::TooLarge(self.max_m, self.n, self.k));
+        }
+        if !self.matrices[..2].iter().all(|input| self.k.is_multiple_of(input.unit_elements())) {
+            return Err(Error::InvalidOption("k must fill whole bytes of A and B"));
+        }
+        let operands = [Operand::A, Operand::B, Operand::D].into_iter().zip(self.matrices);
+        for ((operand, storage), extent) in operands.zip(self.extents(self.max_m)) {
+            let (has, needs) = (storage.ld(extent), storage.line(extent));
+            if has < needs {
+                let property = "leading dimension";
+                return Err(Error::Mismatch { operand, property, has, needs });
+            }
+        }
+        Ok(())
+    }
+
+    /// The problem with `m` rows, at the least aligned addresses allowed. It must never run.
+    pub fn problem(&self, m: usize) -> Problem<'static> {
+        let extents = self.extents(m);
+        let [a, b, d] = [0, 1, 2].map(|index| self.matrices[index].nowhere(extents[index]));
+        // SAFETY: it is only planned.
+        self.with_options(unsafe { Problem::from_raw([a, b], None, d, 1) })
+    }
+
+    pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
+        let mut problem = problem.math(self.math).conjugate(self.conjugates[0], self.conjugates[1]);
+        if let Some(split) = self.split {
+            problem = problem.split(split);
+        }
+        match self.multiprocessors {
+            Some(limit) => problem.multiprocessors(limit),
+            None => problem,
+        }
+    }
+
+    /// Says how the matrices differ from the planned ones, if they do.
+    pub fn check<A: Stored, B: Stored, D: Stored>(
+        &self,
+        a: MatrixView<'_, A>,
+        b: MatrixView<'_, B>,
+        d: MatrixView<'_, D>,
+    ) -> Result<(), Error> {
+        if a.rows() > self.max_m {
+            return Err(Error::TooManyRows(a.rows(), self.max_m));
+        }
+        let extents = self.extents(a.rows());
+        self.matrices[0].check(Operand::A, a, extents[0])?;
+        self.matrices[1].check(Operand::B, b, extents[1])?;
+        self.matrices[2].check(Operand::D, d, extents[2])
+    }
+
+    /// Those of A, B and D, in stored units.
+    fn extents(&self, m: usize) -> [[usize; 2]; 3] {
+        let depth = |input: usize| self.k / self.matrices[input].unit_elements();
+        [[m, depth(0)], [depth(1), self.n], [m, self.n]]
+    }
+}
+
+impl Storage {
+    pub fn unit_bytes(&self) -> usize {
+        self.element.bits().div_ceil(8) as usize
+    }
+
+    fn unit_elements(&self) -> usize {
+        8u32.div_ceil(self.element.bits()) as usize
+    }
+
+    fn line(&self, [rows, columns]: [usize; 2]) -> usize {
+        if self.order == Matrix::RowMajor { columns } else { rows }
+    }
+
+    fn ld(&self, extent: [usize; 2]) -> usize {
+        self.ld.unwrap_or(self.line(extent))
+    }
+
+    fn nowhere(&self, extent: [usize; 2]) -> RawMatrix {
+        let start = ptr::without_provenance(self.alignment);
+        RawMatrix::new(self.element, start, extent, self.order, self.ld(extent))
+    }
+
+    fn check<T: Stored>(
+        &self,
+        operand: Operand,
+        view: MatrixView<'_, T>,
+        extent @ [rows, columns]: [usize; 2],
+    ) -> Result<(), Error> {
+        let require = |property, has, needs| match has == needs {
+            true => Ok(()),
+            false => Err(Error::Mismatch { operand, property, has, needs }),
+        };
+        require("number of rows", view.rows(), rows)?;
+        require("number of columns", view.columns(), columns)?;
+        let ld = self.ld(extent);
+        let [down, across] = if self.order == Matrix::RowMajor { [ld, 1] } else { [1, ld] };
+        // The stride of an axis of length 1 means nothing.
+        if rows > 1 {
+            require("row stride", view.row_stride(), down)?;
+        }
+        if columns > 1 {
+            require("column stride", view.column_stride(), across)?;
+        }
+        if rows == 0 || columns == 0 {
+            return Ok(());
+        }
+        let alignment = 1 << (view.address() | self.alignment as u64).trailing_zeros();
+        require("alignment in bytes", alignment, self.alignment)
+    }
+}
