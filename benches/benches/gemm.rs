@@ -7,9 +7,12 @@ use anyhow::Result;
 use bytemuck::Pod;
 use criterion::{Criterion, SamplingMode};
 use falchion::numbers::{Element, ElementType, c32, c64, e4m3};
-use falchion::{Device, Handle, Stream, bf16, f16};
+use falchion::{Buffer, Device, Handle, Stream, bf16, f16};
 use falchion_benches::suite::{self, Row};
 use falchion_benches::{Contest, median};
+
+/// Enough to repack the inputs of the largest `ragged` row.
+const WORKSPACE_BYTES: usize = 128 << 20;
 
 /// The median seconds of a call.
 struct Outcome {
@@ -24,6 +27,7 @@ fn main() -> Result<()> {
     let context = cudarc::driver::CudaContext::new(0)?;
     context.bind_to_thread()?;
     let (handle, stream) = (Handle::new(&device)?, device.new_stream()?);
+    let mut workspace = Buffer::zeros(&stream, WORKSPACE_BYTES)?;
     let mut criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_secs(4))
@@ -41,7 +45,7 @@ fn main() -> Result<()> {
             ElementType::C64 => measure::<c64, c64>,
             other => unreachable!("the suite has no row of {other}"),
         };
-        measure(&mut criterion, &handle.clone().up_to(row.newest), &stream, row)
+        measure(&mut criterion, &handle.clone().up_to(row.newest), &mut workspace, &stream, row)
     };
     let outcomes: Vec<Outcome> = suite::rows().into_iter().filter_map(measure).collect();
     report(&device, &outcomes);
@@ -52,13 +56,20 @@ fn main() -> Result<()> {
 fn measure<T: Element + Pod, D: Element + Pod>(
     criterion: &mut Criterion,
     handle: &Handle,
+    workspace: &mut Buffer<u8>,
     stream: &Stream,
     row: Row,
 ) -> Option<Outcome> {
-    let prepare = || {
+    let mut prepare = || {
         let mut contest = Contest::<T, D>::new(stream, row)?;
         contest.enter(|(a, b, d)| {
-            Ok(handle.gemm(a, b, d).math(row.math()).run(stream).map(drop)?)
+            Ok(handle
+                .gemm(a, b, d)
+                .math(row.math())
+                .batched(row.batches, row.strides())
+                .workspace(workspace.as_mut_slice())
+                .run(stream)
+                .map(drop)?)
         })?;
         anyhow::Ok(contest)
     };

@@ -48,12 +48,12 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             let random =
                 |len, seed| anyhow::Ok(Buffer::from_slice(stream, &normal.matrix(1, len, seed)?)?);
             Ok((
-                random(m * k, 2 * index)?,
-                random(k * n, 2 * index + 1)?,
-                Buffer::zeros(stream, m * n)?,
+                random(row.batches * m * k, 2 * index)?,
+                random(row.batches * k * n, 2 * index + 1)?,
+                Buffer::zeros(stream, row.batches * m * n)?,
             ))
         };
-        let count = ROTATION_BYTES.div_ceil((m + n) * k * size_of::<T>());
+        let count = ROTATION_BYTES.div_ceil(row.batches * (m + n) * k * size_of::<T>());
         let sets = (0..count as u64).map(set).collect::<Result<_>>()?;
         let mut contest = Self {
             stream,
@@ -126,9 +126,11 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             d.as_mut_slice().copy_from(self.stream, &zeros)?;
         }
         self.time(graph)?;
+        let by = self.row.strides();
         for set in &mut self.sets {
             let (a, b, d) = operands(&self.row, set)?;
-            let reference = falchion_reference::Gemm::new(a, b);
+            let reference = falchion_reference::Gemm::new(a, b)
+                .batches(self.row.batches, [by.a, by.b, by.c, by.d]);
             let reference = match self.row.element {
                 ElementType::Tf32 => reference.round_to_tf32(Ties::ToEven),
                 ElementType::E4m3 => reference.accumulator(Accumulator::PromotedFp8),

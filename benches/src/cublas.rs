@@ -66,6 +66,7 @@ impl Types {
 }
 
 impl Peer {
+    /// Asks the heuristic for its choices for `row`.
     pub fn new(stream: &Stream, row: &Row) -> Result<Self> {
         let ([m, n, k], [order_a, order_b]) = (row.size.map(|side| side as u64), row.orders());
         let Types { input, output, compute, scale, one } = Types::of(row.element)?;
@@ -91,6 +92,22 @@ impl Peer {
             describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, order_a, m, k)?,
             lt::create_matrix_layout(output, n, m, n as i64)?,
         ];
+        let strides = row.strides();
+        for (layout, stride) in layouts.into_iter().zip([strides.b, strides.a, strides.d]) {
+            use sys::cublasLtMatrixLayoutAttribute_t::*;
+            let (count, stride) = (row.batches as i32, stride as i64);
+            let set = lt::set_matrix_layout_attribute;
+            // SAFETY: the attributes are integers of these sizes.
+            unsafe {
+                set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, (&raw const count).cast(), 4)?;
+                set(
+                    layout,
+                    CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                    (&raw const stride).cast(),
+                    8,
+                )?;
+            }
+        }
         let (handle, workspace) = (lt::create_handle()?, Buffer::zeros(stream, WORKSPACE_BYTES)?);
         let mut peer = Self { handle, operation, layouts, one, algorithms: Vec::new(), workspace };
         peer.algorithms = peer.heuristic_choices()?;
@@ -98,6 +115,7 @@ impl Peer {
         Ok(peer)
     }
 
+    /// How many algorithms there are.
     pub fn choices(&self) -> usize {
         self.algorithms.len()
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use falchion::layout::Matrix;
 use falchion::numbers::ElementType;
-use falchion::{Arch, Math};
+use falchion::{Arch, BatchStrides, Math};
 
 /// One problem: packed matrices, with D row-major.
 #[derive(Clone, Copy, Debug)]
@@ -17,12 +17,14 @@ pub struct Row {
     pub layout: &'static str,
     /// m, n and k.
     pub size: [usize; 3],
+    /// The number of products, which follow each other in memory.
+    pub batches: usize,
     /// The newest generation of kernel that Falchion may use.
     pub newest: Arch,
 }
 
-/// The groups that the catalogue can run whole: one product with no fused operation.
-const GROUPS: [&str; 6] = ["large", "medium", "decode", "ragged", "deep", "types"];
+/// The groups that the catalogue can run whole: those with no fused operation.
+const GROUPS: [&str; 7] = ["large", "medium", "decode", "ragged", "deep", "batched", "types"];
 
 /// The rows of those groups, and then one for each older generation of kernel.
 pub fn rows() -> Vec<Row> {
@@ -33,6 +35,7 @@ pub fn rows() -> Vec<Row> {
         element: fields[1].parse().expect("the suite names a type"),
         layout: fields[2],
         size: [3, 4, 5].map(|field| fields[field].parse().expect("the suite gives a number")),
+        batches: fields[6].parse().expect("the suite gives a number"),
         newest: Arch::Sm90a,
     };
     let older = [("sm_80", Arch::Sm80), ("sm_75", Arch::Sm75)].map(|(group, newest)| Row {
@@ -40,6 +43,7 @@ pub fn rows() -> Vec<Row> {
         element: ElementType::F16,
         layout: "TN",
         size: [4096; 3],
+        batches: 1,
         newest,
     });
     lines.filter(|fields| GROUPS.contains(&fields[0])).map(row).chain(older).collect()
@@ -52,6 +56,12 @@ impl Row {
         [0, 1].map(|operand| order(self.layout.as_bytes()[operand]))
     }
 
+    /// From one product to the next.
+    pub fn strides(&self) -> BatchStrides {
+        let [m, n, k] = self.size;
+        BatchStrides { a: m * k, b: k * n, c: m * n, d: m * n }
+    }
+
     /// The arithmetic that both sides are asked for.
     pub fn math(&self) -> Math {
         if self.element == ElementType::Tf32 { Math::Tf32 } else { Math::Standard }
@@ -61,13 +71,14 @@ impl Row {
     pub fn operations(&self) -> f64 {
         let is_complex = matches!(self.element, ElementType::C32 | ElementType::C64);
         let per_term = if is_complex { 8.0 } else { 2.0 };
-        per_term * self.size.iter().product::<usize>() as f64
+        per_term * self.batches as f64 * self.size.iter().product::<usize>() as f64
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { group, element, layout, size: [m, n, k], .. } = self;
-        write!(f, "{group}/{element}-{layout}-{m}x{n}x{k}")
+        let Self { group, element, layout, size: [m, n, k], batches, .. } = self;
+        write!(f, "{group}/{element}-{layout}-{m}x{n}x{k}")?;
+        if *batches > 1 { write!(f, "-batch{batches}") } else { Ok(()) }
     }
 }

@@ -33,9 +33,9 @@ enum Task {
     },
     /// Time the GEMM beside cuBLASLt on a GPU
     Bench {
-        /// Run only the rows whose names contain this, such as `large`
+        /// Run only the rows whose names contain this, such as `large`, `grouped` or `launch`
         filter: Option<String>,
-        /// Instead, write a stripped binary and `run.sh` here, for a GPU machine without Rust
+        /// Instead, write stripped binaries and `run.sh` here, for a GPU machine without Rust
         #[arg(long, value_name = "DIR")]
         bundle: Option<PathBuf>,
     },
