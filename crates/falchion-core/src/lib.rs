@@ -25,6 +25,7 @@ mod element;
 mod element_type;
 mod encoding;
 mod fast_divmod;
+pub mod functions;
 pub mod math;
 mod narrow_float;
 mod narrow_integer;
