@@ -1,0 +1,23 @@
+//! The kernels of the tutorial in `docs/`. They use only what `falchion` makes public.
+//!
+//! | Example | Shows |
+//! |---|---|
+//! | [`tile_copy`] | A kernel, its launch, and tile iterators |
+//! | [`simt_gemm`] | A product from thread-level parts |
+//! | [`tensor_core_gemm`] | A product from warp atoms |
+//! | [`custom_tile`] | A tile configuration of one's own, launched from `cust` |
+//! | [`soft_cap`] | A fused epilogue |
+//! | [`row_argmax`] | An epilogue that reduces rows |
+//! | [`back_to_back`] | Two products, with the first one's result in registers |
+//! | [`attention`] | Causal attention on `wgmma` |
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+pub mod attention;
+pub mod back_to_back;
+pub mod custom_tile;
+pub mod row_argmax;
+pub mod simt_gemm;
+pub mod soft_cap;
+pub mod tensor_core_gemm;
+pub mod tile_copy;

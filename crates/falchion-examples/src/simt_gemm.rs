@@ -1,0 +1,1 @@
+//! simt_gemm

@@ -1,0 +1,10 @@
+//! Each example against a reference, on the device under test.
+
+mod attention;
+mod back_to_back;
+mod custom_tile;
+mod row_argmax;
+mod simt_gemm;
+mod soft_cap;
+mod tensor_core_gemm;
+mod tile_copy;
