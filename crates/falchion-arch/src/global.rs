@@ -111,3 +111,46 @@ pub fn fence() {
         emulated = core::sync::atomic::fence(core::sync::atomic::Ordering::AcqRel),
     )
 }
+
+/// As [`load`] if `is_inside`, and otherwise zeros. It takes no branch, and the compiler drops it if
+/// the result is unused or already known.
+///
+/// # Safety
+/// As for [`load`], if `is_inside`.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn load_or_zero<T: Pod>(pointer: *const T, is_inside: bool) -> T {
+    instruction!(
+        ptx = load_if!(T, pointer, is_inside),
+        // SAFETY: the caller vouches for the pointer.
+        emulated = if is_inside { unsafe { load(pointer) } } else { T::zeroed() },
+    )
+}
+
+/// As [`store`] if `is_inside`. It takes no branch.
+///
+/// # Safety
+/// As for [`store`], if `is_inside`.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn store_if<T: Pod>(pointer: *mut T, value: T, is_inside: bool) {
+    instruction!(
+        ptx = store_if!(T, pointer, value, is_inside),
+        emulated = if is_inside {
+            // SAFETY: the caller vouches for the pointer.
+            unsafe { store(pointer, value) }
+        },
+    )
+}
+
+/// Starts fetching the bytes at `pointer` into the multiprocessor's own cache. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(pointer: *const T) {
+    instruction!(ptx = asm!("prefetch.global.L1 [{}];", in(reg64) pointer), emulated = _ = pointer)
+}
+
+/// As [`prefetch`], but only into L2.
+#[inline(always)]
+pub fn prefetch_to_l2<T>(pointer: *const T) {
+    instruction!(ptx = asm!("prefetch.global.L2 [{}];", in(reg64) pointer), emulated = _ = pointer)
+}

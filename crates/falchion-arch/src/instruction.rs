@@ -97,6 +97,56 @@ macro_rules! store {
     }};
 }
 
+/// As [`load!`] from global memory if `$condition` holds, and otherwise zeros.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! load_if {
+    ($type:ty, $address:expr, $condition:expr) => {{
+        let (mut narrow, mut w) = (0u16, [0u32; 4]);
+        match const { $crate::instruction::access_bytes::<$type>() } {
+            1 => load_if!(@ "u8 {}", $address, $condition, inout(reg16) narrow),
+            2 => load_if!(@ "b16 {}", $address, $condition, inout(reg16) narrow),
+            4 => load_if!(@ "b32 {}", $address, $condition, inout(reg32) w[0]),
+            8 => load_if!(@ "v2.b32 {{{}, {}}}", $address, $condition, inout(reg32) w[0], inout(reg32) w[1]),
+            _ => load_if!(@ "v4.b32 {{{}, {}, {}, {}}}", $address, $condition,
+                          inout(reg32) w[0], inout(reg32) w[1], inout(reg32) w[2], inout(reg32) w[3]),
+        }
+        match size_of::<$type>() {
+            1 | 2 => core::mem::transmute_copy(&narrow),
+            _ => core::mem::transmute_copy(&w),
+        }
+    }};
+    (@ $form:literal, $address:expr, $condition:expr, $($registers:tt)*) => {
+        asm!(
+            concat!("{{ .reg .pred p; setp.ne.u32 p, {condition}, 0; @p ld.global.", $form, ", [{address}]; }}"),
+            $($registers)*, address = in(reg64) $address, condition = in(reg32) u32::from($condition),
+            options(pure, readonly),
+        )
+    };
+}
+
+/// As [`store!`] to global memory if `$condition` holds.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! store_if {
+    ($type:ty, $address:expr, $value:expr, $condition:expr) => {{
+        let mut w = [0u32; 4];
+        w.as_mut_ptr().cast::<$type>().write_unaligned($value);
+        match const { $crate::instruction::access_bytes::<$type>() } {
+            1 => store_if!(@ "u8", "{}", $address, $condition, in(reg16) w[0] as u16),
+            2 => store_if!(@ "b16", "{}", $address, $condition, in(reg16) w[0] as u16),
+            4 => store_if!(@ "b32", "{}", $address, $condition, in(reg32) w[0]),
+            8 => store_if!(@ "v2.b32", "{{{}, {}}}", $address, $condition, in(reg32) w[0], in(reg32) w[1]),
+            _ => store_if!(@ "v4.b32", "{{{}, {}, {}, {}}}", $address, $condition,
+                           in(reg32) w[0], in(reg32) w[1], in(reg32) w[2], in(reg32) w[3]),
+        }
+    }};
+    (@ $form:literal, $value:literal, $address:expr, $condition:expr, $($registers:tt)*) => {
+        asm!(
+            concat!("{{ .reg .pred p; setp.ne.u32 p, {condition}, 0; @p st.global.", $form, " [{address}], ", $value, "; }}"),
+            $($registers)*, address = in(reg64) $address, condition = in(reg32) u32::from($condition),
+        )
+    };
+}
+
 /// The size of a type that one instruction can move, which is also the alignment that it needs.
 pub(crate) const fn access_bytes<T>() -> usize {
     let bytes = size_of::<T>();

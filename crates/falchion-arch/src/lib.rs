@@ -16,6 +16,7 @@
 mod instruction;
 
 pub mod async_copy;
+pub mod atomic;
 pub mod cluster;
 pub mod dot;
 pub mod global;

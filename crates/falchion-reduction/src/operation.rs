@@ -1,6 +1,6 @@
 //! The ways to combine two values.
 
-use falchion_core::ElementType::{E5m2, S32, U32};
+use falchion_core::ElementType::{E5m2, F32, S32, U32};
 use falchion_core::{ConvertFrom, Element, Real, Rounding, Saturation, math};
 
 /// A way to combine values of type `T`, which should be associative apart from rounding.
@@ -27,6 +27,10 @@ use falchion_core::{ConvertFrom, Element, Real, Rounding, Saturation, math};
 /// assert_eq!(fragment::reduce(Product, Array::<f32, U3>::from([2.0, 3.0, 4.0])), 24.0);
 /// ```
 pub trait Operation<T>: Copy {
+    /// Whether it is the sum of `f32`, which memory can do itself.
+    #[doc(hidden)]
+    const ADDS_F32: bool = false;
+
     /// The result of no values, which changes no value that it is combined with.
     fn identity(self) -> T;
 
@@ -53,6 +57,8 @@ pub struct Max;
 pub struct Min;
 
 impl<T: Element> Operation<T> for Sum {
+    const ADDS_F32: bool = matches!(T::TYPE, F32);
+
     #[inline(always)]
     fn identity(self) -> T {
         T::default()

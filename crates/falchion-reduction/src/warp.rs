@@ -46,6 +46,18 @@ impl Lanes {
         Self::unchecked(count, stride)
     }
 
+    /// The lanes in a group.
+    #[inline(always)]
+    pub const fn count(self) -> u32 {
+        self.count
+    }
+
+    /// The place of `lane` in its group.
+    #[inline(always)]
+    pub const fn rank(self, lane: u32) -> u32 {
+        lane / self.stride % self.count
+    }
+
     #[inline(always)]
     pub(crate) const fn unchecked(count: u32, stride: u32) -> Self {
         Self { count, stride }

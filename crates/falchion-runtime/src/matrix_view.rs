@@ -173,6 +173,11 @@ impl<'a, T: Pod> MatrixViewMut<'a, T> {
         self.0
     }
 
+    /// Gives up the right to write, for the rest of the borrow.
+    pub fn into_view(self) -> MatrixView<'a, T> {
+        self.0
+    }
+
     /// Borrows the matrix for a shorter time.
     pub fn reborrow(&mut self) -> MatrixViewMut<'_, T> {
         MatrixViewMut(self.0)

@@ -74,6 +74,12 @@ impl<'a, T: Pod> Slice<'a, T> {
         Ok(self.address as *const T)
     }
 
+    /// Orders `stream` as for a write, on behalf of whoever made this slice from a mutable one.
+    #[doc(hidden)]
+    pub fn order_write(&self, stream: &Stream) -> Result<()> {
+        self.usage.map_or(Ok(()), |usage| usage.write_on(stream))
+    }
+
     /// Waits for the work that writes these elements, and copies them to the host.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
         let address = self.device_ptr(stream)? as u64;
@@ -87,7 +93,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 }
 
-impl<T: Pod> SliceMut<'_, T> {
+impl<'a, T: Pod> SliceMut<'a, T> {
     /// Wraps a device pointer.
     ///
     /// # Safety
@@ -99,6 +105,11 @@ impl<T: Pod> SliceMut<'_, T> {
 
     /// Borrows the elements for reading.
     pub fn as_slice(&self) -> Slice<'_, T> {
+        self.0
+    }
+
+    /// Gives up the right to write, for the rest of the borrow.
+    pub fn into_slice(self) -> Slice<'a, T> {
         self.0
     }
 
@@ -116,7 +127,7 @@ impl<T: Pod> SliceMut<'_, T> {
     ///
     /// The stream is made to wait for every earlier use of the memory.
     pub fn device_ptr_mut(&mut self, stream: &Stream) -> Result<*mut T> {
-        self.0.usage.map_or(Ok(()), |usage| usage.write_on(stream))?;
+        self.0.order_write(stream)?;
         Ok(self.0.address as *mut T)
     }
 
