@@ -1,6 +1,12 @@
 //! What happens to a finished tile: an [output operation](OutputOp) turns sums into results, and an
 //! epilogue brings them to memory.
 //!
+//! | Operation | Computes |
+//! |---|---|
+//! | [`LinearCombination`] | α·A·B + β·C |
+//! | [`LinearLayer`], [`GatedLayer`] | That, with scales, a bias and an activation chosen at run time |
+//! | A [`Fusion`](fusion::Fusion) | What you compose from closures |
+//!
 //! | Epilogue | For | Route |
 //! |---|---|---|
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
@@ -9,32 +15,56 @@
 
 #![no_std]
 
+mod activation;
 mod destination;
+pub mod fusion;
 mod interleaved;
 mod linear_combination;
+mod linear_layer;
 mod matrix;
+mod operand;
+mod prefetch;
 mod runs;
+mod share;
 mod staging;
 mod standard;
 mod tma_store;
 
+pub use activation::Activation;
 pub use destination::Destination;
-use falchion_core::{Array, Element, Length, MatrixCoord};
+use falchion_core::{Array, Element};
 pub use interleaved::{
     AccumulatorFragmentIterator, Interleaved, InterleavedEpilogue, InterleavedTileIterator,
     OutputTileIterator, TensorOpFragmentIterator,
 };
 pub use linear_combination::{LinearCombination, Scaled};
-pub use matrix::{Source, Target};
+pub use linear_layer::{GatedLayer, LinearLayer};
+pub use matrix::{Batch, Source, Target};
+pub use prefetch::Prefetcher;
+pub use share::{Projection, Share};
 pub use standard::StandardEpilogue;
 pub use tma_store::TmaStore;
 
+/// What `falchion-gemm` needs to check and launch an operation.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::fusion::operation::{Fused, IntoOutputOp};
+    pub use crate::linear_layer::Layer;
+    pub use crate::operand::{Access, Operand, Use};
+}
+
 /// Turns the sums A·B into the values of D. It crosses the launch, so it is `#[repr(C)]`.
+///
+/// This is the seam for kernels of one's own. For `gemm_kernel!`, write a [`Fusion`](fusion::Fusion).
 pub trait OutputOp: Copy + 'static {
     /// The elements of the accumulator.
     type Sum: Element;
     /// The elements of C and D.
     type Output: Element;
+
+    /// Whether each two neighbouring columns of A·B make one of C and D. The values at odd indices of
+    /// a share are then ignored.
+    const IS_PAIRED: bool = false;
 
     /// The values of D for a thread's `share`, from its sums.
     fn apply<S: Share<Self::Output>>(
@@ -42,17 +72,8 @@ pub trait OutputOp: Copy + 'static {
         sums: Array<Self::Sum, S::Len>,
         share: &S,
     ) -> Array<Self::Output, S::Len>;
-}
 
-/// Some elements of D that one thread finishes together. They may lie past the edge, and then their
-/// values are dropped.
-pub trait Share<T: Element> {
-    /// How many there are.
-    type Len: Length;
-
-    /// Where element number `index` lies in D.
-    fn position(&self, index: u32) -> MatrixCoord;
-
-    /// Reads the same elements of C, or zeros past the edge. C is not touched unless this is called.
-    fn source(&self) -> Array<T, Self::Len>;
+    /// Asks for what [`apply`](Self::apply) will read, before a tile's mainloop.
+    #[inline(always)]
+    fn prefetch(&self, _: &Prefetcher) {}
 }

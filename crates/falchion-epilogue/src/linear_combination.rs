@@ -3,10 +3,10 @@
 use bytemuck::Pod;
 use falchion_arch::global;
 use falchion_core::{
-    Array, ConvertFrom, Element, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
+    Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
 };
 
-use crate::{OutputOp, Share};
+use crate::{OutputOp, Prefetcher, Share};
 
 /// An element of D, with the type in which it is computed. The trait is sealed.
 ///
@@ -74,6 +74,29 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     }
 }
 
+impl<T: Scaled, Sum: Element> LinearCombination<T, Sum> {
+    /// α and β. It clears `sums` if they do not count.
+    #[inline(always)]
+    pub(crate) fn resolve<N: Length>(&self, sums: &mut Array<Sum, N>) -> (T::Scalar, T::Scalar) {
+        let (mut alpha, at_alpha) = (self.alpha, self.addresses[0]);
+        if !at_alpha.is_null() {
+            // SAFETY: `reading` vouched for the address.
+            alpha = unsafe { global::load(at_alpha) };
+            if alpha == T::Scalar::default() {
+                *sums = Array::ZERO;
+            }
+        }
+        (alpha, self.beta())
+    }
+
+    #[inline(always)]
+    fn beta(&self) -> T::Scalar {
+        let at_beta = self.addresses[1];
+        // SAFETY: `reading` vouched for the address.
+        if at_beta.is_null() { self.beta } else { unsafe { global::load(at_beta) } }
+    }
+}
+
 impl<T, Sum> OutputOp for LinearCombination<T, Sum>
 where
     T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
@@ -83,19 +106,15 @@ where
     type Output = T;
 
     #[inline(always)]
+    fn prefetch(&self, tile: &Prefetcher) {
+        if self.beta() != T::Scalar::default() {
+            tile.source();
+        }
+    }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let (mut alpha, mut beta, [at_alpha, at_beta]) = (self.alpha, self.beta, self.addresses);
-        if !at_alpha.is_null() {
-            // SAFETY: `reading` vouched for the address.
-            alpha = unsafe { global::load(at_alpha) };
-            if alpha == T::Scalar::default() {
-                sums = Array::ZERO;
-            }
-        }
-        if !at_beta.is_null() {
-            // SAFETY: as above.
-            beta = unsafe { global::load(at_beta) };
-        }
+        let (alpha, beta) = self.resolve(&mut sums);
         if beta != T::Scalar::default() {
             let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
             sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))

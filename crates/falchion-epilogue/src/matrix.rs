@@ -1,4 +1,4 @@
-//! C and D in global memory, as threads read and write them.
+//! Matrices in global memory, as the threads of an epilogue read and write them.
 //!
 //! A block that lies inside its matrix, with aligned runs, moves a run at a time and with no checks.
 //! Any other moves element by element.
@@ -7,7 +7,8 @@ use bytemuck::Pod;
 use falchion_arch::global;
 use falchion_core::{Array, Element, MatrixCoord, typenum::Unsigned};
 
-use crate::runs::{Pattern, runs_of, runs_of_mut, with_run};
+use crate::Projection;
+use crate::runs::{Pattern, Place, runs_of, runs_of_mut, with_run};
 
 /// A matrix that an output operation reads, in any order and with any leading dimension.
 #[derive(Clone, Copy, Debug)]
@@ -19,10 +20,30 @@ pub struct Source<T> {
     extent: MatrixCoord,
 }
 
-/// A row-major matrix that an epilogue writes, with any leading dimension.
+/// A matrix that an epilogue writes.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Target<T>(Source<T>);
+
+/// C and D of one batch, or their rows up to the end of one group.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Batch<T> {
+    /// The number of the batch or group.
+    pub index: u32,
+    /// C.
+    pub c: Source<T>,
+    /// D.
+    pub d: Target<T>,
+}
+
+impl<T> Batch<T> {
+    /// The batch with this number. For a [`TmaStore`](crate::TmaStore), `d` is row-major.
+    #[inline(always)]
+    pub const fn new(index: u32, c: Source<T>, d: Target<T>) -> Self {
+        Self { index, c, d }
+    }
+}
 
 impl<T: Element + Pod> Source<T> {
     /// A matrix with no elements, which reads as zeros.
@@ -45,36 +66,52 @@ impl<T: Element + Pod> Source<T> {
 
     /// The element at `position`, or 0 past the edge.
     #[inline(always)]
+    #[track_caller]
     pub fn get(&self, position: MatrixCoord) -> T {
-        self.element(self.step(self.start, position), self.extent.contains(position))
+        let (address, is_inside) = self.locate(position);
+        // SAFETY: only an element inside the matrix is read.
+        unsafe { global::load_or_zero(address, is_inside) }
     }
 
-    /// The calling thread's elements of the block at `corner`.
-    #[inline(always)]
-    pub(crate) fn load<P: Pattern>(&self, corner: MatrixCoord) -> Array<T, P::Len> {
-        let (first, inside) = self.beyond(corner + P::thread_offset());
+    /// The counterparts of the calling thread's elements of a block.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub(crate) fn load<P: Pattern>(&self, place: Place, at: Projection) -> Array<T, P::Len> {
+        let (first, inside) = self.beyond(at.of(place.first));
         let mut values = Array::ZERO;
-        if self.has_whole_runs::<P>(corner) {
-            with_run!(P::RUN as usize * size_of::<T>(), |Run| {
+        if self.has_whole_runs::<P>(place, at) {
+            with_run!(Self::run_len::<P>() as usize * size_of::<T>(), |Run| {
                 for (index, run) in (0..).zip(runs_of_mut::<Run, _, _>(&mut values)) {
                     // SAFETY: the block is inside the matrix, and its runs are aligned.
-                    *run = unsafe { global::load(self.run::<P>(first, index).cast()) };
+                    *run = unsafe {
+                        global::load_or_zero(self.run::<P>(first, index, at).cast(), true)
+                    };
                 }
             });
         } else {
             for index in 0..P::Len::U32 {
-                let offset = P::offset(index);
-                let value = self.element(self.step(first, offset), inside.contains(offset));
+                let offset = at.of(P::offset(index));
+                // SAFETY: only an element inside the matrix is read.
+                let value = unsafe {
+                    global::load_or_zero(self.step(first, offset), inside.contains(offset))
+                };
                 values.set(index as usize, value);
             }
         }
         values
     }
 
+    /// The address of `position`, and whether that is inside the matrix.
     #[inline(always)]
-    fn element(&self, address: *const T, is_inside: bool) -> T {
-        // SAFETY: the element is inside the matrix.
-        if is_inside { unsafe { global::load(address) } } else { T::default() }
+    pub(crate) fn locate(&self, position: MatrixCoord) -> (*const T, bool) {
+        (self.step(self.start, position), self.extent.contains(position))
+    }
+
+    /// The first byte of each element.
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> Source<u8> {
+        let [row_stride, column_stride] =
+            [self.row_stride, self.column_stride].map(|stride| stride.wrapping_mul(size_of::<T>()));
+        Source { start: self.start.cast(), row_stride, column_stride, extent: self.extent }
     }
 
     /// The address of `position`, and how much of the matrix lies there and beyond.
@@ -85,24 +122,27 @@ impl<T: Element + Pod> Source<T> {
         (self.step(self.start, position), MatrixCoord::new(rows, columns))
     }
 
-    /// Blocks start at a multiple of a run. The answer is the same for all their threads.
-    #[inline(always)]
-    fn has_whole_runs<P: Pattern>(&self, corner: MatrixCoord) -> bool {
-        self.is_aligned_to(P::RUN)
-            & self.extent.contains(corner + P::EXTENT - MatrixCoord::new(1, 1))
+    /// The neighbours that one access moves.
+    const fn run_len<P: Pattern>() -> u32 {
+        let most = 16 / size_of::<T>() as u32;
+        if P::RUN < most { P::RUN } else { most }
     }
 
+    /// Blocks start at a multiple of a run. The answer is the same for all their threads.
     #[inline(always)]
-    fn is_aligned_to(&self, run: u32) -> bool {
-        (self.column_stride == 1)
-            & self.row_stride.is_multiple_of(run as usize)
-            & self.start.addr().is_multiple_of(run as usize * size_of::<T>())
+    fn has_whole_runs<P: Pattern>(&self, place: Place, at: Projection) -> bool {
+        let run = const { Self::run_len::<P>() as usize };
+        at.keeps_runs()
+            & (self.column_stride == 1)
+            & self.row_stride.is_multiple_of(run)
+            & self.start.addr().is_multiple_of(run * size_of::<T>())
+            & self.extent.contains(at.of(place.corner + P::EXTENT - MatrixCoord::new(1, 1)))
     }
 
     /// Where a thread's run number `index` starts, if the matrix is row-major.
     #[inline(always)]
-    fn run<P: Pattern>(&self, first: *const T, index: u32) -> *const T {
-        let offset = P::offset(index * P::RUN);
+    fn run<P: Pattern>(&self, first: *const T, index: u32, at: Projection) -> *const T {
+        let offset = at.of(P::offset(index * const { Self::run_len::<P>() }));
         first.wrapping_add(offset.row as usize * self.row_stride + offset.column as usize)
     }
 
@@ -114,14 +154,25 @@ impl<T: Element + Pod> Source<T> {
 }
 
 impl<T: Element + Pod> Target<T> {
-    /// The matrix at `start`, whose rows are `ld` elements apart.
+    /// The row-major matrix at `start`, whose rows are `ld` elements apart.
     ///
     /// # Safety
     /// As for [`Source::new`]. In those launches each element is written by one thread, and only that
     /// one may read it.
     #[inline(always)]
     pub const unsafe fn new(start: *mut T, extent: MatrixCoord, ld: usize) -> Self {
-        Self(Source { start, row_stride: ld, column_stride: 1, extent })
+        // SAFETY: the conditions are the same.
+        unsafe { Self::strided(start, extent, [ld, 1]) }
+    }
+
+    /// The matrix at `start`, with these (row, column) strides in elements.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    #[inline(always)]
+    pub const unsafe fn strided(start: *mut T, extent: MatrixCoord, strides: [usize; 2]) -> Self {
+        // SAFETY: the caller's promise is the stronger one.
+        Self(unsafe { Source::new(start, extent, strides) })
     }
 
     /// The number of rows and columns.
@@ -132,40 +183,40 @@ impl<T: Element + Pod> Target<T> {
 
     /// Writes the element at `position`, unless it is past the edge.
     #[inline(always)]
+    #[track_caller]
     pub fn set(&self, position: MatrixCoord, value: T) {
-        let matrix = self.matrix();
-        if matrix.extent.contains(position) {
-            // SAFETY: the element is inside the matrix.
-            unsafe { global::store(matrix.step(matrix.start, position).cast_mut(), value) };
-        }
+        let (address, is_inside) = self.0.locate(position);
+        // SAFETY: only an element inside the matrix is written.
+        unsafe { global::store_if(address.cast_mut(), value, is_inside) };
     }
 
-    /// Writes the calling thread's elements of the block at `corner`.
-    #[inline(always)]
-    pub(crate) fn store<P: Pattern>(&self, corner: MatrixCoord, values: &Array<T, P::Len>) {
-        let matrix = self.matrix();
-        let (first, inside) = matrix.beyond(corner + P::thread_offset());
-        if matrix.has_whole_runs::<P>(corner) {
-            with_run!(P::RUN as usize * size_of::<T>(), |Run| {
+    /// Writes the counterparts of the calling thread's elements of a block.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub(crate) fn store<P: Pattern>(
+        &self,
+        place: Place,
+        at: Projection,
+        values: &Array<T, P::Len>,
+    ) {
+        let (matrix, (first, inside)) = (&self.0, self.0.beyond(at.of(place.first)));
+        if matrix.has_whole_runs::<P>(place, at) {
+            with_run!(Source::<T>::run_len::<P>() as usize * size_of::<T>(), |Run| {
                 for (index, &run) in (0..).zip(runs_of::<Run, _, _>(values)) {
                     // SAFETY: the block is inside the matrix, and its runs are aligned.
-                    unsafe { global::store(matrix.run::<P>(first, index).cast_mut().cast(), run) };
+                    unsafe {
+                        global::store(matrix.run::<P>(first, index, at).cast_mut().cast(), run)
+                    };
                 }
             });
         } else {
             for index in 0..P::Len::U32 {
-                let (offset, value) = (P::offset(index), values.get(index as usize));
-                if inside.contains(offset) {
-                    // SAFETY: the element is inside the matrix.
-                    unsafe { global::store(matrix.step(first, offset).cast_mut(), value) };
+                let (offset, value) = (at.of(P::offset(index)), values.get(index as usize));
+                if at.keeps(index) {
+                    let address = matrix.step(first, offset).cast_mut();
+                    // SAFETY: only an element inside the matrix is written.
+                    unsafe { global::store_if(address, value, inside.contains(offset)) };
                 }
             }
         }
-    }
-
-    /// The same matrix, with a column stride that the compiler knows.
-    #[inline(always)]
-    fn matrix(&self) -> Source<T> {
-        Source { column_stride: 1, ..self.0 }
     }
 }

@@ -3,9 +3,11 @@
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
+use falchion_arch::warp;
 use falchion_core::{Array, Element, Length, MatrixCoord};
+use falchion_reduction::warp::Lanes;
 
-use crate::{Share, Source};
+use crate::{Batch, OutputOp, Projection, Share, Source, Target};
 
 /// How the threads of a warp or warpgroup share a small block of a matrix.
 pub(crate) trait Pattern {
@@ -16,6 +18,8 @@ pub(crate) trait Pattern {
     const EXTENT: MatrixCoord;
     /// The neighbours in a row that one access moves.
     const RUN: u32;
+    /// The neighbouring lanes that lie side by side in a row.
+    const LANES_ACROSS: u32;
 
     /// Where the calling thread's first element lies in the block.
     fn thread_offset() -> MatrixCoord;
@@ -23,31 +27,73 @@ pub(crate) trait Pattern {
     fn offset(index: u32) -> MatrixCoord;
 }
 
-/// The calling thread's share of the block at `corner`.
-pub(crate) struct Runs<'a, P, T> {
-    c: &'a Source<T>,
-    corner: MatrixCoord,
+/// Where a block starts in A·B, and where the calling thread's first element of it lies.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub corner: MatrixCoord,
+    pub first: MatrixCoord,
+}
+
+/// The calling thread's share of a block, for the operation `Op`.
+pub(crate) struct Runs<'a, P, Op: OutputOp> {
+    batch: &'a Batch<Op::Output>,
+    place: Place,
     pattern: PhantomData<P>,
 }
 
-impl<'a, P, T> Runs<'a, P, T> {
+impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
+    /// The place of C and D.
+    pub const OUTPUT: Projection = {
+        assert!(!Op::IS_PAIRED || P::RUN > 1, "this product's threads hold no pairs of columns");
+        Projection::PER_ELEMENT.paired(Op::IS_PAIRED)
+    };
+
     #[inline(always)]
-    pub fn new(c: &'a Source<T>, corner: MatrixCoord) -> Self {
-        Self { c, corner, pattern: PhantomData }
+    pub fn new(batch: &'a Batch<Op::Output>, corner: MatrixCoord) -> Self {
+        let place = Place { corner, first: corner + P::thread_offset() };
+        Self { batch, place, pattern: PhantomData }
     }
 }
 
-impl<P: Pattern, T: Element + Pod> Share<T> for Runs<'_, P, T> {
+impl<P: Pattern, Op: OutputOp<Output: Pod>> Share<Op::Output> for Runs<'_, P, Op> {
     type Len = P::Len;
+
+    const ROW_LANES: Lanes = Lanes::adjacent(P::LANES_ACROSS);
+    const COLUMN_LANES: Lanes = Lanes::strided(warp::THREADS / P::LANES_ACROSS, P::LANES_ACROSS);
 
     #[inline(always)]
     fn position(&self, index: u32) -> MatrixCoord {
-        self.corner + P::thread_offset() + P::offset(index)
+        self.place.first + P::offset(index)
     }
 
     #[inline(always)]
-    fn source(&self) -> Array<T, P::Len> {
-        self.c.load::<P>(self.corner)
+    fn extent(&self) -> MatrixCoord {
+        self.batch.d.extent() * MatrixCoord::new(1, 1 << Op::IS_PAIRED as u32)
+    }
+
+    #[inline(always)]
+    fn batch(&self) -> u32 {
+        self.batch.index
+    }
+
+    #[inline(always)]
+    fn source(&self) -> Array<Op::Output, P::Len> {
+        self.read(&self.batch.c, Self::OUTPUT)
+    }
+
+    #[inline(always)]
+    fn read<U: Element + Pod>(&self, matrix: &Source<U>, at: Projection) -> Array<U, P::Len> {
+        matrix.load::<P>(self.place, at)
+    }
+
+    #[inline(always)]
+    fn write<U: Element + Pod>(
+        &self,
+        matrix: &Target<U>,
+        at: Projection,
+        values: &Array<U, P::Len>,
+    ) {
+        matrix.store::<P>(self.place, at, values);
     }
 }
 

@@ -33,11 +33,16 @@ impl<T: Element + Pod> Slice<T> {
         self.0[index as usize] = word;
     }
 
-    /// Writes a slice of `M`'s accumulator to a buffer. The whole warp calls this.
-    #[inline(always)]
-    pub fn write<M: WarpgroupMma>(self, buffer: SharedPtr<u8>) {
+    /// Writes a slice of `M`'s accumulator, or of its pairs of columns, to a buffer. The whole warp calls this.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn write<M: WarpgroupMma>(self, buffer: SharedPtr<u8>, is_paired: bool) {
         let lane = warp::lane_id();
-        if size_of::<T>() == 2 {
+        if is_paired {
+            for (index, &value) in (0..).zip(bytemuck::cast_slice::<_, T>(&self.0)) {
+                let at = M::thread_offset(lane) + M::value_offset(2 * index);
+                Self::element(buffer, MatrixCoord::new(at.row, at.column / 2)).store(value);
+            }
+        } else if size_of::<T>() == 2 {
             // `stmatrix` takes a square of 16×16, and from each lane the address of half a row of it.
             let half_row = MatrixCoord::new(lane % 16, lane / 16 * 8);
             for (square, &words) in (0..).zip(self.0.as_chunks().0) {
@@ -87,7 +92,7 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     }
 
     /// Starts copying the slice in `buffer` to its place `to` in the matrix.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn send(&self, buffer: SharedPtr<u8>, to: &Spot<T>) {
         // The copy engine sees ordinary stores only after their thread's fence.
         shared::fence_for_async();

@@ -10,7 +10,7 @@ use falchion_core::{Array, Length, MatrixCoord};
 use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
 use crate::runs::{Pattern, Runs, with_run};
-use crate::{OutputOp, Source, Target};
+use crate::{Batch, OutputOp, Share};
 
 /// One warp's way out for its accumulator. All threads of the block make each call.
 ///
@@ -43,6 +43,7 @@ impl<M: TiledMma, Op: OutputOp, N: Length> Pattern for Rows<M, Op, N> {
     const EXTENT: MatrixCoord =
         MatrixCoord::new(N::U32 * warp::THREADS / M::EXTENT.column, M::EXTENT.column);
     const RUN: u32 = 16 / max(size_of::<Op::Sum>() as u32, size_of::<Op::Output>() as u32);
+    const LANES_ACROSS: u32 = warp::THREADS / max(1, warp::THREADS * Self::RUN / M::EXTENT.column);
 
     #[inline(always)]
     fn thread_offset() -> MatrixCoord {
@@ -93,20 +94,19 @@ impl<M: WarpMma> StandardEpilogue<M> {
         Self { bands, partition, partitions, mma: PhantomData }
     }
 
-    /// Writes `output` of the sums, and of `c`, to the part of `d` that starts at `corner`.
-    #[inline(always)]
+    /// Writes `output` of the sums to D, for the part of A·B that starts at `corner`.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
         &self,
         accumulator: &Accumulator<M>,
         corner: MatrixCoord,
         output: &Op,
-        c: &Source<Op::Output>,
-        d: &Target<Op::Output>,
+        batch: &Batch<Op::Output>,
     ) {
         match const { Self::PER_LANE } {
-            16 => self.store_by::<Op, U16>(accumulator, corner, output, c, d),
-            8 => self.store_by::<Op, U8>(accumulator, corner, output, c, d),
-            _ => self.store_by::<Op, U4>(accumulator, corner, output, c, d),
+            16 => self.store_by::<Op, U16>(accumulator, corner, output, batch),
+            8 => self.store_by::<Op, U8>(accumulator, corner, output, batch),
+            _ => self.store_by::<Op, U4>(accumulator, corner, output, batch),
         }
     }
 
@@ -116,8 +116,7 @@ impl<M: WarpMma> StandardEpilogue<M> {
         accumulator: &Accumulator<M>,
         corner: MatrixCoord,
         output: &Op,
-        c: &Source<Op::Output>,
-        d: &Target<Op::Output>,
+        batch: &Batch<Op::Output>,
     ) {
         let block_rows = Rows::<M, Op, N>::EXTENT.row;
         // The loops stay rolled, so that there is one copy of the output operation.
@@ -127,11 +126,9 @@ impl<M: WarpMma> StandardEpilogue<M> {
             let mut row = self.partition * block_rows;
             while row < thread::opaque(Self::BAND_ROWS) {
                 let corner = corner + MatrixCoord::new(band * Self::BAND_ROWS + row, 0);
-                let share = Runs::<Rows<M, Op, N>, _>::new(c, corner);
-                d.store::<Rows<M, Op, N>>(
-                    corner,
-                    &output.apply(self.read_rows::<Op, N>(row), &share),
-                );
+                let share = Runs::<Rows<M, Op, N>, Op>::new(batch, corner);
+                let results = output.apply(self.read_rows::<Op, N>(row), &share);
+                share.write(&batch.d, Runs::<Rows<M, Op, N>, Op>::OUTPUT, &results);
                 row += self.partitions * block_rows;
             }
             self.sync();

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::warp;
+use falchion_arch::{thread, warp};
 use falchion_core::typenum::{U16, U32};
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
@@ -12,7 +12,7 @@ use falchion_warp::{Accumulator, WarpgroupMma};
 use crate::destination::{Destination, Spot};
 use crate::runs::{Pattern, Runs};
 use crate::staging::{Slice, Staging};
-use crate::{OutputOp, Source, Target};
+use crate::{Batch, OutputOp, Prefetcher, Projection, Target};
 
 /// The most slices that wait in registers, at 16 each.
 const MAX_HELD: usize = 4;
@@ -28,6 +28,7 @@ impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
 
     const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 2 * N::U32);
     const RUN: u32 = M::RUN;
+    const LANES_ACROSS: u32 = 4;
 
     #[inline(always)]
     fn thread_offset() -> MatrixCoord {
@@ -40,32 +41,41 @@ impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
     }
 }
 
-/// One warp's store of its rows of `M`'s tiles, as row-major `T`. All its threads make each call.
+/// One warp's store of its rows of `M`'s tiles, as `Op` finishes them. All its threads make each call.
 ///
 /// All blocks finish a tile at about the same time, and memory cannot take their results at once. So
 /// the warp rounds them, holds them in spare registers and returns to the mainloop, which lets them
 /// [`trickle`](Self::trickle) out. Nothing past the edge of the matrix is written.
-pub struct TmaStore<'a, M, T> {
-    staging: Staging<'a, T>,
+pub struct TmaStore<'a, M, Op: OutputOp> {
+    output: &'a Op,
+    staging: Staging<'a, Op::Output>,
     /// Where the warp's rows start in a tile.
     offset: MatrixCoord,
     /// Where they go, for the tile that is leaving.
-    leaving: Spot<T>,
+    leaving: Spot<Op::Output>,
     /// The last slices of that tile, of which the last `held_count` have not left yet.
-    held: [Slice<T>; MAX_HELD],
+    held: [Slice<Op::Output>; MAX_HELD],
     held_count: u32,
     mma: PhantomData<M>,
 }
 
-impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
+impl<'a, M, Op, T> TmaStore<'a, M, Op>
+where
+    M: WarpgroupMma,
+    Op: OutputOp<Sum = M::Sum, Output = T>,
+    T: Element + Pod,
+{
     /// The shared memory that each warp takes.
     pub const WARP_BYTES: u32 = Staging::<T>::BYTES;
 
+    const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
+
     const SLICES_PER_ATOM: u32 = {
-        let (columns, width) = (M::EXTENT.column, Slice::<T>::EXTENT.column);
+        let (columns, width) = (Self::OUTPUT.of(M::EXTENT).column, Slice::<T>::EXTENT.column);
         assert!(
-            columns.is_multiple_of(width) && columns.is_multiple_of(Block::<M, U32>::EXTENT.column),
-            "a tile's rows of output must be a multiple of 64 elements and of 128 bytes"
+            columns.is_multiple_of(width)
+                && M::EXTENT.column.is_multiple_of(Block::<M, U32>::EXTENT.column),
+            "a tile's N must be a multiple of 64, and its rows of D a multiple of 128 bytes: use a larger N"
         );
         columns / width
     };
@@ -83,8 +93,15 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
     /// The store of warp number `warp` among those that share the memory at `shared`, which is
     /// aligned to 1024 bytes. Warp 0 is the first of a warpgroup. `first` is any batch of `d`.
     #[inline(always)]
-    pub fn new(d: &'a Destination<T>, first: Target<T>, shared: SharedPtr<u8>, warp: u32) -> Self {
+    pub fn new(
+        output: &'a Op,
+        d: &'a Destination<T>,
+        first: Target<T>,
+        shared: SharedPtr<u8>,
+        warp: u32,
+    ) -> Self {
         Self {
+            output,
             staging: Staging::new(d, shared.offset(warp * Self::WARP_BYTES)),
             offset: M::thread_offset(warp * warp::THREADS % M::THREADS),
             leaving: Spot { matrix: first, batch: 0, corner: MatrixCoord::new(0, 0) },
@@ -94,50 +111,66 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
         }
     }
 
-    /// Takes `output` of the sums and of `c` for the tile at `corner`, and sends what it cannot hold.
-    ///
-    /// `d` is that `batch` of the destination, or its rows up to the end of a group. What is left of the
-    /// last tile is sent first.
-    #[inline(always)]
-    pub fn store<Op: OutputOp<Sum = M::Sum, Output = T>>(
-        &mut self,
-        accumulator: &Accumulator<M>,
-        corner: MatrixCoord,
-        output: &Op,
-        c: &Source<T>,
-        (batch, d): (u32, Target<T>),
-    ) {
+    /// Starts fetching what the output operation will read for the tile at `corner`.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn prefetch(&self, corner: MatrixCoord, batch: &Batch<T>) {
+        self.output.prefetch(&Prefetcher {
+            batch: batch.index,
+            c: (batch.c.bytes(), size_of::<T>() as u32, Self::OUTPUT),
+            corner,
+            extent: M::EXTENT,
+            thread: thread::opaque(thread::thread_idx_x()) % M::THREADS,
+            threads: M::THREADS,
+        });
+    }
+
+    /// Finishes the tile of A·B at `corner`, and sends what it cannot hold. What is left of the last
+    /// tile is sent first.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn store(&mut self, accumulator: &Accumulator<M>, corner: MatrixCoord, batch: &Batch<T>) {
         self.flush();
-        self.leaving = Spot { matrix: d, batch, corner: corner + self.offset };
+        let in_d = Self::OUTPUT.of(corner + self.offset);
+        self.leaving = Spot { matrix: batch.d, batch: batch.index, corner: in_d };
         // Beside the accumulator there are registers for about 16 words of C.
         if const { size_of::<T>() < 4 } {
-            self.store_by::<Op, U32>(accumulator, corner, output, c);
+            self.store_by::<U32>(accumulator, corner, batch);
         } else {
-            self.store_by::<Op, U16>(accumulator, corner, output, c);
+            self.store_by::<U16>(accumulator, corner, batch);
         }
         self.held_count = Self::HELD;
     }
 
     #[inline(always)]
-    fn store_by<Op: OutputOp<Sum = M::Sum, Output = T>, N: Length>(
+    fn store_by<N: Length>(
         &mut self,
         accumulator: &Accumulator<M>,
         corner: MatrixCoord,
-        output: &Op,
-        c: &Source<T>,
+        batch: &Batch<T>,
     ) {
         let mut slice = Slice::ZERO;
         for block in 0..Accumulator::<M>::LEN / N::U32 {
             let first = block * N::U32;
             let sums = Array::from_fn(|index| accumulator.sums()[first as usize + index]);
-            let share = Runs::<Block<M, N>, T>::new(c, corner + M::value_offset(first));
-            let (results, words) = (output.apply(sums, &share), Array::<T, N>::WORDS as u32);
-            for index in 0..words {
-                let word = block * words + index;
-                slice.set_word(word % Slice::<T>::WORDS, results.word(index as usize));
-                if (word + 1).is_multiple_of(Slice::<T>::WORDS) {
-                    self.hold_or_send(word / Slice::<T>::WORDS, slice);
-                }
+            let share = Runs::<Block<M, N>, Op>::new(batch, corner + M::value_offset(first));
+            let results = self.output.apply(sums, &share);
+            if Op::IS_PAIRED {
+                let halved = Array::<T, N::Half>::from_fn(|pair| results.get(2 * pair));
+                self.append(&mut slice, block, &halved);
+            } else {
+                self.append(&mut slice, block, &results);
+            }
+        }
+    }
+
+    /// Adds the results of a block to `slice`, and passes that on whenever it is full.
+    #[inline(always)]
+    fn append<N: Length>(&mut self, slice: &mut Slice<T>, block: u32, results: &Array<T, N>) {
+        let words = Array::<T, N>::WORDS as u32;
+        for index in 0..words {
+            let word = block * words + index;
+            slice.set_word(word % Slice::<T>::WORDS, results.word(index as usize));
+            if (word + 1).is_multiple_of(Slice::<T>::WORDS) {
+                self.hold_or_send(word / Slice::<T>::WORDS, *slice);
             }
         }
     }
@@ -148,7 +181,7 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
             Some(place) => self.held[place as usize] = slice,
             None => {
                 let buffer = self.staging.acquire();
-                slice.write::<M>(buffer);
+                slice.write::<M>(buffer, Op::IS_PAIRED);
                 self.staging.send(buffer, &self.position(index));
             }
         }
@@ -179,13 +212,13 @@ impl<'a, M: WarpgroupMma, T: Element + Pod> TmaStore<'a, M, T> {
         self.staging.finish();
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn send_oldest(&mut self) {
         let buffer = self.staging.acquire();
         // Registers cannot be indexed at run time, so each place has its own branch.
         for place in 0..Self::HELD {
             if place + self.held_count == Self::HELD {
-                self.held[place as usize].write::<M>(buffer);
+                self.held[place as usize].write::<M>(buffer, Op::IS_PAIRED);
             }
         }
         self.staging.send(buffer, &self.position(Self::SLICES - self.held_count));

@@ -2,11 +2,23 @@
 
 use falchion_arch::Resources;
 use falchion_epilogue::OutputOp;
+use falchion_epilogue::internal::IntoOutputOp;
 use falchion_threadblock::GemmConfig;
 use falchion_warp::TiledMma;
 
 /// The elements of a configuration's accumulator.
 pub type SumOf<C> = <<C as GemmConfig>::Mma as TiledMma>::Sum;
+
+/// The kernel for a configuration and the output that its declaration names.
+pub type AlgorithmOf<C, Output> =
+    <C as Configured>::Algorithm<<Output as IntoOutputOp<SumOf<C>>>::Op>;
+
+/// What that kernel's launch takes beside a problem.
+pub type FusionOf<C, Output> = <Output as IntoOutputOp<SumOf<C>>>::Fusion<Plain>;
+
+/// Stands for the fusion of a kernel that has none, since its problem says all.
+#[derive(Clone, Copy, Debug)]
+pub enum Plain {}
 
 /// All that crosses a launch, with the code that each thread runs on it.
 pub trait Algorithm: Copy + 'static {

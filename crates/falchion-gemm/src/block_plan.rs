@@ -12,6 +12,8 @@ use falchion_threadblock::scheduler::place_in_cluster;
 use falchion_threadblock::tma_mainloop::{TmaConfig, TmaMainloop};
 use falchion_warp::{TiledMma, WarpgroupMma};
 
+use crate::algorithm::SumOf;
+
 const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 
 /// The rows of one `wgmma`.
@@ -33,7 +35,7 @@ pub(crate) enum Role {
 /// The plan for configuration `C` and output operation `Op`.
 pub(crate) struct BlockPlan<C, Op>(PhantomData<(C, Op)>);
 
-impl<C: TmaConfig, Op: OutputOp<Output: Pod>> BlockPlan<C, Op> {
+impl<C: TmaConfig, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> BlockPlan<C, Op> {
     /// What to declare the kernel with.
     pub const RESOURCES: Resources = {
         let shared_bytes = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
@@ -52,8 +54,7 @@ impl<C: TmaConfig, Op: OutputOp<Output: Pod>> BlockPlan<C, Op> {
 
     const TILE_THREADS: u32 = Self::CONSUMERS * warpgroup::THREADS;
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
-    const STORE_BYTES: u32 =
-        Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<C::Mma, Op::Output>::WARP_BYTES;
+    const STORE_BYTES: u32 = Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<C::Mma, Op>::WARP_BYTES;
 
     #[inline(always)]
     pub(crate) fn new() -> Self {

@@ -65,10 +65,10 @@ where
                 None => true,
             };
             if is_whole {
-                let (warp, (c, d)) =
-                    (WarpGrid::<C>::place(), self.outputs.matrices(work.batch, work.row_end));
+                let (warp, batch) =
+                    (WarpGrid::<C>::place(), self.outputs.batch(work.batch, work.row_end));
                 StandardEpilogue::new(shared::base(), warp.part(), warp.partition(), C::PARTITIONS)
-                    .store(&accumulator, work.corner + warp.offset(), &self.outputs.op, &c, &d);
+                    .store(&accumulator, work.corner + warp.offset(), &self.outputs.op, &batch);
             }
             // The next mainloop takes the epilogue's memory back.
             thread::sync_threads();

@@ -103,14 +103,18 @@ macro_rules! gemm_config {
     };
 }
 
-/// Declares a kernel from a configuration and an output operation: its entry on the GPU, and on the
-/// host a static [`GemmKernel`](crate::GemmKernel).
+/// Declares a kernel from a configuration and an output: its entry on the GPU, and on the host a
+/// static [`GemmKernel`](crate::GemmKernel).
+///
+/// The output is a type that implements [`Fusion`](falchion_epilogue::fusion::Fusion), with `'_` for
+/// its lifetime, or one of the ready operations, such as `LinearCombination<bf16>`.
 #[macro_export]
 macro_rules! gemm_kernel {
-    ($(#[$attribute:meta])* $visibility:vis $name:ident, $config:ty, $op:ty $(,)?) => {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $config:ty, $output:ty $(,)?) => {
         $crate::declare_algorithm! {
             $(#[$attribute])*
-            $visibility $name, <$config as $crate::expansion::Configured>::Algorithm<$op>
+            $visibility $name, $crate::expansion::AlgorithmOf<$config, $output>,
+            $crate::expansion::FusionOf<$config, $output>
         }
     };
 }
@@ -126,15 +130,16 @@ macro_rules! declare_algorithm {
             }
         }
     };
-    ($(#[$attribute:meta])* $visibility:vis $name:ident, $algorithm:ty) => {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $algorithm:ty, $fusion:ty) => {
         #[cfg(target_arch = "nvptx64")]
         $crate::declare_algorithm!(@entry $name, $algorithm);
 
         #[cfg(not(target_arch = "nvptx64"))]
         $(#[$attribute])*
-        $visibility static $name: $crate::GemmKernel = {
+        $visibility static $name: $crate::GemmKernel<$fusion> = {
             $crate::declare_algorithm!(@entry $name, $algorithm);
-            $crate::GemmKernel::new(&$name)
+            // SAFETY: the fusion is that of the algorithm's output operation.
+            unsafe { $crate::GemmKernel::new(&$name, const { &$crate::expansion::describe::<$algorithm>(stringify!($name)) }) }
         };
     };
 }

@@ -44,11 +44,12 @@ pub mod table;
 mod tiny;
 mod warp_specialized;
 
+pub use algorithm::Plain;
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
     BatchStrides, Description, Error, GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand,
-    Plan, Problem, RawMatrix, Scalar, Split, load_repacking,
+    OutputKind, Plan, Problem, RawMatrix, Scalar, Split, load_repacking,
 };
 
 /// What the macros' expansions refer to.
@@ -56,13 +57,15 @@ pub use host::{
 pub mod expansion {
     pub use falchion_arch::kernel;
     pub use falchion_core::{GemmCoord, MatrixCoord};
-    pub use falchion_epilogue::{LinearCombination, OutputOp};
+    pub use falchion_epilogue::{GatedLayer, LinearCombination, LinearLayer, OutputOp};
     pub use falchion_threadblock::tile_iterator::{OperandA, OperandB};
     pub use falchion_warp::Repeated;
 
-    pub use crate::algorithm::{Algorithm, Configured, SumOf};
+    pub use crate::algorithm::{Algorithm, AlgorithmOf, Configured, FusionOf, SumOf};
     pub use crate::block_plan::{repeats, validate};
     pub use crate::cooperative::{Cooperative, resources};
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::host::describe;
     pub use crate::matrix_vector::MatrixVector;
     pub use crate::tiny::Tiny;
     pub use crate::warp_specialized::WarpSpecialized;

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 use falchion_arch::global;
 use falchion_core::{Array, Element, Length, MatrixCoord};
-use falchion_epilogue::{OutputOp, Share, Source, Target};
+use falchion_epilogue::{Batch, OutputOp, Projection, Share, Source, Target};
 
 /// Where each batch of a matrix starts.
 #[derive(Clone, Copy, Debug)]
@@ -46,19 +46,24 @@ pub(crate) struct Outputs<Op> {
     pub d: Starts,
     pub c_strides: [usize; 2],
     pub ld: usize,
+    /// That of A·B.
     pub extent: MatrixCoord,
     pub op: Op,
 }
 
 impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
+    /// The place of C and D.
+    const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
+
     /// C and D of one batch, up to `row_end`.
     #[inline(always)]
-    pub fn matrices(&self, batch: u32, row_end: u32) -> (Source<Op::Output>, Target<Op::Output>) {
-        let extent = MatrixCoord::new(row_end, self.extent.column);
+    pub fn batch(&self, index: u32, row_end: u32) -> Batch<Op::Output> {
+        let extent = Self::OUTPUT.extent(MatrixCoord::new(row_end, self.extent.column));
         // SAFETY: the host vouched for every batch, and the schedule gives each element to one thread.
         unsafe {
-            let c = Source::new(self.c.of(batch), extent, self.c_strides);
-            (c, Target::new(self.d.of::<Op::Output>(batch).cast_mut(), extent, self.ld))
+            let c = Source::new(self.c.of(index), extent, self.c_strides);
+            let d = Target::new(self.d.of::<Op::Output>(index).cast_mut(), extent, self.ld);
+            Batch::new(index, c, d)
         }
     }
 
@@ -70,17 +75,17 @@ impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
         sums: Array<Op::Sum, N>,
         position: impl Fn(u32) -> MatrixCoord,
     ) {
-        let (c, d) = self.matrices(batch, self.extent.row);
-        let share = Scattered { c, position, len: PhantomData::<N> };
-        let results = self.op.apply(sums, &share);
-        for index in 0..N::U32 {
-            d.set(share.position(index), results.get(index as usize));
-        }
+        const { assert!(!Op::IS_PAIRED || N::U32 > 1, "this kernel cannot pair columns") };
+        let (batch, at) = (self.batch(batch, self.extent.row), Self::OUTPUT);
+        let share = Scattered { batch, at, extent: self.extent, position, len: PhantomData::<N> };
+        share.write(&batch.d, at, &self.op.apply(sums, &share));
     }
 }
 
 struct Scattered<T, Position, N> {
-    c: Source<T>,
+    batch: Batch<T>,
+    at: Projection,
+    extent: MatrixCoord,
     position: Position,
     len: PhantomData<N>,
 }
@@ -96,10 +101,17 @@ impl<T: Element + Pod, Position: Fn(u32) -> MatrixCoord, N: Length> Share<T>
     }
 
     #[inline(always)]
+    fn extent(&self) -> MatrixCoord {
+        self.extent
+    }
+
+    #[inline(always)]
+    fn batch(&self) -> u32 {
+        self.batch.index
+    }
+
+    #[inline(always)]
     fn source(&self) -> Array<T, N> {
-        Array::from_fn(
-            #[inline(always)]
-            |index| self.c.get(self.position(index as u32)),
-        )
+        self.read(&self.batch.c, self.at)
     }
 }

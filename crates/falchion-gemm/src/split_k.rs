@@ -56,7 +56,7 @@ pub(crate) struct Partials<Sum> {
 impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
     /// Hands in the calling warp's part of a piece. If that completes the sum, this leaves it in
     /// `accumulator` and returns true. The thread is number `me` of the patch's `threads`.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn hand_in<M: TiledMma<Sum = Sum>>(
         &self,
         accumulator: &mut Accumulator<M>,

@@ -9,39 +9,42 @@ pub use falchion_warp::{ComplexMma, Simt, TensorOp, Wgmma};
 
 pub use crate::kernel_table;
 
-/// Declares a kernel with a [`LinearCombination`](falchion_epilogue::LinearCombination) for each row,
-/// and on the host the list `KERNELS`.
+/// Declares a kernel for each row, and on the host the list `KERNELS`.
 ///
 /// Rows come in groups. A group starts with the fields of [`gemm_config!`](crate::gemm_config) but
-/// `layouts`, or with `matrix_vector` or `tiny` and its types, and a row gives a name, the layouts and the output type.
+/// `layouts`, or with `matrix_vector` or `tiny` and its types. A row gives a name, the layouts, the
+/// output type, and the output operation unless that is `LinearCombination`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_table {
-    (@kernel $name:ident, { matrix_vector: $input:ty, sum: $sum:ty }, any, $output:ty) => {
+    (@kernel $name:ident, $group:tt, $layouts:tt, $output:ty) => {
+        $crate::kernel_table!(@kernel $name, $group, $layouts, $output, LinearCombination);
+    };
+    (@kernel $name:ident, { matrix_vector: $input:ty, sum: $sum:ty }, any, $output:ty, $op:ident) => {
         $crate::declare_algorithm! {
-            pub $name,
-            $crate::expansion::MatrixVector<$input, $crate::expansion::LinearCombination<$output, $sum>>
+            pub $name, $crate::expansion::MatrixVector<$input, $crate::expansion::$op<$output, $sum>>,
+            $crate::Plain
         }
     };
-    (@kernel $name:ident, { tiny: $input:ty, sum: $sum:ty }, any, $output:ty) => {
+    (@kernel $name:ident, { tiny: $input:ty, sum: $sum:ty }, any, $output:ty, $op:ident) => {
         $crate::declare_algorithm! {
-            pub $name, $crate::expansion::Tiny<$input, $crate::expansion::LinearCombination<$output, $sum>>
+            pub $name, $crate::expansion::Tiny<$input, $crate::expansion::$op<$output, $sum>>,
+            $crate::Plain
         }
     };
-    (@kernel $name:ident, { mma: $mma:ty, $($fields:tt)* }, $layouts:tt, $output:ty) => {
+    (@kernel $name:ident, { mma: $mma:ty, $($fields:tt)* }, $layouts:tt, $output:ty, $op:ident) => {
         $crate::gemm_config!(pub struct Config; mma: $mma, layouts: $layouts, $($fields)*);
         $crate::gemm_kernel! {
-            pub $name, Config,
-            $crate::expansion::LinearCombination<$output, $crate::expansion::SumOf<Config>>
+            pub $name, Config, $crate::expansion::$op<$output, $crate::expansion::SumOf<Config>>
         }
     };
-    ($($group:tt => { $($name:ident: $layouts:tt => $output:ty;)* })*) => {
+    ($($group:tt => { $($name:ident: $layouts:tt => $output:ty $(, $op:ident)?;)* })*) => {
         $($(
             #[allow(non_upper_case_globals)]
             mod $name {
                 use super::*;
 
-                $crate::kernel_table!(@kernel $name, $group, $layouts, $output);
+                $crate::kernel_table!(@kernel $name, $group, $layouts, $output $(, $op)?);
             }
         )*)*
 

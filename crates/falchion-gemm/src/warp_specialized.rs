@@ -72,15 +72,17 @@ where
             Role::Consumer { warp, offset } => {
                 plan.claim_registers();
                 let mut multiplier = mainloop.multiplier(offset.row);
-                let mut store = TmaStore::new(
-                    &self.d,
-                    self.outputs.matrices(0, 0).1,
-                    plan.store_memory(),
-                    warp,
-                );
+                let (Outputs { op, .. }, any) = (&self.outputs, self.outputs.batch(0, 0));
+                let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
                 for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
+                    let (corner, steps) = (work.corner + offset, work.steps.end - work.steps.start);
+                    if corner.row >= work.row_end {
+                        multiplier.skip_tile(steps);
+                        continue;
+                    }
+                    store.prefetch(corner, &self.outputs.batch(work.batch, work.row_end));
                     let mut accumulator = multiplier.multiply_tile(
-                        work.steps.end - work.steps.start,
+                        steps,
                         #[inline(always)]
                         |step| store.trickle(step),
                     );
@@ -96,14 +98,9 @@ where
                     {
                         continue;
                     }
-                    let (c, d) = self.outputs.matrices(work.batch, work.row_end);
-                    store.store(
-                        &accumulator,
-                        work.corner + offset,
-                        &self.outputs.op,
-                        &c,
-                        (work.batch, d),
-                    );
+                    // The compiler must not hold the matrices in registers across the mainloop.
+                    let batch = self.outputs.batch(thread::opaque(work.batch), work.row_end);
+                    store.store(&accumulator, corner, &batch);
                 }
                 store.finish();
             }

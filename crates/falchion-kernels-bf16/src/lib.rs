@@ -48,9 +48,25 @@ kernel_table! {
         sm90_bf16_bf16_nn_64x64: (N, N) => bf16;
         sm90_bf16_bf16_nt_64x64: (N, T) => bf16;
     }
+    // Layers. Other orders are repacked.
+    { mma: Wgmma<bf16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_bf16_bf16_tn_128x256_layer: (T, N) => bf16, LinearLayer;
+        sm90_bf16_bf16_tt_128x256_layer: (T, T) => bf16, LinearLayer;
+        sm90_bf16_bf16_tn_128x256_gated: (T, N) => bf16, GatedLayer;
+    }
+    { mma: Wgmma<bf16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_bf16_bf16_tn_64x64_layer: (T, N) => bf16, LinearLayer;
+        sm90_bf16_bf16_tt_64x64_layer: (T, T) => bf16, LinearLayer;
+    }
+    { mma: TensorOp<Bf16M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage } => {
+        sm80_bf16_bf16_tn_128x128_layer: (T, N) => bf16, LinearLayer;
+        sm80_bf16_f32_tn_128x128_layer: (T, N) => f32, LinearLayer;
+        sm80_bf16_bf16_tn_128x128_gated: (T, N) => bf16, GatedLayer;
+    }
     { matrix_vector: bf16, sum: f32 } => {
         sm75_bf16_bf16_gemv: any => bf16;
         sm75_bf16_f32_gemv: any => f32;
+        sm75_bf16_bf16_gemv_layer: any => bf16, LinearLayer;
     }
     { tiny: bf16, sum: f32 } => {
         sm75_bf16_bf16_tiny: any => bf16;

@@ -57,9 +57,29 @@ kernel_table! {
         sm90_f16_f16_nn_64x64: (N, N) => f16;
         sm90_f16_f16_nt_64x64: (N, T) => f16;
     }
+    // Layers. Other orders are repacked.
+    { mma: Wgmma<f16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_f16_f16_tn_128x256_layer: (T, N) => f16, LinearLayer;
+        sm90_f16_f16_tt_128x256_layer: (T, T) => f16, LinearLayer;
+        sm90_f16_f16_tn_128x256_gated: (T, N) => f16, GatedLayer;
+    }
+    { mma: Wgmma<f16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
+        sm90_f16_f16_tn_64x64_layer: (T, N) => f16, LinearLayer;
+        sm90_f16_f16_tt_64x64_layer: (T, T) => f16, LinearLayer;
+    }
+    { mma: TensorOp<F16F32M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage } => {
+        sm80_f16_f16_tn_128x128_layer: (T, N) => f16, LinearLayer;
+        sm80_f16_f32_tn_128x128_layer: (T, N) => f32, LinearLayer;
+        sm80_f16_f16_tn_128x128_gated: (T, N) => f16, GatedLayer;
+    }
+    { mma: TensorOp<F16F32M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered } => {
+        sm75_f16_f16_tn_128x128_layer: (T, N) => f16, LinearLayer;
+        sm75_f16_f16_tn_128x128_gated: (T, N) => f16, GatedLayer;
+    }
     { matrix_vector: f16, sum: f32 } => {
         sm75_f16_f16_gemv: any => f16;
         sm75_f16_f32_gemv: any => f32;
+        sm75_f16_f16_gemv_layer: any => f16, LinearLayer;
     }
     { tiny: f16, sum: f32 } => {
         sm75_f16_f16_tiny: any => f16;

@@ -16,9 +16,12 @@ kernel_table! {
         sm75_f32_f32_tt_128x128: (T, T) => f32;
         sm75_f32_f32_nn_128x128: (N, N) => f32;
         sm75_f32_f32_nt_128x128: (N, T) => f32;
+        sm75_f32_f32_nt_128x128_layer: (N, T) => f32, LinearLayer;
+        sm75_f32_f32_nt_128x128_gated: (N, T) => f32, GatedLayer;
     }
     { mma: Wgmma<tf32, 256>, tile: (128, 256, 32), stages: 4, cluster: (2, 1) } => {
         sm90_tf32_f32_tn_128x256: (T, N) => f32;
+        sm90_tf32_f32_tn_128x256_layer: (T, N) => f32, LinearLayer;
     }
     { mma: TensorOp<Tf32M16N8K8, 4, 4>, tile: (128, 128, 32), stages: 3, mainloop: Multistage } => {
         sm80_tf32_f32_tn_128x128: (T, N) => f32;

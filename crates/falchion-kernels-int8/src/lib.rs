@@ -8,6 +8,7 @@ kernel_table! {
     { mma: Wgmma<i8, 256>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
         sm90_s8_s32_tn_128x256: (T, N) => i32;
         sm90_s8_s8_tn_128x256: (T, N) => i8;
+        sm90_s8_bf16_tn_128x256_layer: (T, N) => bf16, LinearLayer;
     }
     { mma: Wgmma<u8, 256>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
         sm90_u8_s32_tn_128x256: (T, N) => i32;
@@ -22,6 +23,7 @@ kernel_table! {
     { mma: TensorOp<S8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
         sm80_s8_s32_tn_128x128: (T, N) => i32;
         sm80_s8_s8_tn_128x128: (T, N) => i8;
+        sm80_s8_bf16_tn_128x128_layer: (T, N) => bf16, LinearLayer;
     }
     { mma: TensorOp<U8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
         sm80_u8_s32_tn_128x128: (T, N) => i32;

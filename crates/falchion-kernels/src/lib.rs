@@ -6,6 +6,7 @@
 //! A name gives the generation, the input and output types, the orders of A and B in BLAS letters
 //! (`t` is row-major, `n` column-major), the tile, and any other arithmetic than the standard one.
 //! `wide` marks a cluster along N. `gemv` and `tiny` kernels take any order and have no tile.
+//! `layer` kernels take a bias, scales, an activation and a clamp, and `gated` ones also pair columns.
 
 use falchion_gemm::{Description, GemmKernel};
 #[cfg(feature = "int4")]

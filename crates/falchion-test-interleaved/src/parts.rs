@@ -95,6 +95,11 @@ impl OutputTileIterator for RowMajorTiles<'_> {
     }
 
     #[inline(always)]
+    fn extent(&self) -> MatrixCoord {
+        self.target.extent()
+    }
+
+    #[inline(always)]
     fn load(&self) -> Array<i8, U8> {
         self.reads.update(|reads| reads + 1);
         Array::from_fn(|index| self.source.get(self.position(index as u32)))

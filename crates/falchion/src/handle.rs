@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use falchion_arch::Arch;
 use falchion_core::Stored;
+use falchion_epilogue::Activation;
 use falchion_gemm::{
-    BatchStrides, Error, GemmKernel, Kind, Math, Operand, Plan, Problem, Scalar, Split,
+    BatchStrides, Error, GemmKernel, Kind, Math, Operand, OutputKind, Plan, Problem, Scalar, Split,
 };
 use falchion_runtime::{
     self as runtime, Device, MatrixView, MatrixViewMut, Slice, SliceMut, Stream,
@@ -87,7 +88,8 @@ impl Handle {
     /// The kernel that it picks for `problem`, and how that would run it.
     ///
     /// Vectors and tiny products get the kernels made for them. Other problems get one of the newest
-    /// generation, and among those the one that is expected to be fastest.
+    /// generation, and among those the one that is expected to be fastest. A kernel for layers runs a
+    /// plain product only if no other can.
     pub fn choose(&self, problem: &Problem<'_>) -> Result<(&'static GemmKernel, Plan), Error> {
         let (size, mut refusal) = (problem.size()?, None);
         let plans = GemmKernel::plans(self.kernels(), problem, &self.device)?;
@@ -104,7 +106,8 @@ impl Handle {
                 _ => 0,
             };
             let price = (plan.cost() as u64, plan.workspace_bytes());
-            (Reverse(fitness), Reverse(arch(kernel)), plan.is_widened(), price)
+            let is_layer = kernel.description().output_kind == OutputKind::Layer;
+            (is_layer, Reverse(fitness), Reverse(arch(kernel)), plan.is_widened(), price)
         });
         best.ok_or_else(|| refusal.unwrap_or_else(|| self.lacks(problem)))
     }
@@ -159,6 +162,13 @@ impl<'a, T: Stored> Gemm<'a, T> {
     /// Adds a matrix to the product. Without it, C is what D holds before.
     pub fn c(self, c: MatrixView<'a, T>) -> Self {
         Self { problem: self.problem.c(c), ..self }
+    }
+
+    crate::layer::layer_options!();
+
+    /// Makes column j of D activation(column 2j)·(column 2j + 1), as [`Problem::gated`] says.
+    pub fn gated(self, activation: Activation) -> Self {
+        Self { problem: self.problem.gated(activation), ..self }
     }
 
     /// Says whether to conjugate A, and whether B. Real elements stay as they are.

@@ -26,12 +26,15 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod handle;
 #[cfg(not(target_arch = "nvptx64"))]
+mod layer;
+#[cfg(not(target_arch = "nvptx64"))]
 pub mod library;
 #[cfg(not(target_arch = "nvptx64"))]
 mod plan;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
+pub use falchion_epilogue::{Activation, fusion};
 pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel};
 pub use {
     falchion_epilogue as epilogue, falchion_layout as layout, falchion_reduction as reduction,

@@ -58,6 +58,7 @@ where
     /// Takes every step of `fragments`.
     #[inline(always)]
     pub fn store(mut self, mut fragments: Fragments) {
+        const { assert!(!Op::IS_PAIRED, "the interleaved epilogue cannot pair columns") };
         for _ in 0..Fragments::STEPS {
             let share = Step { c: &self.c, d: &self.d };
             self.d.store(self.output.apply(fragments.load(), &share));
@@ -80,6 +81,11 @@ impl<Tiles: OutputTileIterator> Share<Tiles::Element> for Step<'_, Tiles> {
     #[inline(always)]
     fn position(&self, index: u32) -> MatrixCoord {
         self.d.position(index)
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> MatrixCoord {
+        self.d.extent()
     }
 
     #[inline(always)]

@@ -22,6 +22,9 @@ pub trait OutputTileIterator {
     /// Where element number `index` of the current step lies in the matrix.
     fn position(&self, index: u32) -> MatrixCoord;
 
+    /// The rows and columns of the matrix.
+    fn extent(&self) -> MatrixCoord;
+
     /// Reads the current step, or zeros past the edge.
     fn load(&self) -> Array<Self::Element, Self::Len>;
 
@@ -43,7 +46,7 @@ pub struct InterleavedTileIterator<M, T> {
     first: *mut u64,
     origin: MatrixCoord,
     inside: MatrixCoord,
-    rows: u32,
+    extent: MatrixCoord,
     walk: Walk<M, T>,
 }
 
@@ -65,7 +68,7 @@ impl<M: WarpMma, T: Interleaved> InterleavedTileIterator<M, T> {
             extent.column.saturating_sub(origin.column),
         );
         let first = Self::step(start.cast(), extent.row, corner).wrapping_add(lane as usize);
-        Self { first, origin, inside, rows: extent.row, walk: Walk::START }
+        Self { first, origin, inside, extent, walk: Walk::START }
     }
 
     /// The current run, if it is inside the warp's part and the matrix.
@@ -73,7 +76,7 @@ impl<M: WarpMma, T: Interleaved> InterleavedTileIterator<M, T> {
     fn run(&self) -> Option<*mut u64> {
         let corner = self.walk.corner();
         let is_inside = self.inside.contains(corner) & !self.walk.is_over();
-        is_inside.then_some(Self::step(self.first, self.rows, corner))
+        is_inside.then_some(Self::step(self.first, self.extent.row, corner))
     }
 
     #[inline(always)]
@@ -90,6 +93,11 @@ impl<M: WarpMma, T: Interleaved> OutputTileIterator for InterleavedTileIterator<
     #[inline(always)]
     fn position(&self, index: u32) -> MatrixCoord {
         self.origin + self.walk.corner() + MatrixCoord::new(0, index)
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> MatrixCoord {
+        self.extent
     }
 
     #[inline(always)]

@@ -22,6 +22,10 @@ pub struct RawProblem {
     pub(super) c: RawMatrix,
     pub(super) d: RawMatrix,
     pub(super) scalars: [RawScalar; 2],
+    /// Whether α or β was set, whether any option of a layer was, and whether D has half the columns.
+    pub(super) has_scalars: bool,
+    pub(super) has_layer: bool,
+    pub(super) is_paired: bool,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -31,6 +35,14 @@ pub struct RawProblem {
 impl Problem<'_> {
     /// Checks that the extents fit each other and the limit, and returns them.
     pub fn size(&self) -> Result<GemmCoord, Error> {
+        self.checked_size(self.is_gated())
+    }
+
+    fn is_gated(&self) -> bool {
+        self.layer.as_ref().is_some_and(|layer| layer.is_gated)
+    }
+
+    fn checked_size(&self, is_paired: bool) -> Result<GemmCoord, Error> {
         let in_elements = |input: RawMatrix| {
             [input.extent[0], input.extent[1].saturating_mul(input.unit_elements())]
         };
@@ -40,8 +52,14 @@ impl Problem<'_> {
             false => Err(Error::Shape { operand, has, needs }),
         };
         require(Operand::B, [depth, n], [k, n])?;
-        require(Operand::C, self.c.map_or([m, n], |c| c.extent), [m, n])?;
-        require(Operand::D, self.d.extent, [m, n])?;
+        if is_paired && n % 2 == 1 {
+            return Err(Error::InvalidOption(
+                "to pair its columns, B needs an even number of them",
+            ));
+        }
+        let output = [m, if is_paired { n / 2 } else { n }];
+        require(Operand::C, self.c.map_or(output, |c| c.extent), output)?;
+        require(Operand::D, self.d.extent, output)?;
         if m.max(n).max(k) > MAX_EXTENT {
             return Err(Error::TooLarge(m, n, k));
         }
@@ -50,12 +68,17 @@ impl Problem<'_> {
 
     /// Makes the checks that no kernel has a say in.
     pub fn check(&self) -> Result<(), Error> {
-        self.raw().map(drop)
+        self.raw(false).map(drop)
     }
 
-    pub(super) fn raw(&self) -> Result<RawProblem, Error> {
-        let mut size = self.size()?;
+    /// A fusion that `pairs_columns` does so whatever the problem says.
+    pub(super) fn raw(&self, pairs_columns: bool) -> Result<RawProblem, Error> {
+        let is_paired = pairs_columns || self.is_gated();
+        let mut size = self.checked_size(is_paired)?;
         let (batches, [a, b, c, d]) = self.checked_matrices()?;
+        if let Some(layer) = &self.layer {
+            layer.check(d.element, size, batches)?;
+        }
         let beta = self.beta.unwrap_or(i32::from(self.c.is_some()).into());
         let (mut alpha, beta) =
             (self.checked(Operand::Alpha, self.alpha)?, self.checked(Operand::Beta, beta)?);
@@ -78,6 +101,8 @@ impl Problem<'_> {
                 groups.is_none() || !split.is_some_and(Split::cuts),
                 "a grouped product cannot be split along K",
             ),
+            (!self.is_gated() || d.ld().is_some(), "a gated product needs a row-major D"),
+            (!self.is_gated() || beta == RawScalar::Host(c64::ZERO), "a gated product has no C"),
             (groups.is_none() || d.ld().is_some(), "a grouped product needs a row-major D"),
             (
                 is_transposed.is_none_or(|turn| if turn { d.t() } else { d }.ld().is_some()),
@@ -100,6 +125,9 @@ impl Problem<'_> {
             c,
             d,
             scalars,
+            has_scalars: self.alpha.raw != RawScalar::Host(c64::ONE) || self.beta.is_some(),
+            has_layer: self.layer.is_some(),
+            is_paired,
             math,
             split,
             multiprocessors,

@@ -6,13 +6,13 @@ use falchion_arch::Resources;
 use falchion_arch::mma::Operation;
 use falchion_arch::wgmma::Major;
 use falchion_core::{Element, ElementType, GemmCoord, MatrixCoord};
-use falchion_epilogue::OutputOp;
 use falchion_layout::Matrix;
 use falchion_threadblock::GemmConfig;
 use falchion_threadblock::tile_iterator::GemmOperand;
 use falchion_warp::TiledMma;
 
 use super::Math;
+use super::prepare::FromJob;
 
 /// How a kernel moves its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,18 @@ pub enum Kind {
     Interleaved,
 }
 
+/// How a kernel makes D of its sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OutputKind {
+    /// α·A·B + β·C.
+    LinearCombination,
+    /// That, with a problem's [bias](super::Problem::bias), scales, activation and clamp.
+    Layer,
+    /// By a [`Fusion`](falchion_epilogue::fusion::Fusion).
+    Fusion,
+}
+
 /// What a kernel was built from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -46,6 +58,10 @@ pub struct Description {
     pub sum: ElementType,
     /// The elements of C and D.
     pub output: ElementType,
+    /// How it makes D.
+    pub output_kind: OutputKind,
+    /// Whether two columns of A·B make one of D, as in a [gated](super::Problem::gated) layer.
+    pub is_paired: bool,
     /// Its arithmetic.
     pub math: Math,
     /// The orders of A and B when D is row-major, or `None` if it takes both. For an interleaved
@@ -67,7 +83,7 @@ pub struct Description {
 
 impl Description {
     /// That of a kernel made of `C` and `Op`, still without its name.
-    pub(crate) const fn of<C: GemmConfig, Op: OutputOp>(kind: Kind, resources: Resources) -> Self {
+    pub(crate) const fn of<C: GemmConfig, Op: FromJob>(kind: Kind, resources: Resources) -> Self {
         assert!(
             matches!(kind, Kind::Interleaved)
                 || C::A::INTERLEAVE.is_none() && C::B::INTERLEAVE.is_none(),
@@ -86,6 +102,8 @@ impl Description {
             inputs,
             sum: Op::Sum::TYPE,
             output: Op::Output::TYPE,
+            output_kind: Op::KIND,
+            is_paired: Op::IS_PAIRED,
             math,
             layouts: Some([
                 order_with_k_across::<C::A>(),
@@ -101,7 +119,7 @@ impl Description {
     }
 
     /// That of a kernel whose threads read their operands themselves, still without its name.
-    pub(super) const fn direct<T: Element, Op: OutputOp>(
+    pub(super) const fn direct<T: Element, Op: FromJob>(
         kind: Kind,
         tile: GemmCoord,
         resources: Resources,
@@ -112,6 +130,8 @@ impl Description {
             inputs: [T::TYPE; 2],
             sum: Op::Sum::TYPE,
             output: Op::Output::TYPE,
+            output_kind: Op::KIND,
+            is_paired: Op::IS_PAIRED,
             math: Math::Standard,
             layouts: None,
             instruction: GemmCoord::new(1, 1, 1),

@@ -18,6 +18,11 @@ pub enum Operand {
     Alpha,
     Beta,
     Workspace,
+    Bias,
+    RowScales,
+    ColumnScales,
+    /// A fusion's vector or matrix, counted from 1 in the order that `build` names them.
+    Fused(u32),
 }
 
 impl fmt::Display for Operand {
@@ -26,6 +31,10 @@ impl fmt::Display for Operand {
             Self::Alpha => f.write_str("α"),
             Self::Beta => f.write_str("β"),
             Self::Workspace => f.write_str("the workspace"),
+            Self::Bias => f.write_str("the bias"),
+            Self::RowScales => f.write_str("the vector of row scales"),
+            Self::ColumnScales => f.write_str("the vector of column scales"),
+            Self::Fused(number) => write!(f, "the fusion's operand {number}"),
             matrix => fmt::Debug::fmt(matrix, f),
         }
     }
@@ -92,11 +101,11 @@ pub enum Error {
         "the batches or lines of {0} overlap: its batch stride or leading dimension is too small"
     )]
     Overlap(Operand),
-    /// α or β lies in device memory in another type than D is computed in.
+    /// α, β or the bias lies in device memory in another type than this D needs.
     #[error("{operand} in device memory is {has}, but must be {needs} for this D")]
     #[non_exhaustive]
     ScalarType {
-        /// Which of the two.
+        /// Which of them.
         operand: Operand,
         /// Its type.
         has: ElementType,

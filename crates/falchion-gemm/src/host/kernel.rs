@@ -1,18 +1,27 @@
 //! The host's handle to a GEMM kernel.
 
-use std::fmt;
+use std::marker::PhantomData;
+use std::{fmt, ptr};
 
 use falchion_arch::Kernel;
+use falchion_epilogue::fusion::Fusion;
+use falchion_epilogue::internal::Fused;
 use falchion_runtime::{Device, SliceMut, Stream};
 
+use super::checks::RawProblem;
 use super::prepare::{Job, Prepare};
-use super::{Description, Error, Operand, Plan, Problem, Split};
+use super::{Description, Error, Operand, OutputKind, Plan, Problem, Split, extras};
+use crate::Plain;
 use crate::split_k::Combiner;
 
 /// A kernel, whatever its types. [`gemm_kernel!`](crate::gemm_kernel) declares one.
-pub struct GemmKernel {
-    description: Description,
+///
+/// `F` is the [`Fusion`] that each of its runs takes, if it was declared with one.
+pub struct GemmKernel<F = Plain> {
+    description: &'static Description,
     kernel: &'static dyn Launch,
+    /// Covariant, so that a static for `F<'static>` runs with shorter borrows.
+    fusion: PhantomData<fn() -> F>,
 }
 
 trait Launch: Sync {
@@ -55,15 +64,20 @@ impl<P: Prepare> Launch for Kernel<P> {
     }
 }
 
-impl GemmKernel {
+impl<F> GemmKernel<F> {
+    /// # Safety
+    /// `F` must be the fusion of `P`'s output operation, and `description` that of `P`.
     #[doc(hidden)]
-    pub const fn new<P: Prepare>(kernel: &'static Kernel<P>) -> Self {
-        Self { description: Description { name: kernel.name(), ..P::DESCRIPTION }, kernel }
+    pub const unsafe fn new<P: Prepare>(
+        kernel: &'static Kernel<P>,
+        description: &'static Description,
+    ) -> Self {
+        Self { description, kernel, fusion: PhantomData }
     }
 
     /// What it was built from.
-    pub const fn description(&self) -> &Description {
-        &self.description
+    pub const fn description(&self) -> &'static Description {
+        self.description
     }
 
     /// Says why it cannot run on `device`, if it cannot.
@@ -77,28 +91,69 @@ impl GemmKernel {
     }
 
     /// How it would run `problem`, or why it cannot. Orders and alignments are never the reason.
-    pub fn plan(&'static self, problem: &Problem<'_>, device: &Device) -> Result<Plan, Error> {
-        Plan::new(&self.description, &problem.raw()?, device)
+    pub fn plan(&self, problem: &Problem<'_>, device: &Device) -> Result<Plan, Error> {
+        Plan::new(self.description, &self.checked(problem)?, device)
     }
 
+    fn checked(&self, problem: &Problem<'_>) -> Result<RawProblem, Error> {
+        let Description { output_kind, is_paired, .. } = *self.description;
+        problem.raw(is_paired && output_kind == OutputKind::Fusion)
+    }
+}
+
+impl<F: Fusion> GemmKernel<F> {
+    /// Checks `problem` and the operands of `fusion`, and queues them on `stream`, without waiting.
+    ///
+    /// D must be row-major. The fusion takes the place of α, β and the options of a layer.
+    pub fn run(&self, problem: Problem<'_>, fusion: F, stream: &Stream) -> Result<Plan, Error> {
+        let raw = self.checked(&problem)?;
+        let counts = [raw.batches, if raw.groups.is_some() { 1 } else { raw.batches }];
+        let (mut number, mut outcome) = (0, Ok(()));
+        Fused::<F, ()>::new(fusion).operands(|used| {
+            number += 1;
+            if outcome.is_ok() {
+                outcome = extras::check(Operand::Fused(number), used, raw.size, counts)
+                    .and_then(|()| extras::claim(used, stream));
+            }
+        });
+        outcome?;
+        self.queue(problem, raw, Some(&fusion), stream)
+    }
+}
+
+impl GemmKernel {
     /// The [`plan`](Self::plan) of each of those `kernels` that write D's type. It checks `problem` once.
     pub fn plans(
         kernels: impl Iterator<Item = &'static Self>,
         problem: &Problem<'_>,
         device: &Device,
     ) -> Result<impl Iterator<Item = (&'static Self, Result<Plan, Error>)>, Error> {
-        let raw = problem.raw()?;
+        let raw = problem.raw(false)?;
         let kernels = kernels.filter(move |kernel| kernel.description.output == raw.d.element);
-        Ok(kernels.map(move |kernel| (kernel, Plan::new(&kernel.description, &raw, device))))
+        Ok(kernels.map(move |kernel| (kernel, Plan::new(kernel.description, &raw, device))))
     }
 
     /// Checks `problem` and queues it on `stream`, without waiting.
     ///
     /// If its [plan](Self::plan) needs a workspace and it brings none, that is allocated and freed in
     /// stream order.
-    pub fn run(&'static self, mut problem: Problem<'_>, stream: &Stream) -> Result<Plan, Error> {
-        let (device, raw) = (stream.device(), problem.raw()?);
-        let plan = Plan::new(&self.description, &raw, device)?;
+    pub fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Plan, Error> {
+        let raw = self.checked(&problem)?;
+        self.queue(problem, raw, None, stream)
+    }
+}
+
+impl<F> GemmKernel<F> {
+    /// `fusion` has been checked and claimed, and is there unless `F` is [`Plain`].
+    fn queue(
+        &self,
+        mut problem: Problem<'_>,
+        raw: RawProblem,
+        fusion: Option<&F>,
+        stream: &Stream,
+    ) -> Result<Plan, Error> {
+        let device = stream.device();
+        let plan = Plan::new(self.description, &raw, device)?;
         self.check(device)?;
         problem.claim(stream)?;
         if raw.is_empty() {
@@ -113,6 +168,9 @@ impl GemmKernel {
         let arrivals = workspace.wrapping_add(plan.copies.bytes());
         let mut job = Job {
             problem: if plan.is_transposed { raw.transposed() } else { raw },
+            is_transposed: plan.is_transposed,
+            layer: problem.layer.as_ref(),
+            fusion: fusion.map_or(ptr::null(), |fusion| ptr::from_ref(fusion).cast()),
             schedule: plan.schedule.map(|tiling| tiling.0),
             combiner: if matches!(plan.split, Split::Parallel(_)) {
                 Combiner::Later
@@ -152,7 +210,7 @@ fn checked_workspace(
     Ok(start)
 }
 
-impl fmt::Debug for GemmKernel {
+impl<F> fmt::Debug for GemmKernel<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.description.fmt(f)
     }

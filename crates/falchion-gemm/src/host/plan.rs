@@ -8,7 +8,7 @@ use super::checks::RawProblem;
 use super::copies::Copies;
 use super::cost::Machine;
 use super::split::partial_bytes;
-use super::{Description, Error, Kind, Math, Operand, Split};
+use super::{Description, Error, Kind, Math, Operand, OutputKind, Split};
 use crate::tiny;
 
 /// How a kernel runs a problem.
@@ -116,7 +116,7 @@ impl Plan {
             math == kernel.math && problem.d.element == kernel.output && problem.d.ld().is_some();
         let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
         let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
-        if let reason @ Some(_) = obstacle(kernel, problem) {
+        if let reason @ Some(_) = obstacle(kernel, problem, is_transposed) {
             return Err(Error::Unsuited { kernel, reason });
         }
 
@@ -159,10 +159,23 @@ impl Plan {
 }
 
 /// What the kernel cannot do that a problem of its types asks for.
-fn obstacle(kernel: &Description, problem: &RawProblem) -> Option<&'static str> {
+fn obstacle(
+    kernel: &Description,
+    problem: &RawProblem,
+    is_transposed: bool,
+) -> Option<&'static str> {
     let (size, is_untiled) = (problem.size, kernel.layouts.is_none());
     let elements = u64::from(size.m) * u64::from(size.n);
+    let is_fusion = kernel.output_kind == OutputKind::Fusion;
     let obstacles = [
+        (
+            problem.has_layer && kernel.output_kind != OutputKind::Layer,
+            "takes no bias, scales, activation or clamp",
+        ),
+        (problem.is_paired && !kernel.is_paired, "takes no gated product"),
+        (kernel.is_paired && !problem.is_paired, "takes only gated products"),
+        (is_fusion && problem.has_scalars, "takes no α or β: its fusion says how D is made"),
+        (is_transposed && (is_fusion || kernel.is_paired), "needs a row-major D"),
         (kernel.kind == Kind::MatrixVector && size.n != 1, "needs m or n to be 1"),
         (
             kernel.kind == Kind::Tiny && elements > tiny::THREADS.into(),

@@ -3,6 +3,7 @@
 use falchion_core::{ElementType, Stored};
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
+use super::layer::LayerOptions;
 use super::{Error, RawMatrix, Scalar, Split};
 
 /// The limit on each of m, n and k.
@@ -52,6 +53,7 @@ pub struct Problem<'a> {
     pub(super) batches: Batches<'a>,
     pub(super) alpha: Scalar<'a>,
     pub(super) beta: Option<Scalar<'a>>,
+    pub(super) layer: Option<LayerOptions<'a>>,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -111,6 +113,7 @@ impl<'a> Problem<'a> {
             batches: Batches::Count(batches),
             alpha: 1.into(),
             beta: None,
+            layer: None,
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -190,9 +193,14 @@ impl<'a> Problem<'a> {
     /// The types of A, B and D in words, such as `f16 × f16 → f32`.
     pub fn types(&self) -> String {
         let ([a, b], d) = (self.inputs.map(|input| input.element), self.d.element);
+        let layer = match self.layer {
+            Some(LayerOptions { is_gated: true, .. }) => " (gated)",
+            Some(_) => " (with a bias, scales, an activation or a clamp)",
+            None => "",
+        };
         match self.math {
-            Math::Standard => format!("{a} × {b} → {d}"),
-            math => format!("{a} × {b} → {d} with {math:?}"),
+            Math::Standard => format!("{a} × {b} → {d}{layer}"),
+            math => format!("{a} × {b} → {d} with {math:?}{layer}"),
         }
     }
 
@@ -201,6 +209,9 @@ impl<'a> Problem<'a> {
         let scalars = [Some(self.alpha), self.beta].map(|scalar| scalar?.memory);
         for memory in self.read.iter().chain(&scalars).flatten() {
             memory.device_ptr(stream)?;
+        }
+        for (_, vector) in self.layer.iter().flat_map(LayerOptions::uses) {
+            super::extras::claim(vector, stream)?;
         }
         if let Batches::Groups { sizes, .. } = self.batches {
             sizes.device_ptr(stream)?;

@@ -105,7 +105,7 @@ impl Schedule {
 impl Iterator for Worklist<'_> {
     type Item = Work;
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn next(&mut self) -> Option<Work> {
         let Schedule { cut, groups, items, rows, steps, .. } = self.schedule;
         if self.item >= *items {

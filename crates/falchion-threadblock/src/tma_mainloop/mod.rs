@@ -4,9 +4,9 @@ mod operands;
 
 use core::marker::PhantomData;
 
-use falchion_arch::cluster;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::TensorMap;
+use falchion_arch::{cluster, thread, warpgroup};
 use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
 use self::operands::{Multicast, SharedTile};
@@ -151,6 +151,19 @@ impl<C: TmaConfig> Multiplier<C> {
             self.multiply_in_pieces(steps, meanwhile)
         } else {
             self.multiply_in_place(steps, meanwhile)
+        }
+    }
+
+    /// Lets the `steps` of the loader's next work pass, as a warpgroup does whose rows are all past the
+    /// edge. The others then have the tensor cores to themselves. It uses the block's barriers 1 to 4.
+    #[inline(always)]
+    pub fn skip_tile(&mut self, steps: u32) {
+        for _ in 0..steps {
+            let stage = self.ring.wait();
+            // A warp that fell a whole trip behind would wait for the wrong phase.
+            let barrier = 1 + thread::thread_idx_x() / warpgroup::THREADS;
+            thread::sync_some_threads(barrier, warpgroup::THREADS);
+            self.ring.release(stage);
         }
     }
 

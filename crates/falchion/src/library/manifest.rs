@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::slice;
 
 use falchion_core::ElementType;
-use falchion_gemm::{GemmKernel, Math};
+use falchion_gemm::{GemmKernel, Math, OutputKind};
 use falchion_layout::Matrix;
 use falchion_runtime::Device;
 
@@ -28,10 +28,12 @@ pub struct Query {
 }
 
 impl Manifest {
-    /// The operations of every kernel in this build's catalogue.
+    /// The operations of every kernel in this build's catalogue, except those for layers.
     pub fn from_catalogue() -> Self {
         let mut manifest = Self::default();
-        falchion_kernels::catalogue().for_each(|kernel| manifest.append_kernel(kernel));
+        falchion_kernels::catalogue()
+            .filter(|kernel| kernel.description().output_kind == OutputKind::LinearCombination)
+            .for_each(|kernel| manifest.append_kernel(kernel));
         manifest
     }
 

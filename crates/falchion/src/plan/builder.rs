@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use falchion_core::Stored;
+use falchion_epilogue::Activation;
 use falchion_gemm::{Error, Math, Split, load_repacking};
 use falchion_layout::Matrix;
 use falchion_runtime::Buffer;
@@ -45,6 +46,8 @@ impl Handle {
                 packed(D::ELEMENT, Matrix::RowMajor, size_of::<D>()),
             ],
             conjugates: [false; 2],
+            activation: None,
+            is_gated: false,
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -98,6 +101,19 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
     pub fn conjugate(mut self, a: bool, b: bool) -> Self {
         self.shape.conjugates = [a, b];
         self
+    }
+
+    /// Chooses kernels whose runs can take a [bias](super::PlannedGemm::bias), scales and a clamp, and
+    /// gives them this `activation`.
+    pub fn layer(mut self, activation: Activation) -> Self {
+        self.shape.activation = Some(activation);
+        self
+    }
+
+    /// As [`layer`](Self::layer), for a [gated](crate::Gemm::gated) product, whose D has n/2 columns.
+    pub fn gated(mut self, activation: Activation) -> Self {
+        self.shape.is_gated = true;
+        self.layer(activation)
     }
 
     /// Chooses other arithmetic than the standard one, such as [`Math::Tf32`].

@@ -13,7 +13,8 @@ use crate::Launched;
 
 /// D = α·A·B + β·C by a [`ShapePlan`](super::ShapePlan), ready to run, where C and D hold `T`.
 ///
-/// As in BLAS, C is not read when β is 0, nor A and B when α is 0.
+/// As in BLAS, C is not read when β is 0, nor A and B when α is 0. The options of a layer need a plan
+/// that was made [for one](super::ShapePlanBuilder::layer).
 #[derive(Debug)]
 #[must_use = "nothing is computed until `run`"]
 pub struct PlannedGemm<'a, T> {
@@ -41,6 +42,8 @@ impl<'a, T: Stored> PlannedGemm<'a, T> {
     pub fn c(self, c: MatrixView<'a, T>) -> Self {
         Self { problem: self.problem.c(c), ..self }
     }
+
+    crate::layer::layer_options!();
 
     /// Uses this memory in place of the plan's own. Whatever m is, it needs the plan's
     /// [`workspace_bytes`](super::ShapePlan::workspace_bytes), aligned to 16. It may hold anything.

@@ -3,6 +3,7 @@
 use std::ptr;
 
 use falchion_core::{ElementType, Stored};
+use falchion_epilogue::Activation;
 use falchion_gemm::{Error, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::MatrixView;
@@ -19,6 +20,9 @@ pub(super) struct Shape {
     /// A, B and D.
     pub matrices: [Storage; 3],
     pub conjugates: [bool; 2],
+    /// `None` unless it is a layer.
+    pub activation: Option<Activation>,
+    pub is_gated: bool,
     pub math: Math,
     pub split: Option<Split>,
     pub multiprocessors: Option<u32>,
@@ -65,6 +69,10 @@ impl Shape {
 
     pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
         let mut problem = problem.math(self.math).conjugate(self.conjugates[0], self.conjugates[1]);
+        if let Some(activation) = self.activation {
+            let option = if self.is_gated { Problem::gated } else { Problem::activation };
+            problem = option(problem, activation);
+        }
         if let Some(split) = self.split {
             problem = problem.split(split);
         }
@@ -93,7 +101,7 @@ impl Shape {
     /// Those of A, B and D, in stored units.
     fn extents(&self, m: usize) -> [[usize; 2]; 3] {
         let depth = |input: usize| self.k / self.matrices[input].unit_elements();
-        [[m, depth(0)], [depth(1), self.n], [m, self.n]]
+        [[m, depth(0)], [depth(1), self.n], [m, self.n >> u32::from(self.is_gated)]]
     }
 }
 

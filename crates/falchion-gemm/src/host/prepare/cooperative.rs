@@ -4,24 +4,22 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::Arch;
-use falchion_core::ConvertFrom;
-use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
 use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
 
-use super::{Combiner, Job, Prepare, RawMatrix};
+use super::{Combiner, FromJob, Job, Prepare, RawMatrix};
 use crate::algorithm::{Algorithm, SumOf};
 use crate::cooperative::Cooperative;
 use crate::matrices::Starts;
 use crate::{Description, Error, Kind};
 
-impl<C, Loop, T> Prepare for Cooperative<C, Loop, LinearCombination<T, SumOf<C>>>
+impl<C, Loop, Op> Prepare for Cooperative<C, Loop, Op>
 where
     C: WarpConfig,
     Loop: Mainloop,
-    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + ConvertFrom<SumOf<C>> + Pod,
+    Op: FromJob<Sum = SumOf<C>, Output: Pod>,
 {
-    const DESCRIPTION: Description = Description::of::<C, LinearCombination<T, SumOf<C>>>(
+    const DESCRIPTION: Description = Description::of::<C, Op>(
         if matches!(Loop::ARCH, Arch::Sm75) { Kind::DoubleBuffered } else { Kind::Multistage },
         Self::RESOURCES,
     );

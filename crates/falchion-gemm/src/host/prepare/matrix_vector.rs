@@ -4,10 +4,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_core::{ConvertFrom, Element, FastDivmod, GemmCoord};
-use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
 
-use super::{Job, Prepare, RawProblem};
+use super::{FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
 use crate::matrix_vector::{LINES, MatrixVector, Split, THREADS};
 use crate::{Description, Error, Kind};
@@ -17,13 +16,12 @@ const FEWEST_ACROSS: u32 = 4;
 /// Groups grow until each multiprocessor has this many blocks.
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 4;
 
-impl<T, D, Sum> Prepare for MatrixVector<T, LinearCombination<D, Sum>>
+impl<T, Op> Prepare for MatrixVector<T, Op>
 where
     T: Element + Pod,
-    D: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum> + Pod,
-    Sum: ConvertFrom<T> + Pod,
+    Op: FromJob<Sum: ConvertFrom<T> + Pod, Output: Pod>,
 {
-    const DESCRIPTION: Description = Description::direct::<T, LinearCombination<D, Sum>>(
+    const DESCRIPTION: Description = Description::direct::<T, Op>(
         Kind::MatrixVector,
         GemmCoord::new(LINES * Self::WIDTH, 1, THREADS),
         Self::RESOURCES,

@@ -2,15 +2,16 @@
 
 mod cooperative;
 mod matrix_vector;
+mod output;
 mod tiny;
 mod warp_specialized;
 
-use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
 use falchion_threadblock::scheduler::Schedule;
 
+pub(super) use self::output::FromJob;
 use super::checks::RawProblem;
-use super::scalar::RawScalar;
+use super::layer::LayerOptions;
 use super::{Description, Error, RawMatrix};
 use crate::algorithm::Algorithm;
 use crate::matrices::{Input, Outputs};
@@ -23,7 +24,7 @@ pub const BAND_ROWS: u32 = 2048;
 /// A kernel that the host can launch on a [`Problem`](super::Problem).
 #[diagnostic::on_unimplemented(
     message = "this kernel cannot be launched on a `Problem`",
-    note = "the output operation must be a `LinearCombination<D, Sum>` with the product's `Sum`"
+    note = "the output operation must be a `Fusion`, or a ready one with the product's `Sum`"
 )]
 pub trait Prepare: Algorithm {
     /// All but its name.
@@ -40,9 +41,19 @@ pub trait Prepare: Algorithm {
     fn combine_now(&mut self) {}
 }
 
+/// The description of the kernel that has this name.
+pub const fn describe<P: Prepare>(name: &'static str) -> Description {
+    Description { name, ..P::DESCRIPTION }
+}
+
 /// A problem in the form that its kernel takes, and the rest of its launch.
-pub struct Job {
+pub struct Job<'a> {
     pub(super) problem: RawProblem,
+    /// Whether that is the transpose of what the caller gave.
+    pub(super) is_transposed: bool,
+    pub(super) layer: Option<&'a LayerOptions<'a>>,
+    /// Null unless the kernel has one.
+    pub(super) fusion: *const (),
     pub(super) schedule: Option<Schedule>,
     pub(super) combiner: Combiner,
     pub(super) arrivals: *mut u32,
@@ -50,7 +61,7 @@ pub struct Job {
     pub(super) resident_clusters: u32,
 }
 
-impl Job {
+impl Job<'_> {
     fn schedule(&self) -> Schedule {
         self.schedule.expect("the plan of a kernel with tiles has a schedule")
     }
@@ -68,15 +79,11 @@ impl Job {
     }
 
     /// # Safety
-    /// As for [`Prepare::prepare`], for a kernel whose output is `T`.
-    unsafe fn outputs<T: Scaled, Sum>(&self) -> Outputs<LinearCombination<T, Sum>> {
-        let RawProblem { c, d, size, scalars, .. } = self.problem;
-        let [(alpha, at_alpha), (beta, at_beta)] = scalars.map(|scalar| match scalar {
-            RawScalar::Host(value) => (T::scalar(value), std::ptr::null()),
-            RawScalar::Device { address, .. } => (T::Scalar::default(), address as *const _),
-        });
-        // SAFETY: the problem's checks saw to the scalars' types, and the caller vouches for their memory.
-        let op = unsafe { LinearCombination::new(alpha, beta).reading(at_alpha, at_beta) };
+    /// As for [`Prepare::prepare`], for a kernel whose output operation is `Op`.
+    unsafe fn outputs<Op: FromJob>(&self) -> Outputs<Op> {
+        let RawProblem { c, d, size, .. } = self.problem;
+        // SAFETY: the conditions are the same.
+        let op = unsafe { Op::from_job(self) };
         let ld = d.ld().expect("a plan leaves D row-major");
         Outputs { c: c.starts(), d: d.starts(), c_strides: c.strides, ld, extent: size.mn(), op }
     }

@@ -4,21 +4,19 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_core::{ConvertFrom, Element, FastDivmod, GemmCoord};
-use falchion_epilogue::{LinearCombination, Scaled};
 use falchion_runtime::Device;
 
-use super::{Job, Prepare, RawProblem};
+use super::{FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
 use crate::tiny::{THREADS, Tiny};
 use crate::{Description, Error, Kind};
 
-impl<T, D, Sum> Prepare for Tiny<T, LinearCombination<D, Sum>>
+impl<T, Op> Prepare for Tiny<T, Op>
 where
     T: Element + Pod,
-    D: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum> + Pod,
-    Sum: ConvertFrom<T>,
+    Op: FromJob<Sum: ConvertFrom<T>, Output: Pod>,
 {
-    const DESCRIPTION: Description = Description::direct::<T, LinearCombination<D, Sum>>(
+    const DESCRIPTION: Description = Description::direct::<T, Op>(
         Kind::Tiny,
         GemmCoord::new(THREADS.isqrt(), THREADS.isqrt(), 1),
         Self::RESOURCES,

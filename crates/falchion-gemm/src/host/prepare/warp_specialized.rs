@@ -4,27 +4,25 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::tma::TensorMap;
-use falchion_core::{ConvertFrom, Element, ElementType};
-use falchion_epilogue::{Destination, LinearCombination, Scaled};
+use falchion_core::{Element, ElementType, MatrixCoord};
+use falchion_epilogue::Destination;
 use falchion_runtime::{Device, TensorMapBuilder};
 use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
 use falchion_warp::{SwizzledTile, TiledMma};
 
-use super::{Combiner, Job, Prepare, RawMatrix, RawProblem};
+use super::{Combiner, FromJob, Job, Prepare, RawMatrix, RawProblem};
 use crate::algorithm::{Algorithm, SumOf};
 use crate::host::matrix::Batching;
 use crate::warp_specialized::WarpSpecialized;
 use crate::{Description, Error, Kind};
 
-impl<C, T> Prepare for WarpSpecialized<C, LinearCombination<T, SumOf<C>>>
+impl<C, Op> Prepare for WarpSpecialized<C, Op>
 where
     C: TmaConfig,
-    T: Scaled<Scalar: ConvertFrom<SumOf<C>>> + ConvertFrom<SumOf<C>> + Pod,
+    Op: FromJob<Sum = SumOf<C>, Output: Pod>,
 {
-    const DESCRIPTION: Description = Description::of::<C, LinearCombination<T, SumOf<C>>>(
-        Kind::WarpSpecialized,
-        Self::RESOURCES,
-    );
+    const DESCRIPTION: Description =
+        Description::of::<C, Op>(Kind::WarpSpecialized, Self::RESOURCES);
 
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
         let (RawProblem { size, batches, d, .. }, [a, b]) =
@@ -37,10 +35,11 @@ where
                 [a, b].map(|input| input.batching == Batching::Stride(0)),
             ),
         };
+        let extent = MatrixCoord::new(size.m, d.extent[1] as u32);
         let d = match d.has_aligned_rows() {
-            true => Destination::new(size.mn(), d.batching == Batching::Stride(0), |columns| {
+            true => Destination::new(extent, d.batching == Batching::Stride(0), |columns| {
                 let bulk = RawMatrix { extent: [d.extent[0], columns as usize], ..d };
-                map::<T>(device, bulk, batches, Destination::<T>::BOX)
+                map::<Op::Output>(device, bulk, batches, Destination::<Op::Output>::BOX)
             })?,
             false => Destination::default(),
         };

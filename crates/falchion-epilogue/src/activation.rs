@@ -1,0 +1,41 @@
+//! The activations that a layer can choose at run time.
+
+use falchion_core::functions;
+
+/// A function of each element. [`falchion_core::functions`] gives each one's accuracy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum Activation {
+    /// x.
+    #[default]
+    Identity,
+    /// x, or 0 if it is negative.
+    Relu,
+    /// GELU in its exact form, with erf.
+    Gelu,
+    /// GELU in GPT-2's form, with tanh.
+    GeluTanh,
+    /// x·sigmoid(x), also called swish.
+    Silu,
+}
+
+impl Activation {
+    /// Applies it to each of `values`, with one branch for all.
+    #[inline(always)]
+    pub fn apply(self, values: &mut [f32]) {
+        #[inline(always)]
+        fn each(values: &mut [f32], function: impl Fn(f32) -> f32) {
+            for value in values {
+                *value = function(*value);
+            }
+        }
+        match self {
+            Self::Identity => {}
+            Self::Relu => each(values, functions::relu),
+            Self::Gelu => each(values, functions::gelu),
+            Self::GeluTanh => each(values, functions::gelu_tanh),
+            Self::Silu => each(values, functions::silu),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The vectors and matrices that a fusion's struct holds.
+
+use core::marker::PhantomData;
+
+use crate::operand::Operand;
+
+macro_rules! operands {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        #[repr(transparent)]
+        pub struct $name<'a, T>(pub(crate) Operand<'a>, PhantomData<T>);
+    )*};
+}
+
+operands! {
+    /// A vector in device memory to read, from a `Slice` or a `&Buffer`. All batches share it.
+    Vector;
+    /// A vector in device memory to reduce into, from a `SliceMut` or a `&mut Buffer`. All batches share it.
+    VectorMut;
+    /// A matrix in device memory to read, in either order, from a `MatrixView`. All batches share it.
+    Matrix;
+    /// A matrix in device memory to write, in either order, from a `MatrixViewMut`.
+    MatrixMut;
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod host {
+    use bytemuck::Pod;
+    use falchion_arch::runtime::{Buffer, MatrixView, MatrixViewMut, Slice, SliceMut};
+
+    use super::*;
+
+    fn shared<T: Pod>(slice: Slice<'_, T>) -> Operand<'_> {
+        let row = MatrixView::row_major(slice, 1, slice.len(), slice.len());
+        Operand::new(row.expect("a slice is a row"), 0)
+    }
+
+    fn each_row<T: Pod>(rows: MatrixView<'_, T>) -> Operand<'_> {
+        let mut operand = Operand::new(rows, rows.row_stride());
+        (operand.batches, operand.extent.row) = (operand.extent.row, 1);
+        operand
+    }
+
+    impl<'a, T: Pod> Vector<'a, T> {
+        /// A vector for each batch or group: the rows of a matrix.
+        pub fn batched(rows: MatrixView<'a, T>) -> Self {
+            Self(each_row(rows), PhantomData)
+        }
+
+        #[doc(hidden)]
+        pub fn erased(self) -> Operand<'a> {
+            self.0
+        }
+    }
+
+    impl<'a, T: Pod> VectorMut<'a, T> {
+        /// A vector for each batch or group: the rows of a matrix.
+        pub fn batched(rows: MatrixViewMut<'a, T>) -> Self {
+            Self(each_row(rows.into_view()), PhantomData)
+        }
+    }
+
+    impl<'a, T: Pod> Matrix<'a, T> {
+        /// A matrix for each batch. The others follow `first`, `stride` elements apart, in its slice.
+        pub fn batched(first: MatrixView<'a, T>, stride: usize) -> Self {
+            Self(Operand::new(first, stride), PhantomData)
+        }
+    }
+
+    impl<'a, T: Pod> MatrixMut<'a, T> {
+        /// As [`Matrix::batched`]. The batches must not overlap.
+        pub fn batched(first: MatrixViewMut<'a, T>, stride: usize) -> Self {
+            Self(Operand::new(first.into_view(), stride), PhantomData)
+        }
+    }
+
+    macro_rules! conversions {
+        ($($name:ident from $source:ty = |$value:ident| $operand:expr;)*) => {$(
+            impl<'a, T: Pod> From<$source> for $name<'a, T> {
+                fn from($value: $source) -> Self {
+                    Self($operand, PhantomData)
+                }
+            }
+        )*};
+    }
+
+    conversions! {
+        Vector from Slice<'a, T> = |slice| shared(slice);
+        Vector from &'a Buffer<T> = |buffer| shared(buffer.as_slice());
+        VectorMut from SliceMut<'a, T> = |slice| shared(slice.into_slice());
+        VectorMut from &'a mut Buffer<T> = |buffer| shared(buffer.as_slice());
+        Matrix from MatrixView<'a, T> = |view| Operand::new(view, 0);
+        MatrixMut from MatrixViewMut<'a, T> = |view| Operand::new(view.into_view(), 0);
+    }
+}

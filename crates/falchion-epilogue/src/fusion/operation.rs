@@ -1,0 +1,122 @@
+//! A fusion as an output operation.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+use falchion_core::{Array, Real};
+
+use super::values::Block;
+use super::{Fusion, Values};
+use crate::operand::Use;
+use crate::{LinearCombination, LinearLayer, OutputOp, Prefetcher, Scaled, Share};
+
+/// The operation that evaluates `F` on an accumulator of `Sum`.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+#[doc(hidden)]
+pub struct Fused<F, Sum>(F, PhantomData<Sum>);
+
+/// What a kernel's declaration can name as its output.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot finish a product whose sums are `{Sum}`",
+    note = "name a type that implements `Fusion`, or `LinearCombination<D, {Sum}>`"
+)]
+#[doc(hidden)]
+pub trait IntoOutputOp<Sum> {
+    type Op;
+    /// What a launch takes beside its problem, or `Nothing`.
+    type Fusion<Nothing>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fusion, Sum: Real> IntoOutputOp<Sum> for F {
+    type Op = Fused<F, Sum>;
+    type Fusion<Nothing> = F;
+}
+
+impl<T: Scaled, Sum> IntoOutputOp<Sum> for LinearCombination<T, Sum> {
+    type Op = Self;
+    type Fusion<Nothing> = Nothing;
+}
+
+impl<T: Scaled, Sum, const IS_GATED: bool> IntoOutputOp<Sum> for LinearLayer<T, Sum, IS_GATED> {
+    type Op = Self;
+    type Fusion<Nothing> = Nothing;
+}
+
+/// The type that `build` returns has no name, but the function's type leads to it.
+const fn is_paired<F, V: Values>(_build: &impl FnOnce(F) -> V) -> bool {
+    matches!(V::IS_PAIRED, Some(true))
+}
+
+const fn reads_c<F, V: Values>(_build: &impl FnOnce(F) -> V) -> bool {
+    V::READS_C
+}
+
+impl<F: Fusion, Sum> Fused<F, Sum> {
+    const PAIRS_COLUMNS: bool = is_paired(&F::build);
+
+    #[inline(always)]
+    pub const fn new(fusion: F) -> Self {
+        Self(fusion, PhantomData)
+    }
+
+    /// Names the vectors and matrices that it uses.
+    #[inline(always)]
+    pub fn operands(&self, mut visit: impl FnMut(Use<'_>)) {
+        self.0.build().operands(Self::PAIRS_COLUMNS, &mut visit);
+    }
+}
+
+impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
+    type Sum = Sum;
+    type Output = F::Output;
+
+    const IS_PAIRED: bool = Self::PAIRS_COLUMNS;
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn apply<S: Share<F::Output>>(
+        &self,
+        sums: Array<Sum, S::Len>,
+        share: &S,
+    ) -> Array<F::Output, S::Len> {
+        let block = Summed { sums, share };
+        let value = self.0.build().evaluate(&block, Self::IS_PAIRED);
+        let values = Array::from_fn(
+            #[inline(always)]
+            |index| value(index as u32),
+        );
+        values.convert()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, tile: &Prefetcher) {
+        if const { reads_c(&F::build) } {
+            tile.source();
+        }
+        self.operands(
+            #[inline(always)]
+            |operand| tile.operand(operand),
+        );
+    }
+}
+
+struct Summed<'a, Sum: Real, T: Real, S: Share<T>> {
+    sums: Array<Sum, S::Len>,
+    share: &'a S,
+}
+
+impl<Sum: Real, T: Real + Pod, S: Share<T>> Block for Summed<'_, Sum, T, S> {
+    type Output = T;
+    type Share = S;
+
+    #[inline(always)]
+    fn share(&self) -> &S {
+        self.share
+    }
+
+    #[inline(always)]
+    fn sums<U: Real>(&self) -> Array<U, S::Len> {
+        self.sums.convert()
+    }
+}

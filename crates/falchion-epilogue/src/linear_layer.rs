@@ -1,0 +1,113 @@
+//! The output operation of a neural network's layers.
+
+use bytemuck::Pod;
+use falchion_core::{Array, Length, Real};
+
+use crate::operand::{Access, Operand, Use};
+use crate::{Activation, LinearCombination, OutputOp, Prefetcher, Projection, Scaled, Share};
+
+/// D = clamp(activation(α·scales·sum + bias + β·C)), computed in `f32`.
+///
+/// Each part is chosen at run time, so one kernel serves all combinations, and a part that is absent
+/// costs a branch. The bias has D's type and the scales are `f32`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false> {
+    scalars: LinearCombination<T, Sum>,
+    layer: Layer<'static>,
+}
+
+/// As [`LinearLayer`] without C, where columns 2j and 2j + 1 are a *gate* and an *up* value, and column j
+/// of D is activation(gate)·up. With [`Activation::Silu`] that is SwiGLU.
+pub type GatedLayer<T, Sum = f32> = LinearLayer<T, Sum, true>;
+
+/// The parts of a layer. Each pair of vectors is one for the rows and one for the columns.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+#[doc(hidden)]
+pub struct Layer<'a> {
+    pub scales: [Operand<'a>; 2],
+    pub biases: [Operand<'a>; 2],
+    pub activation: Activation,
+    pub range: [f32; 2],
+}
+
+impl Layer<'_> {
+    pub const AXES: [Projection; 2] = [Projection::PER_ROW, Projection::PER_COLUMN];
+    pub const UNCLAMPED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+}
+
+impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
+    /// # Safety
+    /// The vectors must have the documented types, and be readable in each launch that uses the result.
+    #[doc(hidden)]
+    pub const unsafe fn new(scalars: LinearCombination<T, Sum>, layer: Layer<'static>) -> Self {
+        Self { scalars, layer }
+    }
+}
+
+impl<T, Sum, const IS_GATED: bool> OutputOp for LinearLayer<T, Sum, IS_GATED>
+where
+    T: Scaled<Scalar = f32> + Real + Pod,
+    Sum: Real,
+{
+    type Sum = Sum;
+    type Output = T;
+
+    const IS_PAIRED: bool = IS_GATED;
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+        let Layer { scales, biases, activation, range: [least, most] } = &self.layer;
+        let (alpha, beta) = self.scalars.resolve(&mut sums);
+        let mut values = sums.convert::<f32>();
+        if alpha != 1.0 {
+            values *= Array::splat(alpha);
+        }
+        for (scales, axis) in scales.iter().zip(&Layer::AXES) {
+            if scales.is_present() {
+                // SAFETY: `new` vouched for the vector and its type.
+                values *= unsafe { scales.read::<f32, _, _>(share, *axis) };
+            }
+        }
+        for (biases, axis) in biases.iter().zip(&Layer::AXES) {
+            if biases.is_present() {
+                // SAFETY: as above.
+                values += unsafe { biases.read::<T, _, _>(share, *axis) }.convert();
+            }
+        }
+        if IS_GATED {
+            values = gate(values, *activation);
+        } else {
+            if beta != 0.0 {
+                values = share.source().convert().fma(Array::splat(beta), values);
+            }
+            activation.apply(values.as_mut_slice());
+        }
+        if *least > f32::NEG_INFINITY || *most < f32::INFINITY {
+            values = values.map(|x| if x < *least { *least } else { x });
+            values = values.map(|x| if x > *most { *most } else { x });
+        }
+        values.convert()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, tile: &Prefetcher) {
+        self.scalars.prefetch(tile);
+        for (vectors, bytes) in [(&self.layer.scales, 4), (&self.layer.biases, size_of::<T>())] {
+            for (&operand, &at) in vectors.iter().zip(&Layer::AXES) {
+                if operand.is_present() {
+                    tile.operand(Use { operand, at, bytes, access: Access::Read });
+                }
+            }
+        }
+    }
+}
+
+/// activation(gate)·up, in both places of each pair.
+#[inline(always)]
+fn gate<N: Length>(values: Array<f32, N>, activation: Activation) -> Array<f32, N> {
+    let mut gates = Array::<f32, N::Half>::from_fn(|pair| values.get(2 * pair));
+    activation.apply(gates.as_mut_slice());
+    Array::from_fn(|index| gates.get(index / 2) * values.get(index | 1))
+}

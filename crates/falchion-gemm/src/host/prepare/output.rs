@@ -1,0 +1,67 @@
+//! The output operations that the host can make.
+
+use falchion_epilogue::fusion::Fusion;
+use falchion_epilogue::internal::Fused;
+use falchion_epilogue::{LinearCombination, LinearLayer, OutputOp, Scaled};
+
+use super::Job;
+use crate::OutputKind;
+use crate::host::layer::LayerOptions;
+use crate::host::scalar::RawScalar;
+
+/// An output operation that follows from a job.
+pub trait FromJob: OutputOp {
+    const KIND: OutputKind;
+
+    /// # Safety
+    /// As for [`Prepare::prepare`](super::Prepare::prepare), for a kernel with this operation.
+    unsafe fn from_job(job: &Job) -> Self;
+}
+
+impl<T: Scaled, Sum> FromJob for LinearCombination<T, Sum>
+where
+    Self: OutputOp,
+{
+    const KIND: OutputKind = OutputKind::LinearCombination;
+
+    unsafe fn from_job(job: &Job) -> Self {
+        // SAFETY: the conditions are the same.
+        unsafe { scalars(job) }
+    }
+}
+
+impl<T: Scaled, Sum, const IS_GATED: bool> FromJob for LinearLayer<T, Sum, IS_GATED>
+where
+    Self: OutputOp,
+{
+    const KIND: OutputKind = OutputKind::Layer;
+
+    unsafe fn from_job(job: &Job) -> Self {
+        let layer = job.layer.unwrap_or(&LayerOptions::NONE).for_launch(job.is_transposed);
+        // SAFETY: the problem's checks saw to the vectors' types, and the caller vouches for their memory.
+        unsafe { Self::new(scalars(job), layer) }
+    }
+}
+
+impl<F: Fusion, Sum> FromJob for Fused<F, Sum>
+where
+    Self: OutputOp,
+{
+    const KIND: OutputKind = OutputKind::Fusion;
+
+    unsafe fn from_job(job: &Job) -> Self {
+        // SAFETY: such a kernel's handle runs only with an `F`, which differs at most in its lifetimes.
+        Self::new(unsafe { job.fusion.cast::<F>().read() })
+    }
+}
+
+/// # Safety
+/// As for [`FromJob::from_job`].
+unsafe fn scalars<T: Scaled, Sum>(job: &Job) -> LinearCombination<T, Sum> {
+    let [(alpha, at_alpha), (beta, at_beta)] = job.problem.scalars.map(|scalar| match scalar {
+        RawScalar::Host(value) => (T::scalar(value), std::ptr::null()),
+        RawScalar::Device { address, .. } => (T::Scalar::default(), address as *const _),
+    });
+    // SAFETY: the problem's checks saw to the scalars' types, and the caller vouches for their memory.
+    unsafe { LinearCombination::new(alpha, beta).reading(at_alpha, at_beta) }
+}

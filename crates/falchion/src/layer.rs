@@ -1,0 +1,39 @@
+//! The options of a layer, which calls and planned calls both have.
+
+/// The methods of a builder for D of `T`, whose field `problem` borrows for `'a`.
+macro_rules! layer_options {
+    () => {
+        /// Adds an entry of `bias` to each column.
+        ///
+        /// With this or any of the next four options, D = clamp(activation(α·scales·A·B + bias + β·C)),
+        /// computed in `f32` and rounded once.
+        pub fn bias(self, bias: impl Into<$crate::fusion::Vector<'a, T>>) -> Self
+        where
+            T: $crate::numbers::Element,
+        {
+            Self { problem: self.problem.bias(bias), ..self }
+        }
+
+        /// Scales each row of the product by its entry in `scales`, or all of them if there is one.
+        pub fn row_scales(self, scales: impl Into<$crate::fusion::Vector<'a, f32>>) -> Self {
+            Self { problem: self.problem.row_scales(scales), ..self }
+        }
+
+        /// Scales each column of the product by its entry in `scales`, or all of them if there is one.
+        pub fn column_scales(self, scales: impl Into<$crate::fusion::Vector<'a, f32>>) -> Self {
+            Self { problem: self.problem.column_scales(scales), ..self }
+        }
+
+        /// Applies `activation` to each element, after C is added.
+        pub fn activation(self, activation: $crate::Activation) -> Self {
+            Self { problem: self.problem.activation(activation), ..self }
+        }
+
+        /// Limits each result to this range, last of all. A NaN stays one.
+        pub fn clamp(self, least: f32, most: f32) -> Self {
+            Self { problem: self.problem.clamp(least, most), ..self }
+        }
+    };
+}
+
+pub(crate) use layer_options;
