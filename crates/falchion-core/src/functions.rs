@@ -13,6 +13,8 @@
 use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use crate::fma;
+#[cfg(target_arch = "nvptx64")]
+use crate::ptx::ptx;
 
 /// Functions that are each one instruction of the special function unit.
 macro_rules! instructions {
@@ -21,7 +23,7 @@ macro_rules! instructions {
         #[inline(always)]
         pub fn $name(x: f32) -> f32 {
             cfg_select! {
-                target_arch = "nvptx64" => crate::ptx::ptx!("sm_75", $template, reg32: f32, reg32 x).unwrap(),
+                target_arch = "nvptx64" => ptx!("sm_75", $template, reg32: f32, reg32 x).unwrap(),
                 _ => $on_host(x),
             }
         }
