@@ -94,11 +94,14 @@ where
     #[inline(always)]
     fn prefetch(&self, tile: &Prefetcher) {
         self.scalars.prefetch(tile);
-        for (vectors, bytes) in [(&self.layer.scales, 4), (&self.layer.biases, size_of::<T>())] {
-            for (&operand, &at) in vectors.iter().zip(&Layer::AXES) {
-                if operand.is_present() {
-                    tile.operand(Use { operand, at, bytes, access: Access::Read });
-                }
+        for (axis, &at) in Layer::AXES.iter().enumerate() {
+            let (scales, biases) = (self.layer.scales[axis], self.layer.biases[axis]);
+            if scales.is_present() {
+                tile.operand(Use { operand: scales, at, bytes: 4, access: Access::Read });
+            }
+            if biases.is_present() {
+                let bytes = size_of::<T>();
+                tile.operand(Use { operand: biases, at, bytes, access: Access::Read });
             }
         }
     }

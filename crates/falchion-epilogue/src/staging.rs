@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
-use falchion_arch::{matrix, tma, warp};
+use falchion_arch::{matrix, thread, tma, warp};
 use falchion_core::{Element, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
@@ -38,6 +38,8 @@ impl<T: Element + Pod> Slice<T> {
     pub fn write<M: WarpgroupMma>(self, buffer: SharedPtr<u8>, is_paired: bool) {
         let lane = warp::lane_id();
         if is_paired {
+            // Otherwise the addresses would wait in registers throughout the mainloop.
+            let lane = thread::opaque(lane) % warp::THREADS;
             for (index, &value) in (0..).zip(bytemuck::cast_slice::<_, T>(&self.0)) {
                 let at = M::thread_offset(lane) + M::value_offset(2 * index);
                 Self::element(buffer, MatrixCoord::new(at.row, at.column / 2)).store(value);

@@ -65,7 +65,7 @@ macro_rules! kernel {
             // `falchion-build` turns the marker into the parameter and the launch bounds.
             #[unsafe(export_name = stringify!($name))]
             unsafe extern "ptx-kernel" fn __entry() {
-                let (params, body): (*const $params, unsafe fn(&$params));
+                let (params, body): (*const $params, unsafe fn(&_));
                 body = $body;
                 // SAFETY: the assembly yields the parameter's address, and the launch vouches for the body.
                 unsafe {
