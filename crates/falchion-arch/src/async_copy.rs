@@ -86,6 +86,7 @@ pub fn commit() {
 
 /// Waits for all but the newest `PENDING` groups that this thread has closed.
 #[inline(always)]
+#[track_caller]
 pub fn wait<const PENDING: u32>() {
     instruction!(
         ptx = asm!("cp.async.wait_group {};", const PENDING),
@@ -101,10 +102,12 @@ const fn copy_bytes<T>() -> usize {
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
 fn emulated_copy(destination: u32, source: *const u8, size: usize, source_bytes: usize) {
-    use falchion_emulator::{FaultKind, fail, global, queue::Queue, shared};
+    use falchion_emulator::{FaultKind, Report, global, queue::Queue, shared};
 
     if source_bytes > size {
-        fail(FaultKind::InvalidUse, format!("a copy of {size} bytes cannot read {source_bytes}"));
+        let cause = format!("a copy of {size} bytes cannot read {source_bytes}");
+        let cure = "limit `source_bytes` to the size of the copy";
+        Report::new(FaultKind::InvalidUse, cause).help(cure).raise();
     }
     let mut bytes = [0; 16];
     if source_bytes > 0 {
@@ -112,7 +115,9 @@ fn emulated_copy(destination: u32, source: *const u8, size: usize, source_bytes:
         // SAFETY: those bytes are inside a live buffer, and there are at most 16.
         unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), source_bytes) };
     } else if !source.addr().is_multiple_of(size) {
-        fail(FaultKind::Misaligned, format!("an unread source is not aligned to {size} bytes"));
+        let cause = format!("an unread source is not aligned to {size} bytes");
+        let cure = "give an aligned address, such as the buffer's start, even to copy nothing";
+        Report::new(FaultKind::Misaligned, cause).help(cure).raise();
     }
     shared::require_alignment(destination, size as u32);
     Queue::ThreadCopies.write(destination, &bytes[..size], std::panic::Location::caller());

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::panic::Location;
 
 use crate::clock::Clock;
-use crate::fault::{FaultKind, Site, fail_at};
+use crate::fault::{FaultKind, Site};
 use crate::machine::{self, Machine};
+use crate::report::Report;
 use crate::scheduler::{Wait, suspend};
 
 /// How many numbered barriers a block has. The warp's and the cluster's come after them.
@@ -29,7 +30,8 @@ pub fn sync_block(number: u32, threads: Option<u32>) {
     let site = Location::caller();
     if number >= NUMBERED || threads.is_some_and(|count| count == 0 || count % 32 != 0) {
         let rule = "a barrier has a number below 16 and counts whole warps";
-        fail_at(site, FaultKind::InvalidUse, rule);
+        let cure = "give it a multiple of 32 threads, or use `warp::sync` within one warp";
+        Report::new(FaultKind::InvalidUse, rule).help(cure).raise();
     }
     sync("a block barrier", number, site, |machine| {
         let block = machine.block(machine.rank());
@@ -61,9 +63,11 @@ fn check_convergence(machine: &Machine, key: (usize, u32), site: Site) {
     let arrived = machine.barriers.get(&key).map_or(&[][..], |barrier| &barrier.arrived);
     let sibling = arrived.iter().rev().find(|(thread, _)| warp.contains(thread));
     if let Some(&(thread, other)) = sibling.filter(|(_, other)| *other != site) {
-        let who = machine.describe(thread);
-        let message = format!("its warp is split between barriers: {who} waits at {other}");
-        fail_at(site, FaultKind::Divergence, message);
+        Report::new(FaultKind::Divergence, "a warp is split between two barriers")
+            .line(other, format!("{} waits at one", machine.describe(thread)))
+            .line(site, format!("{} reaches the other", machine.describe(machine.current)))
+            .help("move the barrier out of the branch, so that the whole warp makes the same call")
+            .raise();
     }
 }
 
@@ -74,29 +78,35 @@ fn sync(
     site: Site,
     scope: impl FnOnce(&Machine) -> (Range<usize>, usize),
 ) {
-    let is_last = machine::with(|machine| {
+    let wait = machine::with(|machine| {
         let (owners, expected) = scope(machine);
         let key = (owners.start, number);
         let mut barrier = mem::take(machine.barriers.entry(key).or_default());
-        if !barrier.arrived.is_empty() && barrier.expected != expected {
-            let message = format!("expects {expected} threads, others {}", barrier.expected);
-            fail_at(site, FaultKind::Divergence, message);
+        if let Some(&(thread, other)) = barrier.arrived.first()
+            && barrier.expected != expected
+        {
+            let expects = |thread, count| format!("{} expects {count}", machine.describe(thread));
+            Report::new(FaultKind::Divergence, "threads disagree on how many meet at a barrier")
+                .line(other, expects(thread, barrier.expected))
+                .line(site, expects(machine.current, expected))
+                .help("give every caller the same count, and each team its own barrier number")
+                .raise();
         }
         barrier.expected = expected;
         barrier.arrived.push((machine.current, site));
         machine.release(&mut barrier.clock);
         if barrier.arrived.len() < expected {
             machine.barriers.insert(key, barrier);
-            return false;
+            return Some(Wait::Peers { name, among: owners, needed: expected });
         }
         for (thread, _) in barrier.arrived {
             machine.threads[thread].clock.clone_from(&barrier.clock);
             machine.count_banks(thread..thread + 1);
             machine.wake(thread);
         }
-        true
+        None
     });
-    if !is_last {
-        suspend(Wait::Peers(name), site);
+    if let Some(wait) = wait {
+        suspend(wait, site);
     }
 }

@@ -1,10 +1,12 @@
 //! Instructions that a warp or a warpgroup executes as one.
 
 use std::any::TypeId;
+use std::ops::Range;
 use std::panic::Location;
 
-use crate::fault::{FaultKind, Site, fail_at};
+use crate::fault::{FaultKind, Site};
 use crate::machine;
+use crate::report::Report;
 use crate::scheduler::{Wait, suspend};
 
 /// The threads that have reached a collective instruction so far.
@@ -28,8 +30,8 @@ pub fn execute<T: 'static>(
 ) -> T {
     let site = Location::caller();
     match arrive((name, site, TypeId::of::<T>()), width, (&raw mut operand).cast()) {
-        None => suspend(Wait::Peers(name), site),
-        Some(operands) => {
+        Err(among) => suspend(Wait::Peers { name, among, needed: width }, site),
+        Ok(operands) => {
             // SAFETY: every pointer is to a distinct `T`, as `arrive` compared the types, whose
             // thread cannot resume before this one next suspends.
             let borrow = |operand: *mut ()| unsafe { &mut *operand.cast::<T>() };
@@ -40,18 +42,19 @@ pub fn execute<T: 'static>(
     operand
 }
 
-/// Returns everyone's operands to the last thread to arrive.
+/// Returns everyone's operands to the last thread to arrive, and the group to the others.
 fn arrive(
     instruction: (&'static str, Site, TypeId),
     width: usize,
     operand: *mut (),
-) -> Option<Vec<*mut ()>> {
+) -> Result<Vec<*mut ()>, Range<usize>> {
     let (name, site, _) = instruction;
     machine::with(|machine| {
         let group = machine.group(width);
         if group.len() < width {
-            let message = format!("{name} needs {width} threads, but has {}", group.len());
-            fail_at(site, FaultKind::Divergence, message);
+            let cause = format!("{name} needs {width} threads, but has {}", group.len());
+            let cure = format!("give the block a multiple of {width} threads");
+            Report::new(FaultKind::Divergence, cause).at(site).help(cure).raise();
         }
         let meeting = machine.meetings.entry((group.start, width)).or_insert_with(|| Meeting {
             instruction,
@@ -60,15 +63,21 @@ fn arrive(
         });
         if meeting.instruction != instruction {
             let (other, other_site, _) = meeting.instruction;
-            let message = format!("reached {name}, but its peers wait at {other} at {other_site}");
-            fail_at(site, FaultKind::Divergence, message);
+            let team = if width == 32 { "warp" } else { "warpgroup" };
+            let cause =
+                format!("a {team} is split between instructions that it must execute as one");
+            Report::new(FaultKind::Divergence, cause)
+                .line(other_site, format!("some of its threads wait at {other}"))
+                .line(site, format!("{} reaches {name}", machine.describe(machine.current)))
+                .help("let all its threads make the same call, and branch only to choose the operands")
+                .raise();
         }
         meeting.operands[machine.current - group.start] = operand;
         meeting.arrived += 1;
         if meeting.arrived < width {
-            return None;
+            return Err(group);
         }
         machine.count_banks(group.clone());
-        machine.meetings.remove(&(group.start, width)).map(|meeting| meeting.operands)
+        machine.meetings.remove(&(group.start, width)).map(|meeting| meeting.operands).ok_or(group)
     })
 }

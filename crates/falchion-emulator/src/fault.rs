@@ -2,7 +2,7 @@
 
 use std::backtrace::Backtrace;
 use std::fmt;
-use std::panic::{Location, resume_unwind};
+use std::panic::Location;
 
 /// A place in a kernel's source.
 pub type Site = &'static Location<'static>;
@@ -31,7 +31,7 @@ pub enum FaultKind {
     OutOfMemory,
 }
 
-/// A broken rule, with the threads and source lines involved.
+/// A broken rule. Its text gives the likely cause, the threads and source lines involved, and a cure.
 #[derive(Debug)]
 pub struct Fault {
     kind: FaultKind,
@@ -41,12 +41,11 @@ pub struct Fault {
 
 impl Fault {
     pub(crate) fn new(kind: FaultKind, message: String) -> Self {
-        Self { kind, message, backtrace: Box::new(Backtrace::capture()) }
+        Self::with_backtrace(kind, message, Backtrace::capture())
     }
 
-    pub(crate) fn in_thread(mut self, thread: impl fmt::Display) -> Self {
-        self.message = format!("{thread}: {}", self.message);
-        self
+    pub(crate) fn with_backtrace(kind: FaultKind, message: String, backtrace: Backtrace) -> Self {
+        Self { kind, message, backtrace: Box::new(backtrace) }
     }
 
     /// The rule that was broken.
@@ -67,16 +66,3 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
-
-/// Ends the launch with a fault at the caller's source line.
-#[cold]
-#[track_caller]
-pub fn fail(kind: FaultKind, message: impl fmt::Display) -> ! {
-    fail_at(Location::caller(), kind, message)
-}
-
-/// Ends the launch with a fault at `site`.
-#[cold]
-pub fn fail_at(site: Site, kind: FaultKind, message: impl fmt::Display) -> ! {
-    resume_unwind(Box::new(Fault::new(kind, format!("{message} (at {site})"))))
-}

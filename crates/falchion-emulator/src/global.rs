@@ -1,6 +1,8 @@
 //! Global memory, which is the host's own, checked against the launch's buffers.
 
-use crate::fault::{FaultKind, fail};
+use std::ops::Range;
+
+use crate::explain::address::{misaligned, outside_global};
 use crate::machine;
 
 /// Faults unless `length` bytes at `address` lie in one buffer and start at a multiple of `alignment`.
@@ -11,18 +13,11 @@ pub fn require_valid(address: usize, length: usize, alignment: usize) {
         let after = buffers.partition_point(|buffer| buffer.start <= address);
         after.checked_sub(1).map(|index| buffers[index].clone())
     });
-    let Some(buffer) = buffer else {
-        fail(FaultKind::OutOfBounds, format!("global address {address:#x} is in no buffer"));
+    let holds = |buffer: &Range<usize>| address.saturating_add(length) <= buffer.end;
+    let Some(buffer) = buffer.filter(holds) else {
+        machine::with(|machine| outside_global(address, length, &machine.launch.buffers)).raise();
     };
-    let (offset, size) = (address - buffer.start, buffer.len());
-    if offset.saturating_add(length) > size {
-        let message =
-            format!("{length} bytes at {offset} are outside a global buffer of {size} bytes");
-        fail(FaultKind::OutOfBounds, message);
-    }
     if !address.is_multiple_of(alignment) {
-        let message =
-            format!("byte {offset} of a global buffer is not aligned to {alignment} bytes");
-        fail(FaultKind::Misaligned, message);
+        misaligned((address - buffer.start) as i64, "a global buffer", alignment).raise();
     }
 }

@@ -1,4 +1,4 @@
-//! A CPU machine that runs GPU kernels and finds their races.
+//! A CPU machine that runs GPU kernels and explains their races.
 //!
 //! Every GPU thread is a coroutine that runs the kernel's own source, compiled natively. The
 //! threads of one cluster share a CPU thread, and clusters run in parallel.
@@ -19,12 +19,14 @@ mod banks;
 pub mod barrier;
 mod clock;
 pub mod collective;
+mod explain;
 mod fault;
 pub mod global;
 mod launch;
 mod machine;
 pub mod mbarrier;
 pub mod queue;
+mod report;
 mod scheduler;
 mod shadow;
 pub mod shared;
@@ -32,6 +34,7 @@ mod tensor_map;
 pub mod thread;
 
 pub use banks::{BankConflicts, BankCounter};
-pub use fault::{Fault, FaultKind, Site, fail, fail_at};
+pub use fault::{Fault, FaultKind, Site};
 pub use launch::Launch;
+pub use report::{Report, fail, fail_at};
 pub use tensor_map::TensorMap;

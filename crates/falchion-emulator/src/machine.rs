@@ -57,6 +57,8 @@ pub(crate) struct Thread {
     /// The last epoch that a proxy fence has covered.
     pub fenced: u32,
     pub waiting: Option<(Wait, Site)>,
+    /// The index of the last mbarrier whose wait it has passed.
+    pub last_mbarrier: Option<usize>,
     pub exited: bool,
 }
 
@@ -70,6 +72,7 @@ impl Machine {
             epoch: 1,
             fenced: 0,
             waiting: None,
+            last_mbarrier: None,
             exited: false,
         };
         Self {

@@ -4,8 +4,9 @@ use std::panic::Location;
 use std::{fmt, mem};
 
 use crate::clock::{Clock, Stamp};
-use crate::fault::{FaultKind, Site, fail, fail_at};
+use crate::fault::{FaultKind, Site};
 use crate::machine::{self, Machine};
+use crate::report::{Report, fail};
 use crate::scheduler::{Wait, suspend};
 use crate::shadow::Path;
 use crate::shared::{self, Agent};
@@ -16,29 +17,58 @@ const TAG: u64 = 0x6d62_6172;
 /// The most arrivals or bytes that a phase can count.
 const MAX_COUNT: u32 = (1 << 20) - 1;
 
+/// A cause and its cure.
+pub(crate) const USED_BEFORE_INIT: (&str, &str) = (
+    "an mbarrier is used before its `init` is known to be done",
+    "one thread calls `init` and `mbarrier::fence_init`, and then all users meet at \
+     `thread::sync_threads`, or at `cluster::sync` if other blocks use it",
+);
+
 pub(crate) struct Mbarrier {
-    address: u32,
-    slot: u32,
-    expected: u32,
-    completed_phases: u32,
-    missing_arrivals: u32,
-    missing_bytes: i64,
+    pub address: u32,
+    pub slot: u32,
+    pub expected: u32,
+    pub completed_phases: u32,
+    pub missing_arrivals: u32,
+    pub missing_bytes: i64,
     /// What the arrivals so far have published.
     gathered: Clock,
     /// What the last completed phase published.
     published: Clock,
     waiters: Vec<usize>,
+
+    // The rest serves only to explain a fault.
+    pub init: Site,
+    /// In the current phase.
+    pub announced_bytes: i64,
+    pub last_arrival: Option<(usize, Site)>,
+    pub last_announcement: Option<(usize, Site)>,
+    pub last_copy: Option<Site>,
+    /// By thread.
+    pub passages: Vec<Option<Passage>>,
+}
+
+/// The last wait on an mbarrier that a thread has got past.
+#[derive(Clone, Copy)]
+pub(crate) struct Passage {
+    pub site: Site,
+    pub parity: u32,
+    pub completed_phases: u32,
+    /// Whether no phase had ended since the thread's wait before, or since `init`.
+    pub is_repeat: bool,
 }
 
 impl fmt::Display for Mbarrier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { completed_phases: phase, missing_arrivals, missing_bytes, .. } = self;
         let offset = self.address - shared::BASE;
-        write!(
-            f,
-            "the mbarrier at {offset}, whose phase {phase} lacks {missing_arrivals} arrivals"
-        )?;
-        write!(f, " and {missing_bytes} bytes")
+        write!(f, "the mbarrier at byte {offset}, whose phase {phase} ")?;
+        match (missing_arrivals, self.announced_bytes) {
+            (0, announced) => {
+                write!(f, "expects {announced} bytes and got {}", announced - missing_bytes)
+            }
+            _ => write!(f, "lacks {missing_arrivals} of {} arrivals", self.expected),
+        }
     }
 }
 
@@ -49,6 +79,7 @@ pub fn init(address: u32, arrivals: u32) {
         fail(FaultKind::InvalidUse, format!("an mbarrier cannot count {arrivals} arrivals"));
     }
     shared::require_alignment(address, 8);
+    let site = Location::caller();
     let index = machine::with(|machine| {
         let slot = machine.new_slot();
         machine.mbarriers.push(Mbarrier {
@@ -61,6 +92,12 @@ pub fn init(address: u32, arrivals: u32) {
             gathered: Clock::default(),
             published: Clock::default(),
             waiters: Vec::new(),
+            init: site,
+            announced_bytes: 0,
+            last_arrival: None,
+            last_announcement: None,
+            last_copy: None,
+            passages: vec![None; machine.threads.len()],
         });
         machine.mbarriers.len() as u64 - 1
     });
@@ -71,15 +108,29 @@ pub fn init(address: u32, arrivals: u32) {
 #[track_caller]
 pub fn arrive(address: u32, bytes: u32) {
     let site = Location::caller();
+    if bytes > MAX_COUNT {
+        fail(FaultKind::InvalidUse, format!("an mbarrier cannot count {bytes} bytes"));
+    }
     machine::with(|machine| {
         let index = machine.use_mbarrier(address, site);
         let mut gathered = mem::take(&mut machine.mbarriers[index].gathered);
         machine.release(&mut gathered);
         let barrier = &mut machine.mbarriers[index];
-        if barrier.missing_arrivals == 0 || bytes > MAX_COUNT {
-            let message = format!("an arrival with {bytes} bytes overflows {barrier}");
-            fail_at(site, FaultKind::InvalidUse, message);
+        if barrier.missing_arrivals == 0 {
+            Report::new(
+                FaultKind::InvalidUse,
+                "an mbarrier gets more arrivals than a phase counts",
+            )
+            .line(barrier.init, format!("its `init` asks for {}", barrier.expected))
+            .line(site, format!("one more comes to {barrier}"))
+            .help("count every arrival in `init`; `arrive_expecting` is one too")
+            .raise();
         }
+        barrier.last_arrival = Some((machine.current, site));
+        if bytes > 0 {
+            barrier.last_announcement = barrier.last_arrival;
+        }
+        barrier.announced_bytes += i64::from(bytes);
         barrier.gathered = gathered;
         barrier.missing_arrivals -= 1;
         barrier.missing_bytes += i64::from(bytes);
@@ -92,7 +143,8 @@ pub fn arrive(address: u32, bytes: u32) {
 pub fn wait(address: u32, parity: u32) {
     let site = Location::caller();
     if parity > 1 {
-        fail(FaultKind::InvalidUse, format!("a parity is 0 or 1, not {parity}"));
+        let cause = format!("a parity is 0 or 1, not {parity}");
+        Report::new(FaultKind::InvalidUse, cause).help("give the phase's number modulo 2").raise();
     }
     while let Some(index) = machine::with(|machine| machine.try_wait(address, parity, site)) {
         suspend(Wait::Mbarrier(index), site);
@@ -112,6 +164,7 @@ pub fn deliver(address: u32, destination: u32, bytes: &[u8]) {
         let agent = Agent { stamp, ..machine.by_thread(site) };
         machine.read(&agent, address, &mut [0; 8]);
         machine.write(&Agent { path: Path::AsyncProxy, ..agent }, destination, bytes);
+        machine.mbarriers[index].last_copy = Some(site);
         machine.mbarriers[index].missing_bytes -= bytes.len() as i64;
         machine.complete_phase(index);
     });
@@ -129,7 +182,14 @@ impl Machine {
         let index = word as u32 as usize;
         let is_here = |barrier: &Mbarrier| barrier.address == shared::in_own_block(address);
         if word >> 32 != TAG || !self.mbarriers.get(index).is_some_and(is_here) {
-            fail_at(site, FaultKind::InvalidUse, "the mbarrier is uninitialised or overwritten");
+            let (cause, cure) = match shared::is_blank(&word.to_ne_bytes()) {
+                true => USED_BEFORE_INIT,
+                false => (
+                    "an mbarrier was overwritten, or its address holds other data",
+                    "give it 8 bytes that no tile overlaps, and call `init` on them",
+                ),
+            };
+            Report::new(FaultKind::InvalidUse, cause).at(site).help(cure).raise();
         }
         index
     }
@@ -148,6 +208,11 @@ impl Machine {
             barrier.waiters.push(self.current);
             return Some(index);
         }
+        let (passage, completed_phases) =
+            (&mut barrier.passages[self.current], barrier.completed_phases);
+        let is_repeat = passage.map_or(0, |before| before.completed_phases) == completed_phases;
+        *passage = Some(Passage { site, parity, completed_phases, is_repeat });
+        self.threads[self.current].last_mbarrier = Some(index);
         self.threads[self.current].clock.join(&barrier.published);
         None
     }
@@ -161,6 +226,7 @@ impl Machine {
         barrier.gathered.see(barrier.current_phase());
         barrier.published.clone_from(&barrier.gathered);
         barrier.completed_phases += 1;
+        barrier.announced_bytes = 0;
         barrier.missing_arrivals = barrier.expected;
         for waiter in mem::take(&mut barrier.waiters) {
             self.wake(waiter);

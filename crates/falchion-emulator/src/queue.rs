@@ -4,6 +4,7 @@
 //! whatever touches its memory before then is a race under every schedule.
 
 use std::ops::Range;
+use std::panic::Location;
 
 use crate::clock::Stamp;
 use crate::fault::Site;
@@ -23,10 +24,22 @@ pub enum Queue {
     ThreadCopies,
 }
 
+#[derive(Default)]
 pub(crate) struct Groups {
-    slot: u32,
-    committed: u32,
-    awaited: u32,
+    pub slot: u32,
+    pub committed: u32,
+    pub awaited: u32,
+    pub last_start: Option<Site>,
+    pub last_wait: Option<GroupWait>,
+}
+
+/// A wait, as a report needs it.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupWait {
+    pub site: Site,
+    pub pending: u32,
+    /// How many groups were closed by then.
+    pub committed: u32,
 }
 
 impl Queue {
@@ -59,15 +72,30 @@ impl Queue {
         machine::with(|machine| self.find(machine).1.awaited >= group)
     }
 
+    /// Faults unless a wait has covered this group, whose accumulator is used at `site`.
+    pub fn require_complete(self, group: u32, site: Site) {
+        if !self.is_complete(group) {
+            machine::with(|machine| self.explain_early_result(self.find(machine).1, group, site))
+                .raise();
+        }
+    }
+
     /// Closes the open group.
     pub fn commit(self) {
         machine::with(|machine| self.find(machine).1.committed += 1);
     }
 
     /// Waits for all but the newest `pending` closed groups.
+    #[track_caller]
     pub fn wait(self, pending: u32) {
+        self.wait_at(pending, Location::caller());
+    }
+
+    /// As [`wait`](Self::wait), for the instruction at `site`.
+    pub fn wait_at(self, pending: u32, site: Site) {
         machine::with(|machine| {
             let (owners, groups) = self.find(machine);
+            groups.last_wait = Some(GroupWait { site, pending, committed: groups.committed });
             groups.awaited = groups.awaited.max(groups.committed.saturating_sub(pending));
             let stamp = Stamp { slot: groups.slot, epoch: groups.awaited };
             machine.threads[owners].iter_mut().for_each(|thread| thread.clock.see(stamp));
@@ -76,6 +104,7 @@ impl Queue {
 
     fn agent(self, machine: &mut Machine, site: Site) -> Agent {
         let (issuers, groups) = self.find(machine);
+        groups.last_start = Some(site);
         let stamp = Stamp { slot: groups.slot, epoch: groups.committed + 1 };
         let path = if self == Self::ThreadCopies { Path::Background } else { Path::AsyncProxy };
         Agent { stamp, site, issuers, path }
@@ -93,7 +122,7 @@ impl Queue {
             // The next slot says how far the copies are fenced.
             machine.new_slot();
         }
-        (owners, machine.queues.entry(key).or_insert(Groups { slot, committed: 0, awaited: 0 }))
+        (owners, machine.queues.entry(key).or_insert(Groups { slot, ..Groups::default() }))
     }
 }
 

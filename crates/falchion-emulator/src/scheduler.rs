@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
@@ -12,6 +12,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use crate::fault::{Fault, FaultKind, Site};
 use crate::launch::Launch;
 use crate::machine::{self, MACHINE, Machine};
+use crate::report::Report;
 
 /// Address space only: pages are committed as they are touched. A backtrace needs much of it.
 const STACK_BYTES: usize = 1 << 20;
@@ -24,10 +25,10 @@ thread_local! {
 }
 
 /// What a suspended thread waits for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) enum Wait {
-    /// The other threads, at the named instruction.
-    Peers(&'static str),
+    /// The named instruction, until the `needed` number of the threads `among` have reached it.
+    Peers { name: &'static str, among: Range<usize>, needed: usize },
     /// A phase of the mbarrier with this index.
     Mbarrier(usize),
 }
@@ -52,10 +53,9 @@ pub(crate) fn run_cluster(launch: &Launch, index: u64, kernel: &dyn Fn()) -> Res
     drop(threads);
     let mut machine = MACHINE.take().expect("the machine stays in place while it runs");
     machine.count_banks(0..machine.threads.len());
-    match outcome {
-        Ok(outcome) => outcome.and_then(|()| deadlock(&machine).map_or(Ok(()), Err)),
-        Err(payload) => Err(into_fault(payload).in_thread(machine.describe(machine.current))),
-    }
+    let thread = || machine.describe(machine.current);
+    outcome.map_err(|payload| into_fault(payload, &thread()))??;
+    machine.explain_deadlock().map_or(Ok(()), |report| Err(report.into_fault(&thread())))
 }
 
 fn schedule(
@@ -99,38 +99,15 @@ unsafe fn start(kernel: &dyn Fn()) -> Result<GpuThread, Fault> {
     Ok(unsafe { Coroutine::with_stack_unchecked(stack, body) })
 }
 
-fn into_fault(payload: Box<dyn Any + Send>) -> Fault {
-    payload.downcast::<Fault>().map_or_else(
+fn into_fault(payload: Box<dyn Any + Send>, thread: &str) -> Fault {
+    payload.downcast::<Report>().map_or_else(
         |panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            Fault::new(FaultKind::Panic, format!("the kernel panicked: {text}"))
+            Fault::new(FaultKind::Panic, format!("{thread}: the kernel panicked: {text}"))
         },
-        |fault| *fault,
+        |report| report.into_fault(thread),
     )
-}
-
-/// Says who waits on what, if any thread is still waiting now that none can run.
-fn deadlock(machine: &Machine) -> Option<Fault> {
-    let mut waiters = BTreeMap::<String, Vec<usize>>::new();
-    for (index, thread) in machine.threads.iter().enumerate() {
-        let what = match thread.waiting {
-            Some((Wait::Peers(name), site)) => format!("for the others at {name} (at {site})"),
-            Some((Wait::Mbarrier(id), site)) => format!("on {} (at {site})", machine.mbarriers[id]),
-            None => continue,
-        };
-        waiters.entry(what).or_default().push(index);
-    }
-    let exited = machine.threads.iter().filter(|thread| thread.exited).count();
-    let mut report = format!("deadlock, after {exited} threads of the cluster have exited");
-    for (what, threads) in &waiters {
-        let first = machine.describe(threads[0]);
-        report += &match threads.len() - 1 {
-            0 => format!("\n  {first} waits {what}"),
-            others => format!("\n  {first} and {others} more wait {what}"),
-        };
-    }
-    (!waiters.is_empty()).then(|| Fault::new(FaultKind::Deadlock, report))
 }
 
 /// A linear congruential generator, so that a seed names the same schedule in every version.

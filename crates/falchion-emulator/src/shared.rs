@@ -8,7 +8,9 @@ use std::ops::Range;
 use std::panic::Location;
 
 use crate::clock::Stamp;
-use crate::fault::{FaultKind, Site, fail, fail_at};
+use crate::explain::Clash;
+use crate::explain::address::{already_exited, misaligned, no_such_block, outside_shared};
+use crate::fault::Site;
 use crate::machine::{self, Machine};
 use crate::queue;
 use crate::shadow::{Access, Path, Shadow};
@@ -67,8 +69,7 @@ pub fn require_inside(address: u32, length: usize) {
 #[track_caller]
 pub fn require_alignment(address: u32, alignment: u32) {
     if !address.is_multiple_of(alignment) {
-        let message = format!("shared address {address:#x} is not aligned to {alignment} bytes");
-        fail(FaultKind::Misaligned, message);
+        misaligned(offset_of(address), "shared memory", alignment as usize).raise();
     }
 }
 
@@ -76,7 +77,7 @@ pub fn require_alignment(address: u32, alignment: u32) {
 #[track_caller]
 pub fn in_block(address: u32, rank: u32) -> u32 {
     if rank as usize >= machine::with(|machine| machine.shared.len()) {
-        fail(FaultKind::OutOfBounds, format!("the cluster has no block {rank}"));
+        no_such_block(rank as usize).raise();
     }
     (rank + 1) << RANK_SHIFT | in_own_block(address)
 }
@@ -84,6 +85,15 @@ pub fn in_block(address: u32, rank: u32) -> u32 {
 /// The same place as `address`, in the current thread's block.
 pub(crate) fn in_own_block(address: u32) -> u32 {
     address % (1 << RANK_SHIFT)
+}
+
+fn offset_of(address: u32) -> i64 {
+    i64::from(in_own_block(address)) - i64::from(BASE)
+}
+
+/// Whether `bytes` look as if nothing has written them.
+pub(crate) fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == POISON)
 }
 
 /// Lets asynchronous units read what the current thread has written so far.
@@ -136,8 +146,7 @@ impl Machine {
         let threads = &self.threads[self.block(rank)];
         let is_over = |visit: &Access| threads.iter().any(|t| t.clock.has_seen(visit.stamp));
         if let Some(visit) = self.shared[rank].visits.values().find(|visit| !is_over(visit)) {
-            let message = format!("its block exits without waiting for {}", self.account(visit));
-            fail_at(visit.site, FaultKind::Race, message);
+            self.explain_early_exit(visit).raise();
         }
     }
 
@@ -159,7 +168,7 @@ impl Machine {
             }
         });
         for earlier in &conflicts {
-            self.require_order(agent, &access, earlier, bytes.start);
+            self.require_order(agent, &access, earlier, rank, &bytes);
         }
         &mut self.shared[rank].bytes[bytes]
     }
@@ -167,26 +176,26 @@ impl Machine {
     fn locate(&self, address: u32, length: usize, site: Site) -> (usize, Range<usize>) {
         let rank = (address >> RANK_SHIFT).checked_sub(1).map_or(self.rank(), |rank| rank as usize);
         let Some(memory) = self.shared.get(rank) else {
-            fail_at(site, FaultKind::OutOfBounds, format!("the cluster has no block {rank}"));
+            no_such_block(rank).at(site).raise();
         };
-        let (start, size) =
-            (i64::from(in_own_block(address)) - i64::from(BASE), memory.bytes.len());
+        let (start, size) = (offset_of(address), memory.bytes.len());
         if start < 0 || start as usize + length > size {
-            let message =
-                format!("{length} bytes at {start} are outside {size} bytes of shared memory");
-            fail_at(site, FaultKind::OutOfBounds, message);
+            outside_shared(start, length, size).at(site).raise();
         }
         if memory.exited_threads == self.block_threads {
-            fail_at(
-                site,
-                FaultKind::Race,
-                format!("block {rank} of the cluster has already exited"),
-            );
+            already_exited(rank).at(site).raise();
         }
         (rank, start as usize..start as usize + length)
     }
 
-    fn require_order(&self, agent: &Agent, access: &Access, earlier: &Access, offset: usize) {
+    fn require_order(
+        &self,
+        agent: &Agent,
+        access: &Access,
+        earlier: &Access,
+        rank: usize,
+        bytes: &Range<usize>,
+    ) {
         let is_own = |issuer: usize| earlier.stamp.slot as usize == issuer;
         let has_seen = |issuer: usize, stamp| self.threads[issuer].clock.has_seen(stamp);
         let is_ordered = |issuer| is_own(issuer) || has_seen(issuer, earlier.stamp);
@@ -197,30 +206,15 @@ impl Machine {
         };
         let crosses_proxies =
             agent.path == Path::AsyncProxy && earlier.path != Path::AsyncProxy && earlier.is_write;
-        let (kind, flaw) = if !agent.issuers.clone().all(is_ordered) {
-            (FaultKind::Race, "races with")
-        } else if crosses_proxies && !agent.issuers.clone().all(is_fenced) {
-            (FaultKind::MissingProxyFence, "lacks a proxy fence after")
-        } else {
-            return;
+        let clash = || {
+            let is_blank = is_blank(&self.shared[rank].bytes[bytes.clone()]);
+            Clash { earlier, later: access, offset: bytes.start, is_blank }
         };
-        let (what, earlier_site) = (kind_of(access), earlier.site);
-        let earlier = self.account(earlier);
-        let message =
-            format!("{what} of shared memory at {offset} {flaw} {earlier} at {earlier_site}");
-        fail_at(agent.site, kind, message);
-    }
-
-    fn account(&self, access: &Access) -> String {
-        format!("{} by {}", kind_of(access), self.describe(access.thread.into()))
-    }
-}
-
-fn kind_of(access: &Access) -> &'static str {
-    match (access.path != Path::Direct, access.is_write) {
-        (false, false) => "a read",
-        (false, true) => "a write",
-        (true, false) => "an asynchronous read",
-        (true, true) => "an asynchronous write",
+        if !agent.issuers.clone().all(is_ordered) {
+            self.explain_race(&clash()).raise();
+        }
+        if crosses_proxies && !agent.issuers.clone().all(is_fenced) {
+            self.explain_missing_fence(&clash()).raise();
+        }
     }
 }

@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::fault::{FaultKind, fail};
+use crate::fault::FaultKind;
+use crate::report::Report;
 
 const TAG: u64 = u64::from_le_bytes(*b"emulated");
 
@@ -47,7 +48,9 @@ impl TensorMap {
     #[track_caller]
     pub fn decode(words: &[u64; 16]) -> Self {
         if words[15] != TAG {
-            fail(FaultKind::InvalidUse, "the tensor map is blank or was made for another device");
+            let cause = "the tensor map is blank or was made for another device";
+            let cure = "make it with `TensorMap::new`, on the device that runs the kernel";
+            Report::new(FaultKind::InvalidUse, cause).help(cure).raise();
         }
         bytemuck::pod_read_unaligned(&bytemuck::bytes_of(words)[..size_of::<Self>()])
     }

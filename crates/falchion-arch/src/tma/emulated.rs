@@ -5,7 +5,7 @@ use std::ptr;
 
 use falchion_core::{ConvertFrom, tf32};
 use falchion_emulator::queue::Queue;
-use falchion_emulator::{FaultKind, TensorMap as Map, fail, global, shared};
+use falchion_emulator::{FaultKind, Report, TensorMap as Map, global, shared};
 
 use super::{TensorMap, coordinates};
 use crate::shared::swizzled;
@@ -37,7 +37,9 @@ pub(super) fn fetch<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address
 #[track_caller]
 pub(super) fn store<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address: u32) {
     if at.iter().any(|coordinate| coordinate.cast_signed() < 0) {
-        fail(FaultKind::InvalidUse, "a stored box starts at a negative coordinate");
+        Report::new(FaultKind::InvalidUse, "a stored box starts at a negative coordinate")
+            .help("start it inside the tensor: only a load may start before the edge")
+            .raise();
     }
     let (mut bytes, pieces) = plan(map, at, address);
     Queue::BulkCopies.read(address, &mut bytes, Location::caller());
@@ -59,14 +61,17 @@ fn plan<const RANK: usize>(
     let map = Map::decode(&map.0);
     if RANK as u32 != map.rank {
         let message = format!("a copy gives {RANK} coordinates to a map of rank {}", map.rank);
-        fail(FaultKind::InvalidUse, message);
+        let cure = "a map with slices takes 3 coordinates, and any other 2";
+        Report::new(FaultKind::InvalidUse, message).help(cure).raise();
     }
     shared::require_alignment(address, 128);
     // The hardware takes coordinates as signed.
     let [x, y, z] = coordinates(at).map(|coordinate| i64::from(coordinate as i32));
     let element = i64::from(map.element_bytes);
     if x * element % 16 != 0 {
-        fail(FaultKind::Misaligned, format!("a box starts at element {x}, not on 16 bytes"));
+        let cause = format!("a box starts at element {x} of a line, which is not on 16 bytes");
+        let cure = format!("make the first coordinate a multiple of {}", 16 / element);
+        Report::new(FaultKind::Misaligned, cause).help(cure).raise();
     }
     let (line_bytes, lines) = (map.box_extent[0] * map.element_bytes, map.box_extent[1]);
     let mut pieces = Vec::new();

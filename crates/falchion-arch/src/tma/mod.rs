@@ -147,6 +147,7 @@ pub fn commit_stores() {
 
 /// Waits until all but this thread's newest `PENDING` groups of stores have read their shared memory.
 #[inline(always)]
+#[track_caller]
 pub fn wait_for_stores_to_read<const PENDING: u32>() {
     instruction!(
         ptx = asm!("cp.async.bulk.wait_group.read {};", const PENDING),

@@ -59,7 +59,8 @@ pub(super) fn commit() {
 
 #[track_caller]
 pub(super) fn wait(pending: u32) {
-    execute("wgmma.wait_group", THREADS, (), |_| QUEUE.wait(pending));
+    let site = Location::caller();
+    execute("wgmma.wait_group", THREADS, (), |_| QUEUE.wait_at(pending, site));
 }
 
 #[track_caller]
@@ -69,7 +70,9 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
     let instruction = (a.descriptor, b.descriptor, elements, n, adds);
     execute("wgmma", THREADS, (Lent(d), instruction), |threads| {
         if threads.iter().any(|thread| thread.1 != threads[0].1) {
-            fail_at(site, FaultKind::Divergence, "the warpgroup's threads give different operands");
+            let message = "the warpgroup's threads give different operands: all 128 must pass the \
+                           same descriptors";
+            fail_at(site, FaultKind::Divergence, message);
         }
         let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.0.borrow()).collect();
         let cores = group_state::<TensorCores>(THREADS);
@@ -102,13 +105,7 @@ pub(super) fn settle(d: &mut [u32]) {
         cores.is_fenced = false;
         let Some(ticket) = cores.find(&registers, site) else { return };
         let accumulator = cores.in_flight[ticket].take().expect("the ticket is in use");
-        if !QUEUE.is_complete(accumulator.last_group) {
-            fail_at(
-                site,
-                FaultKind::Race,
-                "the accumulator is used before a wait for its last wgmma",
-            );
-        }
+        QUEUE.require_complete(accumulator.last_group, site);
         for_each_register(&mut registers, |register, element| {
             *register = accumulator.values[element]
         });
@@ -127,7 +124,8 @@ impl TensorCores {
             fail_at(
                 site,
                 FaultKind::Race,
-                "the accumulator was changed while a wgmma was in flight",
+                "the accumulator was changed while a wgmma was in flight: leave it alone \
+                 until `wgmma::wait` and `wgmma::settle`",
             );
         }
         Some(found)
@@ -139,7 +137,7 @@ impl TensorCores {
             fail_at(
                 site,
                 FaultKind::InvalidUse,
-                "a wgmma.fence must precede the accumulator's first wgmma",
+                "a fence is missing: call `wgmma::fence` before an accumulator's first wgmma",
             );
         }
         let ticket = self.in_flight.iter().position(Option::is_none).unwrap_or_else(|| {

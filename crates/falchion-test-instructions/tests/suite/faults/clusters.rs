@@ -2,13 +2,12 @@
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::{Arch, Resources, cluster, kernel, shared, thread, tma};
-use falchion_emulator::FaultKind::{InvalidUse, OutOfBounds, Race};
 
 use self::Flaw::*;
-use super::{BOX_BYTES, Scene, assert_caught, assert_clean};
+use super::{BOX_BYTES, Scene};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Flaw {
+pub enum Flaw {
     BlockBarrierAfterInit,
     PeerExitsBeforeBox,
     PeerExitsBeforeArrival,
@@ -35,14 +34,14 @@ fn send(scene: &Scene<Flaw>) {
     }
 
     if is_first && rank == 1 {
-        ready.arrive_in_block(if let Some(RankOutside(rank)) = scene.flaw { rank } else { 0 });
+        ready.arrive_in_block(if let Some(RankOutside(rank)) = scene.flaw { rank } else { 0 }); // @arrive
     }
     if is_first && rank == 0 {
         if !scene.has(PeerExitsBeforeArrival) {
             ready.wait(0);
         }
         let blocks = if scene.has(MulticastOutside) { 0b111 } else { 0b11 };
-        tma::load_multicast(shared::base::<u8>(), &scene.map, [0, 0], full, blocks);
+        tma::load_multicast(shared::base::<u8>(), &scene.map, [0, 0], full, blocks); // @multicast
     }
     if !(scene.has(PeerExitsBeforeBox) && rank == 1) {
         full.wait(0);
@@ -51,34 +50,10 @@ fn send(scene: &Scene<Flaw>) {
 }
 
 kernel! {
-    static KERNEL: Kernel<Scene<Flaw>> {
+    pub static KERNEL: Kernel<Scene<Flaw>> {
         body: send,
         resources: Resources::new(Arch::Sm90a, 32)
             .with_cluster([2, 1, 1])
             .with_shared_bytes(BOX_BYTES + 16),
     }
-}
-
-#[test]
-fn the_correct_kernel_raises_no_alarm() {
-    assert_clean(&KERNEL);
-}
-
-#[test]
-fn a_peer_must_have_initialised_its_mbarrier() {
-    assert_caught(&KERNEL, BlockBarrierAfterInit, &[Race, InvalidUse], "");
-}
-
-#[test]
-fn a_peer_must_outlive_what_it_is_sent() {
-    assert_caught(&KERNEL, PeerExitsBeforeBox, &[Race], "exit");
-    assert_caught(&KERNEL, PeerExitsBeforeArrival, &[Race], "exit");
-}
-
-#[test]
-fn a_rank_outside_the_cluster_is_out_of_bounds() {
-    for rank in [2, 255, 256, u32::MAX] {
-        assert_caught(&KERNEL, RankOutside(rank), &[OutOfBounds], "the cluster has no block");
-    }
-    assert_caught(&KERNEL, MulticastOutside, &[OutOfBounds], "the cluster has no block 2");
 }

@@ -1,4 +1,4 @@
-//! The emulator finds planted faults, and raises no alarm on the same kernels without them.
+//! The emulator explains the faults of [`table`], and passes the same kernels without them.
 //!
 //! These kernels have no PTX, and run on the emulator whatever the device under test.
 
@@ -6,15 +6,17 @@ mod addresses;
 mod clusters;
 mod multistage;
 mod pipeline;
+mod table;
 mod threads;
 
 use std::fmt::Debug;
-use std::panic::Location;
 
 use falchion_arch::Kernel;
 use falchion_arch::tma::TensorMap;
 use falchion_emulator::{Fault, FaultKind};
 use falchion_runtime::{Buffer, Device, EmulatorOptions, Error, TensorMapBuilder};
+
+const SEEDS: u64 = 12;
 
 /// The size of the tensor's box, which is 8 lines of 64 `u16`, and a quarter of the buffer.
 const BOX_BYTES: u32 = 1024;
@@ -22,7 +24,7 @@ const BOX_BYTES: u32 = 1024;
 /// The parameter of a kernel that can have a flaw.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Scene<Flaw> {
+pub struct Scene<Flaw> {
     map: TensorMap,
     buffer: *mut u8,
     flaw: Option<Flaw>,
@@ -39,7 +41,7 @@ fn outcomes<Flaw: Copy>(
     kernel: &Kernel<Scene<Flaw>>,
     flaw: Option<Flaw>,
 ) -> impl Iterator<Item = Result<Vec<f32>, Fault>> {
-    (0..12).map(move |seed| {
+    (0..SEEDS).map(move |seed| {
         let device = Device::emulator_with(EmulatorOptions::default().seed(seed));
         let stream = device.new_stream().unwrap();
         let mut memory = Buffer::<f32>::zeros(&stream, BOX_BYTES as usize).unwrap();
@@ -63,22 +65,59 @@ fn assert_clean<Flaw: Copy>(kernel: &Kernel<Scene<Flaw>>) {
     }
 }
 
-/// Asserts that every schedule ends in one of these `kinds`, with a report that holds `text` and
-/// names no source file but the caller's.
-#[track_caller]
-fn assert_caught<Flaw: Copy + Debug>(
-    kernel: &Kernel<Scene<Flaw>>,
-    flaw: Flaw,
-    kinds: &[FaultKind],
-    text: &str,
-) {
-    let file = Location::caller().file();
-    for outcome in outcomes(kernel, Some(flaw)) {
-        let Err(fault) = outcome else { panic!("{flaw:?} was missed") };
-        let (kind, report) = (fault.kind(), fault.to_string());
-        let sites = report.matches(file).count();
-        let is_placed = sites > 0 && sites == report.matches(".rs:").count();
-        let is_right = kinds.contains(&kind) && report.contains(text) && is_placed;
-        assert!(is_right, "{flaw:?} gave {kind:?}: {report}");
+/// A kernel's source file, in which a line that ends in `// @name` has that mark.
+struct Source {
+    name: &'static str,
+    text: &'static str,
+}
+
+/// What the report of a flaw must be under every schedule.
+struct Expected {
+    kinds: &'static [FaultKind],
+    /// Words that name the cause.
+    phrase: &'static str,
+    /// The marks of lines that it must name.
+    marks: &'static [&'static str],
+}
+
+impl Expected {
+    fn is_met_by(&self, fault: &Fault, source: &Source) -> bool {
+        let report = fault.to_string();
+        let names = |mark: &&str| {
+            let line = source.text.lines().position(|line| line.ends_with(&format!("// @{mark}")));
+            let line = line.unwrap_or_else(|| panic!("{} has no mark {mark}", source.name));
+            report.contains(&format!("{}:{}:", source.name, line + 1))
+        };
+        // It names some line, and none of the library's.
+        let own_lines = report.matches(source.name).count();
+        let is_placed = own_lines > 0 && own_lines == report.matches(".rs:").count();
+        self.kinds.contains(&fault.kind())
+            && report.contains(self.phrase)
+            && is_placed
+            && self.marks.iter().all(names)
     }
+}
+
+/// Asserts that `kernel` passes as it is, and that each flaw is reported as expected.
+fn assert_explained<Flaw: Copy + Debug>(
+    kernel: &Kernel<Scene<Flaw>>,
+    source: &Source,
+    rows: &[(Flaw, Expected)],
+) {
+    assert_clean(kernel);
+    let complaint = |(flaw, expected): &(Flaw, Expected)| {
+        outcomes(kernel, Some(*flaw)).enumerate().find_map(|(seed, outcome)| match outcome {
+            Ok(_) => Some(format!("{flaw:?} was missed under seed {seed}")),
+            Err(fault) if expected.is_met_by(&fault, source) => {
+                // With `--nocapture`, the tests show one report of each flaw.
+                if seed == 0 {
+                    println!("{flaw:?}: {fault}\n");
+                }
+                None
+            }
+            Err(fault) => Some(format!("{flaw:?}, seed {seed}, {:?}: {fault}", fault.kind())),
+        })
+    };
+    let complaints: Vec<_> = rows.iter().filter_map(complaint).collect();
+    assert!(complaints.is_empty(), "{}", complaints.join("\n"));
 }

@@ -3,19 +3,16 @@
 use falchion_arch::mma::{F16F32M16N8K8, Mma, S8M8N8K16, U8M8N8K16};
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, async_copy, global, kernel, matrix, thread, tma, warp};
-use falchion_emulator::FaultKind::{
-    Divergence, InvalidUse, Misaligned, MissingProxyFence, OutOfBounds, Race,
-};
 
 use self::Flaw::*;
-use super::{BOX_BYTES, Scene, assert_caught, assert_clean};
+use super::{BOX_BYTES, Scene};
 
 const THREADS: u32 = 64;
 const STAGES: u32 = 3;
 const STEPS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Flaw {
+pub enum Flaw {
     NoCommit,
     NoWait,
     ShallowWait,
@@ -47,7 +44,7 @@ fn fill(scene: &Scene<Flaw>, step: u32) {
     let me = thread::thread_idx_x();
     let source = scene.buffer.wrapping_add(16 * me as usize);
     // SAFETY: the emulator checks the source.
-    unsafe { async_copy::copy(slot(step, me), source.cast()) };
+    unsafe { async_copy::copy(slot(step, me), source.cast()) }; // @copy
     if !scene.has(NoCommit) {
         async_copy::commit();
     }
@@ -64,8 +61,8 @@ fn mainloop(scene: &Scene<Flaw>) {
         match scene.flaw {
             Some(NoWait) => {}
             Some(OneThreadWaits) if me != 0 => {}
-            Some(ShallowWait) => async_copy::wait::<2>(),
-            _ => async_copy::wait::<1>(),
+            Some(ShallowWait) => async_copy::wait::<2>(), // @shallow
+            _ => async_copy::wait::<1>(),                 // @wait
         }
         if scene.has(RefillBeforeBarrier) {
             fill(scene, step + STAGES - 1);
@@ -76,7 +73,7 @@ fn mainloop(scene: &Scene<Flaw>) {
         if !scene.has(RefillBeforeBarrier) {
             fill(scene, step + STAGES - 1);
         }
-        let [a0, a1, b, _] = matrix::load(slot(step, me ^ 32));
+        let [a0, a1, b, _] = matrix::load(slot(step, me ^ 32)); // @read
         sums = F16F32M16N8K8::multiply_add([a0, a1], [b], sums);
         if scene.has(NoBarrierAfterWait) {
             // This protects the refill, so that only the read is left to race.
@@ -105,11 +102,11 @@ fn single_copy(scene: &Scene<Flaw>) {
     for _ in 0..if scene.has(CopiedTwice) { 2 } else { 1 } {
         let source = scene.buffer.wrapping_add(offset);
         // SAFETY: the emulator checks the source.
-        unsafe { async_copy::copy_prefix(destination, source.cast(), length) };
+        unsafe { async_copy::copy_prefix(destination, source.cast(), length) }; // @single
     }
     async_copy::commit();
     match scene.flaw {
-        Some(OwnReadBeforeWait) => _ = destination.load(),
+        Some(OwnReadBeforeWait) => _ = destination.load(), // @own
         Some(FenceBeforeWait) => shared::fence_for_async(),
         _ => {}
     }
@@ -121,7 +118,7 @@ fn single_copy(scene: &Scene<Flaw>) {
     }
     thread::sync_threads();
     if me == 0 {
-        tma::store(&scene.map, [0, 0], slot(0, 0));
+        tma::store(&scene.map, [0, 0], slot(0, 0)); // @store
         tma::commit_stores();
         tma::wait_for_stores_to_read::<0>();
     }
@@ -131,7 +128,7 @@ fn single_copy(scene: &Scene<Flaw>) {
 fn single_load(scene: &Scene<Flaw>) {
     // Every instance of this has the same site.
     fn product<I: Mma<RegistersA = [u32; 1], RegistersB = [u32; 1], RegistersC = [i32; 2]>>() {
-        I::multiply_add([0], [0], [0; 2]);
+        I::multiply_add([0], [0], [0; 2]); // @product
     }
 
     let me = thread::thread_idx_x();
@@ -144,8 +141,8 @@ fn single_load(scene: &Scene<Flaw>) {
         _ => slot(0, me ^ 32),
     };
     match scene.flaw {
-        Some(SplitLoad) if me < 16 => _ = matrix::load_transposed::<1>(row),
-        _ => assert_eq!(matrix::load(row), [0]),
+        Some(SplitLoad) if me < 16 => _ = matrix::load_transposed::<1>(row), // @transposed
+        _ => assert_eq!(matrix::load(row), [0]),                             // @row
     }
     match scene.flaw {
         Some(SplitProduct) if me < 16 => product::<U8M8N8K16>(),
@@ -157,58 +154,7 @@ const RESOURCES: Resources =
     Resources::new(Arch::Sm90a, THREADS).with_shared_bytes(16 * STAGES * THREADS);
 
 kernel! {
-    static MAINLOOP: Kernel<Scene<Flaw>> { body: mainloop, resources: RESOURCES }
-    static SINGLE_COPY: Kernel<Scene<Flaw>> { body: single_copy, resources: RESOURCES }
-    static SINGLE_LOAD: Kernel<Scene<Flaw>> { body: single_load, resources: RESOURCES }
-}
-
-#[test]
-fn the_correct_kernels_raise_no_alarm() {
-    [&MAINLOOP, &SINGLE_COPY, &SINGLE_LOAD].into_iter().for_each(assert_clean);
-}
-
-#[test]
-fn a_copy_is_being_written_until_its_own_thread_waits() {
-    for flaw in [NoCommit, NoWait, ShallowWait, OneThreadWaits] {
-        assert_caught(&MAINLOOP, flaw, &[Race], "races with an asynchronous write");
-    }
-    assert_caught(&SINGLE_COPY, OwnReadBeforeWait, &[Race], "races with an asynchronous write");
-    assert_caught(&SINGLE_COPY, CopiedTwice, &[Race], "an asynchronous write of shared memory");
-    assert_caught(&MAINLOOP, NoDrain, &[Race], "its block exits without waiting");
-}
-
-#[test]
-fn other_threads_need_a_barrier_after_the_wait() {
-    assert_caught(&MAINLOOP, BarrierBeforeWait, &[Race], "races with an asynchronous write");
-    // With no barrier at all, the read may even come before the copy.
-    assert_caught(&MAINLOOP, NoBarrierAfterWait, &[Race], "an asynchronous write");
-}
-
-#[test]
-fn a_stage_is_refilled_only_after_a_barrier() {
-    assert_caught(&MAINLOOP, RefillBeforeBarrier, &[Race], "races with");
-}
-
-#[test]
-fn the_async_proxy_needs_a_fence_after_the_wait() {
-    for flaw in [NoProxyFence, FenceBeforeWait] {
-        assert_caught(&SINGLE_COPY, flaw, &[MissingProxyFence], "after an asynchronous write");
-    }
-}
-
-#[test]
-fn the_operands_of_a_copy_are_checked() {
-    for flaw in [MisalignedSource, MisalignedUnreadSource, MisalignedDestination] {
-        assert_caught(&SINGLE_COPY, flaw, &[Misaligned], "not aligned to 16 bytes");
-    }
-    assert_caught(&SINGLE_COPY, SourcePastTheEnd, &[OutOfBounds], "outside a global buffer");
-    assert_caught(&SINGLE_COPY, SourceLongerThanCopy, &[InvalidUse], "16 bytes cannot read 17");
-}
-
-#[test]
-fn the_rows_and_the_lanes_of_a_warp_are_checked() {
-    assert_caught(&SINGLE_LOAD, MisalignedRow, &[Misaligned], "not aligned to 16 bytes");
-    assert_caught(&SINGLE_LOAD, IdleRowOutside, &[OutOfBounds], "bytes of shared memory");
-    assert_caught(&SINGLE_LOAD, SplitLoad, &[Divergence], "ldmatrix.trans");
-    assert_caught(&SINGLE_LOAD, SplitProduct, &[Divergence], "U8M8N8K16");
+    pub static MAINLOOP: Kernel<Scene<Flaw>> { body: mainloop, resources: RESOURCES }
+    pub static SINGLE_COPY: Kernel<Scene<Flaw>> { body: single_copy, resources: RESOURCES }
+    pub static SINGLE_LOAD: Kernel<Scene<Flaw>> { body: single_load, resources: RESOURCES }
 }

@@ -1,13 +1,13 @@
 //! Faults among the threads of one block.
 
 use falchion_arch::{Arch, Resources, kernel, shared, thread, warp};
-use falchion_emulator::FaultKind::{Deadlock, Divergence, InvalidUse, Panic, Race};
+use falchion_emulator::FaultKind::Panic;
 
 use self::Flaw::*;
-use super::{Scene, assert_caught, assert_clean, outcomes};
+use super::{Scene, outcomes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Flaw {
+pub enum Flaw {
     NoBarrierBeforeRead,
     NoBarrierBeforeOverwrite,
     WarpBarrierForBlock,
@@ -15,6 +15,7 @@ enum Flaw {
     SharedSlot,
     SplitBarrier,
     SplitShuffle,
+    ShuffleInBranch,
     BarrierCountsDiffer,
     BarrierOfHalfAWarp,
     EarlyReturn,
@@ -28,64 +29,36 @@ fn exchange(scene: &Scene<Flaw>) {
     if scene.has(EarlyReturn) && me >= 40 {
         return;
     }
-    slots.offset(if scene.has(SharedSlot) { me / 2 } else { me }).store(1);
+    slots.offset(if scene.has(SharedSlot) { me / 2 } else { me }).store(1); // @write
     match scene.flaw {
         Some(NoBarrierBeforeRead) => {}
         Some(WarpBarrierForBlock) => warp::sync(),
-        Some(SplitBarrier) if me % 2 == 0 => thread::sync_threads(),
-        Some(BarrierCountsDiffer) => thread::sync_some_threads(1, 64 + me / 32 * 32),
-        Some(BarrierOfHalfAWarp) => thread::sync_some_threads(1, 16),
-        _ => thread::sync_threads(),
+        Some(SplitBarrier) if me % 2 == 0 => thread::sync_threads(), // @even
+        Some(BarrierCountsDiffer) => thread::sync_some_threads(1, 64 + me / 32 * 32), // @counted
+        Some(BarrierOfHalfAWarp) => thread::sync_some_threads(1, 16), // @half
+        _ => thread::sync_threads(),                                 // @barrier
     }
-    let theirs = slots.offset(63 - me).load();
+    let theirs = slots.offset(63 - me).load(); // @read
     // Whole warps may reach one barrier from different places.
     match me {
         _ if scene.has(NoBarrierBeforeOverwrite) => {}
         ..32 => thread::sync_some_threads(2, 64),
         _ => thread::sync_some_threads(2, 64),
     }
-    slots.offset(me).store(theirs);
+    slots.offset(me).store(theirs); // @overwrite
     match scene.flaw {
-        Some(SplitShuffle) if me % 2 == 0 => _ = warp::shuffle(me, 0),
-        Some(SplitShuffle | ShuffleForBarrier) => _ = warp::shuffle(me, 1),
+        Some(SplitShuffle) if me % 2 == 0 => _ = warp::shuffle(me, 0), // @shuffle
+        Some(ShuffleInBranch) if me % 32 < 16 => _ = warp::shuffle(me, 2), // @branch
+        Some(SplitShuffle | ShuffleForBarrier) => _ = warp::shuffle(me, 1), // @other
         _ => warp::sync(),
     }
-    assert_eq!(slots.offset(me ^ 1).load(), 1);
+    assert_eq!(slots.offset(me ^ 1).load(), 1); // @reread
 }
 
 kernel! {
-    static KERNEL: Kernel<Scene<Flaw>> {
+    pub static KERNEL: Kernel<Scene<Flaw>> {
         body: exchange, resources: Resources::new(Arch::Sm75, 64).with_shared_bytes(64),
     }
-}
-
-#[test]
-fn the_correct_kernel_raises_no_alarm() {
-    assert_clean(&KERNEL);
-}
-
-#[test]
-fn a_missing_or_weak_barrier_is_a_race() {
-    for flaw in [NoBarrierBeforeRead, NoBarrierBeforeOverwrite, WarpBarrierForBlock] {
-        assert_caught(&KERNEL, flaw, &[Race], "races with");
-    }
-    assert_caught(&KERNEL, ShuffleForBarrier, &[Race], "races with a write by thread");
-    assert_caught(&KERNEL, SharedSlot, &[Race], "a write of shared memory");
-}
-
-#[test]
-fn threads_that_part_ways_are_divergent() {
-    assert_caught(&KERNEL, SplitBarrier, &[Divergence], "its warp is split between barriers");
-    assert_caught(&KERNEL, SplitShuffle, &[Divergence], "reached shfl, but its peers wait");
-    assert_caught(&KERNEL, BarrierCountsDiffer, &[Divergence], "threads, others");
-    assert_caught(&KERNEL, BarrierOfHalfAWarp, &[InvalidUse], "whole warps");
-}
-
-#[test]
-fn a_deadlock_says_who_waits_where() {
-    let report = "deadlock, after 24 threads of the cluster have exited\n  \
-        thread 0 of block (0, 0, 0) and 39 more wait for the others at a block barrier";
-    assert_caught(&KERNEL, EarlyReturn, &[Deadlock], report);
 }
 
 #[test]
