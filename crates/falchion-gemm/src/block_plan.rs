@@ -5,10 +5,12 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
+use falchion_arch::wgmma::Major;
 use falchion_arch::{Arch, Resources, cluster, thread, warp, warpgroup};
 use falchion_core::{Element, MatrixCoord};
 use falchion_epilogue::{OutputOp, TmaStore};
 use falchion_threadblock::scheduler::place_in_cluster;
+use falchion_threadblock::tile_iterator::GemmOperand;
 use falchion_threadblock::tma_mainloop::{TmaConfig, TmaMainloop};
 use falchion_warp::{TiledMma, WarpgroupMma};
 
@@ -127,19 +129,31 @@ pub const fn repeats(tile_rows: u32) -> usize {
 }
 
 /// Stops compilation, naming the rule, if the kernel cannot be built from `C`.
+// With `track_caller` the error lies at the declaration, and quotes nothing from here.
+#[track_caller]
 pub const fn validate<C: TmaConfig>() {
     let (tile, mma) = (C::TILE, C::Mma::EXTENT);
     let consumers = tile.m / mma.row;
     assert!(
         tile.m.is_multiple_of(mma.row) && matches!(consumers, 1..=3),
-        "the tile's M must be 64, 128, 192 or a multiple of 128"
+        "warpgroups take 64 rows at a time: make the tile's M 64, 128, 192 or a multiple of 128"
     );
-    assert!(tile.n == mma.column, "the tile's N must be that of the atom");
+    assert!(
+        tile.n == mma.column,
+        "the tile's N must be that of the atom: give `tile` and `Wgmma` the same N"
+    );
     assert!(tile.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
     let k_bits = tile.k * <C::Mma as TiledMma>::ElementA::BITS;
     assert!(
         k_bits > 0 && k_bits.is_multiple_of(1024),
-        "the tile's K must be a multiple of 128 bytes"
+        "the tile's K must be a multiple of 128 bytes: of 64 for 16-bit elements, 128 for 8-bit \
+         ones and 32 for `tf32`"
+    );
+    let is_k_major = <C::A as GemmOperand>::Major::IS_K && <C::B as GemmOperand>::Major::IS_K;
+    assert!(
+        is_k_major || <C::Mma as TiledMma>::ElementA::BITS == 16,
+        "`wgmma` reads 8-bit and `tf32` operands only with K contiguous: use \
+         `layouts: (RowMajor, ColumnMajor)`"
     );
     let (sums, most) =
         (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else { 128 });
@@ -150,4 +164,18 @@ pub const fn validate<C: TmaConfig>() {
     );
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
     assert!(matches!(C::CLUSTER.row * C::CLUSTER.column, 1..=8), "a cluster has 1 to 8 blocks");
+    validate_shared_memory::<C>();
+}
+
+/// A function's constants are evaluated on entry, and these make sense only for a valid tile.
+#[track_caller]
+const fn validate_shared_memory<C: TmaConfig>() {
+    // `TmaStore::WARP_BYTES` of every output operation. The kernel checks again with its own.
+    const WARP_BYTES: u32 = 4096;
+    let buffers = TmaMainloop::<C>::CONSUMERS * WARPS_PER_GROUP * WARP_BYTES;
+    assert!(
+        TmaMainloop::<C>::SHARED_BYTES + buffers <= Resources::MAX_SHARED_BYTES,
+        "the stages and the output's buffers need more than 227 KiB of shared memory: \
+         use fewer stages or a smaller tile"
+    );
 }

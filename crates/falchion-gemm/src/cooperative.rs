@@ -8,7 +8,7 @@ use falchion_core::{GemmCoord, MatrixCoord};
 use falchion_epilogue::{OutputOp, StandardEpilogue};
 use falchion_threadblock::mainloop::{self, Mainloop, Operands, WarpConfig, WarpGrid};
 use falchion_threadblock::scheduler::{Schedule, Work};
-use falchion_warp::TiledMma;
+use falchion_warp::{TiledMma, WarpMma};
 
 use crate::algorithm::{Algorithm, SumOf};
 use crate::matrices::{Outputs, Starts};
@@ -86,12 +86,35 @@ impl<C: WarpConfig, Loop, Op: OutputOp> Cooperative<C, Loop, Op> {
 }
 
 /// What a block takes. In a constant it stops compilation, naming the rule, if `C` breaks one.
+// With `track_caller` the error lies at the declaration, and quotes nothing from here.
+#[track_caller]
 pub const fn resources<C: WarpConfig, Loop: Mainloop>() -> Resources {
+    let (tile, warp) = (C::TILE, C::Mma::EXTENT);
+    assert!(
+        tile.m.is_multiple_of(warp.row) && tile.n.is_multiple_of(warp.column),
+        "whole warps must cover the tile: make its M and N multiples of the rows and columns that \
+         `mma` gives one warp"
+    );
+    assert!(
+        tile.k > 0 && tile.k.is_multiple_of(C::PARTITIONS * C::Mma::DEPTH),
+        "whole instructions must cover the tile's K: make it a multiple of the K of `mma`, times \
+         `partitions`"
+    );
+    resources_of_valid_tile::<C, Loop>()
+}
+
+/// A function's constants are evaluated on entry, and these make sense only for a valid tile.
+#[track_caller]
+const fn resources_of_valid_tile<C: WarpConfig, Loop: Mainloop>() -> Resources {
     let is_mainloop_newer = Loop::ARCH.capability() > C::Mma::ARCH.capability();
     let arch = if is_mainloop_newer { Loop::ARCH } else { C::Mma::ARCH };
     let threads = WarpGrid::<C>::THREADS;
     // The epilogue takes over the stages' memory.
     let stages = mainloop::shared_bytes::<C>();
+    assert!(
+        stages <= Resources::MAX_SHARED_BYTES,
+        "the stages need more than 227 KiB of shared memory: use fewer stages or a smaller tile"
+    );
     let bands = threads / warp::THREADS * StandardEpilogue::<C::Mma>::WARP_BYTES;
     Resources::new(arch, threads).with_shared_bytes(if stages > bands { stages } else { bands })
 }

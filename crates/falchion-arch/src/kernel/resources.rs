@@ -65,12 +65,14 @@ impl Resources {
     pub const MAX_SHARED_BYTES: u32 = 232_448;
 
     /// One-dimensional blocks of `threads`, with no clusters and no shared memory.
+    #[track_caller]
     pub const fn new(arch: Arch, threads: u32) -> Self {
         Self { arch, block: [1; 3], cluster: [1; 3], shared_bytes: 0, resident_blocks: 1 }
             .with_block([threads, 1, 1])
     }
 
     /// Blocks of this shape.
+    #[track_caller]
     pub const fn with_block(self, block: [u32; 3]) -> Self {
         let is_valid = matches!(block[0] * block[1] * block[2], 1..=1024) && block[2] <= 64;
         assert!(is_valid, "a block has 1 to 1024 threads, and at most 64 along z");
@@ -78,6 +80,7 @@ impl Resources {
     }
 
     /// Clusters of this many blocks.
+    #[track_caller]
     pub const fn with_cluster(self, cluster: [u32; 3]) -> Self {
         let blocks = cluster[0] * cluster[1] * cluster[2];
         assert!(matches!(blocks, 1..=8), "a cluster has 1 to 8 blocks");
@@ -86,15 +89,17 @@ impl Resources {
     }
 
     /// This much shared memory for each block.
+    #[track_caller]
     pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
         assert!(
             shared_bytes <= Self::MAX_SHARED_BYTES,
-            "a block has at most 227 KiB of shared memory"
+            "a block has at most 227 KiB of shared memory: ask for 232,448 bytes or fewer"
         );
         Self { shared_bytes, ..self }
     }
 
     /// Few enough registers that this many blocks fit on a multiprocessor.
+    #[track_caller]
     pub const fn with_resident_blocks(self, resident_blocks: u32) -> Self {
         assert!(resident_blocks >= 1, "at least one block must fit");
         Self { resident_blocks, ..self }

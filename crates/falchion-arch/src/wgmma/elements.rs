@@ -22,7 +22,8 @@ pub trait Sum: Real + Pod + Register {}
 ///
 /// One product is `256 / BITS` deep, which is 32 bytes along K.
 #[diagnostic::on_unimplemented(
-    message = "`wgmma` multiplies `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` and `u8`, not `{Self}`"
+    message = "`wgmma` multiplies `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` and `u8`, not `{Self}`",
+    note = "for another type, use a warp's product: `TensorOp` or `Simt`"
 )]
 pub trait Input: Real + Pod + sealed::Sealed {
     /// What its products are added up in.
@@ -32,8 +33,8 @@ pub trait Input: Real + Pod + sealed::Sealed {
 /// An element of A that goes with elements of type `B`: the same type, the other 8-bit float or the
 /// other 8-bit integer.
 #[diagnostic::on_unimplemented(
-    message = "`wgmma` does not multiply `{Self}` by `{B}`",
-    note = "A and B have one type, or are both 8-bit floats, or are both 8-bit integers"
+    message = "`wgmma` does not multiply `{Self}` by `{B}`: give A and B one type",
+    note = "only `e4m3` with `e5m2`, and `i8` with `u8`, may be mixed"
 )]
 pub trait Multiplies<B: Input>: Input {}
 
@@ -50,6 +51,7 @@ macro_rules! elements {
         impl Sum for $sum {}
         $(
             impl sealed::Sealed for $input {}
+            #[diagnostic::do_not_recommend]
             impl Input for $input {
                 type Sum = $sum;
             }
@@ -62,8 +64,13 @@ elements! {
     i8, u8 => i32;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Input> Multiplies<T> for T {}
+#[diagnostic::do_not_recommend]
 impl Multiplies<e5m2> for e4m3 {}
+#[diagnostic::do_not_recommend]
 impl Multiplies<e4m3> for e5m2 {}
+#[diagnostic::do_not_recommend]
 impl Multiplies<u8> for i8 {}
+#[diagnostic::do_not_recommend]
 impl Multiplies<i8> for u8 {}

@@ -10,6 +10,7 @@ type MultiplicandA<C> = Multiplicand<<C as GemmConfig>::Mma, TileA<C>>;
 type MultiplicandB<C> = Multiplicand<<C as GemmConfig>::Mma, TileB<C>>;
 
 /// The shared memory that a [`Mainloop`](super::Mainloop) takes: the stages of A, then those of B.
+#[track_caller]
 pub const fn shared_bytes<C: WarpConfig>() -> u32 {
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
     C::STAGES * (MultiplicandA::<C>::LAYOUT.bytes() + MultiplicandB::<C>::LAYOUT.bytes())

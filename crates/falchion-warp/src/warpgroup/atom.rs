@@ -13,9 +13,8 @@ use crate::sealed::Sealed;
 
 /// A matrix product that a warpgroup computes with one instruction. The trait is sealed.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an instruction",
-    note = "`Wgmma<T, N>` takes `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` or `u8`, and N a \
-            multiple of 8 up to 256"
+    message = "`{Self}` is not an instruction: use `Wgmma<T, N>` with N a multiple of 8 up to 256",
+    note = "T is `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` or `u8`"
 )]
 pub trait WarpgroupAtom: Sealed + 'static {
     /// The elements of A.

@@ -1,0 +1,10 @@
+use falchion::layout::{ColumnMajor, RowMajor};
+use falchion::warp::Wgmma;
+
+falchion::gemm_config! {
+    struct Config;
+    mma: Wgmma<falchion::f16, 100>, layouts: (RowMajor, ColumnMajor),
+    tile: (128, 100, 64), stages: 4, cluster: (1, 1)
+}
+
+fn main() {}
