@@ -1,7 +1,8 @@
 //! Exponentials and activations of `f32`, from the GPU's approximate instructions.
 //!
 //! The host uses its own library for those, so its results differ in the last bits. Each bound holds
-//! for both. Subnormal arguments and results may count as zero, and NaN gives NaN.
+//! for both. Subnormal arguments and results may count as zero, and NaN gives NaN. An infinity
+//! gives the function's limit, except that [`silu`], [`gelu`] and [`gelu_tanh`] of −∞ are −∞·0, a NaN.
 //!
 //! ```
 //! use falchion_core::functions::{gelu, sigmoid};
@@ -33,7 +34,7 @@ macro_rules! instructions {
 instructions! {
     /// 2ˣ, within 2 units of the last place.
     exp2 = "ex2.approx.ftz.f32 {}, {};", libm::exp2f;
-    /// log₂ x, within 2⁻²² times the larger of 1 and the result.
+    /// log₂ x, within 2⁻²² times the larger of 1 and the result's magnitude.
     log2 = "lg2.approx.ftz.f32 {}, {};", libm::log2f;
     /// 1/x, within 1 unit of the last place. Rust's own division is exact, and many times slower.
     recip = "rcp.approx.ftz.f32 {}, {};", f32::recip;
@@ -47,7 +48,7 @@ pub fn exp(x: f32) -> f32 {
     exp2(x * LOG2_E)
 }
 
-/// The natural logarithm, within 2⁻²¹ times the larger of 1 and the result.
+/// The natural logarithm, within 2⁻²¹ times the larger of 1 and the result's magnitude.
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
     log2(x) * LN_2

@@ -2,6 +2,7 @@
 //!
 //! `falchion-core`'s own tests check the host against an oracle.
 
+mod functions;
 mod values;
 
 use std::fmt::Debug;
