@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use criterion::{Criterion, SamplingMode};
 use falchion::numbers::{Element, ElementType, c32, c64, e4m3};
 use falchion::{Buffer, Device, Handle, Stream, bf16, f16};
-use falchion_benches::suite::{self, Row};
+use falchion_benches::suite::{self, Epilogue, Row};
 use falchion_benches::{Contest, median};
 
 /// Enough to repack the inputs of the largest `ragged` row.
@@ -62,9 +62,13 @@ fn measure<T: Element + Pod, D: Element + Pod>(
 ) -> Option<Outcome> {
     let mut prepare = || {
         let mut contest = Contest::<T, D>::new(stream, row)?;
-        contest.enter(|(a, b, d)| {
-            Ok(handle
-                .gemm(a, b, d)
+        if row.epilogue == Epilogue::SwiGlu {
+            let share = 100.0 * contest.gate_bandwidth()?;
+            println!("\nThe peer's element-wise kernel has {share:.0}% of a copy's bandwidth.");
+        }
+        contest.enter(|(a, b, d), vectors| {
+            Ok(vectors
+                .fuse(handle.gemm(a, b, d))
                 .math(row.math())
                 .batched(row.batches, row.strides())
                 .workspace(workspace.as_mut_slice())

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use falchion::numbers::ElementType;
 use falchion::{Arch, Buffer, Device, DeviceMatrix, Handle, bf16};
-use falchion_benches::suite::Row;
-use falchion_benches::{Graph, Peer, median};
+use falchion_benches::suite::{Epilogue, Row};
+use falchion_benches::{Graph, Peer, Vectors, median};
 use falchion_reference::fill;
 
 const SIZES: [u32; 8] = [1893, 412, 1271, 803, 155, 1560, 1047, 1051];
@@ -63,9 +63,10 @@ fn main() -> Result<()> {
             layout: "TN",
             size,
             batches: 1,
+            epilogue: Epilogue::None,
             newest,
         };
-        let mut peer = Peer::new(&stream, &row)?;
+        let mut peer = Peer::new(&stream, &row, &Vectors::<bf16>::new(&stream, &row)?)?;
         let mut graphs = Vec::new();
         for choice in 0..peer.choices() {
             call(&mut peer, choice, expert)?;

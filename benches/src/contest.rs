@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
+use cudarc::driver::result::memcpy_dtod_async;
 use falchion::layout::Matrix;
 use falchion::numbers::{Element, ElementType};
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
@@ -12,7 +13,8 @@ use falchion_reference::{Accumulator, Ties};
 
 use crate::cublas::Peer;
 use crate::graph::Graph;
-use crate::suite::Row;
+use crate::suite::{Epilogue, Row};
+use crate::vectors::Vectors;
 
 /// Calls rotate through at least this much input, so that L2 does not hold it.
 const ROTATION_BYTES: usize = 200_000_000;
@@ -21,6 +23,10 @@ const LEAST_CALLS: usize = 8;
 /// How long cuBLASLt's choices take turns to find the best. The card's clock swings with its power
 /// draw, and a short trial picks whichever ran while it was high.
 const TRIAL: Duration = Duration::from_secs(3);
+
+/// cuBLASLt's GELU uses the approximate tanh, and its SwiGLU starts from rounded values.
+const PEER_TOLERANCES: [(Epilogue, f64); 2] =
+    [(Epilogue::BiasGelu, 1.0 / 2048.0), (Epilogue::SwiGlu, 1.0 / 64.0)];
 
 /// A, B and D of one call.
 pub type Operands<'a, T, D> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, D>);
@@ -32,6 +38,7 @@ pub struct Contest<'a, T, D> {
     stream: &'a Stream,
     row: Row,
     sets: Vec<Set<T, D>>,
+    vectors: Vectors<D>,
     peer: Peer,
     /// cuBLASLt's first.
     graphs: Vec<Graph>,
@@ -50,16 +57,18 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             Ok((
                 random(row.batches * m * k, 2 * index)?,
                 random(row.batches * k * n, 2 * index + 1)?,
-                Buffer::zeros(stream, row.batches * m * n)?,
+                Buffer::zeros(stream, row.batches * m * row.columns())?,
             ))
         };
         let count = ROTATION_BYTES.div_ceil(row.batches * (m + n) * k * size_of::<T>());
         let sets = (0..count as u64).map(set).collect::<Result<_>>()?;
+        let vectors = Vectors::new(stream, &row)?;
         let mut contest = Self {
             stream,
             row,
             sets,
-            peer: Peer::new(stream, &row)?,
+            peer: Peer::new(stream, &row, &vectors)?,
+            vectors,
             graphs: Vec::new(),
             random: fastrand::Rng::with_seed(0),
         };
@@ -68,11 +77,29 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
     }
 
     /// Adds a contestant, once its result has passed the reference's bound in every element.
-    pub fn enter(&mut self, mut gemm: impl FnMut(Operands<'_, T, D>) -> Result<()>) -> Result<()> {
-        let graph = self.capture(|_, operands| gemm(operands))?;
-        self.verify(&graph, "Falchion")?;
+    pub fn enter(
+        &mut self,
+        mut gemm: impl FnMut(Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
+    ) -> Result<()> {
+        let mut gemm = |_: &mut Peer, operands: Operands<'_, T, D>, vectors: &_| gemm(operands, vectors);
+        self.verify(&mut gemm, "Falchion", 0.0)?;
+        let graph = self.capture(LEAST_CALLS, gemm)?;
         self.graphs.push(graph);
         Ok(())
+    }
+
+    /// The bandwidth of the kernel that follows cuBLASLt in a `swiglu` row, as a share of a copy's.
+    pub fn gate_bandwidth(&mut self) -> Result<f64> {
+        let (stream, bytes) = (self.stream, 3 * self.sets[0].2.len() * size_of::<D>() / 2);
+        let gate = self.capture(LEAST_CALLS, |peer, (_, _, mut d), _| {
+            // SAFETY: this is the row's D, which lives as long as the graph.
+            unsafe { peer.gate(d.device_ptr_mut(stream)?.cast(), stream) }
+        })?;
+        let mut halves = Buffer::<u8>::zeros(stream, 2 * bytes)?;
+        let (from, raw) = (halves.as_mut_slice().device_ptr_mut(stream)? as u64, stream.as_raw());
+        // SAFETY: both halves outlive the graph's replays.
+        let copy = |_| Ok(unsafe { memcpy_dtod_async(from + bytes as u64, from, bytes, raw.cast()) }?);
+        Ok(self.time(&Graph::capture(stream, LEAST_CALLS, copy)?)? / self.time(&gate)?)
     }
 
     /// Times everyone once, in a new random order. Returns the seconds of one call, cuBLASLt's first.
@@ -88,12 +115,15 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
 
     fn enter_peer(&mut self) -> Result<()> {
         let stream = self.stream;
-        for choice in 0..self.peer.choices() {
-            let graph = self.capture(|peer, (a, b, mut d)| {
+        let by = |choice| {
+            move |peer: &mut Peer, (a, b, mut d): Operands<'_, T, D>, _: &Vectors<D>| {
                 let inputs = [a.device_ptr(stream)?.cast(), b.device_ptr(stream)?.cast()];
                 // SAFETY: these are the row's matrices, which live as long as the graph.
                 unsafe { peer.run(choice, inputs, d.device_ptr_mut(stream)?.cast(), stream) }
-            })?;
+            }
+        };
+        for choice in 0..self.peer.choices() {
+            let graph = self.capture(LEAST_CALLS, by(choice))?;
             self.graphs.push(graph);
         }
         let (start, mut totals) = (Instant::now(), vec![0.0; self.graphs.len()]);
@@ -101,36 +131,56 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             totals.iter_mut().zip(self.round()?).for_each(|(total, time)| *total += time);
         }
         let best = (0..totals.len()).min_by(|&x, &y| totals[x].total_cmp(&totals[y]));
-        let best = self.graphs.swap_remove(best.unwrap_or_default());
-        self.verify(&best, "cuBLASLt")?;
-        self.graphs = vec![best];
-        Ok(())
+        let best = best.unwrap_or_default();
+        self.graphs = vec![self.graphs.swap_remove(best)];
+        let tolerance = PEER_TOLERANCES.iter().find(|it| it.0 == self.row.epilogue);
+        self.verify(by(best), "cuBLASLt", tolerance.map_or(0.0, |it| it.1))
     }
 
+    /// A graph of at least this many `calls`, which goes through all sets equally often.
     fn capture(
         &mut self,
-        mut gemm: impl FnMut(&mut Peer, Operands<'_, T, D>) -> Result<()>,
+        calls: usize,
+        mut gemm: impl FnMut(&mut Peer, Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
     ) -> Result<Graph> {
         let count = self.sets.len();
-        let mut call =
-            |index| gemm(&mut self.peer, operands(&self.row, &mut self.sets[index % count])?);
+        let mut call = |index| {
+            let operands = operands(&self.row, &mut self.sets[index % count])?;
+            gemm(&mut self.peer, operands, &self.vectors)
+        };
         // A kernel is loaded on its first use, which is kept out of the graph.
         call(0)?;
-        Graph::capture(self.stream, LEAST_CALLS.next_multiple_of(count), call)
+        Graph::capture(self.stream, calls.next_multiple_of(count), call)
     }
 
-    /// Replays `graph` over cleared outputs, and checks every one.
-    fn verify(&mut self, graph: &Graph, who: &str) -> Result<()> {
-        let zeros = vec![D::default(); self.sets[0].2.len()];
+    /// Replays a call on each set, over known outputs, and checks every one.
+    fn verify(
+        &mut self,
+        gemm: impl FnMut(&mut Peer, Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
+        who: &str,
+        tolerance: f64,
+    ) -> Result<()> {
+        let (graph, len) = (self.capture(1, gemm)?, self.sets[0].2.len());
+        let is_residual = self.row.epilogue == Epilogue::Residual;
+        let before = match is_residual {
+            true => Pattern::Gaussian { mean: 0.0, deviation: 64.0, scale: None }.matrix(1, len, 0)?,
+            false => vec![D::default(); len],
+        };
         for (_, _, d) in &mut self.sets {
-            d.as_mut_slice().copy_from(self.stream, &zeros)?;
+            d.as_mut_slice().copy_from(self.stream, &before)?;
         }
-        self.time(graph)?;
-        let by = self.row.strides();
+        // SAFETY: the graph uses only memory that `self` holds, and each check waits for it.
+        unsafe { graph.launch(self.stream) }?;
+        let (by, c) = (self.row.strides(), Buffer::from_slice(self.stream, &before)?);
         for set in &mut self.sets {
             let (a, b, d) = operands(&self.row, set)?;
-            let reference = falchion_reference::Gemm::new(a, b)
+            let (m, n) = (a.rows(), self.row.columns());
+            let mut reference = (self.vectors.expect(falchion_reference::Gemm::new(a, b)))
+                .activation_tolerance(tolerance)
                 .batches(self.row.batches, [by.a, by.b, by.c, by.d]);
+            if is_residual {
+                reference = reference.add(1.0, MatrixView::row_major(c.as_slice(), m, n, n)?);
+            }
             let reference = match self.row.element {
                 ElementType::Tf32 => reference.round_to_tf32(Ties::ToEven),
                 ElementType::E4m3 => reference.accumulator(Accumulator::PromotedFp8),
@@ -157,6 +207,6 @@ fn operands<'a, T: Pod, D: Pod>(
         Matrix::RowMajor => MatrixView::row_major(buffer.as_slice(), rows, columns, columns),
         Matrix::ColumnMajor => MatrixView::column_major(buffer.as_slice(), rows, columns, rows),
     };
-    let d = MatrixViewMut::row_major(d.as_mut_slice(), m, n, n)?;
+    let d = MatrixViewMut::row_major(d.as_mut_slice(), m, row.columns(), row.columns())?;
     Ok((packed(a, order_a, m, k)?, packed(b, order_b, k, n)?, d))
 }

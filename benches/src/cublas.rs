@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use anyhow::{Result, bail, ensure};
+use bytemuck::Pod;
 use cudarc::cublaslt::result as lt;
 use cudarc::cublaslt::sys::{
     self, cublasComputeType_t as Compute, cublasLtMatmulDescAttributes_t as Attribute,
@@ -11,12 +12,19 @@ use cudarc::cublaslt::sys::{
 };
 use falchion::layout::Matrix;
 use falchion::numbers::ElementType;
-use falchion::{Buffer, Stream};
+use falchion::{Buffer, Stream, bf16};
 
-use crate::suite::Row;
+use crate::suite::{Epilogue, Row};
+use crate::swiglu::{self, GATE, Gate};
+use crate::vectors::Vectors;
 
 const WORKSPACE_BYTES: usize = 32 << 20;
 const CHOICES: usize = 8;
+
+/// Two attributes and a value of CUDA 12.9, which the bindings to 12.0 lack.
+const A_SCALE_MODE: u32 = 31;
+const B_SCALE_MODE: u32 = 32;
+const OUTER_VECTOR: u32 = 3;
 
 /// One problem, with the algorithms that cuBLASLt's heuristic ranks first.
 pub struct Peer {
@@ -24,7 +32,10 @@ pub struct Peer {
     operation: sys::cublasLtMatmulDesc_t,
     /// B, A and D: cuBLAS is column-major, so it computes Dᵀ = Bᵀ·Aᵀ.
     layouts: [sys::cublasLtMatrixLayout_t; 3],
-    one: Scalar,
+    /// α and β.
+    scalars: [Scalar; 2],
+    /// A·B, where another kernel has to follow.
+    intermediate: Option<Buffer<bf16>>,
     algorithms: Vec<sys::cublasLtMatmulAlgo_t>,
     workspace: Buffer<u8>,
 }
@@ -66,8 +77,8 @@ impl Types {
 }
 
 impl Peer {
-    /// Asks the heuristic for its choices for `row`.
-    pub fn new(stream: &Stream, row: &Row) -> Result<Self> {
+    /// Asks the heuristic for its choices for `row`. Each run reads `vectors`.
+    pub fn new<D: Pod>(stream: &Stream, row: &Row, vectors: &Vectors<D>) -> Result<Self> {
         let ([m, n, k], [order_a, order_b]) = (row.size.map(|side| side as u64), row.orders());
         let Types { input, output, compute, scale, one } = Types::of(row.element)?;
         let operation = lt::create_matmul_desc(compute, scale)?;
@@ -75,17 +86,10 @@ impl Peer {
             // A row-major matrix is its column-major transpose, which is what the product takes.
             let transpose = i32::from(order == Matrix::ColumnMajor);
             // SAFETY: the attribute is a 32-bit integer.
-            unsafe {
-                lt::set_matmul_desc_attribute(
-                    operation,
-                    attribute,
-                    (&raw const transpose).cast(),
-                    4,
-                )
-            }?;
+            unsafe { set(operation, attribute as u32, transpose) }?;
             let (contiguous, strided) =
                 if transpose == 1 { (rows, columns) } else { (columns, rows) };
-            lt::create_matrix_layout(input, contiguous, strided, contiguous as i64)
+            anyhow::Ok(lt::create_matrix_layout(input, contiguous, strided, contiguous as i64)?)
         };
         let layouts = [
             describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, order_b, k, n)?,
@@ -109,7 +113,14 @@ impl Peer {
             }
         }
         let (handle, workspace) = (lt::create_handle()?, Buffer::zeros(stream, WORKSPACE_BYTES)?);
-        let mut peer = Self { handle, operation, layouts, one, algorithms: Vec::new(), workspace };
+        let scalars = [one, if row.epilogue == Epilogue::Residual { one } else { 0 }];
+        let intermediate = (row.epilogue == Epilogue::SwiGlu)
+            .then(|| Buffer::zeros(stream, (m * n) as usize))
+            .transpose()?;
+        let algorithms = Vec::new();
+        let mut peer =
+            Self { handle, operation, layouts, scalars, intermediate, algorithms, workspace };
+        peer.fuse(row.epilogue, vectors, stream)?;
         peer.algorithms = peer.heuristic_choices()?;
         ensure!(peer.choices() > 0, "cuBLASLt has no algorithm for {row}");
         Ok(peer)
@@ -120,10 +131,10 @@ impl Peer {
         self.algorithms.len()
     }
 
-    /// Queues D = A·B by algorithm `choice`.
+    /// Queues the row's work, with algorithm `choice`.
     ///
     /// # Safety
-    /// The pointers must be to the row's packed matrices, and stay valid while it runs.
+    /// The pointers must be to the row's packed matrices. They and the vectors stay valid while it runs.
     pub unsafe fn run(
         &mut self,
         choice: usize,
@@ -131,8 +142,11 @@ impl Peer {
         d: *mut c_void,
         stream: &Stream,
     ) -> Result<()> {
-        let ([layout_b, layout_a, layout_d], alpha, beta) =
-            (self.layouts, self.one, Scalar::default());
+        let ([layout_b, layout_a, layout_d], [alpha, beta]) = (self.layouts, self.scalars);
+        let product = match &mut self.intermediate {
+            Some(product) => product.as_mut_slice().device_ptr_mut(stream)?.cast(),
+            None => d,
+        };
         let workspace = self.workspace.as_mut_slice().device_ptr_mut(stream)?;
         // SAFETY: the descriptors are live, and the caller vouches for the matrices.
         unsafe {
@@ -145,9 +159,9 @@ impl Peer {
                 layout_b,
                 a,
                 layout_a,
-                d,
+                product,
                 layout_d,
-                d,
+                product,
                 layout_d,
                 &self.algorithms[choice],
                 workspace.cast(),
@@ -155,6 +169,44 @@ impl Peer {
                 stream.as_raw().cast(),
             )
         }?;
+        // SAFETY: as above.
+        unsafe { self.gate(d, stream) }
+    }
+
+    /// Queues the kernel that makes D of A·B, if the row has one.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn gate(&self, d: *mut c_void, stream: &Stream) -> Result<()> {
+        let Some(product) = &self.intermediate else { return Ok(()) };
+        let (pairs, len) = (product.as_slice().device_ptr(stream)?.cast(), product.len() as u32 / 8);
+        let grid = [len.div_ceil(swiglu::THREADS * swiglu::VECTORS), 1, 1];
+        // SAFETY: D has half the elements of A·B, whose rows are whole vectors.
+        Ok(unsafe { GATE.launch(stream, grid, &Gate { pairs, results: d.cast(), len }) }?)
+    }
+
+    fn fuse<D: Pod>(&self, epilogue: Epilogue, from: &Vectors<D>, stream: &Stream) -> Result<()> {
+        use Attribute::*;
+        let (bias, operation) = (from.bias.as_slice().device_ptr(stream)?, self.operation);
+        // SAFETY: each attribute has the type of its value.
+        unsafe {
+            if epilogue == Epilogue::BiasGelu {
+                let gelu = sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS;
+                set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE as u32, gelu)?;
+                set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER as u32, bias)?;
+            }
+            if epilogue == Epilogue::RowColumnScale {
+                // Its B is our A.
+                let sides = [
+                    (B_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
+                    (A_SCALE_MODE, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),
+                ];
+                for ((mode, pointer), scales) in sides.into_iter().zip(&from.scales) {
+                    set(operation, mode, OUTER_VECTOR)?;
+                    set(operation, pointer as u32, scales.as_slice().device_ptr(stream)?)?;
+                }
+            }
+        }
         Ok(())
     }
 
@@ -192,6 +244,19 @@ impl Peer {
             Ok(found.iter().map(|result| result.algo).collect())
         }
     }
+}
+
+/// # Safety
+/// The description must be live, and `T` the attribute's type.
+unsafe fn set<T>(operation: sys::cublasLtMatmulDesc_t, attribute: u32, value: T) -> Result<()> {
+    type Set = unsafe extern "C" fn(sys::cublasLtMatmulDesc_t, u32, *const c_void, usize) -> u32;
+    // SAFETY: that is the function's type, and the caller vouches for its arguments.
+    let status = unsafe {
+        let set = sys::culib().get::<Set>(b"cublasLtMatmulDescSetAttribute")?;
+        set(operation, attribute, (&raw const value).cast(), size_of::<T>())
+    };
+    ensure!(status == 0, "cuBLASLt refused attribute {attribute} with status {status}");
+    Ok(())
 }
 
 impl Drop for Peer {

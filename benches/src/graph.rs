@@ -36,6 +36,15 @@ impl Graph {
         Ok(Self { executable, events: [event()?, event()?], calls })
     }
 
+    /// Queues one replay.
+    ///
+    /// # Safety
+    /// As for [`time`](Self::time), until the stream has finished it.
+    pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the handles are live, and the caller vouches for the memory.
+        Ok(unsafe { result::graph::launch(self.executable, stream.as_raw().cast()) }?)
+    }
+
     /// The seconds that one call takes, in a replay behind an untimed one.
     ///
     /// # Safety
@@ -44,9 +53,9 @@ impl Graph {
         let ([start, end], raw) = (self.events, stream.as_raw().cast());
         // SAFETY: the handles are live, and the caller vouches for the memory.
         let milliseconds = unsafe {
-            result::graph::launch(self.executable, raw)?;
+            self.launch(stream)?;
             result::event::record(start, raw)?;
-            result::graph::launch(self.executable, raw)?;
+            self.launch(stream)?;
             result::event::record(end, raw)?;
             stream.synchronize()?;
             result::event::elapsed(start, end)?

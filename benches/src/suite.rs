@@ -19,14 +19,36 @@ pub struct Row {
     pub size: [usize; 3],
     /// The number of products, which follow each other in memory.
     pub batches: usize,
+    /// What follows the product.
+    pub epilogue: Epilogue,
     /// The newest generation of kernel that Falchion may use.
     pub newest: Arch,
 }
 
-/// The groups that the catalogue can run whole: those with no fused operation.
-const GROUPS: [&str; 7] = ["large", "medium", "decode", "ragged", "deep", "batched", "types"];
+/// What D is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Epilogue {
+    /// A·B.
+    None,
+    /// gelu(A·B + bias), in the form with tanh.
+    BiasGelu,
+    /// A·B + D.
+    Residual,
+    /// silu(gate)·up, where the columns of A·B are gate and up in turn.
+    SwiGlu,
+    /// A·B, scaled by a vector for the rows and one for the columns.
+    RowColumnScale,
+}
 
-/// The rows of those groups, and then one for each older generation of kernel.
+const EPILOGUES: [(&str, Epilogue); 5] = [
+    ("none", Epilogue::None),
+    ("bias_gelu", Epilogue::BiasGelu),
+    ("residual", Epilogue::Residual),
+    ("swiglu", Epilogue::SwiGlu),
+    ("row_col_scale", Epilogue::RowColumnScale),
+];
+
+/// The suite's rows, and then one for each older generation of kernel.
 pub fn rows() -> Vec<Row> {
     let lines =
         include_str!("../suite.csv").lines().map(|line| line.split(',').collect::<Vec<_>>());
@@ -36,6 +58,7 @@ pub fn rows() -> Vec<Row> {
         layout: fields[2],
         size: [3, 4, 5].map(|field| fields[field].parse().expect("the suite gives a number")),
         batches: fields[6].parse().expect("the suite gives a number"),
+        epilogue: EPILOGUES.iter().find(|it| it.0 == fields[7]).expect("a known epilogue").1,
         newest: Arch::Sm90a,
     };
     let older = [("sm_80", Arch::Sm80), ("sm_75", Arch::Sm75)].map(|(group, newest)| Row {
@@ -44,9 +67,10 @@ pub fn rows() -> Vec<Row> {
         layout: "TN",
         size: [4096; 3],
         batches: 1,
+        epilogue: Epilogue::None,
         newest,
     });
-    lines.filter(|fields| GROUPS.contains(&fields[0])).map(row).chain(older).collect()
+    lines.skip(1).map(row).chain(older).collect()
 }
 
 impl Row {
@@ -56,10 +80,15 @@ impl Row {
         [0, 1].map(|operand| order(self.layout.as_bytes()[operand]))
     }
 
+    /// The columns of D.
+    pub fn columns(&self) -> usize {
+        if self.epilogue == Epilogue::SwiGlu { self.size[1] / 2 } else { self.size[1] }
+    }
+
     /// From one product to the next.
     pub fn strides(&self) -> BatchStrides {
         let [m, n, k] = self.size;
-        BatchStrides { a: m * k, b: k * n, c: m * n, d: m * n }
+        BatchStrides { a: m * k, b: k * n, c: m * self.columns(), d: m * self.columns() }
     }
 
     /// The arithmetic that both sides are asked for.
@@ -79,6 +108,9 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { group, element, layout, size: [m, n, k], batches, .. } = self;
         write!(f, "{group}/{element}-{layout}-{m}x{n}x{k}")?;
+        for (name, _) in EPILOGUES[1..].iter().filter(|it| it.1 == self.epilogue) {
+            write!(f, "-{name}")?;
+        }
         if *batches > 1 { write!(f, "-batch{batches}") } else { Ok(()) }
     }
 }
