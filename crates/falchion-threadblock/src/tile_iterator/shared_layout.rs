@@ -5,6 +5,7 @@ use falchion_layout::{
     PitchLinearCoord, TensorOpMultiplicand, TensorOpMultiplicandCongruous,
     TensorOpMultiplicandCrosswise,
 };
+use falchion_warp::{Multiplicand, OperandTile, WarpMma};
 
 use crate::thread_map::ThreadMap;
 
@@ -63,3 +64,29 @@ macro_rules! swizzled {
 }
 
 swizzled!(TensorOpMultiplicand, TensorOpMultiplicandCongruous, TensorOpMultiplicandCrosswise);
+
+/// The layout from which the product `M` loads its operand `O`, so that a
+/// [`RegularTileIterator`](super::RegularTileIterator) can fill what a warp then reads.
+impl<Map: ThreadMap, M: WarpMma, O: OperandTile> SharedLayout<Map, O::Element>
+    for Multiplicand<M, O>
+{
+    const CAPACITY: u32 = {
+        let (tile, vector) = (Map::PARTITION.tile(), Map::PARTITION.vector());
+        assert!(
+            tile.w == O::EXTENT.contiguous && tile.h == O::EXTENT.strided,
+            "the thread map must cover the operand's tile, in the order of memory"
+        );
+        assert!(vector * O::Element::BITS >= 32, "a multiplicand is written in 4 bytes or more");
+        Self::LAYOUT.bytes() * 8 / O::Element::BITS
+    };
+    const PERIOD: PitchLinearCoord = Self::LAYOUT.period();
+
+    #[inline(always)]
+    fn offset(position: PitchLinearCoord) -> u32 {
+        let bytes = const { &Self::LAYOUT }.byte_offset(position);
+        match O::Element::BITS {
+            bits @ 8.. => bytes / (bits / 8),
+            bits => bytes * (8 / bits),
+        }
+    }
+}
