@@ -23,6 +23,25 @@ pub enum Error {
     /// The PTX has an entry that `kernel!` did not declare.
     #[error("the PTX entry `{0}` was not declared by this version of `kernel!`")]
     UnknownEntry(String),
+    /// The workspace being built, whose lock file and patches device code must follow, is not known.
+    #[error(
+        "cannot tell which workspace is being built, so device code might get other dependencies \
+         than host code: {0}. Setting FALCHION_WORKSPACE to its folder names it"
+    )]
+    UnknownWorkspace(String),
+    /// Device code would be compiled from another copy of a package than host code.
+    #[error(
+        "host and device would compile different `{package}`:\n  host:   {host}\n  device: {device}"
+    )]
+    #[non_exhaustive]
+    DifferentSource {
+        /// The package's name.
+        package: String,
+        /// Its version and source on the host.
+        host: String,
+        /// Its version and source on the device.
+        device: String,
+    },
     /// rustc or cargo reported an error.
     #[error("{program} failed:\n{output}")]
     #[non_exhaustive]

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, write};
+use crate::invocation::{Invocation, nearest};
+use crate::workspace::Workspace;
 use crate::{Compiler, KernelCrate, Module, Sysroot};
 
 /// Compiles the calling crate's kernels, if its `cuda` feature is on, for `kernel!` to embed.
@@ -30,15 +32,49 @@ fn compile() -> Result<()> {
     let out_dir = PathBuf::from(variable("OUT_DIR"));
     // `OUT_DIR` is `PROFILE/build/PACKAGE/out`. All kernel crates share one folder in `PROFILE`.
     let target_dir = out_dir.ancestors().nth(3).unwrap_or(&out_dir).join("falchion-device");
+    let workspace = workspace_being_built(&out_dir)?;
     let compiled = KernelCrate::new(variable("CARGO_PKG_NAME"), variable("CARGO_MANIFEST_DIR"))
         .features(variable("CARGO_CFG_FEATURE").split(','))
-        .compile(&Sysroot::ensure(&compiler)?, &out_dir.join("shim"), &target_dir)?;
-    for source in &compiled.sources {
-        println!("cargo::rerun-if-changed={}", source.display());
-    }
+        .compile_for(
+            &workspace,
+            &Sysroot::ensure(&compiler)?,
+            &out_dir.join("shim"),
+            &target_dir,
+        )?;
+    watch(&compiled.sources, &workspace, &out_dir);
     write_index(&compiled.modules, &out_dir)?;
     println!("cargo::rustc-cfg=falchion_ptx");
     Ok(())
+}
+
+/// The workspace that the user names, or else that of the running cargo, or else that which holds
+/// the target directory.
+fn workspace_being_built(out_dir: &Path) -> Result<Workspace> {
+    let (named, parent) = (env::var_os("FALCHION_WORKSPACE"), Invocation::of_parent());
+    let manifest = match (named, &parent) {
+        (Some(folder), Some(cargo)) => cargo.resolve(folder).join("Cargo.toml"),
+        (Some(folder), None) => Path::new(&folder).join("Cargo.toml"),
+        (None, Some(cargo)) => cargo.manifest()?,
+        (None, None) => nearest(out_dir, "Cargo.toml")?,
+    };
+    let folder = manifest.parent().unwrap_or(&manifest);
+    Workspace::locate(&manifest, parent.unwrap_or_else(|| Invocation::in_directory(folder)))
+}
+
+/// Tells cargo when the PTX is stale. It would not run a script again because a dependency changed.
+fn watch(sources: &[PathBuf], workspace: &Workspace, out_dir: &Path) {
+    for source in sources {
+        println!("cargo::rerun-if-changed={}", source.display());
+    }
+    println!("cargo::rerun-if-env-changed=FALCHION_WORKSPACE");
+    if !out_dir.starts_with(&workspace.root) {
+        // Workspaces that share a target directory share this script's output, but not their patches.
+        println!("cargo::rerun-if-env-changed=PWD");
+    }
+    if workspace.is_patched_by_arguments() {
+        // A missing file always counts as changed.
+        println!("cargo::rerun-if-changed={}", out_dir.join("missing").display());
+    }
 }
 
 /// Writes the modules, and a macro that maps a kernel's name to its text and parameter layout.

@@ -1,0 +1,98 @@
+//! The generated static library that links a kernel crate whole, and whose assembly is the PTX.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use crate::compiler::{TRIPLE, Target};
+use crate::error::{Result, at, read, run, write};
+use crate::lock_file::LockFile;
+use crate::sysroot::Sysroot;
+use crate::workspace::Workspace;
+
+const SOURCE: &str = "#![no_std]\nextern crate kernels;\n";
+
+/// A workspace of its own, with the lock file and patches of the host's.
+pub(crate) struct Shim<'a> {
+    pub workspace: &'a Workspace,
+    pub host: &'a LockFile,
+    pub directory: &'a Path,
+    pub target_dir: &'a Path,
+}
+
+impl Shim<'_> {
+    /// Writes the crate. `dependency` holds the lines of a manifest that name the kernel crate.
+    pub fn write(&self, dependency: &str) -> Result<()> {
+        let (name, patches) = (self.name(), self.workspace.patches()?);
+        let manifest = format!(
+            r#"[package]
+name = "{name}"
+edition = "2024"
+
+[lib]
+path = "lib.rs"
+crate-type = ["staticlib"]
+
+[dependencies.kernels]
+default-features = false
+{dependency}
+[profile.release]
+lto = "fat"
+codegen-units = 1
+
+[workspace]
+{patches}"#
+        );
+        fs::create_dir_all(self.directory).map_err(at(self.directory))?;
+        write(&self.directory.join("Cargo.toml"), &manifest)?;
+        write(&self.directory.join("Cargo.lock"), &self.host.text)?;
+        write(&self.directory.join("lib.rs"), SOURCE)
+    }
+
+    /// The PTX of the whole crate.
+    pub fn assembly(&self, sysroot: &Sysroot, target: Target) -> Result<String> {
+        let file = |extension| self.directory.join(target.name()).with_extension(extension);
+        let (assembly, stamp) = (file("s"), file("stamp"));
+        let before = time_of(&assembly).ok();
+        self.build(sysroot, target, &assembly)?;
+        // Back at dependencies that it has built before, cargo reuses that library and emits nothing.
+        // The assembly is then that of another library, unless the stamp says otherwise.
+        if time_of(&assembly).ok() == before
+            && read(&stamp).ok() != Some(time_of(&self.output("a"))?)
+        {
+            let source = self.directory.join("lib.rs");
+            fs::write(&source, SOURCE).map_err(at(&source))?;
+            self.build(sysroot, target, &assembly)?;
+        }
+        write(&stamp, &time_of(&self.output("a"))?)?;
+        read(&assembly)
+    }
+
+    /// The library, or with the extension `d` the list of its sources.
+    pub fn output(&self, extension: &str) -> PathBuf {
+        self.target_dir.join(TRIPLE).join(format!("release/lib{}.{extension}", self.name()))
+    }
+
+    fn build(&self, sysroot: &Sysroot, target: Target, assembly: &Path) -> Result<()> {
+        let mut cargo = sysroot.cargo("rustc", target, self.target_dir);
+        self.workspace.configure(&mut cargo);
+        cargo.arg("--manifest-path").arg(self.directory.join("Cargo.toml"));
+        let outcome = run(cargo.arg("--").arg(format!("--emit=asm={}", assembly.display())));
+        // A wrong dependency is the better explanation of a failure.
+        self.host.verify(&LockFile::read(&self.directory.join("Cargo.lock"))?, &self.name())?;
+        outcome.map(drop)
+    }
+
+    /// Shims that share a target directory must not share the names of their outputs.
+    fn name(&self) -> String {
+        let mut hasher = DefaultHasher::new();
+        self.directory.hash(&mut hasher);
+        format!("shim_{:016x}", hasher.finish())
+    }
+}
+
+/// When a file was last written.
+fn time_of(file: &Path) -> Result<String> {
+    let time = fs::metadata(file).and_then(|metadata| metadata.modified()).map_err(at(file))?;
+    Ok(format!("{time:?}"))
+}
