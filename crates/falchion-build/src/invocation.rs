@@ -48,18 +48,27 @@ impl Invocation {
         installed.map_or_else(|| self.directory.clone(), |path| self.directory.join(path))
     }
 
-    /// The manifest that cargo started from.
-    pub fn manifest(&self) -> Result<PathBuf> {
-        let is_locked = self.has("--locked") || self.has("--frozen");
-        if self.is_install() && !(is_locked && self.values("--path").next().is_some()) {
-            let reason =
-                "`cargo install` shows which versions it builds only with `--locked --path`";
-            return Err(Error::UnknownWorkspace(reason.to_owned()));
+    /// The manifest that cargo started from, when it builds the crate in `package`.
+    pub fn manifest(&self, package: &Path) -> Result<PathBuf> {
+        if self.is_install() && self.values("--path").next().is_none() {
+            // What is installed lies somewhere in cargo's home. A published crate has no patches.
+            let is_known = match self.values("--git").next() {
+                Some(repository) => is_checkout_of(repository, package),
+                None => self.ignores_lock_file(),
+            };
+            let reason = "`cargo install` does not show where it has put the program's source";
+            let unknown = || Error::UnknownWorkspace(reason.to_owned());
+            return is_known.then(|| package.join("Cargo.toml")).ok_or_else(unknown);
         }
         match self.values("--manifest-path").next() {
             Some(manifest) => Ok(self.directory.join(manifest)),
             None => nearest(&self.configured_from(), "Cargo.toml"),
         }
+    }
+
+    /// Whether cargo took the newest version of every dependency, as `cargo install` does by default.
+    pub fn ignores_lock_file(&self) -> bool {
+        self.is_install() && !self.has("--locked") && !self.has("--frozen")
     }
 
     /// A path that was given to cargo, made absolute.
@@ -106,6 +115,16 @@ impl Invocation {
     }
 }
 
+/// Whether `directory` lies in cargo's checkout of `repository`, which is `checkouts/NAME-HASH`.
+fn is_checkout_of(repository: &OsStr, directory: &Path) -> bool {
+    let name = Path::new(repository).file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(".git");
+    let checkout = directory.iter().skip_while(|&folder| folder != "checkouts").nth(1);
+    checkout
+        .and_then(|folder| folder.to_str()?.rsplit_once('-'))
+        .is_some_and(|(checked_out, _)| checked_out.eq_ignore_ascii_case(name))
+}
+
 /// The file of this name in `directory`, or the closest above it.
 pub(crate) fn nearest(directory: &Path, name: &str) -> Result<PathBuf> {
     let found = directory.ancestors().map(|above| above.join(name)).find(|file| file.is_file());
@@ -126,7 +145,7 @@ mod tests {
     #[test]
     fn options_are_read_in_both_spellings() {
         for line in ["build --manifest-path a/Cargo.toml", "build --manifest-path=a/Cargo.toml"] {
-            assert_eq!(cargo(line).manifest().unwrap(), Path::new("/start/a/Cargo.toml"));
+            assert_eq!(cargo(line).manifest("/package".as_ref()).unwrap(), Path::new("/start/a/Cargo.toml"));
         }
         assert_eq!(
             cargo("--config a=1 test --frozen --config=b.toml --configure").resolution_arguments(),

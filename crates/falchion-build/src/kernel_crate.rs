@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::compiler::Target;
 use crate::error::{Result, read};
 use crate::invocation::Invocation;
+use crate::manifest::quoted;
 use crate::ptx::{self, Module};
 use crate::shim::Shim;
 use crate::sysroot::Sysroot;
@@ -63,8 +64,12 @@ impl KernelCrate {
         shim_dir: &Path,
         target_dir: &Path,
     ) -> Result<Compiled> {
-        let (Self { package, directory, features }, host) = (self, &workspace.lock_file()?);
-        let origin = host.dependency_on(package, directory)?;
+        let (Self { package, directory, features }, host) = (self, workspace.lock_file()?);
+        let (host, path) = (host.as_ref(), quoted(&directory.to_string_lossy()));
+        let origin = match host {
+            Some(host) => host.dependency_on(package, directory)?,
+            None => format!("path = {path}\n"),
+        };
         let shim = Shim { workspace, host, directory: shim_dir, target_dir };
         shim.write(&format!("package = {package:?}\nfeatures = {features:?}\n{origin}"))?;
 

@@ -54,7 +54,7 @@ fn workspace_being_built(out_dir: &Path) -> Result<Workspace> {
     let manifest = match (named, &parent) {
         (Some(folder), Some(cargo)) => cargo.resolve(folder).join("Cargo.toml"),
         (Some(folder), None) => Path::new(&folder).join("Cargo.toml"),
-        (None, Some(cargo)) => cargo.manifest()?,
+        (None, Some(cargo)) => cargo.manifest(variable("CARGO_MANIFEST_DIR").as_ref())?,
         (None, None) => nearest(out_dir, "Cargo.toml")?,
     };
     let folder = manifest.parent().unwrap_or(&manifest);

@@ -15,7 +15,7 @@ const SOURCE: &str = "#![no_std]\nextern crate kernels;\n";
 /// A workspace of its own, with the lock file and patches of the host's.
 pub(crate) struct Shim<'a> {
     pub workspace: &'a Workspace,
-    pub host: &'a LockFile,
+    pub host: Option<&'a LockFile>,
     pub directory: &'a Path,
     pub target_dir: &'a Path,
 }
@@ -45,7 +45,7 @@ codegen-units = 1
         );
         fs::create_dir_all(self.directory).map_err(at(self.directory))?;
         write(&self.directory.join("Cargo.toml"), &manifest)?;
-        write(&self.directory.join("Cargo.lock"), &self.host.text)?;
+        write(&self.directory.join("Cargo.lock"), self.host.map_or("", |host| &host.text))?;
         write(&self.directory.join("lib.rs"), SOURCE)
     }
 
@@ -79,7 +79,9 @@ codegen-units = 1
         cargo.arg("--manifest-path").arg(self.directory.join("Cargo.toml"));
         let outcome = run(cargo.arg("--").arg(format!("--emit=asm={}", assembly.display())));
         // A wrong dependency is the better explanation of a failure.
-        self.host.verify(&LockFile::read(&self.directory.join("Cargo.lock"))?, &self.name())?;
+        if let Some(host) = self.host {
+            host.verify(&LockFile::read(&self.directory.join("Cargo.lock"))?, &self.name())?;
+        }
         outcome.map(drop)
     }
 

@@ -38,12 +38,16 @@ impl Workspace {
         manifest::patches(&read(&path)?, &path)
     }
 
-    pub fn lock_file(&self) -> Result<LockFile> {
+    /// `None` if the host took the newest versions, which the device then does too.
+    pub fn lock_file(&self) -> Result<Option<LockFile>> {
+        if self.invocation.ignores_lock_file() {
+            return Ok(None);
+        }
         let path = self.root.join("Cargo.lock");
         if !path.is_file() {
             return Err(Error::UnknownWorkspace(format!("{} does not exist", path.display())));
         }
-        LockFile::read(&path)
+        LockFile::read(&path).map(Some)
     }
 
     /// The files that say where dependencies come from.

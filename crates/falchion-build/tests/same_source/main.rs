@@ -145,9 +145,6 @@ fn a_package_that_would_differ_is_named() {
 #[test]
 fn a_workspace_that_cannot_be_identified_is_refused() {
     let world = world();
-    let install = || world.cargo(".", "install --debug --path app --root installed");
-    assert_refused("only with `--locked --path`", &mut install());
-
     succeed(&mut world.cargo("app", "generate-lockfile"));
     let named = |folder| {
         let mut cargo = world.cargo("app", "run");
@@ -158,7 +155,23 @@ fn a_workspace_that_cannot_be_identified_is_refused() {
     succeed(&mut world.cargo("number", "generate-lockfile"));
     assert_refused("does not list `kernels`", &mut named("../number"));
     assert_both_see(1, &mut named("."));
+}
 
-    succeed(install().arg("--locked"));
-    assert_both_see(1, &mut Command::new(world.path("installed/bin/app")));
+#[test]
+fn cargo_install_works_from_a_folder_and_a_repository() {
+    let world = World::new();
+    world.number("tool/number", 3);
+    world.kernels("tool/kernels", "path = '../number'");
+    world.app("tool", "path = 'kernels'", "");
+    succeed(&mut world.cargo("tool", "generate-lockfile"));
+    world.write("tool/.gitignore", "target");
+    world.commit("tool");
+    let repository = format!("--git {} tool", world.url("tool").trim_matches('\''));
+    for source in ["--path tool", &repository] {
+        for lock in ["", " --locked"] {
+            let install = format!("install --debug --force --root installed {source}{lock}");
+            succeed(&mut world.cargo(".", &install));
+            assert_both_see(3, &mut Command::new(world.path("installed/bin/tool")));
+        }
+    }
 }
