@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | [`Simt`] | [`ThreadAtom`](falchion_thread::ThreadAtom): FMA and dot products | Loaded from a [`Multiplicand`] |
 //! | [`TensorOp`] | [`WarpAtom`]: `mma.sync` | Loaded from a [`Multiplicand`] |
-//! | [`Repeated`] | [`Wgmma`] | A [`Product`] reads each [`SharedOperand`] in the background |
+//! | [`Repeated`] | [`Wgmma`] | A [`Product`] reads each [`SharedOperand`] in the background. A may also be a [`RegisterTile`] |
 
 #![no_std]
 
@@ -22,8 +22,8 @@ pub use synchronous::{
     ComplexMma, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
 };
 pub use warpgroup::{
-    Product, PromotedProduct, Repeated, SharedOperand, SwizzledTile, WarpgroupAtom, WarpgroupMma,
-    Wgmma,
+    Overlapped, Product, PromotedProduct, RegisterTile, Repeated, SharedOperand, SwizzledTile,
+    Tile, WarpgroupAtom, WarpgroupMma, Wgmma,
 };
 
 mod sealed {

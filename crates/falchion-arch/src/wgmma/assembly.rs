@@ -92,6 +92,41 @@ macro_rules! product {
     };
 }
 
+/// The family of `f16` and `bf16` whose A is four registers.
+macro_rules! from_registers {
+    ($d:ident $names:tt $operands:tt) => {
+        unpacked!($d as f32, $names, {
+            if const { matches!(F::A::TYPE, F16) } {
+                product_from_registers!($names $operands "k16.f32.f16.f16")
+            } else {
+                product_from_registers!($names $operands "k16.f32.bf16.bf16")
+            }
+        })
+    };
+}
+
+macro_rules! product_from_registers {
+    ([$first:ident $($rest:ident)*] ($n:literal, $a:ident $b:ident) $suffix:literal) => {
+        core::arch::asm!(
+            "{{ .reg .b64 b; mov.b64 b, {{{b0}, {b1}}};",
+            concat!(
+                "wgmma.mma_async.sync.aligned.m64n", $n, $suffix, " {{{}", $(then_operand!($rest),)*
+                "}}, {{{a0}, {a1}, {a2}, {a3}}}, b, {adds}, 1, 1, {flip_b}; }}",
+            ),
+            inout(reg32) $first,
+            $(inout(reg32) $rest,)*
+            a0 = in(reg32) $a[0],
+            a1 = in(reg32) $a[1],
+            a2 = in(reg32) $a[2],
+            a3 = in(reg32) $a[3],
+            b0 = in(reg32) $b[0],
+            b1 = in(reg32) $b[1],
+            adds = const F::ADDS as u32,
+            flip_b = const !F::MajorB::IS_K as u32,
+        )
+    };
+}
+
 macro_rules! then_operand {
     ($name:ident) => {
         ", {}"

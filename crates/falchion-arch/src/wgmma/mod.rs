@@ -36,11 +36,13 @@ mod elements;
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
 mod form;
+mod fragment;
 mod registers;
 
 pub use descriptor::{Descriptor, KMajor, Major, MnMajor};
 pub use elements::{Input, Multiplies, Sum};
 use form::{Form, Product};
+pub use fragment::{Fragment, multiply_add_fragment, multiply_fragment};
 pub use registers::Registers;
 
 /// Orders the threads' earlier uses of accumulator registers before the products that follow.

@@ -24,6 +24,13 @@ pub trait Sealed {
     unsafe fn issue<F: super::Form>(&mut self, _a: [u32; 2], _b: [u32; 2]) {
         unreachable!("`wgmma` needs sm_90a")
     }
+
+    /// The same, with A in registers.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    unsafe fn issue_from_registers<F: super::Form>(&mut self, _a: [u32; 4], _b: [u32; 2]) {
+        unreachable!("`wgmma` needs sm_90a")
+    }
 }
 
 /// A row gives the families of instructions that some widths have, and each N with its half.
@@ -45,6 +52,13 @@ macro_rules! accumulators {
                 // SAFETY: the caller leaves the registers alone until the product is done, and
                 // every `Sum` is 32 bits of plain data.
                 unsafe { seq_macro::seq!(I in 1..$length { issue!($families $n, self a b [d0 #(d~I)*]) }) }
+            }
+
+            #[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
+            #[inline(always)]
+            unsafe fn issue_from_registers<F: super::Form>(&mut self, a: [u32; 4], b: [u32; 2]) {
+                // SAFETY: as above.
+                unsafe { seq_macro::seq!(I in 1..$length { issue!([from_registers] $n, self a b [d0 #(d~I)*]) }) }
             }
         }
     )*)*};

@@ -11,7 +11,7 @@ use crate::{Accumulator, OperandTile};
 /// The tensor cores write its registers in the background, so its values are out of reach until
 /// [`finish`](Self::finish).
 #[must_use = "the tensor cores may still be writing it"]
-pub struct Product<M: WarpgroupMma>(M::Registers);
+pub struct Product<M: WarpgroupMma>(pub(super) M::Registers);
 
 impl<M: WarpgroupMma> Product<M> {
     /// An empty sum.
@@ -68,7 +68,7 @@ impl<M: WarpgroupMma> Product<M> {
 
     #[inline(always)]
     #[track_caller]
-    fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         for registers in atoms::<M>(&mut self.0) {
             wgmma::settle(registers);
         }

@@ -77,21 +77,37 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
         let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.0.borrow()).collect();
         let cores = group_state::<TensorCores>(THREADS);
         let mut cores = cores.borrow_mut();
-        let ticket =
-            cores.find(&registers, site).unwrap_or_else(|| cores.take(&mut registers, site));
-        let accumulator = cores.in_flight[ticket].as_mut().expect("the ticket is in use");
-        accumulator.last_group = QUEUE.open_group();
-
-        let d = accumulator.values.as_mut_slice();
-        if !adds {
-            d.fill(0);
-        }
+        let d = cores.begin(&mut registers, adds, site);
         let (a, b) = (a.read(M, site), b.read(n, site));
         match elements[0] {
             S8 | U8 => sums::add_integers(cast_slice_mut(d), &a, &b),
             E4m3 | E5m2 => sums::add_short_floats(cast_slice_mut(d), &a, &b, elements),
             _ => sums::add_floats(cast_slice_mut(d), &a, &b),
         }
+    });
+}
+
+/// `a` is the calling thread's part of a 64×16 operand, in the order of an accumulator's.
+#[track_caller]
+pub(super) fn start_from_registers(d: &mut [u32], a: [f32; 8], b: Operand, adds: bool) {
+    let (site, n) = (Location::caller(), 2 * d.len());
+    let instruction = (b.descriptor, b.element, n, adds);
+    execute("wgmma", THREADS, (Lent(d), instruction, a), |threads| {
+        if threads.iter().any(|thread| thread.1 != threads[0].1) {
+            fail_at(site, FaultKind::Divergence, "the warpgroup's threads give different operands");
+        }
+        let mut columns = vec![0.0; THREADS * a.len()];
+        for (t, thread) in threads.iter().enumerate() {
+            for (i, &value) in thread.2.iter().enumerate() {
+                let (row, k) = place(t, i);
+                columns[k * M + row] = value;
+            }
+        }
+        let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.0.borrow()).collect();
+        let cores = group_state::<TensorCores>(THREADS);
+        let mut cores = cores.borrow_mut();
+        let d = cores.begin(&mut registers, adds, site);
+        sums::add_floats(cast_slice_mut(d), &columns, &b.read(n, site));
     });
 }
 
@@ -113,6 +129,17 @@ pub(super) fn settle(d: &mut [u32]) {
 }
 
 impl TensorCores {
+    /// The values that a product into these registers adds to, as part of the open group.
+    fn begin(&mut self, registers: &mut [&mut [u32]], adds: bool, site: Site) -> &mut [u32] {
+        let ticket = self.find(registers, site).unwrap_or_else(|| self.take(registers, site));
+        let accumulator = self.in_flight[ticket].as_mut().expect("the ticket is in use");
+        accumulator.last_group = QUEUE.open_group();
+        if !adds {
+            accumulator.values.fill(0);
+        }
+        &mut accumulator.values
+    }
+
     /// The ticket that the registers hold, if they are in flight.
     fn find(&self, registers: &[&mut [u32]], site: Site) -> Option<usize> {
         let ticket = |d: &u32| (d & !(SIGN | QUIET)).wrapping_sub(FIRST_TICKET) as usize;
@@ -159,11 +186,15 @@ fn for_each_register(registers: &mut [&mut [u32]], mut visit: impl FnMut(&mut u3
     for (t, thread) in registers.iter_mut().enumerate() {
         let n = 2 * thread.len();
         for (i, register) in thread.iter_mut().enumerate() {
-            let row = t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8;
-            let column = i / 4 * 8 + t % 4 * 2 + i % 2;
+            let (row, column) = place(t, i);
             visit(register, row * n + column);
         }
     }
+}
+
+/// The row and column of value `i` of thread `t`.
+fn place(t: usize, i: usize) -> (usize, usize) {
+    (t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + t % 4 * 2 + i % 2)
 }
 
 impl Lent {
