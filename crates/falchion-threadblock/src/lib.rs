@@ -7,6 +7,7 @@
 //! | [`pipeline`] | A ring of shared-memory stages between a producer and its consumers |
 //! | [`mainloop`] | Turing's and Ampere's loops over K, which know nothing of the output |
 //! | [`tma_mainloop`] | Hopper's loop over K |
+//! | [`specialized`] | Parts for Hopper kernels of other shapes: roles, rings of tiles, bulk stores |
 //! | [`scheduler`] | Which block computes which tile, or which piece of one |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
@@ -15,6 +16,7 @@ mod config;
 pub mod mainloop;
 pub mod pipeline;
 pub mod scheduler;
+pub mod specialized;
 pub mod thread_map;
 pub mod tile_iterator;
 pub mod tma_mainloop;
