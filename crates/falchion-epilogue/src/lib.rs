@@ -10,7 +10,7 @@
 //! | Epilogue | For | Route |
 //! |---|---|---|
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
-//! | [`TmaStore`] | Hopper's | Through shared memory and bulk copies, during the next mainloop |
+//! | [`TmaStore`] | Hopper's | Through shared memory and bulk copies |
 //! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]
@@ -43,7 +43,7 @@ pub use matrix::{Batch, Source, Target};
 pub use prefetch::Prefetcher;
 pub use share::{Projection, Share};
 pub use standard::StandardEpilogue;
-pub use tma_store::TmaStore;
+pub use tma_store::{TMA_STORE_BYTES, TmaStore};
 
 /// What `falchion-gemm` needs to check and launch an operation.
 #[doc(hidden)]
@@ -72,6 +72,13 @@ pub trait OutputOp: Copy + 'static {
         sums: Array<Self::Sum, S::Len>,
         share: &S,
     ) -> Array<Self::Output, S::Len>;
+
+    /// The same operation in a form that reads no memory and takes few instructions, if its present
+    /// settings allow one. An epilogue can afford to unroll that.
+    #[inline(always)]
+    fn light(&self) -> Option<impl OutputOp<Sum = Self::Sum, Output = Self::Output>> {
+        None::<Self>
+    }
 
     /// Asks for what [`apply`](Self::apply) will read, before a tile's mainloop.
     #[inline(always)]

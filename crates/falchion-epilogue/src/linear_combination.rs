@@ -1,5 +1,7 @@
 //! The output operation of BLAS.
 
+use core::marker::PhantomData;
+
 use bytemuck::Pod;
 use falchion_arch::global;
 use falchion_core::{
@@ -55,13 +57,13 @@ pub struct LinearCombination<T: Scaled, Sum = f32> {
     beta: T::Scalar,
     /// Where α and β are to be read instead, or null.
     addresses: [*const T::Scalar; 2],
-    sum: core::marker::PhantomData<Sum>,
+    sum: PhantomData<Sum>,
 }
 
 impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     /// The operation with these scalars.
     pub const fn new(alpha: T::Scalar, beta: T::Scalar) -> Self {
-        Self { alpha, beta, addresses: [core::ptr::null(); 2], sum: core::marker::PhantomData }
+        Self { alpha, beta, addresses: [core::ptr::null(); 2], sum: PhantomData }
     }
 
     /// Reads α, β or both when the kernel runs, each from its address unless that is null. If that α
@@ -106,6 +108,13 @@ where
     type Output = T;
 
     #[inline(always)]
+    fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
+        let is_on_host = self.addresses[0].is_null() & self.addresses[1].is_null();
+        let is_light = is_on_host & (self.beta == T::Scalar::default());
+        is_light.then_some(Scale(self.alpha, PhantomData))
+    }
+
+    #[inline(always)]
     fn prefetch(&self, tile: &Prefetcher) {
         if self.beta() != T::Scalar::default() {
             tile.source();
@@ -119,10 +128,29 @@ where
             let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
             sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))
                 .convert()
-        } else if alpha != T::scalar(c64::ONE) {
-            sums.convert::<T::Scalar>().map(|sum| math::mul(alpha, sum)).convert()
         } else {
-            sums.convert()
+            Scale::<T, Sum>(alpha, PhantomData).apply(sums, share)
+        }
+    }
+}
+
+/// D = α·sum.
+#[derive(Clone, Copy)]
+struct Scale<T: Scaled, Sum>(T::Scalar, PhantomData<Sum>);
+
+impl<T, Sum> OutputOp for Scale<T, Sum>
+where
+    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
+    Sum: Element,
+{
+    type Sum = Sum;
+    type Output = T;
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {
+        match self.0 == T::scalar(c64::ONE) {
+            true => sums.convert(),
+            false => sums.convert::<T::Scalar>().map(|sum| math::mul(self.0, sum)).convert(),
         }
     }
 }

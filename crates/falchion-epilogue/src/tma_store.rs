@@ -1,8 +1,8 @@
-//! Hopper's way to store a tile: through shared memory, by bulk copies, during the next mainloop.
+//! Hopper's way to store a tile: through shared memory, by bulk copies.
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast};
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
 use falchion_core::typenum::{U16, U32};
@@ -11,7 +11,7 @@ use falchion_warp::{Accumulator, WarpgroupMma};
 
 use crate::destination::{Destination, Spot};
 use crate::runs::{Pattern, Runs};
-use crate::staging::{Slice, Staging};
+use crate::staging::{self, Slice, Staging};
 use crate::{Batch, OutputOp, Prefetcher, Projection, Target};
 
 /// The most slices that wait in registers, at 16 each.
@@ -43,9 +43,7 @@ impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
 
 /// One warp's store of its rows of `M`'s tiles, as `Op` finishes them. All its threads make each call.
 ///
-/// All blocks finish a tile at about the same time, and memory cannot take their results at once. So
-/// the warp rounds them, holds them in spare registers and returns to the mainloop, which lets them
-/// [`trickle`](Self::trickle) out. Nothing past the edge of the matrix is written.
+/// Nothing past the edge of the matrix is written.
 pub struct TmaStore<'a, M, Op: OutputOp> {
     output: &'a Op,
     staging: Staging<'a, Op::Output>,
@@ -59,15 +57,15 @@ pub struct TmaStore<'a, M, Op: OutputOp> {
     mma: PhantomData<M>,
 }
 
+/// The shared memory that each warp's [`TmaStore`] takes.
+pub const TMA_STORE_BYTES: u32 = staging::BYTES;
+
 impl<'a, M, Op, T> TmaStore<'a, M, Op>
 where
     M: WarpgroupMma,
     Op: OutputOp<Sum = M::Sum, Output = T>,
     T: Element + Pod,
 {
-    /// The shared memory that each warp takes.
-    pub const WARP_BYTES: u32 = Staging::<T>::BYTES;
-
     const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
 
     const SLICES_PER_ATOM: u32 = {
@@ -85,7 +83,7 @@ where
     /// pieces needs them itself.
     const HELD: u32 = {
         let spare = if M::HAS_SHORT_SUMS { 0 } else { Accumulator::<M>::LEN / 2 };
-        let slices = spare / Slice::<T>::WORDS;
+        let slices = spare / staging::WORDS;
         let slices = if slices < MAX_HELD as u32 { slices } else { MAX_HELD as u32 };
         if slices < Self::SLICES { slices } else { Self::SLICES }
     };
@@ -102,7 +100,7 @@ where
     ) -> Self {
         Self {
             output,
-            staging: Staging::new(d, shared.offset(warp * Self::WARP_BYTES)),
+            staging: Staging::new(d, shared.offset(warp * TMA_STORE_BYTES)),
             offset: M::thread_offset(warp * warp::THREADS % M::THREADS),
             leaving: Spot { matrix: first, batch: 0, corner: MatrixCoord::new(0, 0) },
             held: [Slice::ZERO; MAX_HELD],
@@ -124,53 +122,89 @@ where
         });
     }
 
-    /// Finishes the tile of A·B at `corner`, and sends what it cannot hold. What is left of the last
-    /// tile is sent first.
+    /// Finishes the tile of A·B at `corner`, and sends it.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store(&mut self, accumulator: &Accumulator<M>, corner: MatrixCoord, batch: &Batch<T>) {
-        self.flush();
-        let in_d = Self::OUTPUT.of(corner + self.offset);
-        self.leaving = Spot { matrix: batch.d, batch: batch.index, corner: in_d };
-        // Beside the accumulator there are registers for about 16 words of C.
-        if const { size_of::<T>() < 4 } {
-            self.store_by::<U32>(accumulator, corner, batch);
+        self.begin(corner, batch);
+        // Beside the accumulator there are registers for a copy of a block, and about 16 words of C.
+        if const { size_of::<T>() < 4 && Accumulator::<M>::LEN <= 128 } {
+            self.send_by::<U32>(accumulator, corner, batch);
         } else {
-            self.store_by::<U16>(accumulator, corner, batch);
+            self.send_by::<U16>(accumulator, corner, batch);
         }
-        self.held_count = Self::HELD;
     }
 
-    #[inline(always)]
-    fn store_by<N: Length>(
+    /// As [`store`](Self::store), unless the operation has a [light](OutputOp::light) form.
+    ///
+    /// All blocks finish a tile at about the same time, and memory cannot take their results at once. So
+    /// the warp then holds them in spare registers and returns to the mainloop, which lets them
+    /// [`trickle`](Self::trickle) out.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn store_or_hold(
         &mut self,
         accumulator: &Accumulator<M>,
         corner: MatrixCoord,
         batch: &Batch<T>,
     ) {
+        let Some(light) = self.output.light().filter(|_| Self::HELD > 0 && !Op::IS_PAIRED) else {
+            return self.store(accumulator, corner, batch);
+        };
+        self.begin(corner, batch);
         let mut slice = Slice::ZERO;
-        for block in 0..Accumulator::<M>::LEN / N::U32 {
-            let first = block * N::U32;
-            let sums = Array::from_fn(|index| accumulator.sums()[first as usize + index]);
-            let share = Runs::<Block<M, N>, Op>::new(batch, corner + M::value_offset(first));
-            let results = self.output.apply(sums, &share);
-            if Op::IS_PAIRED {
-                let halved = Array::<T, N::Half>::from_fn(|pair| results.get(2 * pair));
-                self.append(&mut slice, block, &halved);
-            } else {
-                self.append(&mut slice, block, &results);
+        for block in 0..Accumulator::<M>::LEN / 32 {
+            let sums = Array::from_fn(|index| accumulator.sums()[32 * block as usize + index]);
+            let share = Runs::<Block<M, U32>, Op>::new(batch, corner + M::value_offset(32 * block));
+            let (results, words) = (light.apply(sums, &share), Array::<T, U32>::WORDS as u32);
+            for index in 0..words {
+                let word = block * words + index;
+                slice.set_word(word % staging::WORDS, results.word(index as usize));
+                if (word + 1).is_multiple_of(staging::WORDS) {
+                    self.hold_or_send(word / staging::WORDS, slice);
+                }
             }
         }
+        self.held_count = Self::HELD;
     }
 
-    /// Adds the results of a block to `slice`, and passes that on whenever it is full.
+    /// What is left of the last tile is sent first.
     #[inline(always)]
-    fn append<N: Length>(&mut self, slice: &mut Slice<T>, block: u32, results: &Array<T, N>) {
-        let words = Array::<T, N>::WORDS as u32;
-        for index in 0..words {
-            let word = block * words + index;
-            slice.set_word(word % Slice::<T>::WORDS, results.word(index as usize));
-            if (word + 1).is_multiple_of(Slice::<T>::WORDS) {
-                self.hold_or_send(word / Slice::<T>::WORDS, *slice);
+    fn begin(&mut self, corner: MatrixCoord, batch: &Batch<T>) {
+        self.flush();
+        let corner = Self::OUTPUT.of(corner + self.offset);
+        self.leaving = Spot { matrix: batch.d, batch: batch.index, corner };
+    }
+
+    /// The loop stays rolled. Code that runs once for each tile is fetched more slowly than it runs.
+    #[inline(always)]
+    fn send_by<N: Length>(
+        &mut self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        batch: &Batch<T>,
+    ) {
+        let (blocks, width) = (Accumulator::<M>::LEN / N::U32, Self::OUTPUT.of(Block::<M, N>::EXTENT));
+        let per_slice = Slice::<T>::EXTENT.column / width.column;
+        for block in 0..thread::opaque(blocks) {
+            let mut sums = Array::<M::Sum, N>::ZERO;
+            // Registers cannot be indexed at run time, so each block has its own branch.
+            for candidate in 0..blocks {
+                if candidate == thread::opaque(block) {
+                    let first = (candidate * N::U32) as usize;
+                    // Plain copies would become a chain of selections for every block.
+                    let copy = |sum| cast(thread::opaque(cast(sum)));
+                    sums = Array::from_fn(|index| copy(accumulator.sums()[first + index]));
+                }
+            }
+            let share = Runs::<Block<M, N>, Op>::new(batch, corner + M::value_offset(block * N::U32));
+            let results = self.output.apply(sums, &share);
+
+            if block % per_slice == 0 {
+                self.staging.acquire();
+            }
+            let column = block % per_slice * width.column;
+            self.staging.write::<M>(results.as_slice(), column, Op::IS_PAIRED);
+            if (block + 1) % per_slice == 0 {
+                self.staging.send(&self.position(block / per_slice));
             }
         }
     }
@@ -180,9 +214,9 @@ where
         match index.checked_sub(Self::SLICES - Self::HELD) {
             Some(place) => self.held[place as usize] = slice,
             None => {
-                let buffer = self.staging.acquire();
-                slice.write::<M>(buffer, Op::IS_PAIRED);
-                self.staging.send(buffer, &self.position(index));
+                self.staging.acquire();
+                self.staging.write::<M>(slice.values(), 0, false);
+                self.staging.send(&self.position(index));
             }
         }
     }
@@ -214,14 +248,13 @@ where
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn send_oldest(&mut self) {
-        let buffer = self.staging.acquire();
-        // Registers cannot be indexed at run time, so each place has its own branch.
+        self.staging.acquire();
         for place in 0..Self::HELD {
             if place + self.held_count == Self::HELD {
-                self.held[place as usize].write::<M>(buffer, Op::IS_PAIRED);
+                self.staging.write::<M>(self.held[place as usize].values(), 0, false);
             }
         }
-        self.staging.send(buffer, &self.position(Self::SLICES - self.held_count));
+        self.staging.send(&self.position(Self::SLICES - self.held_count));
         self.held_count -= 1;
     }
 

@@ -58,12 +58,12 @@ impl Fusion for RowArgMax<'_> {
 }
 
 gemm_config! {
-    struct Square;
+    struct PingPong;
     mma: Wgmma<bf16, 128>, layouts: (RowMajor, ColumnMajor),
-    tile: (128, 128, 64), stages: 6, cluster: (2, 1)
+    tile: (128, 128, 64), stages: 6, cluster: (2, 1), ping_pong: true
 }
 
 gemm_kernel! {
     /// The product of `bf16` matrices, with [`RowArgMax`].
-    pub ROW_ARGMAX, Square, RowArgMax<'_>
+    pub ROW_ARGMAX, PingPong, RowArgMax<'_>
 }

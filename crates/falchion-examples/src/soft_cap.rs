@@ -26,12 +26,12 @@ impl Fusion for SoftCap<'_> {
 }
 
 gemm_config! {
-    struct Wide;
-    mma: Wgmma<bf16, 256>, layouts: (RowMajor, ColumnMajor),
-    tile: (128, 256, 64), stages: 4, cluster: (2, 1)
+    struct PingPong;
+    mma: Wgmma<bf16, 128>, layouts: (RowMajor, ColumnMajor),
+    tile: (128, 128, 64), stages: 6, cluster: (2, 1), ping_pong: true
 }
 
 gemm_kernel! {
     /// The product of `bf16` matrices, with [`SoftCap`].
-    pub SOFT_CAP, Wide, SoftCap<'_>
+    pub SOFT_CAP, PingPong, SoftCap<'_>
 }

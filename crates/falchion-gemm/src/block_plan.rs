@@ -3,18 +3,15 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::wgmma::Major;
 use falchion_arch::{Arch, Resources, cluster, thread, warp, warpgroup};
 use falchion_core::{Element, MatrixCoord};
-use falchion_epilogue::{OutputOp, TmaStore};
+use falchion_epilogue::TMA_STORE_BYTES;
 use falchion_threadblock::scheduler::place_in_cluster;
 use falchion_threadblock::tile_iterator::GemmOperand;
 use falchion_threadblock::tma_mainloop::{TmaConfig, TmaMainloop};
 use falchion_warp::{TiledMma, WarpgroupMma};
-
-use crate::algorithm::SumOf;
 
 const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 
@@ -29,34 +26,29 @@ pub(crate) enum Role {
     Consumer {
         /// Counted from the first consumer's first.
         warp: u32,
+        consumer: u32,
         /// Where the warpgroup's rows start in the tile.
         offset: MatrixCoord,
     },
 }
 
-/// The plan for configuration `C` and output operation `Op`.
-pub(crate) struct BlockPlan<C, Op>(PhantomData<(C, Op)>);
+/// The plan for configuration `C`.
+pub(crate) struct BlockPlan<C>(PhantomData<C>);
 
-impl<C: TmaConfig, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> BlockPlan<C, Op> {
+impl<C: TmaConfig> BlockPlan<C> {
     /// What to declare the kernel with.
-    pub const RESOURCES: Resources = {
-        let shared_bytes = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
-        assert!(
-            shared_bytes <= Resources::MAX_SHARED_BYTES,
-            "the stages and the output's buffers need more than 227 KiB of shared memory: \
-             use fewer stages or a smaller tile"
-        );
+    pub const RESOURCES: Resources =
         Resources::new(Arch::Sm90a, (1 + Self::CONSUMERS) * warpgroup::THREADS)
             .with_cluster([C::CLUSTER.row * C::CLUSTER.column, 1, 1])
-            .with_shared_bytes(shared_bytes)
-    };
+            .with_shared_bytes(Self::SHARED_BYTES);
 
-    /// The consumers' threads in a whole cluster.
+    /// The threads that share a cluster's patch.
     pub const PATCH_THREADS: u32 = C::CLUSTER.row * C::CLUSTER.column * Self::TILE_THREADS;
 
-    const TILE_THREADS: u32 = Self::CONSUMERS * warpgroup::THREADS;
+    const SHARED_BYTES: u32 = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
+    const TILE_THREADS: u32 = TmaMainloop::<C>::CONSUMERS_OF_TILE * warpgroup::THREADS;
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
-    const STORE_BYTES: u32 = Self::CONSUMERS * WARPS_PER_GROUP * TmaStore::<C::Mma, Op>::WARP_BYTES;
+    const STORE_BYTES: u32 = Self::CONSUMERS * WARPS_PER_GROUP * TMA_STORE_BYTES;
 
     #[inline(always)]
     pub(crate) fn new() -> Self {
@@ -79,8 +71,9 @@ impl<C: TmaConfig, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> BlockPlan<C, Op> {
         match index.checked_sub(WARPS_PER_GROUP) {
             None => Role::Producer { is_first_warp: index == 0 },
             Some(warp) => {
-                let row = warp / WARPS_PER_GROUP * C::Mma::EXTENT.row;
-                Role::Consumer { warp, offset: MatrixCoord::new(row, 0) }
+                let consumer = warp / WARPS_PER_GROUP;
+                let offset = MatrixCoord::new(TmaMainloop::<C>::first_row(consumer), 0);
+                Role::Consumer { warp, consumer, offset }
             }
         }
     }
@@ -88,7 +81,8 @@ impl<C: TmaConfig, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> BlockPlan<C, Op> {
     /// A consumer's number among the [`PATCH_THREADS`](Self::PATCH_THREADS).
     #[inline(always)]
     pub(crate) fn thread_in_patch(&self) -> u32 {
-        cluster::block_rank() * Self::TILE_THREADS + thread::thread_idx_x() - warpgroup::THREADS
+        let in_tile = (thread::thread_idx_x() - warpgroup::THREADS) % Self::TILE_THREADS;
+        cluster::block_rank() * Self::TILE_THREADS + in_tile
     }
 
     /// Where the first value of the thread with that number lies.
@@ -123,9 +117,15 @@ impl<C: TmaConfig, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> BlockPlan<C, Op> {
     }
 }
 
-/// How many atoms each consumer stacks: up to three consumers take one each, and two share more.
-pub const fn repeats(tile_rows: u32) -> usize {
-    (if tile_rows <= 3 * ATOM_ROWS { 1 } else { tile_rows / (2 * ATOM_ROWS) }) as usize
+/// How many atoms each consumer stacks: up to three consumers take one each, and two share more. In
+/// ping-pong each has the whole tile.
+pub const fn repeats(tile_rows: u32, is_ping_pong: bool) -> usize {
+    let atoms = tile_rows.div_ceil(ATOM_ROWS) as usize;
+    match atoms {
+        _ if is_ping_pong => atoms,
+        ..=3 => 1,
+        _ => atoms / 2,
+    }
 }
 
 /// Stops compilation, naming the rule, if the kernel cannot be built from `C`.
@@ -156,7 +156,7 @@ pub const fn validate<C: TmaConfig>() {
          `layouts: (RowMajor, ColumnMajor)`"
     );
     let (sums, most) =
-        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else { 128 });
+        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else if C::IS_PING_PONG {192} else { 128 });
     let piece = if C::Mma::HAS_SHORT_SUMS { sums / C::Mma::REPEATS } else { 0 };
     assert!(
         sums <= most && sums + piece <= most * 3 / 2,
@@ -170,11 +170,8 @@ pub const fn validate<C: TmaConfig>() {
 /// A function's constants are evaluated on entry, and these make sense only for a valid tile.
 #[track_caller]
 const fn validate_shared_memory<C: TmaConfig>() {
-    // `TmaStore::WARP_BYTES` of every output operation. The kernel checks again with its own.
-    const WARP_BYTES: u32 = 4096;
-    let buffers = TmaMainloop::<C>::CONSUMERS * WARPS_PER_GROUP * WARP_BYTES;
     assert!(
-        TmaMainloop::<C>::SHARED_BYTES + buffers <= Resources::MAX_SHARED_BYTES,
+        BlockPlan::<C>::SHARED_BYTES <= Resources::MAX_SHARED_BYTES,
         "the stages and the output's buffers need more than 227 KiB of shared memory: \
          use fewer stages or a smaller tile"
     );

@@ -16,6 +16,9 @@
 /// most 8 in all. M and N are multiples of 64 with at most 32,768 sums, and K is a multiple of 128
 /// bytes. Only 16-bit operands may have M or N contiguous.
 ///
+/// With `ping_pong: true` at the end, two warpgroups take whole tiles of at most 16,384 sums in turn.
+/// One's epilogue then runs during the other's mainloop, which suits all but the lightest epilogues.
+///
 /// ```compile_fail
 /// # use {falchion_core::f16, falchion_layout::RowMajor, falchion_warp::Wgmma};
 /// falchion_gemm::gemm_config! {
@@ -47,14 +50,15 @@ macro_rules! gemm_config {
         $visibility:vis struct $name:ident;
         mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
-        cluster: ($cluster_m:expr, $cluster_n:expr) $(,)?
+        cluster: ($cluster_m:expr, $cluster_n:expr) $(, ping_pong: $ping_pong:expr)? $(,)?
     ) => {
         $crate::gemm_config! {
             @declare [$(#[$attribute])* $visibility struct $name;] $name,
-            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m) }>,
+            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, false $(|| $ping_pong)?) }>,
             ($layout_a, $layout_b), ($m, $n, $k), $stages,
             const CLUSTER: $crate::expansion::MatrixCoord =
                 $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
+            $(const IS_PING_PONG: bool = $ping_pong;)?
         }
 
         impl $crate::expansion::Configured for $name {

@@ -33,15 +33,15 @@ where
     C: TmaConfig,
     Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
 {
-    const RESOURCES: Resources = BlockPlan::<C, Op>::RESOURCES;
+    const RESOURCES: Resources = BlockPlan::<C>::RESOURCES;
 
     #[inline(always)]
     fn run(&self) {
-        let plan = BlockPlan::<C, Op>::new();
-        let threads = BlockPlan::<C, Op>::PATCH_THREADS;
+        let plan = BlockPlan::<C>::new();
+        let threads = BlockPlan::<C>::PATCH_THREADS;
         if self.partials.combiner == Combiner::Now {
             let (patch, offset) =
-                ((C::TILE.mn() * C::CLUSTER, threads), BlockPlan::<C, Op>::offset_in_patch);
+                ((C::TILE.mn() * C::CLUSTER, threads), BlockPlan::<C>::offset_in_patch);
             return self.partials.combine::<C::Mma, _>(
                 &self.schedule,
                 &self.outputs,
@@ -69,13 +69,16 @@ where
                     loader.finish();
                 }
             }
-            Role::Consumer { warp, offset } => {
+            Role::Consumer { warp, consumer, offset } => {
                 plan.claim_registers();
-                let mut multiplier = mainloop.multiplier(offset.row);
+                let mut multiplier = mainloop.multiplier(consumer);
                 let (Outputs { op, .. }, any) = (&self.outputs, self.outputs.batch(0, 0));
                 let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
                 for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
                     let (corner, steps) = (work.corner + offset, work.steps.end - work.steps.start);
+                    if !multiplier.takes_tile(steps) {
+                        continue;
+                    }
                     if corner.row >= work.row_end {
                         multiplier.skip_tile(steps);
                         continue;
@@ -100,7 +103,10 @@ where
                     }
                     // The compiler must not hold the matrices in registers across the mainloop.
                     let batch = self.outputs.batch(thread::opaque(work.batch), work.row_end);
-                    store.store(&accumulator, corner, &batch);
+                    match C::IS_PING_PONG {
+                        true => store.store(&accumulator, corner, &batch),
+                        false => store.store_or_hold(&accumulator, corner, &batch),
+                    }
                 }
                 store.finish();
             }

@@ -22,6 +22,9 @@ pub trait GemmConfig: Copy + 'static {
     const STAGES: u32;
     /// The tiles of a cluster, whose blocks share their loads. Only Hopper's mainloop has more than one.
     const CLUSTER: MatrixCoord = MatrixCoord::new(1, 1);
+    /// Whether two warpgroups take whole tiles in turn, so that one stores while the other multiplies.
+    /// Otherwise all share each tile's rows. Only Hopper's mainloop has this.
+    const IS_PING_PONG: bool = false;
     /// How many warps share each part of the tile, taking a slice of every step along K.
     const PARTITIONS: u32 = 1;
 }

@@ -131,6 +131,15 @@ impl Consumer {
         FullStage(index)
     }
 
+    /// Moves past the next `count` stages, which another consumer takes. That one must have seen them
+    /// full before this one waits again, or it may mistake an earlier phase for its own.
+    #[inline(always)]
+    pub fn pass_over(&mut self, count: u32) {
+        let Self(pipeline, Cursor { index, parity }) = self;
+        *parity ^= (*index + count) / pipeline.stages % 2;
+        *index = (*index + count) % pipeline.stages;
+    }
+
     /// Hands a stage back, once the whole warpgroup has finished reading it: after the wait for the
     /// products that use it, or after a barrier.
     #[inline(always)]

@@ -75,6 +75,8 @@ pub struct Description {
     pub stages: u32,
     /// The tiles of a cluster.
     pub cluster: MatrixCoord,
+    /// Whether two warpgroups take tiles in turn.
+    pub is_ping_pong: bool,
     /// The warps that split each step along K.
     pub partitions: u32,
     /// Its generation, threads and shared memory.
@@ -113,6 +115,7 @@ impl Description {
             tile: C::TILE,
             stages: C::STAGES,
             cluster: C::CLUSTER,
+            is_ping_pong: C::IS_PING_PONG,
             partitions: C::PARTITIONS,
             resources,
         }
@@ -138,6 +141,7 @@ impl Description {
             tile,
             stages: 0,
             cluster: MatrixCoord::new(1, 1),
+            is_ping_pong: false,
             partitions: 1,
             resources,
         }

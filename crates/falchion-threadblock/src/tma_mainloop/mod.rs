@@ -1,6 +1,7 @@
 //! Hopper's loop over K: one thread copies tiles into a ring, and warpgroups multiply them.
 
 mod operands;
+mod turns;
 
 use core::marker::PhantomData;
 
@@ -10,11 +11,13 @@ use falchion_arch::{cluster, thread, warpgroup};
 use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
 use self::operands::{Multicast, SharedTile};
+use self::turns::Turns;
 use crate::config::{GemmConfig, TileA, TileB};
 use crate::pipeline::{Consumer, Pipeline, Producer};
 use crate::scheduler::{Work, place_in_cluster};
 
-/// A configuration whose product is a warpgroup's. Consumers split the tile's rows.
+/// A configuration whose product is a warpgroup's. Consumers split the tile's rows, or take whole
+/// tiles [in turn](GemmConfig::IS_PING_PONG).
 pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
 
 impl<C: GemmConfig<Mma: WarpgroupMma>> TmaConfig for C {}
@@ -60,13 +63,16 @@ pub struct Multiplier<C: TmaConfig> {
     a: SharedOperand<TileA<C>>,
     b: SharedOperand<TileB<C>>,
     ring: Consumer,
+    turns: Turns,
 }
 
 impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     /// The warpgroups that multiply.
-    pub const CONSUMERS: u32 = C::TILE.m / C::Mma::EXTENT.row;
+    pub const CONSUMERS: u32 = Self::CONSUMERS_OF_TILE << C::IS_PING_PONG as u32;
+    /// How many of them share a tile.
+    pub const CONSUMERS_OF_TILE: u32 = C::TILE.m / C::Mma::EXTENT.row;
     /// The shared memory that it takes.
-    pub const SHARED_BYTES: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
+    pub const SHARED_BYTES: u32 = Self::TURNS_OFFSET + Turns::SHARED_BYTES;
     /// The (contiguous, strided) box for the tensor map of A.
     pub const BOX_A: [u32; 2] = Multicast::<TileA<C>>::BOX;
     /// The box for the tensor map of B.
@@ -75,6 +81,7 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     const A_BYTES: u32 = TileA::<C>::SHARED.bytes();
     const STAGE_BYTES: u32 = Self::A_BYTES + TileB::<C>::SHARED.bytes();
     const RING_BYTES: u32 = C::STAGES * Self::STAGE_BYTES;
+    const TURNS_OFFSET: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
 
     /// The mainloop in the shared memory at `shared`, which is aligned to 1024 bytes.
     #[inline(always)]
@@ -91,7 +98,10 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
             self.params.a.prefetch();
             self.params.b.prefetch();
         }
-        self.pipeline.init(Self::CONSUMERS);
+        if C::IS_PING_PONG {
+            Turns::init(self.stages.byte_offset(Self::TURNS_OFFSET).cast());
+        }
+        self.pipeline.init(Self::CONSUMERS_OF_TILE);
     }
 
     /// Takes the copying role.
@@ -100,13 +110,21 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
         Loader { ring: self.pipeline.producer(), mainloop: self }
     }
 
-    /// Takes the multiplying role, for the rows of the tile from `first_row` on.
+    /// Where the rows of consumer number `consumer` start in its tiles.
     #[inline(always)]
-    pub fn multiplier(self, first_row: u32) -> Multiplier<C> {
+    pub fn first_row(consumer: u32) -> u32 {
+        if C::IS_PING_PONG { 0 } else { consumer * C::Mma::EXTENT.row }
+    }
+
+    /// Takes the multiplying role, as consumer number `consumer`.
+    #[inline(always)]
+    pub fn multiplier(self, consumer: u32) -> Multiplier<C> {
+        let (first_row, turns) = (Self::first_row(consumer), Self::TURNS_OFFSET);
         Multiplier {
             a: SharedOperand::new(self.stages.cast()).offset(first_row, 0),
             b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
             ring: self.pipeline.consumer(),
+            turns: Turns::new(self.stages.byte_offset(turns).cast(), consumer % 2),
         }
     }
 }
@@ -141,6 +159,17 @@ impl<C: TmaConfig> Loader<'_, C> {
 }
 
 impl<C: TmaConfig> Multiplier<C> {
+    /// Whether the loader's next work, of these `steps`, is this consumer's. If so, it must multiply or
+    /// skip that tile. Only in ping-pong is it ever another's.
+    #[inline(always)]
+    pub fn takes_tile(&mut self, steps: u32) -> bool {
+        let is_own = !C::IS_PING_PONG || self.turns.deal();
+        if !is_own {
+            self.ring.pass_over(steps);
+        }
+        is_own
+    }
+
     /// Multiplies the `steps` of the loader's next work. The whole warpgroup calls this.
     ///
     /// `meanwhile` is called with the number of each step while the tensor cores work on it. It costs
@@ -158,12 +187,28 @@ impl<C: TmaConfig> Multiplier<C> {
     /// edge. The others then have the tensor cores to themselves. It uses the block's barriers 1 to 4.
     #[inline(always)]
     pub fn skip_tile(&mut self, steps: u32) {
+        self.wait_for_turn();
         for _ in 0..steps {
             let stage = self.ring.wait();
             // A warp that fell a whole trip behind would wait for the wrong phase.
             let barrier = 1 + thread::thread_idx_x() / warpgroup::THREADS;
             thread::sync_some_threads(barrier, warpgroup::THREADS);
             self.ring.release(stage);
+        }
+        self.end_turn();
+    }
+
+    #[inline(always)]
+    fn wait_for_turn(&mut self) {
+        if C::IS_PING_PONG {
+            self.turns.wait();
+        }
+    }
+
+    #[inline(always)]
+    fn end_turn(&self) {
+        if C::IS_PING_PONG {
+            self.turns.hand_over();
         }
     }
 
@@ -174,6 +219,7 @@ impl<C: TmaConfig> Multiplier<C> {
         mut meanwhile: impl FnMut(u32),
     ) -> Accumulator<C::Mma> {
         let mut product = PromotedProduct::zero();
+        self.wait_for_turn();
         for step in 0..steps {
             let stage = self.ring.wait();
             let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
@@ -185,6 +231,7 @@ impl<C: TmaConfig> Multiplier<C> {
             );
             meanwhile(step);
         }
+        self.end_turn();
         product.finish()
     }
 
@@ -197,6 +244,7 @@ impl<C: TmaConfig> Multiplier<C> {
         let mut product = Product::zero();
         // A stage is read after its product is issued, so it is released one step late.
         let mut being_read = None;
+        self.wait_for_turn();
         for step in 0..steps {
             let stage = self.ring.wait();
             let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
@@ -207,6 +255,8 @@ impl<C: TmaConfig> Multiplier<C> {
             }
             meanwhile(step);
         }
+        // The other side starts while the last step is still running.
+        self.end_turn();
         let accumulator = product.finish();
         if let Some(last) = being_read {
             self.ring.release(last);
