@@ -18,6 +18,9 @@ pub enum Error {
     /// An operand or a scalar is complex, but the result has this real type.
     #[error("the product is complex, but D is {0}")]
     RealResult(ElementType),
+    /// The options of a layer break this rule.
+    #[error("{0}")]
+    InvalidLayer(&'static str),
     /// A fill's parameters describe no distribution.
     #[error("{0}")]
     InvalidFill(String),

@@ -134,6 +134,6 @@ impl Format {
 }
 
 #[inline(always)]
-fn power_of_two(exponent: i32) -> f64 {
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + F64_BIAS) as u64) << F64_FRACTION_BITS)
 }

@@ -3,6 +3,7 @@
 use falchion_runtime::{Result, Slice, Stream};
 use rayon::prelude::*;
 
+use crate::layer::Layer;
 use crate::matrix::{Matrix, Number, Problem};
 use crate::rule::{Expectation, Rule};
 use crate::sum::Sum;
@@ -40,6 +41,11 @@ impl HostMatrix {
         Ok(Self { bytes, original })
     }
 
+    /// See [`Matrix::entry`].
+    fn entry(&self, index: usize) -> Option<f64> {
+        self.original.entry(index as u64, |column| self.get(0, 0, column as usize))
+    }
+
     /// The element, or 0 outside the matrix.
     fn get(&self, batch: usize, row: usize, column: usize) -> Number {
         self.original.element(row as u64, column as u64, |offset| {
@@ -55,7 +61,9 @@ pub(crate) struct HostProblem {
     a: HostMatrix,
     b_transposed: HostMatrix,
     c: HostMatrix,
+    vectors: [HostMatrix; 3],
     rule: Rule,
+    layer: Layer,
     batches: usize,
 }
 
@@ -65,11 +73,14 @@ impl HostProblem {
     pub unsafe fn download(stream: &Stream, problem: Problem) -> Result<Self> {
         // SAFETY: the caller vouches for them.
         let download = |matrix| unsafe { HostMatrix::download(stream, matrix, problem.batches) };
+        let [row_scales, column_scales, bias] = problem.vectors.map(download);
         Ok(Self {
             a: download(problem.a)?,
             b_transposed: download(problem.b_transposed)?,
             c: download(problem.c)?,
+            vectors: [row_scales?, column_scales?, bias?],
             rule: problem.rule,
+            layer: problem.layer,
             batches: problem.batches as usize,
         })
     }
@@ -107,7 +118,7 @@ impl<'a, S: Sum> Batch<'a, S> {
     }
 
     fn write_product(&self, product: &mut [f64], parts: usize) {
-        let columns = self.b_columns.len();
+        let columns = self.b_columns.len() / self.sums_per_element();
         product.par_chunks_mut(STRIP * columns * parts).enumerate().for_each(
             |(strip, elements)| {
                 self.visit_strip(strip, |row, column, expected| {
@@ -136,17 +147,34 @@ impl<'a, S: Sum> Batch<'a, S> {
         self.problem.a.original.rows as usize
     }
 
+    fn sums_per_element(&self) -> usize {
+        1 + usize::from(self.problem.layer.is_gated)
+    }
+
     /// Calls `visit` with the row, column and expectation of each element in a strip.
     fn visit_strip(&self, strip: usize, mut visit: impl FnMut(usize, usize, [Expectation; 2])) {
-        let (HostProblem { a, c, rule, .. }, top) = (self.problem, strip * STRIP);
+        let (HostProblem { a, rule, layer, .. }, top) = (self.problem, strip * STRIP);
         let a_strip: Vec<[S::Factor; STRIP]> = (0..rule.depth as usize)
             .map(|term| std::array::from_fn(|row| S::factor(a.get(self.index, top + row, term))))
             .collect();
-        for (column, b_column) in self.b_columns.iter().enumerate() {
-            for (row, sum) in (top..self.rows()).zip(self.dot_products(&a_strip, b_column)) {
-                visit(row, column, rule.expect(sum.finish(), c.get(self.index, row, column)));
+        let arguments = |column: usize| -> [_; STRIP] {
+            let sums = self.dot_products(&a_strip, &self.b_columns[column]);
+            std::array::from_fn(|row| self.argument(top + row, column, sums[row]))
+        };
+        let step = self.sums_per_element();
+        for column in 0..self.b_columns.len() / step {
+            let first = arguments(step * column);
+            let second = if layer.is_gated { arguments(step * column + 1) } else { first };
+            for (row, (x, [up, _])) in (top..self.rows()).zip(first.into_iter().zip(second)) {
+                visit(row, column, layer.finish(x, up));
             }
         }
+    }
+
+    fn argument(&self, row: usize, column: usize, sum: S) -> [Expectation; 2] {
+        let HostProblem { c, vectors: [row_scales, column_scales, bias], rule, .. } = self.problem;
+        let entries = [row_scales.entry(row), column_scales.entry(column), bias.entry(column)];
+        Layer::argument(rule, sum.finish(), c.get(self.index, row, column), entries)
     }
 
     fn dot_products(&self, a_strip: &[[S::Factor; STRIP]], b_column: &[S::Factor]) -> [S; STRIP] {

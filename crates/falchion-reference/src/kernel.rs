@@ -3,7 +3,9 @@
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{Arch, Resources, global, kernel, thread};
 
+use crate::layer::Layer;
 use crate::matrix::{Matrix, Problem};
+use crate::rule::{Dot, Expectation};
 use crate::sum::{CompensatedSum, PlainSum, Sum};
 use crate::tally::Tally;
 
@@ -67,7 +69,8 @@ pub(crate) unsafe fn run(
         false => (&REFERENCE_GEMM_GENERAL, GENERAL_SHARE),
     };
     let side = tile_side(share).into();
-    let tiles = (d.rows.div_ceil(side) * d.columns.div_ceil(side)).saturating_mul(problem.batches);
+    let tiles = (d.rows.div_ceil(side) * problem.b_transposed.rows.div_ceil(side))
+        .saturating_mul(problem.batches);
     let blocks = tiles.min(kernel.resident_clusters(stream.device())?.into()) as u32;
     let mut tallies = falchion_runtime::Buffer::zeros(stream, (blocks * THREADS) as usize)?;
     let params = Params { problem, d, tallies: tallies.as_mut_slice().device_ptr_mut(stream)? };
@@ -98,7 +101,7 @@ unsafe fn check_general(Params { problem, d, tallies }: &Params) {
 unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, tallies: *mut Tally) {
     let side = u64::from(tile_side(SHARE));
     let mut tally = Tally::default();
-    let tiles_across = d.columns.div_ceil(side);
+    let tiles_across = problem.b_transposed.rows.div_ceil(side);
     let tiles_per_batch = tiles_across * d.rows.div_ceil(side);
     let mut tile = u64::from(thread::block_idx_x());
     while let Some((batch, within)) = divide(tile, tiles_per_batch)
@@ -108,15 +111,22 @@ unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, talli
         let (top, left) = (down * side, across * side);
         // SAFETY: the caller vouches for A and B.
         let dots = unsafe { multiply::<S, SHARE>(problem, batch, top, left) };
-        let (c, d) = (problem.c.in_batch(batch), d.in_batch(batch));
+        let (d, is_gated) = (d.in_batch(batch), problem.layer.is_gated);
         for (i, dots) in dots.iter().enumerate() {
-            for (j, &dot) in dots.iter().enumerate() {
-                let row = top + u64::from(spread(thread_row(), i));
-                let column = left + u64::from(spread(thread_column(), j));
-                if d.contains(row, column) {
-                    // SAFETY: the caller vouches for C and D.
-                    let (c, got) = unsafe { (c.load(row, column), d.load(row, column)) };
-                    let expected = problem.rule.expect(dot.finish(), c);
+            let row = top + u64::from(spread(thread_row(), i));
+            let mut up = Expectation::between(0.0, [0.0; 2]);
+            // Backwards, so that a gate comes after the value that it multiplies.
+            for j in (0..SHARE).rev() {
+                let column = left + u64::from(line(thread_column(), j, is_gated));
+                // SAFETY: the caller vouches for C and the vectors.
+                let x = unsafe { argument(problem, (batch, row, column), dots[j].finish()) };
+                let column = if is_gated { column / 2 } else { column };
+                if is_gated && j % 2 == 1 {
+                    up = x[0];
+                } else if d.contains(row, column) {
+                    // SAFETY: the caller vouches for D.
+                    let got = unsafe { d.load(row, column) };
+                    let expected = problem.layer.finish(x, up);
                     tally = tally.merge(Tally::of(&d, (batch, row, column), got, expected));
                 }
             }
@@ -131,6 +141,26 @@ unsafe fn check<S: Sum, const SHARE: usize>(problem: &Problem, d: &Matrix, talli
             global::store(tallies.add(thread::index_1d() as usize).cast::<u64>().add(index), word);
         }
     }
+}
+
+/// The element at this batch, row and column, before any activation.
+///
+/// # Safety
+/// C and the vectors must be valid.
+#[inline(always)]
+unsafe fn argument(
+    problem: &Problem,
+    (batch, row, column): (u64, u64, u64),
+    dot: Dot,
+) -> [Expectation; 2] {
+    // SAFETY: the caller vouches for C.
+    let c = unsafe { problem.c.in_batch(batch).load(row, column) };
+    // SAFETY: the caller vouches for the vectors.
+    let entry =
+        |vector: &Matrix, index| vector.entry(index, |column| unsafe { vector.load(0, column) });
+    let [row_scales, column_scales, bias] = &problem.vectors;
+    let entries = [entry(row_scales, row), entry(column_scales, column), entry(bias, column)];
+    Layer::argument(&problem.rule, dot, c, entries)
 }
 
 /// The quotient and the remainder, with no path that panics.
@@ -153,12 +183,13 @@ unsafe fn multiply<S: Sum, const SHARE: usize>(
     let a_panel = shared::base::<S::Factor>();
     let b_panel = a_panel.offset(tile_side(SHARE) * PANEL_PITCH);
     let mut dots = [[S::default(); SHARE]; SHARE];
+    let (a, b) = (problem.a.in_batch(batch), problem.b_transposed.in_batch(batch));
     let mut first_term = 0;
     while first_term < problem.rule.depth {
         // SAFETY: the caller vouches for both.
         unsafe {
-            stage::<S, SHARE>(a_panel, &problem.a.in_batch(batch), top, first_term);
-            stage::<S, SHARE>(b_panel, &problem.b_transposed.in_batch(batch), left, first_term);
+            stage::<S, SHARE>(a_panel, &a, top, first_term, false);
+            stage::<S, SHARE>(b_panel, &b, left, first_term, problem.layer.is_gated);
         }
         thread::sync_threads();
         for term in 0..SIDE {
@@ -185,16 +216,16 @@ unsafe fn stage<S: Sum, const SHARE: usize>(
     matrix: &Matrix,
     first_row: u64,
     first_term: u64,
+    is_paired: bool,
 ) {
     let (slow, fast) = (thread_row(), thread_column());
     let (row, term) =
         if matrix.column_stride <= matrix.row_stride { (slow, fast) } else { (fast, slow) };
     for index in 0..SHARE {
-        let row = spread(row, index);
+        let source = first_row + u64::from(line(row, index, is_paired));
         // SAFETY: the caller vouches for the matrix.
-        let value =
-            unsafe { matrix.load(first_row + u64::from(row), first_term + u64::from(term)) };
-        panel.offset(row * PANEL_PITCH + term).store(S::factor(value));
+        let value = unsafe { matrix.load(source, first_term + u64::from(term)) };
+        panel.offset(spread(row, index) * PANEL_PITCH + term).store(S::factor(value));
     }
 }
 
@@ -215,6 +246,12 @@ fn read_share<S: Sum, const SHARE: usize>(
 #[inline(always)]
 fn spread(first: u32, index: usize) -> u32 {
     first + index as u32 * SIDE
+}
+
+/// The row or column of the tile that lies in that place. Pairs of neighbours go to one thread.
+#[inline(always)]
+fn line(first: u32, index: usize, is_paired: bool) -> u32 {
+    if is_paired { 2 * spread(first, index / 2) + index as u32 % 2 } else { spread(first, index) }
 }
 
 #[inline(always)]

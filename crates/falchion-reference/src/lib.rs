@@ -19,8 +19,10 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod activation;
 mod format;
 mod kernel;
+mod layer;
 mod matrix;
 mod rule;
 mod sum;
@@ -45,6 +47,7 @@ mod verdict;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
+    activation::Activation,
     error::Error,
     gemm::Gemm,
     options::{Accumulator, Packed, Ties},

@@ -3,6 +3,7 @@
 use falchion_arch::global;
 
 use crate::format::{Encoding, Format};
+use crate::layer::{Layer, Vectors};
 use crate::rule::Rule;
 
 /// The real part and the imaginary part.
@@ -76,6 +77,12 @@ impl Matrix {
         [real, if self.is_conjugated { -imaginary } else { imaginary }]
     }
 
+    /// Entry `index` of a vector, given a way to read a column. A single entry stands for all.
+    #[inline(always)]
+    pub fn entry(&self, index: u64, read: impl Fn(u64) -> Number) -> Option<f64> {
+        if self.rows == 0 { None } else { Some(read(if self.columns == 1 { 0 } else { index })[0]) }
+    }
+
     /// The element, read from a kernel, or 0 outside the matrix.
     ///
     /// # Safety
@@ -111,7 +118,9 @@ pub(crate) struct Problem {
     /// So that A and B both have a row for each line of the result, and a column for each term.
     pub b_transposed: Matrix,
     pub c: Matrix,
+    pub vectors: Vectors,
     pub rule: Rule,
+    pub layer: Layer,
     pub batches: u64,
 }
 
@@ -124,16 +133,20 @@ impl Problem {
         !d.is_complex
             && self.rule.precision.roundoff > f64::EPSILON
             && [&self.a, &self.b_transposed, &self.c, d].into_iter().all(is_plain)
+            && self.vectors.iter().all(is_plain)
     }
 
     /// See [`Matrix::assume_plain`].
     #[inline(always)]
     pub fn assume_plain(self) -> Self {
+        let [row_scales, column_scales, bias] = self.vectors;
         Self {
             a: self.a.assume_plain(),
             b_transposed: self.b_transposed.assume_plain(),
             c: self.c.assume_plain(),
+            vectors: [row_scales.assume_plain(), column_scales.assume_plain(), bias.assume_plain()],
             rule: Rule { is_complex: false, ..self.rule },
+            layer: self.layer,
             batches: self.batches,
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use falchion_core::{ElementType, Stored};
-use falchion_runtime::{MatrixView, Stream};
+use falchion_runtime::{MatrixView, Slice, Stream};
 
 use crate::error::Error;
 use crate::format::{Encoding, Format};
@@ -36,6 +36,20 @@ impl<'a> Operand<'a> {
             is_conjugated: false,
             element_type: T::ELEMENT,
             locate: Box::new(move |stream| Ok(view.device_ptr(stream)?.cast())),
+        }
+    }
+
+    /// A matrix of one row.
+    pub fn vector<T: Stored>(slice: Slice<'a, T>) -> Self {
+        Self {
+            extent: [1, slice.len()],
+            strides: [0, size_of::<T>()],
+            unit_bytes: size_of::<T>(),
+            span: slice.len(),
+            available: slice.len(),
+            is_conjugated: false,
+            element_type: T::ELEMENT,
+            locate: Box::new(move |stream| Ok(slice.device_ptr(stream)?.cast())),
         }
     }
 
@@ -76,13 +90,20 @@ impl<'a> Operand<'a> {
         )))
     }
 
-    /// Refuses an operand called `name` that has another extent than the product.
-    pub fn require_extent(&self, name: &str, [m, n]: [usize; 2]) -> Result<(), Error> {
+    /// Refuses an operand called `name` that has another extent than the `product`.
+    pub fn require_extent(
+        &self,
+        name: &str,
+        [m, n]: [usize; 2],
+        product: &str,
+    ) -> Result<(), Error> {
         let [rows, columns] = self.extent;
         if [rows, columns] == [m, n] {
             return Ok(());
         }
-        Err(Error::MismatchedShapes(format!("{name} is {rows}×{columns}, but A·B is {m}×{n}")))
+        Err(Error::MismatchedShapes(format!(
+            "{name} is {rows}×{columns}, but {product} is {m}×{n}"
+        )))
     }
 }
 

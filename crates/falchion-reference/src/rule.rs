@@ -34,11 +34,12 @@ pub(crate) struct Rule {
     pub is_xor: bool,
 }
 
-/// A part's true value, and the error that the arithmetic can have made before its rounding.
+/// A part's true value, and how far the arithmetic can have strayed either way before its rounding.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Expectation {
     pub value: f64,
-    slack: f64,
+    below: f64,
+    above: f64,
 }
 
 /// How an element compares with its [`Expectation`].
@@ -51,24 +52,23 @@ pub(crate) struct Comparison {
 }
 
 impl Rule {
-    /// The real part and the imaginary part.
+    /// The real part and the imaginary part. Only a real problem has a `bias`.
     #[inline(always)]
-    pub fn expect(&self, dot: Dot, c: Number) -> [Expectation; 2] {
-        let first = self.expect_scaled(0, dot, c);
+    pub fn expect(&self, dot: Dot, c: Number, bias: f64) -> [Expectation; 2] {
+        let first = self.expect_scaled(0, dot, c, bias);
         if !self.is_complex {
-            return [first[0], Expectation { value: 0.0, slack: 0.0 }];
+            return [first[0], Expectation::around(0.0, 0.0)];
         }
-        let second = self.expect_scaled(1, dot, c);
-        let slack = [first[0].slack + second[1].slack, first[1].slack + second[0].slack];
+        let second = self.expect_scaled(1, dot, c, 0.0);
         [
-            Expectation { value: first[0].value - second[1].value, slack: slack[0] },
-            Expectation { value: first[1].value + second[0].value, slack: slack[1] },
+            Expectation::around(first[0].value - second[1].value, first[0].above + second[1].above),
+            Expectation::around(first[1].value + second[0].value, first[1].above + second[0].above),
         ]
     }
 
     /// Both parts of `dot` and `c`, times one part of α and β.
     #[inline(always)]
-    fn expect_scaled(&self, part: usize, dot: Dot, c: Number) -> [Expectation; 2] {
+    fn expect_scaled(&self, part: usize, dot: Dot, c: Number, bias: f64) -> [Expectation; 2] {
         let (alpha, beta) = (self.alpha[part], self.beta[part]);
         let error = |roundings: f64, magnitude: f64| {
             let one = magnitude * self.precision.roundoff + self.precision.underflow;
@@ -77,23 +77,40 @@ impl Rule {
         let expect = |sum: f64, magnitude: f64, c: f64| {
             let (product, addend) = (alpha * sum, beta * c);
             let slack = error(self.sum_roundings * alpha.abs(), magnitude)
-                + error(self.epilogue_roundings, product.abs() + addend.abs());
-            Expectation { value: product + addend, slack }
+                + error(self.epilogue_roundings, product.abs() + bias.abs() + addend.abs());
+            Expectation::around(product + bias + addend, slack)
         };
         [expect(dot.sum[0], dot.magnitude[0], c[0]), expect(dot.sum[1], dot.magnitude[1], c[1])]
     }
 }
 
 impl Expectation {
+    #[inline(always)]
+    fn around(value: f64, slack: f64) -> Self {
+        Self { value, below: slack, above: slack }
+    }
+
+    #[inline(always)]
+    pub fn between(value: f64, [lowest, highest]: [f64; 2]) -> Self {
+        Self { value, below: (value - lowest).max(0.0), above: (highest - value).max(0.0) }
+    }
+
+    /// The lowest and the highest value. An infinity or a NaN can only be itself.
+    #[inline(always)]
+    pub fn ends(self) -> [f64; 2] {
+        let Self { value, below, above } = self;
+        if value.is_finite() { [value - below, value + above] } else { [value; 2] }
+    }
+
     /// `got` is right if some value within the slack rounds to it, which settles overflow too.
     #[inline(always)]
     pub fn compare(self, got: f64, format: Format) -> Comparison {
-        let (Self { value, slack }, nearest) = (self, format.saturate(self.value));
+        let (Self { value, below, above }, nearest) = (self, format.saturate(self.value));
         let (is_right, bound) = if value.is_finite() {
-            let (lowest, highest) = (value - slack, value + slack);
+            let [lowest, highest] = self.ends();
             let is_right = format.round(lowest) <= got && got <= format.round(highest);
-            let furthest = format.saturate(if got < value { lowest } else { highest });
-            (is_right, slack + format.ulp(furthest) / 2.0)
+            let (slack, furthest) = if got < value { (below, lowest) } else { (above, highest) };
+            (is_right, slack + format.ulp(format.saturate(furthest)) / 2.0)
         } else {
             (got == nearest || got.is_nan() && nearest.is_nan(), 0.0)
         };

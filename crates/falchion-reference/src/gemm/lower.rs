@@ -21,6 +21,12 @@ impl Gemm<'_> {
         [self.a.extent[0], self.b_transposed.extent[0]]
     }
 
+    /// That of D, where a gate makes one column of two.
+    pub(super) fn result_extent(&self) -> [usize; 2] {
+        let [m, n] = self.extent();
+        [m, if self.layer.is_gated { n / 2 } else { n }]
+    }
+
     pub(super) fn is_complex(&self) -> bool {
         let mut operands = [&self.a, &self.b_transposed].into_iter().chain(&self.c);
         operands.any(Operand::is_complex) || self.alpha.im != 0.0 || self.beta.im != 0.0
@@ -33,7 +39,7 @@ impl Gemm<'_> {
             let message = format!("A is {m}×{k}, so B needs {k} rows, but it is {b_rows}×{n}");
             return Err(Error::MismatchedShapes(message));
         }
-        self.c.as_ref().map_or(Ok(()), |c| c.require_extent("C", [m, n]))?;
+        self.c.as_ref().map_or(Ok(()), |c| c.require_extent("C", [m, n], "A·B"))?;
         let Some((kind, terms)) = self.packed else { return Ok(k) };
         let (bytes, name) = (terms.div_ceil(kind.per_byte()), kind.element_type());
         if bytes != k {
@@ -71,8 +77,11 @@ impl Gemm<'_> {
             Some(c) if self.beta != c64::ZERO => c.matrix(stream, c_stride)?,
             _ => Matrix { rows: 0, ..a },
         };
-        let is_all_whole =
-            c.format.is_integer() && alpha.re.fract() == 0.0 && self.beta.re.fract() == 0.0;
+        let (layer, vectors) = self.lower_layer(stream, Matrix { rows: 0, ..a })?;
+        let is_all_whole = !layer.is_present
+            && c.format.is_integer()
+            && alpha.re.fract() == 0.0
+            && self.beta.re.fract() == 0.0;
         let is_integer_sum = a.format.is_integer() && b_transposed.format.is_integer();
         let (sum_roundings, epilogue_roundings) = match is_integer_sum {
             _ if self.is_exact => (0.0, 0.0),
@@ -96,7 +105,7 @@ impl Gemm<'_> {
             is_complex: self.is_complex(),
             is_xor: matches!(self.packed, Some((Packed::B1Xor, _))),
         };
-        Ok(Problem { a, b_transposed, c, rule, batches: self.batches as u64 })
+        Ok(Problem { a, b_transposed, c, vectors, rule, layer, batches: self.batches as u64 })
     }
 
     /// A or Bᵀ, as the product reads it.
@@ -120,9 +129,11 @@ impl Gemm<'_> {
         Ok(matrix)
     }
 
-    /// Those of α·x, of β·c and of their sum: a term meets two, or four if they are complex.
+    /// Those of α·x, of β·c and of their sum: a term meets two, or four if they are complex, and one
+    /// for each vector of a layer.
     fn epilogue_roundings(&self) -> f64 {
-        let roundings = if self.is_complex() { 4.0 } else { 2.0 };
+        let roundings =
+            if self.is_complex() { 4.0 } else { 2.0 + self.layer.vector_count() as f64 };
         // The reference scales in `f64` too, and rounds its sum and the ends of the interval.
         if self.accumulator == Accumulator::F64 { 2.0 * roundings + 2.0 } else { roundings }
     }

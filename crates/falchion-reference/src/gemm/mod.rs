@@ -1,11 +1,13 @@
 //! The description of a product, and the ways to check a result against it.
 
+mod layer;
 mod lower;
 
 use bytemuck::Pod;
 use falchion_core::{Element, ElementType, Stored, c64};
 use falchion_runtime::{MatrixView, Stream};
 
+use self::layer::LayerOptions;
 use crate::error::Error;
 use crate::host::{HostMatrix, HostProblem};
 use crate::kernel;
@@ -37,6 +39,7 @@ pub struct Gemm<'a> {
     c: Option<Operand<'a>>,
     alpha: c64,
     beta: c64,
+    layer: LayerOptions<'a>,
     /// The kind and number of the terms, if A and B hold bytes of them.
     packed: Option<(Packed, usize)>,
     accumulator: Accumulator,
@@ -70,6 +73,7 @@ impl<'a> Gemm<'a> {
             c: None,
             alpha: c64::ONE,
             beta: c64::ZERO,
+            layer: LayerOptions::none(),
             packed: kind.map(|kind| (kind, a.columns().saturating_mul(kind.per_byte()))),
             accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
             tf32_ties: None,
@@ -191,7 +195,7 @@ impl<'a> Gemm<'a> {
         })
     }
 
-    /// Downloads the matrices and returns α·A·B + β·C in `f64`, row after row, unrounded and
+    /// Downloads the matrices and returns the result in `f64`, row after row, unrounded and
     /// unsaturated. If an operand or a scalar is complex, each real part is followed by its imaginary one.
     /// Batches follow one another.
     ///
@@ -204,7 +208,7 @@ impl<'a> Gemm<'a> {
     /// # Ok::<(), falchion_reference::Error>(())
     /// ```
     pub fn product(&self, stream: &Stream) -> Result<Vec<f64>, Error> {
-        let (problem, [m, n]) = (self.problem(stream, false)?, self.extent());
+        let (problem, [m, n]) = (self.problem(stream, false)?, self.result_extent());
         let parts = 1 + usize::from(self.is_complex());
         let rows = m.saturating_mul(self.batches);
         let mut product = bytemuck::try_zeroed_vec(rows.saturating_mul(n).saturating_mul(parts))
@@ -229,7 +233,11 @@ impl<'a> Gemm<'a> {
         let [.., stride] = self.batch_strides;
         let matrix = d.matrix(stream, stride)?;
         let problem = self.problem(stream, matrix.format.is_integer())?;
-        d.require_extent("D", self.extent())?;
+        d.require_extent(
+            "D",
+            self.result_extent(),
+            if self.layer.is_gated { "the gated A·B" } else { "A·B" },
+        )?;
         d.require_batches("D", self.batches, stride)?;
         let is_empty = d.extent.contains(&0) || self.batches == 0;
         let tally = if is_empty { Tally::default() } else { tally(problem, matrix)? };

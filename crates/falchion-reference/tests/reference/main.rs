@@ -6,6 +6,7 @@ mod complex;
 mod fills;
 mod floats;
 mod integers;
+mod layers;
 mod mixed;
 mod shapes;
 
