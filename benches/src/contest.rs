@@ -9,7 +9,7 @@ use falchion::layout::Matrix;
 use falchion::numbers::{Element, ElementType};
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
 use falchion_reference::fill::Pattern;
-use falchion_reference::{Accumulator, Ties};
+use falchion_reference::{Accumulator, Activation, Ties};
 
 use crate::cublas::Peer;
 use crate::graph::Graph;
@@ -24,9 +24,12 @@ const LEAST_CALLS: usize = 8;
 /// draw, and a short trial picks whichever ran while it was high.
 const TRIAL: Duration = Duration::from_secs(3);
 
-/// cuBLASLt's GELU uses the approximate tanh, and its SwiGLU starts from rounded values.
-const PEER_TOLERANCES: [(Epilogue, f64); 2] =
-    [(Epilogue::BiasGelu, 1.0 / 2048.0), (Epilogue::SwiGlu, 1.0 / 64.0)];
+/// cuBLASLt's GELU uses the approximate tanh, and its residual and SwiGLU start from a rounded A·B.
+const PEER_TOLERANCES: [(Epilogue, f64); 3] = [
+    (Epilogue::BiasGelu, 1.0 / 2048.0),
+    (Epilogue::Residual, 1.0 / 128.0),
+    (Epilogue::SwiGlu, 1.0 / 64.0),
+];
 
 /// A, B and D of one call.
 pub type Operands<'a, T, D> = (MatrixView<'a, T>, MatrixView<'a, T>, MatrixViewMut<'a, D>);
@@ -82,7 +85,7 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         mut gemm: impl FnMut(Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
     ) -> Result<()> {
         let mut gemm = |_: &mut Peer, operands: Operands<'_, T, D>, vectors: &_| gemm(operands, vectors);
-        self.verify(&mut gemm, "Falchion", 0.0)?;
+        self.verify(&mut gemm, "Falchion", None)?;
         let graph = self.capture(LEAST_CALLS, gemm)?;
         self.graphs.push(graph);
         Ok(())
@@ -134,7 +137,7 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         let best = best.unwrap_or_default();
         self.graphs = vec![self.graphs.swap_remove(best)];
         let tolerance = PEER_TOLERANCES.iter().find(|it| it.0 == self.row.epilogue);
-        self.verify(by(best), "cuBLASLt", tolerance.map_or(0.0, |it| it.1))
+        self.verify(by(best), "cuBLASLt", tolerance.map(|it| it.1))
     }
 
     /// A graph of at least this many `calls`, which goes through all sets equally often.
@@ -158,12 +161,12 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         &mut self,
         gemm: impl FnMut(&mut Peer, Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
         who: &str,
-        tolerance: f64,
+        tolerance: Option<f64>,
     ) -> Result<()> {
         let (graph, len) = (self.capture(1, gemm)?, self.sets[0].2.len());
         let is_residual = self.row.epilogue == Epilogue::Residual;
         let before = match is_residual {
-            true => Pattern::Gaussian { mean: 0.0, deviation: 64.0, scale: None }.matrix(1, len, 0)?,
+            true => Pattern::Gaussian { mean: 0.0, deviation: 8.0, scale: None }.matrix(1, len, 0)?,
             false => vec![D::default(); len],
         };
         for (_, _, d) in &mut self.sets {
@@ -176,10 +179,13 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             let (a, b, d) = operands(&self.row, set)?;
             let (m, n) = (a.rows(), self.row.columns());
             let mut reference = (self.vectors.expect(falchion_reference::Gemm::new(a, b)))
-                .activation_tolerance(tolerance)
                 .batches(self.row.batches, [by.a, by.b, by.c, by.d]);
+            if let Some(tolerance) = tolerance {
+                reference = reference.activation_tolerance(tolerance);
+            }
             if is_residual {
-                reference = reference.add(1.0, MatrixView::row_major(c.as_slice(), m, n, n)?);
+                let c = MatrixView::row_major(c.as_slice(), m, n, n)?;
+                reference = reference.add(1.0, c).activation(Activation::Identity);
             }
             let reference = match self.row.element {
                 ElementType::Tf32 => reference.round_to_tf32(Ties::ToEven),

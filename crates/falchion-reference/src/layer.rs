@@ -53,12 +53,14 @@ impl Layer {
         let [left, right] = x.ends();
         let (at_left, at_right) = (self.activation.at(left), self.activation.at(right));
         let value = self.activation.at(x.value);
+        let error = self.tolerance * left.abs().max(right.abs());
         let Some((turn, least)) = self.activation.minimum() else {
-            return Expectation::between(value, [at_left, at_right]);
+            let error = if self.tolerance > 0.0 { error } else { 0.0 };
+            return Expectation::between(value, [at_left - error, at_right + error]);
         };
         let lowest = if left < turn && turn < right { least } else { at_left.min(at_right) };
         // A subnormal result may count as zero.
-        let error = self.tolerance * left.abs().max(right.abs()) + f64::from(f32::MIN_POSITIVE);
+        let error = error + f64::from(f32::MIN_POSITIVE);
         Expectation::between(value, [lowest - error, at_left.max(at_right) + error])
     }
 

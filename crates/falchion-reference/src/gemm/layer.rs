@@ -20,7 +20,7 @@ pub(super) struct LayerOptions<'a> {
     /// In the order of [`Vectors`].
     vectors: [Option<Operand<'a>>; 3],
     activation: Activation,
-    tolerance: f64,
+    tolerance: Option<f64>,
     range: Option<[f32; 2]>,
     pub is_gated: bool,
 }
@@ -78,10 +78,10 @@ impl<'a> Gemm<'a> {
         self
     }
 
-    /// Lets GELU and SiLU be off by `relative_to_x`·|x|, instead of 4·10⁻⁷·|x|. Those that use the
-    /// hardware's approximate tanh need 2⁻¹¹.
+    /// Lets the activation be off by `relative_to_x`·|x|. The default is 4·10⁻⁷ for GELU and SiLU, and
+    /// otherwise 0. Those that use the hardware's approximate tanh need 2⁻¹¹.
     pub fn activation_tolerance(mut self, relative_to_x: f64) -> Self {
-        self.layer.tolerance = relative_to_x;
+        self.layer.tolerance = Some(relative_to_x);
         self
     }
 
@@ -102,7 +102,7 @@ impl<'a> Gemm<'a> {
         let is_exact = self.is_exact && activation.minimum().is_none();
         let layer = Layer {
             activation,
-            tolerance,
+            tolerance: tolerance.unwrap_or(activation.minimum().map_or(0.0, |_| DEFAULT_TOLERANCE)),
             gate_roundoff: if is_exact { 0.0 } else { self.accumulator.precision().roundoff },
             range: range.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]).map(f64::from),
             is_present: self.layer.is_present(),
@@ -130,7 +130,7 @@ impl<'a> Gemm<'a> {
             (!(layer.is_present() && is_complex), "a layer cannot be complex"),
             (!layer.is_gated || n % 2 == 0, "a gated layer needs an even number of columns in B"),
             (is_ordered, "a clamp needs two numbers, the lower one first"),
-            (layer.tolerance >= 0.0, "an activation's tolerance must be 0 or more"),
+            (layer.tolerance.is_none_or(|it| it >= 0.0), "an activation's tolerance must be 0 or more"),
         ];
         match rules.into_iter().find(|&(holds, _)| !holds) {
             Some((_, rule)) => Err(Error::InvalidLayer(rule)),
@@ -144,7 +144,7 @@ impl LayerOptions<'_> {
         Self {
             vectors: [None, None, None],
             activation: Activation::Identity,
-            tolerance: DEFAULT_TOLERANCE,
+            tolerance: None,
             range: None,
             is_gated: false,
         }
