@@ -7,7 +7,9 @@ use falchion_runtime::{Buffer, DeviceMatrix, Stream};
 
 use crate::{matrix, passing, stream, verdict};
 
-const ACTIVATIONS: [(Activation, fn(f32) -> f32); 5] = [
+type Function<T> = fn(T) -> T;
+
+const ACTIVATIONS: [(Activation, Function<f32>); 5] = [
     (Identity, |x| x),
     (Relu, functions::relu),
     (Gelu, functions::gelu),
@@ -120,7 +122,7 @@ fn activations_agree_with_the_c_library() {
     let near = (-4000..4000).map(|step| f64::from(step) / 333.0);
     let x: Vec<f64> = near.chain([0.0, 1e-30, -700.1, 800.0, -1e200, 1e200]).collect();
     let (a, one) = (matrix::<f64>(&stream, x.len(), 1, &x), matrix::<f64>(&stream, 1, 1, &[1.0]));
-    let functions: [(_, fn(f64) -> f64); 3] = [
+    let functions: [(_, Function<f64>); 3] = [
         (Gelu, |x| x * libm::erfc(-x / 2f64.sqrt()) / 2.0),
         (GeluTanh, |x| {
             let u = (2.0 / std::f64::consts::PI).sqrt() * (x + 0.044_715 * x.powi(3));
