@@ -13,6 +13,10 @@ use crate::cooperative::Cooperative;
 use crate::matrices::Starts;
 use crate::{Description, Error, Kind};
 
+/// Each block walks the groups' sizes from the first, so one block for each tile would take quadratic
+/// time. This many rounds of blocks still even out their work.
+const MOST_ROUNDS_OF_GROUPS: u32 = 8;
+
 impl<C, Loop, Op> Prepare for Cooperative<C, Loop, Op>
 where
     C: WarpConfig,
@@ -36,10 +40,11 @@ where
         let lds = lines.map(|lines| ld(lines) as u64);
         // SAFETY: the caller vouches for the job.
         let (outputs, partials) = (unsafe { job.outputs() }, job.partials());
-        Ok((
-            Self { inputs, lds, size, outputs, schedule, partials, config: PhantomData },
-            schedule.items(),
-        ))
+        let blocks = match job.problem.groups {
+            Some(_) => schedule.items().min(MOST_ROUNDS_OF_GROUPS * job.resident_clusters),
+            None => schedule.items(),
+        };
+        Ok((Self { inputs, lds, size, outputs, schedule, partials, config: PhantomData }, blocks))
     }
 
     fn combine_now(&mut self) {
