@@ -2,7 +2,7 @@
 
 use falchion::gemm::Kind;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, Tf32};
+use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, S8, Tf32};
 use falchion::numbers::{c32, c64};
 use falchion::{Arch, DeviceMatrix, Handle, Math, bf16, f16};
 use falchion_reference::fill;
@@ -175,7 +175,7 @@ proptest! {
         (types, check) in prop::sample::select(TRIPLES),
         arch in prop::sample::select(&[Arch::Sm75, Arch::Sm80, Arch::Sm90a][..]),
     ) {
-        let needs_ampere = matches!(types, [Tf32 | B1, ..] | [E4m3 | E5m2, _, Bf16]);
+        let needs_ampere = matches!(types, [Tf32 | B1, ..] | [E4m3 | E5m2 | S8, _, Bf16]);
         check(case, Runner::Choice(if needs_ampere { arch.max(Arch::Sm80) } else { arch }));
     }
 }

@@ -11,9 +11,10 @@ use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
 use crate::place::{Fit, Place, repeated};
 use crate::types::Sample;
+use crate::vectors::Layer;
 
 /// The bytes of whatever must not be read, or must be overwritten.
-const POISON: u8 = 0xff;
+pub const POISON: u8 = 0xff;
 /// The bytes around D.
 const CANARY: u8 = 0xa5;
 
@@ -28,6 +29,7 @@ pub struct Case {
     pub alpha: c64,
     pub beta: c64,
     pub is_in_place: bool,
+    pub layer: Option<Layer>,
     pub conjugate: [bool; 2],
     pub math: Math,
     pub batches: usize,
@@ -67,6 +69,7 @@ impl Case {
             alpha: real(1.0),
             beta: real(0.0),
             is_in_place: false,
+            layer: None,
             conjugate: [false; 2],
             math: Math::Standard,
             batches: 1,
@@ -96,8 +99,9 @@ impl Case {
             let batches = if self.is_shared.get(operand) == Some(&true) { 1 } else { self.batches };
             Place::new(extent, self.orders[operand], self.fits[operand], batches)
         };
-        let (at_a, at_b, at_d) = (place(0, [m, k]), place(1, [k, n]), place(3, [m, n]));
-        let at_c = if self.is_in_place { at_d } else { place(2, [m, n]) };
+        let result = [m, self.layer.map_or(n, |layer| layer.columns(n))];
+        let (at_a, at_b, at_d) = (place(0, [m, k]), place(1, [k, n]), place(3, result));
+        let at_c = if self.is_in_place { at_d } else { place(2, result) };
         let by = BatchStrides { a: at_a.stride, b: at_b.stride, c: at_c.stride, d: at_d.stride };
 
         let (reads_inputs, reads_c) = (alpha != c64::ZERO, beta != c64::ZERO);
@@ -108,6 +112,8 @@ impl Case {
         let mut d = at_d.upload::<D>(&stream, &before, CANARY);
         let (a, b, c) = (at_a.view(&in_a), at_b.view(&in_b), at_c.view(&in_c));
 
+        let vectors =
+            self.layer.map(|layer| layer.upload::<D>(&stream, [m, n], self.batches, self.is_exact));
         let mut arrays = Vec::new();
         let problem = if self.has_pointers {
             let count = self.batches;
@@ -124,13 +130,25 @@ impl Case {
             let problem = Problem::new(a, b, at_d.view_mut(&mut d)).batched(self.batches, by);
             if self.is_in_place { problem } else { problem.c(c) }
         };
+        let problem = vectors.iter().fold(problem, |problem, vectors| vectors.give_to(problem));
         let kernel = self.launch(problem, D::TYPE, runner, &stream);
 
-        let reference = Reference::new(a, b).wide_alpha(alpha).wide_add(beta, c);
-        let reference =
-            self.arithmetic(reference.batches(self.batches, [by.a, by.b, by.c, by.d]), kernel);
-        let verdict = reference.check(&stream, at_d.view(&d)).unwrap();
-        assert!(verdict.passed(), "{}, {self:?}: {verdict}", kernel.name);
+        // The reference's batches share their vectors, so those of a layer are checked one by one.
+        let together = if vectors.is_some() { 1 } else { self.batches };
+        for first in 0..if vectors.is_some() { self.batches } else { 1 } {
+            let [at_a, at_b, at_c, at_d] = [at_a, at_b, at_c, at_d].map(|at| at.batch(first));
+            let mut reference =
+                Reference::new(at_a.view(&in_a), at_b.view(&in_b)).wide_alpha(alpha);
+            if reads_c {
+                reference = reference.wide_add(beta, at_c.view(&in_c));
+            }
+            if let Some(vectors) = &vectors {
+                reference = vectors.describe(reference, first, 0..m);
+            }
+            let reference = reference.batches(together, [by.a, by.b, by.c, by.d]);
+            let verdict = self.arithmetic(reference, kernel).check(&stream, at_d.view(&d)).unwrap();
+            assert!(verdict.passed(), "{}, {self:?}, from batch {first}: {verdict}", kernel.name);
+        }
 
         let mut outside = d.to_vec(&stream).unwrap();
         at_d.offsets().for_each(|offset| outside[offset] = repeated(CANARY));

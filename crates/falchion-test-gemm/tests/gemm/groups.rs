@@ -1,11 +1,13 @@
 //! Groups of rows, each with its own B, whose sizes stay in device memory.
 
+use falchion::gemm::Problem;
 use falchion::numbers::{Element, e4m3};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Buffer, DeviceMatrix, Handle, Split, bf16, f16};
+use falchion::{Activation, Arch, Buffer, DeviceMatrix, Handle, Split, bf16, f16};
 use falchion_test_support::{device, device_with, is_gpu_run};
 
 use crate::types::Sample;
+use crate::vectors::Layer;
 
 /// D = 2·A·B + D over `m` rows, where each group's B is n×k if `is_linear`, and otherwise k×n.
 fn check<T: Sample, D: Sample + Element>(
@@ -102,4 +104,51 @@ fn groups_take_no_split_and_need_all_their_weights() {
     };
     assert_eq!(refusal(16, Split::None), "B needs 128 bytes, but has 64");
     assert_eq!(refusal(0, Split::Stream), "a grouped product cannot be split along K");
+}
+
+#[test]
+fn groups_of_a_layer_share_their_vectors_or_have_their_own() {
+    for arch in [Arch::Sm75, Arch::Sm80, Arch::Sm90a] {
+        for (is_gated, is_batched) in [(false, false), (false, true), (true, true)] {
+            let is_batched = [false, is_batched, is_batched];
+            check_layer(arch, Layer { is_gated, is_batched, ..Layer::new(Activation::Silu) });
+        }
+    }
+}
+
+fn check_layer(arch: Arch, layer: Layer) {
+    let (sizes, [m, n, k]) = ([7, 0, 130, 1, 33], [180, 44, 24]);
+    let device = device_with(EmulatorOptions::default().multiprocessors(4));
+    let (handle, stream) =
+        (Handle::new(&device).unwrap().up_to(arch), device.new_stream().unwrap());
+    let matrix = |rows, columns, seed| {
+        let values = f16::values(rows * columns, true, seed);
+        DeviceMatrix::from_slice(&stream, rows, columns, &values).unwrap()
+    };
+    let (a, b, columns) = (matrix(m, k, 1), matrix(sizes.len() * n, k, 2), layer.columns(n));
+    let (before, mut d) = (matrix(m, columns, 3), matrix(m, columns, 3));
+    let vectors = layer.upload::<f16>(&stream, [m, n], sizes.len(), true);
+    let on_device = Buffer::from_slice(&stream, &sizes).unwrap();
+    let expert = |index: usize| b.view().window(index * n..(index + 1) * n, 0..k).unwrap().t();
+
+    let problem = Problem::new(a.view(), expert(0), d.view_mut()).alpha(0.0625);
+    let problem = vectors.give_to(problem.grouped(on_device.as_slice(), n * b.view().row_stride()));
+    let (kernel, _) = handle.choose(&problem).unwrap();
+    kernel.run(problem, &stream).unwrap();
+
+    let mut rows = 0..0;
+    for (index, size) in sizes.into_iter().enumerate() {
+        rows = rows.end..rows.end + size as usize;
+        let reference = falchion_reference::Gemm::new(
+            a.view().window(rows.clone(), 0..k).unwrap(),
+            expert(index),
+        );
+        let reference = vectors.describe(reference.alpha(0.0625).exact(), index, rows.clone());
+        let verdict =
+            reference.check(&stream, d.view().window(rows.clone(), 0..columns).unwrap()).unwrap();
+        assert!(verdict.passed(), "{kernel:?}, {layer:?}, group {index}: {verdict}");
+    }
+    let rest =
+        |matrix: &DeviceMatrix<f16>| matrix.to_vec(&stream).unwrap().split_off(rows.end * columns);
+    assert!(rest(&d) == rest(&before), "{kernel:?}: rows after the groups have changed");
 }

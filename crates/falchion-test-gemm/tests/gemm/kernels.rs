@@ -1,21 +1,22 @@
 //! Every kernel, over sizes around the edges of its own tile.
 
-use falchion::gemm::{Description, GemmKernel, Kind};
+use falchion::gemm::{Description, GemmKernel, Kind, OutputKind};
 use falchion::kernels::catalogue;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::c64;
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Device, Math, Split};
+use falchion::{Activation, Arch, Device, Math, Split};
 use falchion_test_gemm::{DOTS, PAIRS, PARTITIONED, PIECES, SINGLE, TALL, TRIPLE};
 
 use crate::case::{Case, Runner, real};
 use crate::place::Fit::{Misaligned, Packed, Padded};
 use crate::types::check_for;
+use crate::vectors::Layer;
 
 const OTHERS: [&GemmKernel; 7] = [&SINGLE, &TRIPLE, &TALL, &PIECES, &PARTITIONED, &DOTS, &PAIRS];
 
 /// A case in the kernel's own orders and arithmetic.
-fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
+pub fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
     let [a, b] = kernel.layouts.unwrap_or([RowMajor, ColumnMajor]);
     let [m, n] = match kernel.kind {
         Kind::MatrixVector => [m, 1],
@@ -26,12 +27,15 @@ fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
         orders: [a, b, RowMajor, RowMajor],
         math: kernel.math,
         split: Some(Split::None),
+        layer: kernel
+            .is_paired
+            .then_some(Layer { is_gated: true, ..Layer::bare(Activation::Relu) }),
         ..Case::new(m, n, k)
     }
 }
 
 /// The tile, with K in stored units.
-fn tile(kernel: &Description) -> [usize; 3] {
+pub fn tile(kernel: &Description) -> [usize; 3] {
     let per_unit = 8u32.div_ceil(kernel.inputs[0].bits());
     [kernel.tile.m, kernel.tile.n, kernel.tile.k / per_unit].map(|side| side as usize)
 }
@@ -90,9 +94,10 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
         .map(|(seed, case)| Case { seed, ..case })
 }
 
+/// Gated kernels take no plain product, and have their cases with the layers.
 fn check(kernels: impl Iterator<Item = &'static GemmKernel>) {
     let mut count = 0;
-    for kernel in kernels {
+    for kernel in kernels.filter(|kernel| !kernel.description().is_paired) {
         let check = check_for(kernel.description());
         cases(kernel.description()).for_each(|case| _ = check(case, Runner::Kernel(kernel)));
         count += 1;
@@ -164,6 +169,8 @@ fn names_say_what_the_kernels_are() {
         let suffix = match math {
             Math::F16Sums => "_f16sums",
             Math::Xor => "_xor",
+            _ if kernel.description().is_paired => "_gated",
+            _ if kernel.description().output_kind == OutputKind::Layer => "_layer",
             _ if kernel.description().cluster.column > 1 => "_wide",
             _ => "",
         };

@@ -4,12 +4,16 @@ mod batches;
 mod call;
 mod case;
 mod choice;
+mod counts;
 #[cfg(any(feature = "cust", feature = "cudarc-0-19"))]
 mod foreign;
 mod groups;
 mod kernels;
+mod layer_refusals;
+mod layers;
 mod place;
 mod precision;
 mod refusals;
 mod split;
 mod types;
+mod vectors;

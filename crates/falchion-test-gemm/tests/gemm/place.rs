@@ -3,6 +3,7 @@
 use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::Stored;
+use falchion::runtime::Slice;
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
 
 /// Elements before and after each matrix.
@@ -63,6 +64,17 @@ impl Place {
         let batch =
             move |batch| (0..self.extent[0]).flat_map(row).map(move |at| at + batch * self.stride);
         (0..self.batches).flat_map(batch)
+    }
+
+    /// The one batch of this index.
+    pub fn batch(self, index: usize) -> Self {
+        Self { start: self.start + index * self.stride, batches: 1, stride: 0, ..self }
+    }
+
+    /// A row of a row-major matrix.
+    pub fn row<T: Stored>(self, buffer: &Buffer<T>, index: usize) -> Slice<'_, T> {
+        let start = self.start + index * self.ld;
+        buffer.as_slice().range(start..start + self.extent[1]).unwrap()
     }
 
     pub fn len(self) -> usize {

@@ -67,7 +67,7 @@ triples! {
     e4m3, e4m3 => f16, bf16, f32;
     e5m2, e5m2 => f16, bf16, f32;
     e4m3, e5m2 => f32;
-    i8, i8 => i32, i8;
+    i8, i8 => i32, i8, bf16;
     u8, u8 => i32, u8;
     i8, u8 => i32;
     u8, i8 => i32;

@@ -4,10 +4,11 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use falchion::gemm::Operand;
-use falchion::{Handle, Split};
+use falchion::layout::Matrix::RowMajor;
+use falchion::{Activation, Buffer, Handle, Split, bf16};
 use falchion_test_support::is_gpu_run;
 
-use crate::matrices::{Layer, handle_and_stream};
+use crate::matrices::{Layer, Packed, handle_and_stream};
 
 /// The emulator takes its device memory from the host's allocator, with this alignment.
 const DEVICE_ALIGNMENT: usize = 256;
@@ -70,6 +71,29 @@ fn a_run_allocates_nothing() {
                 assert_eq!(counts.emulated_device, 0);
                 layer.assert_is_right(&stream);
             }
+        }
+    }
+}
+
+#[test]
+fn nor_does_that_of_a_layer() {
+    let (handle, stream) = handle_and_stream();
+    let builder = handle.plan::<bf16, bf16, bf16>(70, 16, 515).split(Split::Serial(2));
+    let (bias, scales) = (Buffer::zeros(&stream, 16).unwrap(), Buffer::zeros(&stream, 70).unwrap());
+    let Layer { a, b, .. } = Layer::new(&stream, [70, 16, 515]);
+    for (builder, columns) in
+        [(builder.layer(Activation::Gelu), 16), (builder.gated(Activation::Silu), 8)]
+    {
+        for is_warm in [false, true] {
+            let (plan, mut d) =
+                (builder.build().unwrap(), Packed::new(&stream, [70, columns], RowMajor, 0));
+            let (_, counts) = counted(|| {
+                let gemm = plan.gemm(a.view(), b.view(), d.view_mut());
+                gemm.bias(&bias).row_scales(&scales).run(&stream).unwrap()
+            });
+            assert!(counts.host == 0 || !is_warm || !is_gpu_run(), "{counts:?}");
+            assert_eq!(counts.emulated_device, 0);
+            assert!(d.to_vec(&stream).iter().all(|&element| element == bf16::ZERO));
         }
     }
 }

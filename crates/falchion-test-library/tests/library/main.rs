@@ -3,6 +3,7 @@
 mod allocation;
 #[cfg(feature = "cudarc-0-19")]
 mod graph;
+mod layers;
 mod manifest;
 mod matrices;
 mod operations;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use falchion::gemm::OutputKind;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::library::{GemmKind, Manifest, Query, SplitKMode};
 use falchion::numbers::ElementType::{Bf16, F32};
@@ -9,13 +10,15 @@ use falchion::runtime::EmulatorOptions;
 use falchion::{Device, Math, kernels};
 
 #[test]
-fn every_kernel_is_described_under_names_of_its_own() {
+fn every_plain_kernel_is_described_under_names_of_its_own() {
     let manifest = Manifest::from_catalogue();
     let names: HashSet<_> = manifest.iter().map(|it| &it.description().name).collect();
     assert_eq!(names.len(), manifest.len());
     let batched = manifest.iter().filter(|it| it.description().kind == GemmKind::Batched);
     let described: HashSet<_> = batched.map(|it| it.description().kernel.name).collect();
-    assert_eq!(described, kernels::catalogue().map(|kernel| kernel.description().name).collect());
+    let catalogue = kernels::catalogue().map(|kernel| kernel.description());
+    let plain = catalogue.filter(|kernel| kernel.output_kind != OutputKind::Layer);
+    assert_eq!(described, plain.map(|kernel| kernel.name).collect());
 
     let hopper = manifest.find("sm90_bf16_f32_nt_128x256").unwrap().description();
     assert_eq!((hopper.layouts, hopper.alignments), ([ColumnMajor, RowMajor], [16, 16, 4]));

@@ -1,0 +1,166 @@
+//! The part of the harness that makes a case a layer.
+
+use std::ops::Range;
+
+use falchion::fusion::Vector;
+use falchion::gemm::Problem;
+use falchion::layout::Matrix::{ColumnMajor, RowMajor};
+use falchion::numbers::Element;
+use falchion::runtime::Slice;
+use falchion::{Activation, Buffer, Stream};
+use falchion_reference::{self as reference, Gemm as Reference};
+
+use crate::case::POISON;
+use crate::place::{Fit, Place};
+use crate::types::Sample;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scales {
+    None,
+    Single,
+    Each,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layer {
+    /// For the rows and for the columns.
+    pub scales: [Scales; 2],
+    pub has_bias: bool,
+    pub activation: Activation,
+    pub is_gated: bool,
+    pub range: Option<[f32; 2]>,
+    pub fit: Fit,
+    /// Whether each batch has its own row scales, column scales and bias.
+    pub is_batched: [bool; 3],
+}
+
+/// A layer with its vectors on the device, where poison surrounds them.
+pub struct Vectors<D> {
+    layer: Layer,
+    scales: [Option<Rows<f32>>; 2],
+    bias: Option<Rows<D>>,
+}
+
+/// One vector, or one for each batch.
+struct Rows<T> {
+    buffer: Buffer<T>,
+    place: Place,
+    /// The copy that the kernel reads if each batch has its own. Packed ones are column-major.
+    batched: Option<(Buffer<T>, Place)>,
+}
+
+impl Layer {
+    /// With every vector.
+    pub const fn new(activation: Activation) -> Self {
+        Self {
+            scales: [Scales::Each; 2],
+            has_bias: true,
+            activation,
+            is_gated: false,
+            range: None,
+            fit: Fit::Padded,
+            is_batched: [false; 3],
+        }
+    }
+
+    /// With none.
+    pub const fn bare(activation: Activation) -> Self {
+        Self { scales: [Scales::None; 2], has_bias: false, ..Self::new(activation) }
+    }
+
+    /// The columns of D, if B has `n`.
+    pub fn columns(self, n: usize) -> usize {
+        if self.is_gated { n / 2 } else { n }
+    }
+
+    pub fn upload<D: Sample>(
+        self,
+        stream: &Stream,
+        [m, n]: [usize; 2],
+        batches: usize,
+        is_exact: bool,
+    ) -> Vectors<D> {
+        let scales = [(0, m), (1, n)].map(|(index, length)| match self.scales[index] {
+            Scales::None => None,
+            Scales::Single => Some(self.rows(stream, index, [batches, 1], is_exact)),
+            Scales::Each => Some(self.rows(stream, index, [batches, length], is_exact)),
+        });
+        let bias = self.has_bias.then(|| self.rows(stream, 2, [batches, n], is_exact));
+        Vectors { layer: self, scales, bias }
+    }
+
+    fn rows<T: Sample>(
+        self,
+        stream: &Stream,
+        index: usize,
+        [batches, length]: [usize; 2],
+        is_exact: bool,
+    ) -> Rows<T> {
+        let is_batched = self.is_batched[index];
+        let place =
+            Place::new([if is_batched { batches } else { 1 }, length], RowMajor, self.fit, 1);
+        // A scale of 0 would hide the product, and a bias of 0 would hide itself.
+        let mut values = T::values(2 * place.len() + 16, is_exact, 1000 + index as u64);
+        values.retain(|value| bytemuck::bytes_of(value).iter().any(|byte| byte & 0x7f != 0));
+        let batched = is_batched.then(|| {
+            let order = if self.fit == Fit::Packed { ColumnMajor } else { RowMajor };
+            let place = Place::new([batches, length], order, self.fit, 1);
+            (place.upload(stream, &values, POISON), place)
+        });
+        Rows { buffer: place.upload(stream, &values, POISON), place, batched }
+    }
+}
+
+impl<D: Sample + Element> Vectors<D> {
+    pub fn give_to<'a>(&'a self, mut problem: Problem<'a>) -> Problem<'a> {
+        let Layer { activation, is_gated, range, .. } = self.layer;
+        let [rows, columns] =
+            self.scales.each_ref().map(|scales| scales.as_ref().map(Rows::vector));
+        problem = rows.into_iter().fold(problem, Problem::row_scales);
+        problem = columns.into_iter().fold(problem, Problem::column_scales);
+        problem = self.bias.iter().map(Rows::vector).fold(problem, Problem::bias);
+        problem =
+            range.into_iter().fold(problem, |problem, [least, most]| problem.clamp(least, most));
+        if is_gated { problem.gated(activation) } else { problem.activation(activation) }
+    }
+
+    /// Makes `reference` the layer of one `batch`, or of the group that has these `rows`.
+    pub fn describe<'a>(
+        &'a self,
+        mut reference: Reference<'a>,
+        batch: usize,
+        rows: Range<usize>,
+    ) -> Reference<'a> {
+        let Layer { activation, is_gated, range, scales, .. } = self.layer;
+        let [all_rows, columns] =
+            self.scales.each_ref().map(|scales| Some(scales.as_ref()?.of(batch)));
+        let rows = if scales[0] == Scales::Single { 0..1 } else { rows };
+        let row_scales = all_rows.map(|scales| scales.range(rows).unwrap());
+        reference = row_scales.into_iter().fold(reference, Reference::row_scales);
+        reference = columns.into_iter().fold(reference, Reference::column_scales);
+        reference = self.bias.iter().map(|bias| bias.of(batch)).fold(reference, Reference::bias);
+        reference = range.into_iter().fold(reference, |it, [least, most]| it.clamp(least, most));
+        let activation = match activation {
+            Activation::Identity => reference::Activation::Identity,
+            Activation::Relu => reference::Activation::Relu,
+            Activation::Gelu => reference::Activation::Gelu,
+            Activation::GeluTanh => reference::Activation::GeluTanh,
+            Activation::Silu => reference::Activation::Silu,
+            other => panic!("the reference lacks {other:?}"),
+        };
+        if is_gated { reference.gated(activation) } else { reference.activation(activation) }
+    }
+}
+
+impl<T: Sample> Rows<T> {
+    fn vector(&self) -> Vector<'_, T> {
+        match &self.batched {
+            Some((buffer, place)) => Vector::batched(place.view(buffer)),
+            None => self.of(0).into(),
+        }
+    }
+
+    fn of(&self, batch: usize) -> Slice<'_, T> {
+        self.place.row(&self.buffer, if self.batched.is_some() { batch } else { 0 })
+    }
+}
