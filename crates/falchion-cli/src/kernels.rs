@@ -4,7 +4,7 @@ use std::io::Write;
 use std::iter;
 
 use anyhow::{Result, ensure};
-use falchion::gemm::{Description, Kind};
+use falchion::gemm::{Description, Kind, OutputKind};
 use falchion::layout::Matrix;
 use falchion::{Arch, Math};
 use falchion_core::ElementType;
@@ -32,11 +32,12 @@ pub struct Arguments {
 /// A heading, and the way to make a cell under it. No cell has a space.
 type Column = (&'static str, fn(&Description) -> String);
 
-const COLUMNS: [Column; 11] = [
+const COLUMNS: [Column; 12] = [
     ("name", |kernel| kernel.name.to_owned()),
     ("arch", |kernel| kernel.resources.arch.to_string()),
     ("inputs", |kernel| format!("{},{}", kernel.inputs[0], kernel.inputs[1])),
     ("output", |kernel| kernel.output.to_string()),
+    ("epilogue", |kernel| epilogue(kernel).to_owned()),
     ("sum", |kernel| kernel.sum.to_string()),
     ("math", |kernel| math(kernel.math)),
     ("layouts", layouts),
@@ -78,6 +79,14 @@ fn pattern(text: &str) -> Result<Pattern, PatternError> {
         "" => Pattern::new("*"),
         glob if glob.contains(['*', '?', '[']) => Pattern::new(glob),
         part => Pattern::new(&format!("*{part}*")),
+    }
+}
+
+fn epilogue(kernel: &Description) -> &'static str {
+    match kernel.output_kind {
+        OutputKind::Layer if kernel.is_paired => "gated",
+        OutputKind::Layer => "layer",
+        _ => "plain",
     }
 }
 

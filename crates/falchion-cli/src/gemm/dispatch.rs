@@ -1,12 +1,13 @@
 //! From types as values to the code for them.
 
 use anyhow::{Context, Result, anyhow};
-use falchion::Error;
 use falchion::gemm::Description;
+use falchion::{Arch, Error};
 use falchion_core::{Element, ElementType, bf16, c32, c64, e4m3, e5m2, f16};
 
 use super::device::Session;
 use super::multiply::{Product, multiply, rehearse};
+use super::number::{is_complex, is_integer};
 use super::problem::Problem;
 use super::types::{OUTPUTS, Types};
 
@@ -35,7 +36,7 @@ const INSTANCES: &[([ElementType; 3], Rehearse, Multiply)] = &instances! {
     e5m2, e5m2 => f16, bf16, f32;
     e4m3, e5m2 => f16, bf16, f32;
     e5m2, e4m3 => f16, bf16, f32;
-    i8, i8 => i8, i32;
+    i8, i8 => i8, i32, bf16;
     u8, u8 => u8, i32;
     i8, u8 => i32;
     u8, i8 => i32;
@@ -62,19 +63,28 @@ pub fn select(session: &Session, problem: &Problem) -> Result<Multiply> {
     };
     giving(types.output).ok_or_else(|| {
         let others = OUTPUTS.iter().filter(|&&output| giving(output).is_some());
-        match Vec::from_iter(others.map(|output| output.name())).join(", ") {
-            others if others.is_empty() => {
-                let newest = session
-                    .handle
-                    .kernels()
-                    .map(|kernel| kernel.description().resources.arch)
-                    .max();
-                let place = newest.map_or(String::new(), |arch| format!(" up to {arch}"));
-                anyhow!("there is no kernel for {types}{place}")
-            }
-            others => anyhow!("there is no kernel for {types}; --out-type may be: {others}"),
-        }
+        refusal(session, problem, &Vec::from_iter(others.map(|output| output.name())).join(", "))
     })
+}
+
+/// Says that there is no kernel, and what would work. `others` are the results that the inputs can give.
+fn refusal(session: &Session, problem: &Problem, others: &str) -> anyhow::Error {
+    let (types @ Types { inputs: [input, _], .. }, is_layer) = (problem.types, problem.is_layer());
+    let layer = if is_layer { " with a bias or an activation" } else { "" };
+    let newest = session.handle.kernels().map(|kernel| kernel.description().resources.arch).max();
+    let is_place_at_fault = if is_layer { newest < Some(Arch::Sm90a) } else { others.is_empty() };
+    let place =
+        newest.filter(|_| is_place_at_fault).map_or(String::new(), |arch| format!(" up to {arch}"));
+    let cure = match others {
+        _ if is_layer && is_complex(input) => {
+            "; they take real numbers only, as with --type f32".to_owned()
+        }
+        "" if is_layer => "; add --type f32".to_owned(),
+        "" => String::new(),
+        _ if is_layer && is_integer(input) => format!("; add --type f32, or --out-type {others}"),
+        _ => format!("; --out-type may be: {others}"),
+    };
+    anyhow!("there is no kernel for {types}{layer}{place}{cure}")
 }
 
 /// The code that writes `output`, if there is any, once it has passed its rehearsal.

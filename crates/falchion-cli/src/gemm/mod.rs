@@ -4,6 +4,7 @@ mod checkpoint;
 mod device;
 mod dispatch;
 mod factor;
+mod layer;
 mod multiply;
 mod npy;
 mod number;
@@ -26,10 +27,11 @@ use falchion_core::ElementType;
 
 use self::device::DeviceChoice;
 use self::factor::Factor;
+use self::layer::Activation;
 use self::problem::{Problem, SplitMode};
 use crate::names;
 
-/// Multiply matrices from files: D = alpha·A·B + beta·C
+/// Multiply matrices from files: D = activation(alpha·A·B + bias + beta·C)
 #[derive(clap::Args)]
 #[command(after_help = "An operand is a .npy file, or FILE.safetensors:TENSOR. One with three \
     axes is a batch of matrices, and a single matrix serves every batch.\n\n\
@@ -56,6 +58,14 @@ pub struct Arguments {
     /// The factor of C [default: 1 with --c]
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     beta: Option<Factor>,
+
+    /// A vector of n elements to add to each row, which is converted to the result's type
+    #[arg(long)]
+    bias: Option<PathBuf>,
+
+    /// A function to apply to each element, last of all
+    #[arg(long, value_name = "NAME")]
+    activation: Option<Activation>,
 
     /// Swap the last two axes of A
     #[arg(long)]
@@ -114,7 +124,7 @@ fn slices(text: &str) -> Result<NonZeroU32> {
 /// Checks all that the options and the files' headers allow, and only then reads the matrices.
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let problem = Problem::new(arguments)?;
-    result_file::check_destination(&arguments.out, problem.operands())?;
+    result_file::check_destination(&arguments.out, &problem)?;
 
     let (mut session, description) = device::open(arguments.device)?;
     if let Some(arch) = arguments.arch {

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 use falchion::gemm::{self, Description, Kind};
-use falchion::{BatchStrides, DeviceMatrix, Error, Launched, Math, Stream};
+use falchion::{Activation, BatchStrides, DeviceMatrix, Error, Launched, Math, Stream};
 use falchion_core::{ElementType, c64};
 use falchion_reference::{Accumulator, Ties, Verdict};
 
 use super::device::Session;
 use super::factor::is_scaled_in_f64;
+use super::layer;
 use super::number::{Number, is_fp8};
 use super::operand::Operand;
 use super::problem::Problem;
@@ -20,7 +21,7 @@ const LONGEST_STAND_IN: usize = 257;
 pub struct Product {
     pub launched: Launched,
     pub verdict: Option<Verdict>,
-    /// The largest magnitudes in A, B and C. NaN counts as infinite.
+    /// The largest magnitudes in A, in B, and in C and the bias. NaN counts as infinite.
     pub largest: [f64; 3],
     /// The elements of D, in C order.
     pub values: Box<dyn Iterator<Item = c64>>,
@@ -38,6 +39,9 @@ pub fn rehearse<A: Number, B: Number, D: Number>(
         gemm::Problem::new(a.view(), b.view(), d.view_mut()).math(problem.types.math);
     if let Some(split) = problem.split {
         stand_in = stand_in.split(split);
+    }
+    if problem.is_layer() {
+        stand_in = stand_in.activation(Activation::Identity);
     }
     let device = handle.device();
     match problem.kernel {
@@ -59,6 +63,10 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     let (b, largest_of_b) = upload::<B>(stream, &problem.b, batches)?;
     let (c, largest_of_c) =
         problem.addend().map(|c| upload::<D>(stream, c, batches)).transpose()?.unzip();
+    let bias = problem.bias.as_ref().filter(|_| batches > 0);
+    let (bias, largest_of_bias) =
+        bias.map(|bias| bias.upload_vector::<D>(stream, shape.extent[1])).transpose()?.unzip();
+    let largest_addend = largest_of_c.into_iter().chain(largest_of_bias).fold(0.0, f64::max);
     let c_stride = c.as_ref().map_or(0, Stack::stride);
     let strides = BatchStrides { a: a.stride(), b: b.stride(), c: c_stride, d: d.stride() };
     let (a, b) = (a.first()?, b.first()?);
@@ -71,6 +79,14 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     if let Some(c) = c.as_ref().map(Stack::first).transpose()? {
         gemm = gemm.beta(beta).c(c);
         reference = reference.wide_add(beta, c);
+    }
+    if let Some(bias) = &bias {
+        gemm = gemm.bias(bias);
+        reference = reference.bias(bias.as_slice());
+    }
+    if let Some((computed, checked)) = problem.activation.map(layer::Activation::names) {
+        gemm = gemm.activation(computed);
+        reference = reference.activation(checked);
     }
     if let Some(split) = problem.split {
         gemm = gemm.split(split);
@@ -87,7 +103,7 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     Ok(Product {
         launched,
         verdict: problem.verify.then(|| reference.check(stream, first)).transpose()?,
-        largest: [largest_of_a, largest_of_b, largest_of_c.unwrap_or(0.0)],
+        largest: [largest_of_a, largest_of_b, largest_addend],
         values: Box::new(d.download(stream)?.into_iter().take(shape.elements()).map(D::value)),
     })
 }

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use falchion::Stream;
+use falchion::{Buffer, Stream};
 use falchion_core::ElementType;
 
 use super::number::{Number, check_conversion, is_complex};
@@ -21,8 +21,9 @@ const CHUNK: usize = 1 << 16;
 /// It prints as its role and the user's words for it: `A (x.npy)`.
 pub struct Operand {
     pub array: StoredArray,
-    /// The file, if it is a safetensors file.
-    pub checkpoint: Option<PathBuf>,
+    pub path: PathBuf,
+    /// Whether that is a safetensors file.
+    pub is_checkpoint: bool,
     /// Whether the last two axes of the array are to be swapped.
     is_transposed: bool,
     label: String,
@@ -45,15 +46,15 @@ impl Operand {
         (&file).take(16).read_to_end(&mut start)?;
         ensure!(!start.is_empty(), "the file is empty");
 
-        let (array, checkpoint) = if start.starts_with(npy::MAGIC) {
+        let (array, is_checkpoint) = if start.starts_with(npy::MAGIC) {
             ensure!(tensor.is_none(), "a .npy file holds one array, which takes no name");
-            (npy::read_header(&file)?, None)
+            (npy::read_header(&file)?, false)
         } else if checkpoint::is_plausible(&start) || checkpoint::has_extension(path) {
-            (checkpoint::read_header(&file, tensor)?, Some(path.to_owned()))
+            (checkpoint::read_header(&file, tensor)?, true)
         } else {
             bail!("it is neither a .npy nor a safetensors file");
         };
-        Ok(Self { array, checkpoint, is_transposed, label, file })
+        Ok(Self { array, path: path.to_owned(), is_checkpoint, is_transposed, label, file })
     }
 
     /// Its shape in the product, if it is a matrix or a batch of them.
@@ -87,6 +88,19 @@ impl Operand {
         let stack = Stack::upload(stream, shape, by_columns, &elements)
             .with_context(|| format!("cannot upload {self}"))?;
         Ok((stack, largest))
+    }
+
+    /// As [`upload`](Self::upload), for a vector or a row that is known to have `length` elements.
+    pub fn upload_vector<T: Number>(
+        &self,
+        stream: &Stream,
+        length: usize,
+    ) -> Result<(Buffer<T>, f64)> {
+        let row = Shape { batches: None, extent: [1, length] };
+        let (elements, largest) = self.read(row).with_context(|| format!("cannot read {self}"))?;
+        let buffer = Buffer::from_slice(stream, &elements)
+            .with_context(|| format!("cannot upload {self}"))?;
+        Ok((buffer, largest))
     }
 
     /// The elements, matrix after matrix and each in the file's order, and their largest magnitude.

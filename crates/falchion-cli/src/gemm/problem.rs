@@ -8,6 +8,7 @@ use falchion_core::c64;
 
 use super::Arguments;
 use super::factor::Factor;
+use super::layer::{self, Activation};
 use super::operand::Operand;
 use super::shape::Shape;
 use super::types::{INPUTS, Types};
@@ -34,6 +35,8 @@ pub struct Problem {
     pub a: Operand,
     pub b: Operand,
     c: Option<Operand>,
+    pub bias: Option<Operand>,
+    pub activation: Option<Activation>,
     /// That of the result.
     pub shape: Shape,
     /// The terms in each sum.
@@ -62,6 +65,8 @@ impl Problem {
         let b = Operand::open("B", &arguments.b, arguments.transpose_b)?;
         let c = arguments.c.as_deref().map(|c| Operand::open("C", c, false)).transpose()?;
         let (shape, [_, k]) = (Shape::of_result(&a, &b, c.as_ref())?, a.shape()?.extent);
+        let bias =
+            arguments.bias.as_deref().map(|bias| layer::open_bias(bias, shape)).transpose()?;
 
         let stored = [&a, &b].map(|operand| operand.array.stored_type);
         let types = Types::new(arguments, kernel.map(GemmKernel::description), stored)?;
@@ -69,6 +74,8 @@ impl Problem {
             a,
             b,
             c,
+            bias,
+            activation: arguments.activation,
             shape,
             k,
             alpha: arguments.alpha.for_result(types.output, "--alpha")?,
@@ -90,8 +97,13 @@ impl Problem {
         self.c.as_ref().filter(|_| self.beta != c64::ZERO)
     }
 
+    /// Whether it needs a kernel for layers.
+    pub fn is_layer(&self) -> bool {
+        self.bias.is_some() || self.activation.is_some()
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        [&self.a, &self.b].into_iter().chain(&self.c)
+        [&self.a, &self.b].into_iter().chain(&self.c).chain(&self.bias)
     }
 }
 
@@ -102,8 +114,9 @@ fn named(name: &str, arguments: &Arguments) -> Result<&'static GemmKernel> {
             false => format!("there is no kernel named {name:?}; `falchion kernels` lists them"),
         }
     })?;
-    let Description { inputs: [input, _], resources, .. } = kernel.description();
+    let Description { inputs: [input, _], is_paired, resources, .. } = kernel.description();
     ensure!(INPUTS.contains(input), "{name} takes packed {input}, which only the library offers");
+    ensure!(!is_paired, "{name} is for gated products, which only the library offers");
     if let Some(newest) = arguments.arch {
         let needed = resources.arch;
         ensure!(needed <= newest, "{name} is for {needed}, which is newer than --arch {newest}");

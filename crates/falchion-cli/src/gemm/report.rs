@@ -41,7 +41,7 @@ pub fn warn_of_overflow(problem: &Problem, largest: [f64; 3], extremes: usize) {
         ElementType::S8 | ElementType::U8 => "; --out-type s32 has a wider range",
         _ => "",
     };
-    if is_integer(output) && k as f64 * largest[0] * largest[1] > i32::MAX.into() {
+    if is_integer(problem.types.inputs[0]) && k as f64 * largest[0] * largest[1] > i32::MAX.into() {
         warn(&format!("sums of {k} such terms can overflow s32; --type f64 keeps them exact"));
     }
     if extremes > 0 && is_integer(output) {

@@ -12,21 +12,21 @@ use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use super::checkpoint;
 use super::number::Number;
 use super::operand::Operand;
+use super::problem::Problem;
 use super::shape::Shape;
 use crate::output_file;
 
-/// Refuses now a `path` that could not be written after the work, or would replace a checkpoint.
-pub fn check_destination<'a>(
-    path: &Path,
-    operands: impl Iterator<Item = &'a Operand>,
-) -> Result<()> {
+/// Refuses now a `path` that could not be written after the work, or would replace a checkpoint or
+/// the bias.
+pub fn check_destination(path: &Path, problem: &Problem) -> Result<()> {
     let context = || format!("cannot write {}", path.display());
     let resolved = fs::canonicalize(path).ok();
-    let mut checkpoints =
-        operands.filter_map(|operand| fs::canonicalize(operand.checkpoint.as_ref()?).ok());
-    let is_checkpoint =
-        checkpoint::has_extension(path) || checkpoints.any(|read| Some(read) == resolved);
+    let is_replaced =
+        |operand: &Operand| resolved.is_some() && fs::canonicalize(&operand.path).ok() == resolved;
+    let mut checkpoints = problem.operands().filter(|operand| operand.is_checkpoint);
+    let is_checkpoint = checkpoint::has_extension(path) || checkpoints.any(is_replaced);
     ensure!(!is_checkpoint, "{}: the result is a .npy file, not a safetensors file", context());
+    ensure!(!problem.bias.iter().any(is_replaced), "{}: it holds the bias", context());
     let is_directory = path.is_dir() || path.to_string_lossy().ends_with(path::is_separator);
     ensure!(!is_directory, "{}: it names a directory", context());
 

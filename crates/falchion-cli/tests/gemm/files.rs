@@ -40,7 +40,8 @@ pub fn npy_with(
     let elements = Vec::from_iter(values.chunks(parts(descr)));
     let ordered = (0..elements.len()).flat_map(|i| elements[index(i)]);
     let data = Vec::from_iter(ordered.flat_map(|&value| encode(descr, value)));
-    let tuple = format!("{shape:?}").replace('[', "(").replace(']', ")");
+    let end = if shape.len() == 1 { ",)" } else { ")" };
+    let tuple = format!("{shape:?}").replace('[', "(").replace(']', end);
     raw_npy(version, &header(descr, is_fortran, &tuple), &data)
 }
 

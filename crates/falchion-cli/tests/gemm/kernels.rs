@@ -59,6 +59,8 @@ fn the_list_has_an_aligned_row_for_each_kernel() {
         assert_eq!(cells[0], ("name", kernel.name));
         assert_eq!(cell("arch"), kernel.resources.arch.to_string());
         assert_eq!(cell("output"), kernel.output.name());
+        let suffix = ["layer", "gated"].into_iter().find(|suffix| kernel.name.ends_with(suffix));
+        assert_eq!(cell("epilogue"), suffix.unwrap_or("plain"));
         assert_eq!(cell("tile"), kernel.tile.to_string());
         assert_eq!(cell("layouts") == "any", kernel.layouts.is_none());
     }
@@ -122,7 +124,7 @@ fn arch_bounds_the_generation() {
 fn a_named_kernel_brings_its_types_and_its_arithmetic() {
     let folder = Folder::new();
     let mut seen = HashSet::new();
-    let kernels = catalogue().filter(|kernel| kernel.inputs[0].bits() >= 8);
+    let kernels = catalogue().filter(|kernel| kernel.inputs[0].bits() >= 8 && !kernel.is_paired);
     for kernel in kernels.filter(|k| seen.insert((k.inputs, k.output, k.math, k.kind))) {
         // Every type holds truth values, and every kernel takes a vector.
         let a = ("a", Dtype::BOOL, &[2, 3][..], &[1.0, 1.0, 1.0, 0.0, 1.0, 1.0][..]);

@@ -4,6 +4,7 @@
 mod batches;
 mod files;
 mod kernels;
+mod layers;
 mod products;
 mod refusals;
 mod split_k;
