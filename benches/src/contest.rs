@@ -9,7 +9,7 @@ use falchion::layout::Matrix;
 use falchion::numbers::{Element, ElementType};
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
 use falchion_reference::fill::Pattern;
-use falchion_reference::{Accumulator, Activation, Ties};
+use falchion_reference::{Accumulator, Ties};
 
 use crate::cublas::Peer;
 use crate::graph::Graph;
@@ -185,7 +185,7 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
             }
             if is_residual {
                 let c = MatrixView::row_major(c.as_slice(), m, n, n)?;
-                reference = reference.add(1.0, c).activation(Activation::Identity);
+                reference = reference.add(1.0, c);
             }
             let reference = match self.row.element {
                 ElementType::Tf32 => reference.round_to_tf32(Ties::ToEven),

@@ -152,7 +152,7 @@ impl LayerOptions<'_> {
 
     pub fn is_present(&self) -> bool {
         let has_function = self.activation != Activation::Identity || self.range.is_some();
-        has_function || self.is_gated || self.vector_count() > 0
+        has_function || self.tolerance.is_some() || self.is_gated || self.vector_count() > 0
     }
 
     pub fn vector_count(&self) -> usize {
