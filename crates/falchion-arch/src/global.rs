@@ -143,14 +143,27 @@ pub unsafe fn store_if<T: Pod>(pointer: *mut T, value: T, is_inside: bool) {
     )
 }
 
-/// Starts fetching the bytes at `pointer` into the multiprocessor's own cache. Any address will do.
+/// Brings the byte at `pointer` into the multiprocessor's own cache, and waits for that.
+///
+/// # Safety
+/// As for [`load`].
 #[inline(always)]
-pub fn prefetch<T>(pointer: *const T) {
-    instruction!(ptx = asm!("prefetch.global.L1 [{}];", in(reg64) pointer), emulated = _ = pointer)
+#[track_caller]
+pub unsafe fn touch(pointer: *const u8) {
+    instruction!(
+        // Hopper's `prefetch.L1` stops at L2, and ptxas drops a load that decides nothing.
+        ptx = asm!(
+            "{{ .reg .pred p; .reg .b32 byte; ld.global.u8 byte, [{}];",
+            "setp.eq.u32 p, byte, 1; @p nanosleep.u32 0; }}",
+            in(reg64) pointer,
+        ),
+        // SAFETY: the conditions are the same.
+        emulated = _ = unsafe { load(pointer) },
+    )
 }
 
-/// As [`prefetch`], but only into L2.
+/// Starts fetching the bytes at `pointer` into L2. Any address will do.
 #[inline(always)]
-pub fn prefetch_to_l2<T>(pointer: *const T) {
+pub fn prefetch<T>(pointer: *const T) {
     instruction!(ptx = asm!("prefetch.global.L2 [{}];", in(reg64) pointer), emulated = _ = pointer)
 }

@@ -80,7 +80,7 @@ pub trait OutputOp: Copy + 'static {
         None::<Self>
     }
 
-    /// Asks for what [`apply`](Self::apply) will read, before a tile's mainloop.
+    /// Asks for what [`apply`](Self::apply) will read, during a tile's mainloop.
     #[inline(always)]
     fn prefetch(&self, _: &Prefetcher) {}
 }

@@ -76,10 +76,22 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     }
 }
 
-impl<T: Scaled, Sum: Element> LinearCombination<T, Sum> {
-    /// α and β. It clears `sums` if they do not count.
+impl<T: Scaled, Sum> LinearCombination<T, Sum> {
+    /// Whether α is not known to be 1.
     #[inline(always)]
-    pub(crate) fn resolve<N: Length>(&self, sums: &mut Array<Sum, N>) -> (T::Scalar, T::Scalar) {
+    pub(crate) fn may_scale(&self) -> bool {
+        !self.addresses[0].is_null() | (self.alpha != T::scalar(c64::ONE))
+    }
+
+    /// Whether β is not known to be 0.
+    #[inline(always)]
+    pub(crate) fn may_read_source(&self) -> bool {
+        !self.addresses[1].is_null() | (self.beta != T::Scalar::default())
+    }
+
+    /// α. It clears `sums` if they do not count.
+    #[inline(always)]
+    pub(crate) fn alpha<U: Element, N: Length>(&self, sums: &mut Array<U, N>) -> T::Scalar {
         let (mut alpha, at_alpha) = (self.alpha, self.addresses[0]);
         if !at_alpha.is_null() {
             // SAFETY: `reading` vouched for the address.
@@ -88,11 +100,11 @@ impl<T: Scaled, Sum: Element> LinearCombination<T, Sum> {
                 *sums = Array::ZERO;
             }
         }
-        (alpha, self.beta())
+        alpha
     }
 
     #[inline(always)]
-    fn beta(&self) -> T::Scalar {
+    pub(crate) fn beta(&self) -> T::Scalar {
         let at_beta = self.addresses[1];
         // SAFETY: `reading` vouched for the address.
         if at_beta.is_null() { self.beta } else { unsafe { global::load(at_beta) } }
@@ -109,8 +121,7 @@ where
 
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
-        let is_on_host = self.addresses[0].is_null() & self.addresses[1].is_null();
-        let is_light = is_on_host & (self.beta == T::Scalar::default());
+        let is_light = self.addresses[0].is_null() & !self.may_read_source();
         is_light.then_some(Scale(self.alpha, PhantomData))
     }
 
@@ -123,7 +134,7 @@ where
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let (alpha, beta) = self.resolve(&mut sums);
+        let (alpha, beta) = (self.alpha(&mut sums), self.beta());
         if beta != T::Scalar::default() {
             let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
             sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))

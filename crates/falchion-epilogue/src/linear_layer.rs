@@ -9,13 +9,21 @@ use crate::{Activation, LinearCombination, OutputOp, Prefetcher, Projection, Sca
 /// D = clamp(activation(α·scales·sum + bias + β·C)), computed in `f32`.
 ///
 /// Each part is chosen at run time, so one kernel serves all combinations, and a part that is absent
-/// costs a branch. The bias has D's type and the scales are `f32`.
+/// costs at most a branch. The bias has D's type and the scales are `f32`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false> {
     scalars: LinearCombination<T, Sum>,
     layer: Layer<'static>,
+    /// Which groups of parts are there. Each branch costs as much as adding a bias, so they are few.
+    parts: u32,
 }
+
+/// The bits of `parts`.
+const SCALES: u32 = 1;
+const BIAS: u32 = 2;
+const SOURCE: u32 = 4;
+const CLAMP: u32 = 8;
 
 /// As [`LinearLayer`] without C, where columns 2j and 2j + 1 are a *gate* and an *up* value, and column j
 /// of D is activation(gate)·up. With [`Activation::Silu`] that is SwiGLU.
@@ -41,8 +49,17 @@ impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
     /// # Safety
     /// The vectors must have the documented types, and be readable in each launch that uses the result.
     #[doc(hidden)]
-    pub const unsafe fn new(scalars: LinearCombination<T, Sum>, layer: Layer<'static>) -> Self {
-        Self { scalars, layer }
+    pub unsafe fn new(scalars: LinearCombination<T, Sum>, layer: Layer<'static>) -> Self {
+        let ([row_scales, column_scales], [row_bias, column_bias]) =
+            (layer.scales.map(|it| it.is_present()), layer.biases.map(|it| it.is_present()));
+        let parts = [
+            (SCALES, scalars.may_scale() || row_scales || column_scales || row_bias),
+            (BIAS, column_bias),
+            (SOURCE, scalars.may_read_source()),
+            (CLAMP, layer.range != Layer::UNCLAMPED),
+        ];
+        let parts = parts.into_iter().map(|(bit, is_there)| bit * u32::from(is_there)).sum();
+        Self { scalars, layer, parts }
     }
 }
 
@@ -57,34 +74,42 @@ where
     const IS_PAIRED: bool = IS_GATED;
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let Layer { scales, biases, activation, range: [least, most] } = &self.layer;
-        let (alpha, beta) = self.scalars.resolve(&mut sums);
+        let [per_row, per_column] = Layer::AXES;
         let mut values = sums.convert::<f32>();
-        if alpha != 1.0 {
-            values *= Array::splat(alpha);
-        }
-        for (scales, axis) in scales.iter().zip(&Layer::AXES) {
-            if scales.is_present() {
-                // SAFETY: `new` vouched for the vector and its type.
-                values *= unsafe { scales.read::<f32, _, _>(share, *axis) };
+        if self.parts & SCALES != 0 {
+            let mut factors = Array::splat(self.scalars.alpha(&mut values));
+            // SAFETY: `new` vouched for the vectors and their types.
+            unsafe {
+                if scales[0].is_present() {
+                    factors *= scales[0].read(share, per_row);
+                }
+                values *= factors;
+                if scales[1].is_present() {
+                    values *= scales[1].read(share, per_column);
+                }
+                if biases[0].is_present() {
+                    values += biases[0].read::<T, _, _>(share, per_row).convert();
+                }
             }
         }
-        for (biases, axis) in biases.iter().zip(&Layer::AXES) {
-            if biases.is_present() {
-                // SAFETY: as above.
-                values += unsafe { biases.read::<T, _, _>(share, *axis) }.convert();
-            }
+        if self.parts & BIAS != 0 {
+            // SAFETY: as above.
+            values += unsafe { biases[1].read::<T, _, _>(share, per_column) }.convert();
         }
         if IS_GATED {
             values = gate(values, *activation);
         } else {
-            if beta != 0.0 {
-                values = share.source().convert().fma(Array::splat(beta), values);
+            if self.parts & SOURCE != 0 {
+                let beta = self.scalars.beta();
+                if beta != 0.0 {
+                    values = share.source().convert().fma(Array::splat(beta), values);
+                }
             }
             activation.apply(values.as_mut_slice());
         }
-        if *least > f32::NEG_INFINITY || *most < f32::INFINITY {
+        if self.parts & CLAMP != 0 {
             values = values.map(|x| if x < *least { *least } else { x });
             values = values.map(|x| if x > *most { *most } else { x });
         }

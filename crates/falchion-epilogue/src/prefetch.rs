@@ -1,28 +1,40 @@
 //! Bringing what an output operation reads into the caches, while the tensor cores are still at work.
 
 use bytemuck::Pod;
-use falchion_arch::global;
+use falchion_arch::{global, thread, warp};
 use falchion_core::{Element, MatrixCoord};
 
 use crate::operand::{Access, Use};
-use crate::{Projection, Source};
+use crate::{Batch, OutputOp, Projection, Source};
 
 /// What the caches fetch at once.
 const SECTOR_BYTES: u32 = 32;
 
-/// One thread's part in fetching the operands of a tile, ahead of its output operation.
+/// A warp that fetches the operands of a tile, ahead of its output operation. It may have to wait for
+/// them, so it should have nothing else to do. All its threads make each call.
 pub struct Prefetcher {
-    pub(crate) batch: u32,
+    batch: u32,
     /// C, with the size of its elements and its place.
-    pub(crate) c: (Source<u8>, u32, Projection),
+    c: (Source<u8>, u32, Projection),
     /// The tile, in A·B.
-    pub(crate) corner: MatrixCoord,
-    pub(crate) extent: MatrixCoord,
-    pub(crate) thread: u32,
-    pub(crate) threads: u32,
+    corner: MatrixCoord,
+    extent: MatrixCoord,
 }
 
 impl Prefetcher {
+    /// Fetches what `output` will read for the tile of A·B that has this `corner` and `extent`.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn run<Op: OutputOp<Output: Pod>>(
+        output: &Op,
+        batch: &Batch<Op::Output>,
+        corner: MatrixCoord,
+        extent: MatrixCoord,
+    ) {
+        let at = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
+        let c = (batch.c.bytes(), size_of::<Op::Output>() as u32, at);
+        output.prefetch(&Self { batch: batch.index, c, corner, extent });
+    }
+
     /// Asks for the tile of C.
     #[inline(always)]
     pub fn source(&self) {
@@ -49,15 +61,16 @@ impl Prefetcher {
             (at.of(self.corner), at.extent(self.extent), SECTOR_BYTES / bytes);
         let step = MatrixCoord::new(if at.has_columns { 1 } else { per_sector }, per_sector);
         let sectors = extent.div_ceil(step);
-        for round in 0..(sectors.row * sectors.column).div_ceil(self.threads) {
-            let number = round * self.threads + self.thread;
+        for round in 0..thread::opaque((sectors.row * sectors.column).div_ceil(warp::THREADS)) {
+            let number = round * warp::THREADS + warp::lane_id();
             let sector = MatrixCoord::new(number / sectors.column, number % sectors.column);
             let (address, is_inside) = matrix.locate(corner + sector * step);
             if is_inside & (sector.row < sectors.row) {
                 // A tile of a matrix is larger than what shared memory leaves of the first cache.
                 match at.has_rows && at.has_columns {
-                    true => global::prefetch_to_l2(address),
-                    false => global::prefetch(address),
+                    true => global::prefetch(address),
+                    // SAFETY: the element is inside the vector.
+                    false => unsafe { global::touch(address) },
                 }
             }
         }

@@ -12,7 +12,7 @@ use falchion_warp::{Accumulator, WarpgroupMma};
 use crate::destination::{Destination, Spot};
 use crate::runs::{Pattern, Runs};
 use crate::staging::{self, Slice, Staging};
-use crate::{Batch, OutputOp, Prefetcher, Projection, Target};
+use crate::{Batch, OutputOp, Projection, Target};
 
 /// The most slices that wait in registers, at 16 each.
 const MAX_HELD: usize = 4;
@@ -109,25 +109,12 @@ where
         }
     }
 
-    /// Starts fetching what the output operation will read for the tile at `corner`.
-    #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn prefetch(&self, corner: MatrixCoord, batch: &Batch<T>) {
-        self.output.prefetch(&Prefetcher {
-            batch: batch.index,
-            c: (batch.c.bytes(), size_of::<T>() as u32, Self::OUTPUT),
-            corner,
-            extent: M::EXTENT,
-            thread: thread::opaque(thread::thread_idx_x()) % M::THREADS,
-            threads: M::THREADS,
-        });
-    }
-
     /// Finishes the tile of A·B at `corner`, and sends it.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store(&mut self, accumulator: &Accumulator<M>, corner: MatrixCoord, batch: &Batch<T>) {
         self.begin(corner, batch);
         // Beside the accumulator there are registers for a copy of a block, and about 16 words of C.
-        if const { size_of::<T>() < 4 && Accumulator::<M>::LEN <= 128 } {
+        if const { size_of::<T>() < 4 } {
             self.send_by::<U32>(accumulator, corner, batch);
         } else {
             self.send_by::<U16>(accumulator, corner, batch);

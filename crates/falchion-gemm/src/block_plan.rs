@@ -18,18 +18,13 @@ const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 /// The rows of one `wgmma`.
 const ATOM_ROWS: u32 = 64;
 
-/// What a warpgroup does. The first is the producer.
-pub(crate) enum Role {
-    Producer {
-        is_first_warp: bool,
-    },
-    Consumer {
-        /// Counted from the first consumer's first.
-        warp: u32,
-        consumer: u32,
-        /// Where the warpgroup's rows start in the tile.
-        offset: MatrixCoord,
-    },
+/// What a warp of the first warpgroup does. The other warpgroups are the consumers.
+pub(crate) enum Chore {
+    /// Copies A and B.
+    Load,
+    /// Fetches what the epilogue of one consumer reads.
+    Prefetch { consumer: u32 },
+    Rest,
 }
 
 /// The plan for configuration `C`.
@@ -66,16 +61,31 @@ impl<C: TmaConfig> BlockPlan<C> {
     }
 
     #[inline(always)]
-    pub(crate) fn role(&self) -> Role {
-        let index = warp::index();
-        match index.checked_sub(WARPS_PER_GROUP) {
-            None => Role::Producer { is_first_warp: index == 0 },
-            Some(warp) => {
-                let consumer = warp / WARPS_PER_GROUP;
-                let offset = MatrixCoord::new(TmaMainloop::<C>::first_row(consumer), 0);
-                Role::Consumer { warp, consumer, offset }
-            }
+    pub(crate) fn is_consumer(&self) -> bool {
+        warp::index() >= WARPS_PER_GROUP
+    }
+
+    /// The calling warp's number among the consumers' warps, and that of its consumer.
+    #[inline(always)]
+    pub(crate) fn consumer(&self) -> (u32, u32) {
+        let warp = warp::index() - WARPS_PER_GROUP;
+        (warp, warp / WARPS_PER_GROUP)
+    }
+
+    #[inline(always)]
+    pub(crate) fn chore(&self) -> Chore {
+        match warp::index() {
+            0 => Chore::Load,
+            index if index <= Self::CONSUMERS => Chore::Prefetch { consumer: index - 1 },
+            _ => Chore::Rest,
         }
+    }
+
+    /// A consumer and its prefetcher meet at the start of each tile.
+    #[inline(always)]
+    pub(crate) fn meet(&self, consumer: u32) {
+        let barrier = TmaMainloop::<C>::FIRST_FREE_BARRIER + thread::opaque(consumer);
+        thread::sync_some_threads(barrier, warpgroup::THREADS + warp::THREADS);
     }
 
     /// A consumer's number among the [`PATCH_THREADS`](Self::PATCH_THREADS).
@@ -156,7 +166,7 @@ pub const fn validate<C: TmaConfig>() {
          `layouts: (RowMajor, ColumnMajor)`"
     );
     let (sums, most) =
-        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else if C::IS_PING_PONG {192} else { 128 });
+        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else { 128 });
     let piece = if C::Mma::HAS_SHORT_SUMS { sums / C::Mma::REPEATS } else { 0 };
     assert!(
         sums <= most && sums + piece <= most * 3 / 2,

@@ -4,19 +4,20 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::{Resources, cluster, thread, warp};
-use falchion_epilogue::{Destination, OutputOp, TmaStore};
-use falchion_threadblock::scheduler::Schedule;
-use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
+use falchion_epilogue::{Destination, OutputOp, Prefetcher, TmaStore};
+use falchion_threadblock::scheduler::{Schedule, Worklist};
+use falchion_threadblock::tma_mainloop::{self, Loader, TmaConfig, TmaMainloop};
+use falchion_warp::TiledMma;
 
 use crate::algorithm::{Algorithm, SumOf};
-use crate::block_plan::{BlockPlan, Role};
+use crate::block_plan::{BlockPlan, Chore};
 use crate::matrices::Outputs;
 use crate::split_k::{Combiner, Partials};
 
 /// D = `output`(A·B), tile after tile.
 ///
 /// The tensor cores barely pause between tiles: the loader is already some stages into the next one,
-/// and the finished one leaves while that is multiplied.
+/// and the finished one leaves while that is multiplied. In ping-pong its whole epilogue runs then.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct WarpSpecialized<C, Op: OutputOp> {
@@ -58,58 +59,97 @@ where
         // No block may send to another before that one's pipeline is ready.
         cluster::sync();
 
-        match plan.role() {
-            Role::Producer { is_first_warp } => {
-                plan.release_registers();
-                if is_first_warp && warp::elect_one() {
-                    let mut loader = mainloop.loader();
-                    for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
-                        loader.load_tile(&work);
-                    }
-                    loader.finish();
+        // Whatever is computed before the registers change hands may be spilled.
+        if plan.is_consumer() {
+            plan.claim_registers();
+            return self.consume(&plan, mainloop);
+        }
+        plan.release_registers();
+        match plan.chore() {
+            Chore::Load if warp::elect_one() => self.load(mainloop.loader()),
+            Chore::Prefetch { consumer } => self.prefetch(&plan, consumer),
+            _ => {}
+        }
+    }
+}
+
+impl<C, Op> WarpSpecialized<C, Op>
+where
+    C: TmaConfig,
+    Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
+{
+    #[inline(always)]
+    fn load(&self, mut loader: Loader<C>) {
+        for work in self.worklist() {
+            loader.load_tile(&work);
+        }
+        loader.finish();
+    }
+
+    #[inline(always)]
+    fn consume(&self, plan: &BlockPlan<C>, mainloop: TmaMainloop<C>) {
+        let (warp, consumer) = plan.consumer();
+        let mut multiplier = mainloop.multiplier(consumer);
+        let (op, any) = (&self.outputs.op, self.outputs.batch(0, 0));
+        let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
+        for (number, work) in (0..).zip(self.worklist()) {
+            let corner = work.corner + TmaMainloop::<C>::offset(consumer);
+            let steps = work.steps.end - work.steps.start;
+            if !TmaMainloop::<C>::has_part(consumer, number) {
+                multiplier.leave_tile(steps);
+                continue;
+            }
+            if self.is_prefetched() {
+                plan.meet(consumer);
+            }
+            if corner.row >= work.row_end {
+                multiplier.skip_tile(steps);
+                continue;
+            }
+            let mut accumulator = multiplier.multiply_tile(
+                steps,
+                #[inline(always)]
+                |step| store.trickle(step),
+            );
+            // What follows needs the registers that the last tile waits in.
+            store.flush();
+            if let Some(piece) = work.piece {
+                let (me, threads) = (plan.thread_in_patch(), BlockPlan::<C>::PATCH_THREADS);
+                if !self.partials.hand_in(&mut accumulator, (&self.schedule, piece), me, threads) {
+                    continue;
                 }
             }
-            Role::Consumer { warp, consumer, offset } => {
-                plan.claim_registers();
-                let mut multiplier = mainloop.multiplier(consumer);
-                let (Outputs { op, .. }, any) = (&self.outputs, self.outputs.batch(0, 0));
-                let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
-                for work in self.schedule.worklist(C::TILE.mn(), C::CLUSTER) {
-                    let (corner, steps) = (work.corner + offset, work.steps.end - work.steps.start);
-                    if !multiplier.takes_tile(steps) {
-                        continue;
-                    }
-                    if corner.row >= work.row_end {
-                        multiplier.skip_tile(steps);
-                        continue;
-                    }
-                    store.prefetch(corner, &self.outputs.batch(work.batch, work.row_end));
-                    let mut accumulator = multiplier.multiply_tile(
-                        steps,
-                        #[inline(always)]
-                        |step| store.trickle(step),
-                    );
-                    // What follows needs the registers that the last tile waits in.
-                    store.flush();
-                    if let Some(piece) = work.piece
-                        && !self.partials.hand_in(
-                            &mut accumulator,
-                            (&self.schedule, piece),
-                            plan.thread_in_patch(),
-                            threads,
-                        )
-                    {
-                        continue;
-                    }
-                    // The compiler must not hold the matrices in registers across the mainloop.
-                    let batch = self.outputs.batch(thread::opaque(work.batch), work.row_end);
-                    match C::IS_PING_PONG {
-                        true => store.store(&accumulator, corner, &batch),
-                        false => store.store_or_hold(&accumulator, corner, &batch),
-                    }
-                }
-                store.finish();
+            let batch = self.outputs.batch(work.batch, work.row_end);
+            match C::IS_PING_PONG {
+                true => store.store(&accumulator, corner, &batch),
+                false => store.store_or_hold(&accumulator, corner, &batch),
             }
         }
+        store.finish();
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, plan: &BlockPlan<C>, consumer: u32) {
+        if !self.is_prefetched() {
+            return;
+        }
+        for (number, work) in (0..).zip(self.worklist()) {
+            if TmaMainloop::<C>::has_part(consumer, number) {
+                plan.meet(consumer);
+                let corner = work.corner + TmaMainloop::<C>::offset(consumer);
+                let batch = self.outputs.batch(work.batch, work.row_end);
+                Prefetcher::run(&self.outputs.op, &batch, corner, C::Mma::EXTENT);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_prefetched(&self) -> bool {
+        self.outputs.op.light().is_none()
+    }
+
+    #[inline(always)]
+    fn worklist(&self) -> Worklist<'_> {
+        self.schedule.worklist(C::TILE.mn(), C::CLUSTER)
     }
 }

@@ -8,6 +8,7 @@ use core::marker::PhantomData;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::TensorMap;
 use falchion_arch::{cluster, thread, warpgroup};
+use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
 use self::operands::{Multicast, SharedTile};
@@ -71,6 +72,8 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     pub const CONSUMERS: u32 = Self::CONSUMERS_OF_TILE << C::IS_PING_PONG as u32;
     /// How many of them share a tile.
     pub const CONSUMERS_OF_TILE: u32 = C::TILE.m / C::Mma::EXTENT.row;
+    /// It may use the block's numbered barriers below this one.
+    pub const FIRST_FREE_BARRIER: u32 = 2 + Self::CONSUMERS;
     /// The shared memory that it takes.
     pub const SHARED_BYTES: u32 = Self::TURNS_OFFSET + Turns::SHARED_BYTES;
     /// The (contiguous, strided) box for the tensor map of A.
@@ -110,16 +113,22 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
         Loader { ring: self.pipeline.producer(), mainloop: self }
     }
 
-    /// Where the rows of consumer number `consumer` start in its tiles.
+    /// Where the part of consumer number `consumer` starts in its tiles.
     #[inline(always)]
-    pub fn first_row(consumer: u32) -> u32 {
-        if C::IS_PING_PONG { 0 } else { consumer * C::Mma::EXTENT.row }
+    pub fn offset(consumer: u32) -> MatrixCoord {
+        MatrixCoord::new(consumer % Self::CONSUMERS_OF_TILE * C::Mma::EXTENT.row, 0)
+    }
+
+    /// Whether that consumer has a part in the block's tile with this `number`, counted from 0.
+    #[inline(always)]
+    pub fn has_part(consumer: u32, number: u32) -> bool {
+        !C::IS_PING_PONG || number % 2 == consumer
     }
 
     /// Takes the multiplying role, as consumer number `consumer`.
     #[inline(always)]
     pub fn multiplier(self, consumer: u32) -> Multiplier<C> {
-        let (first_row, turns) = (Self::first_row(consumer), Self::TURNS_OFFSET);
+        let (first_row, turns) = (Self::offset(consumer).row, Self::TURNS_OFFSET);
         Multiplier {
             a: SharedOperand::new(self.stages.cast()).offset(first_row, 0),
             b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
@@ -159,15 +168,10 @@ impl<C: TmaConfig> Loader<'_, C> {
 }
 
 impl<C: TmaConfig> Multiplier<C> {
-    /// Whether the loader's next work, of these `steps`, is this consumer's. If so, it must multiply or
-    /// skip that tile. Only in ping-pong is it ever another's.
+    /// Moves past the `steps` of the loader's next work, in which it [has no part](TmaMainloop::has_part).
     #[inline(always)]
-    pub fn takes_tile(&mut self, steps: u32) -> bool {
-        let is_own = !C::IS_PING_PONG || self.turns.deal();
-        if !is_own {
-            self.ring.pass_over(steps);
-        }
-        is_own
+    pub fn leave_tile(&mut self, steps: u32) {
+        self.ring.pass_over(steps);
     }
 
     /// Multiplies the `steps` of the loader's next work. The whole warpgroup calls this.
@@ -184,14 +188,14 @@ impl<C: TmaConfig> Multiplier<C> {
     }
 
     /// Lets the `steps` of the loader's next work pass, as a warpgroup does whose rows are all past the
-    /// edge. The others then have the tensor cores to themselves. It uses the block's barriers 1 to 4.
+    /// edge. The others then have the tensor cores to themselves.
     #[inline(always)]
     pub fn skip_tile(&mut self, steps: u32) {
         self.wait_for_turn();
         for _ in 0..steps {
             let stage = self.ring.wait();
             // A warp that fell a whole trip behind would wait for the wrong phase.
-            let barrier = 1 + thread::thread_idx_x() / warpgroup::THREADS;
+            let barrier = 1 + thread::opaque(thread::thread_idx_x()) / warpgroup::THREADS;
             thread::sync_some_threads(barrier, warpgroup::THREADS);
             self.ring.release(stage);
         }

@@ -9,8 +9,6 @@ pub struct Turns {
     barriers: SharedPtr<u64>,
     side: u32,
     parity: u32,
-    /// Which side the next tile belongs to.
-    next: u32,
 }
 
 impl Turns {
@@ -26,14 +24,7 @@ impl Turns {
     /// Side 0 begins, by waiting for the phase before the first.
     #[inline(always)]
     pub fn new(barriers: SharedPtr<u64>, side: u32) -> Self {
-        Self { barriers, side, parity: 1 - side, next: 0 }
-    }
-
-    /// Deals out a tile, and says whether it goes to this side.
-    #[inline(always)]
-    pub fn deal(&mut self) -> bool {
-        self.next ^= 1;
-        self.next != self.side
+        Self { barriers, side, parity: 1 - side }
     }
 
     #[inline(always)]
