@@ -29,10 +29,20 @@ fn main() -> Result<()> {
         let zeros = |rows, columns| DeviceMatrix::<bf16>::zeros(&stream, rows, columns);
         let (x, w, mut y) = (zeros(m, k)?, zeros(n, k)?, zeros(m, n)?);
         let (element, newest) = (ElementType::Bf16, Arch::Sm90a);
-        let row = Row { group: "launch", element, layout: "TN", size, batches: 1, epilogue: Epilogue::None, newest };
+        let row = Row {
+            group: "launch",
+            element,
+            layout: "TN",
+            size,
+            batches: 1,
+            epilogue: Epilogue::None,
+            newest,
+        };
         let vectors = Vectors::<bf16>::new(&stream, &row)?;
-        let (mut peer, plan) =
-            (Peer::new(&stream, &row, &vectors)?, handle.plan::<bf16, bf16, bf16>(m, n, k).build()?);
+        let (mut peer, plan) = (
+            Peer::new(&stream, &row, &vectors)?,
+            handle.plan::<bf16, bf16, bf16>(m, n, k).build()?,
+        );
         let inputs = [x.view().device_ptr(&stream)?.cast(), w.view().device_ptr(&stream)?.cast()];
         let output = y.view_mut().device_ptr_mut(&stream)?.cast();
         let split = plan.gemm(x.view(), w.view().t(), y.view_mut()).run(&stream)?.split();

@@ -84,7 +84,8 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         &mut self,
         mut gemm: impl FnMut(Operands<'_, T, D>, &Vectors<D>) -> Result<()>,
     ) -> Result<()> {
-        let mut gemm = |_: &mut Peer, operands: Operands<'_, T, D>, vectors: &_| gemm(operands, vectors);
+        let mut gemm =
+            |_: &mut Peer, operands: Operands<'_, T, D>, vectors: &_| gemm(operands, vectors);
         self.verify(&mut gemm, "Falchion", None)?;
         let graph = self.capture(LEAST_CALLS, gemm)?;
         self.graphs.push(graph);
@@ -101,7 +102,8 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         let mut halves = Buffer::<u8>::zeros(stream, 2 * bytes)?;
         let (from, raw) = (halves.as_mut_slice().device_ptr_mut(stream)? as u64, stream.as_raw());
         // SAFETY: both halves outlive the graph's replays.
-        let copy = |_| Ok(unsafe { memcpy_dtod_async(from + bytes as u64, from, bytes, raw.cast()) }?);
+        let copy =
+            |_| Ok(unsafe { memcpy_dtod_async(from + bytes as u64, from, bytes, raw.cast()) }?);
         Ok(self.time(&Graph::capture(stream, LEAST_CALLS, copy)?)? / self.time(&gate)?)
     }
 
@@ -166,7 +168,9 @@ impl<'a, T: Element + Pod, D: Element + Pod> Contest<'a, T, D> {
         let (graph, len) = (self.capture(1, gemm)?, self.sets[0].2.len());
         let is_residual = self.row.epilogue == Epilogue::Residual;
         let before = match is_residual {
-            true => Pattern::Gaussian { mean: 0.0, deviation: 8.0, scale: None }.matrix(1, len, 0)?,
+            true => {
+                Pattern::Gaussian { mean: 0.0, deviation: 8.0, scale: None }.matrix(1, len, 0)?
+            }
             false => vec![D::default(); len],
         };
         for (_, _, d) in &mut self.sets {

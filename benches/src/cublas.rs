@@ -179,7 +179,8 @@ impl Peer {
     /// As for [`run`](Self::run).
     pub unsafe fn gate(&self, d: *mut c_void, stream: &Stream) -> Result<()> {
         let Some(product) = &self.intermediate else { return Ok(()) };
-        let (pairs, len) = (product.as_slice().device_ptr(stream)?.cast(), product.len() as u32 / 8);
+        let (pairs, len) =
+            (product.as_slice().device_ptr(stream)?.cast(), product.len() as u32 / 8);
         let grid = [len.div_ceil(swiglu::THREADS * swiglu::VECTORS), 1, 1];
         // SAFETY: D has half the elements of A·B, whose rows are whole vectors.
         Ok(unsafe { GATE.launch(stream, grid, &Gate { pairs, results: d.cast(), len }) }?)

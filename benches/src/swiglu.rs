@@ -1,9 +1,9 @@
 //! The element-wise kernel that follows cuBLASLt in the `swiglu` rows.
 
 use falchion::arch::{global, thread};
+use falchion::numbers::Array;
 use falchion::numbers::functions::silu;
 use falchion::numbers::typenum::{U4, U8};
-use falchion::numbers::Array;
 use falchion::{Arch, bf16, kernel};
 
 /// The threads of a block.

@@ -145,7 +145,10 @@ mod tests {
     #[test]
     fn options_are_read_in_both_spellings() {
         for line in ["build --manifest-path a/Cargo.toml", "build --manifest-path=a/Cargo.toml"] {
-            assert_eq!(cargo(line).manifest("/package".as_ref()).unwrap(), Path::new("/start/a/Cargo.toml"));
+            assert_eq!(
+                cargo(line).manifest("/package".as_ref()).unwrap(),
+                Path::new("/start/a/Cargo.toml")
+            );
         }
         assert_eq!(
             cargo("--config a=1 test --frozen --config=b.toml --configure").resolution_arguments(),

@@ -36,6 +36,8 @@ pub(crate) struct Spot<T> {
     pub matrix: Target<T>,
     pub batch: u32,
     pub corner: MatrixCoord,
+    /// Whether it is known to [be all bulk](Destination::is_bulk).
+    pub is_bulk: bool,
 }
 
 impl<T: Element + Pod> Destination<T> {
@@ -69,22 +71,31 @@ impl<T: Element + Pod> Destination<T> {
         }
     }
 
-    /// Starts copying the bulk of a slice out of `buffer`. One thread calls this.
+    /// Whether the copy engine can write all of `matrix` that lies before `end`.
     #[inline(always)]
-    pub(crate) fn store_bulk(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
-        if to.corner.column < self.bulk_columns(to) {
-            tma::store(
-                &self.bulk,
-                [to.corner.column, to.corner.row, to.batch & self.batch_mask],
-                buffer,
-            );
-        }
-        tma::commit_stores();
+    pub(crate) fn is_bulk(&self, matrix: &Target<T>, end: MatrixCoord) -> bool {
+        (end.row <= matrix.extent().row) & (end.column <= self.bulk_extent.column)
     }
 
-    /// Writes the tail of a slice out of `buffer`. The whole warp calls this.
+    /// Starts writing a slice out of `buffer`. The whole warp calls this.
     #[inline(always)]
-    pub(crate) fn store_tail(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+    pub(crate) fn store(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+        let mut has_bulk = true;
+        if !to.is_bulk {
+            self.store_tail(to, buffer);
+            has_bulk = to.corner.column < self.bulk_columns(to);
+        }
+        let corner = [to.corner.column, to.corner.row, to.batch & self.batch_mask];
+        if warp::elect_one() {
+            if has_bulk {
+                tma::store(&self.bulk, corner, buffer);
+            }
+            tma::commit_stores();
+        }
+    }
+
+    #[inline(always)]
+    fn store_tail(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
         let (Spot { matrix, corner, .. }, slice) = (to, Slice::<T>::EXTENT);
         let start = self.bulk_columns(to).max(corner.column);
         let end = matrix.extent().column.min(corner.column + slice.column);
@@ -99,6 +110,7 @@ impl<T: Element + Pod> Destination<T> {
                 column += warp::THREADS;
             }
         }
+        warp::sync();
     }
 
     /// The copy engine cannot stop at the end of a group, so a slice across that is all tail.

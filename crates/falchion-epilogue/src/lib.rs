@@ -18,12 +18,12 @@
 mod activation;
 mod destination;
 pub mod fusion;
+mod input;
 mod interleaved;
 mod linear_combination;
 mod linear_layer;
 mod matrix;
 mod operand;
-mod prefetch;
 mod runs;
 mod share;
 mod staging;
@@ -33,6 +33,7 @@ mod tma_store;
 pub use activation::Activation;
 pub use destination::Destination;
 use falchion_core::{Array, Element};
+pub use input::Input;
 pub use interleaved::{
     AccumulatorFragmentIterator, Interleaved, InterleavedEpilogue, InterleavedTileIterator,
     OutputTileIterator, TensorOpFragmentIterator,
@@ -40,7 +41,6 @@ pub use interleaved::{
 pub use linear_combination::{LinearCombination, Scaled};
 pub use linear_layer::{GatedLayer, LinearLayer};
 pub use matrix::{Batch, Source, Target};
-pub use prefetch::Prefetcher;
 pub use share::{Projection, Share};
 pub use standard::StandardEpilogue;
 pub use tma_store::{TMA_STORE_BYTES, TmaStore};
@@ -73,14 +73,29 @@ pub trait OutputOp: Copy + 'static {
         share: &S,
     ) -> Array<Self::Output, S::Len>;
 
-    /// The same operation in a form that reads no memory and takes few instructions, if its present
-    /// settings allow one. An epilogue can afford to unroll that.
+    // The rest only makes it faster on Hopper.
+
+    /// Names all that [`apply`](Self::apply) reads for `batch`, so that it can be fetched ahead.
+    #[inline(always)]
+    fn inputs(&self, _batch: &Batch<Self::Output>, _visit: impl FnMut(Input)) {}
+
+    /// The same operation in a form that writes nothing, and reads only vectors that it
+    /// [names](Self::inputs), if its present settings allow one. An epilogue can afford to unroll that.
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Self::Sum, Output = Self::Output>> {
         None::<Self>
     }
 
-    /// Asks for what [`apply`](Self::apply) will read, during a tile's mainloop.
+    /// As [`light`](Self::light), for a form that reads only C.
     #[inline(always)]
-    fn prefetch(&self, _: &Prefetcher) {}
+    fn blend(&self) -> Option<impl OutputOp<Sum = Self::Sum, Output = Self::Output>> {
+        None::<Self>
+    }
+
+    /// Calls `run` once, with itself or with a copy whose settings are the same, but constants. Inlined,
+    /// a common case is then compiled without the branches of the others.
+    #[inline(always)]
+    fn specialize(&self, mut run: impl FnMut(&Self)) {
+        run(self);
+    }
 }

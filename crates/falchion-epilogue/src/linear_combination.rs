@@ -8,7 +8,7 @@ use falchion_core::{
     Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
 };
 
-use crate::{OutputOp, Prefetcher, Share};
+use crate::{Batch, Input, OutputOp, Projection, Share};
 
 /// An element of D, with the type in which it is computed. The trait is sealed.
 ///
@@ -103,6 +103,14 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
         alpha
     }
 
+    /// Names C, if it counts.
+    #[inline(always)]
+    pub(crate) fn source(&self, batch: &Batch<T>, mut visit: impl FnMut(Input)) {
+        if self.beta() != T::Scalar::default() {
+            visit(Input::new(&batch.c, Projection::PER_ELEMENT));
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn beta(&self) -> T::Scalar {
         let at_beta = self.addresses[1];
@@ -126,22 +134,44 @@ where
     }
 
     #[inline(always)]
-    fn prefetch(&self, tile: &Prefetcher) {
-        if self.beta() != T::Scalar::default() {
-            tile.source();
-        }
+    fn blend(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
+        let is_on_host = self.addresses[0].is_null() & self.addresses[1].is_null();
+        (is_on_host & self.may_read_source()).then_some(Blend(self.alpha, self.beta, PhantomData))
+    }
+
+    #[inline(always)]
+    fn inputs(&self, batch: &Batch<T>, visit: impl FnMut(Input)) {
+        self.source(batch, visit);
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let (alpha, beta) = (self.alpha(&mut sums), self.beta());
         if beta != T::Scalar::default() {
-            let scaled = |c| math::mul(beta, ConvertFrom::<T>::convert_from(c));
-            sums.zip(share.source(), |sum, c| fma(alpha, T::Scalar::convert_from(sum), scaled(c)))
-                .convert()
+            Blend::<T, Sum>(alpha, beta, PhantomData).apply(sums, share)
         } else {
             Scale::<T, Sum>(alpha, PhantomData).apply(sums, share)
         }
+    }
+}
+
+/// D = α·sum + β·C.
+#[derive(Clone, Copy)]
+struct Blend<T: Scaled, Sum>(T::Scalar, T::Scalar, PhantomData<Sum>);
+
+impl<T, Sum> OutputOp for Blend<T, Sum>
+where
+    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
+    Sum: Element,
+{
+    type Sum = Sum;
+    type Output = T;
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+        let scaled = |c| math::mul(self.1, ConvertFrom::<T>::convert_from(c));
+        sums.zip(share.source(), |sum, c| fma(self.0, T::Scalar::convert_from(sum), scaled(c)))
+            .convert()
     }
 }
 

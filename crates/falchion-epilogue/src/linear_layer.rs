@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 use falchion_core::{Array, Length, Real};
 
-use crate::operand::{Access, Operand, Use};
-use crate::{Activation, LinearCombination, OutputOp, Prefetcher, Projection, Scaled, Share};
+use crate::operand::Operand;
+use crate::{Activation, Batch, Input, LinearCombination, OutputOp, Projection, Scaled, Share};
 
 /// D = clamp(activation(α·scales·sum + bias + β·C)), computed in `f32`.
 ///
@@ -63,6 +63,13 @@ impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
     }
 }
 
+impl<T: Scaled, Sum: Copy, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
+    #[inline(always)]
+    fn with(&self, parts: u32, activation: Activation) -> Self {
+        Self { parts, layer: Layer { activation, ..self.layer }, ..*self }
+    }
+}
+
 impl<T, Sum, const IS_GATED: bool> OutputOp for LinearLayer<T, Sum, IS_GATED>
 where
     T: Scaled<Scalar = f32> + Real + Pod,
@@ -117,17 +124,29 @@ where
     }
 
     #[inline(always)]
-    fn prefetch(&self, tile: &Prefetcher) {
-        self.scalars.prefetch(tile);
+    fn inputs(&self, batch: &Batch<T>, mut visit: impl FnMut(Input)) {
+        self.scalars.source(batch, &mut visit);
         for (axis, &at) in Layer::AXES.iter().enumerate() {
             let (scales, biases) = (self.layer.scales[axis], self.layer.biases[axis]);
             if scales.is_present() {
-                tile.operand(Use { operand: scales, at, bytes: 4, access: Access::Read });
+                visit(scales.input(batch.index, size_of::<f32>(), at));
             }
             if biases.is_present() {
-                let bytes = size_of::<T>();
-                tile.operand(Use { operand: biases, at, bytes, access: Access::Read });
+                visit(biases.input(batch.index, size_of::<T>(), at));
             }
+        }
+    }
+
+    /// The cases are a transformer's feed-forward layer, and a quantised one.
+    #[inline(always)]
+    fn specialize(&self, mut run: impl FnMut(&Self)) {
+        use Activation::{Gelu, GeluTanh, Identity};
+
+        match (IS_GATED, self.parts, self.layer.activation) {
+            (false, BIAS, Gelu) => run(&self.with(BIAS, Gelu)),
+            (false, BIAS, GeluTanh) => run(&self.with(BIAS, GeluTanh)),
+            (false, SCALES, Identity) => run(&self.with(SCALES, Identity)),
+            _ => run(self),
         }
     }
 }

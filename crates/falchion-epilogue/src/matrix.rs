@@ -45,6 +45,16 @@ impl<T> Batch<T> {
     }
 }
 
+impl<T> Source<T> {
+    /// The first byte of each element.
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> Source<u8> {
+        let [row_stride, column_stride] =
+            [self.row_stride, self.column_stride].map(|stride| stride.wrapping_mul(size_of::<T>()));
+        Source { start: self.start.cast(), row_stride, column_stride, extent: self.extent }
+    }
+}
+
 impl<T: Element + Pod> Source<T> {
     /// A matrix with no elements, which reads as zeros.
     pub const EMPTY: Self = Self {
@@ -76,27 +86,42 @@ impl<T: Element + Pod> Source<T> {
     /// The counterparts of the calling thread's elements of a block.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(crate) fn load<P: Pattern>(&self, place: Place, at: Projection) -> Array<T, P::Len> {
+        if self.has_whole_runs::<P>(place, at) {
+            // SAFETY: that is the condition.
+            return unsafe { self.load_runs::<P>(place, at, true) };
+        }
         let (first, inside) = self.beyond(at.of(place.first));
         let mut values = Array::ZERO;
-        if self.has_whole_runs::<P>(place, at) {
-            with_run!(Self::run_len::<P>() as usize * size_of::<T>(), |Run| {
-                for (index, run) in (0..).zip(runs_of_mut::<Run, _, _>(&mut values)) {
-                    // SAFETY: the block is inside the matrix, and its runs are aligned.
-                    *run = unsafe {
-                        global::load_or_zero(self.run::<P>(first, index, at).cast(), true)
-                    };
-                }
-            });
-        } else {
-            for index in 0..P::Len::U32 {
-                let offset = at.of(P::offset(index));
-                // SAFETY: only an element inside the matrix is read.
-                let value = unsafe {
-                    global::load_or_zero(self.step(first, offset), inside.contains(offset))
-                };
-                values.set(index as usize, value);
-            }
+        for index in 0..P::Len::U32 {
+            let offset = at.of(P::offset(index));
+            // SAFETY: only an element inside the matrix is read.
+            let value =
+                unsafe { global::load_or_zero(self.step(first, offset), inside.contains(offset)) };
+            values.set(index as usize, value);
         }
+        values
+    }
+
+    /// As [`load`](Self::load) if the block `is_whole`, and otherwise zeros.
+    ///
+    /// # Safety
+    /// If so, it must [have whole runs](Self::has_whole_runs).
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub(crate) unsafe fn load_runs<P: Pattern>(
+        &self,
+        place: Place,
+        at: Projection,
+        is_whole: bool,
+    ) -> Array<T, P::Len> {
+        let (first, mut values) = (self.step(self.start, at.of(place.first)), Array::ZERO);
+        with_run!(Self::run_len::<P>() as usize * size_of::<T>(), |Run| {
+            for (index, run) in (0..).zip(runs_of_mut::<Run, _, _>(&mut values)) {
+                // SAFETY: the block is inside the matrix, and its runs are aligned.
+                *run = unsafe {
+                    global::load_or_zero(self.run::<P>(first, index, at).cast(), is_whole)
+                };
+            }
+        });
         values
     }
 
@@ -104,14 +129,6 @@ impl<T: Element + Pod> Source<T> {
     #[inline(always)]
     pub(crate) fn locate(&self, position: MatrixCoord) -> (*const T, bool) {
         (self.step(self.start, position), self.extent.contains(position))
-    }
-
-    /// The first byte of each element.
-    #[inline(always)]
-    pub(crate) fn bytes(&self) -> Source<u8> {
-        let [row_stride, column_stride] =
-            [self.row_stride, self.column_stride].map(|stride| stride.wrapping_mul(size_of::<T>()));
-        Source { start: self.start.cast(), row_stride, column_stride, extent: self.extent }
     }
 
     /// The address of `position`, and how much of the matrix lies there and beyond.
@@ -130,13 +147,19 @@ impl<T: Element + Pod> Source<T> {
 
     /// Blocks start at a multiple of a run. The answer is the same for all their threads.
     #[inline(always)]
-    fn has_whole_runs<P: Pattern>(&self, place: Place, at: Projection) -> bool {
+    pub(crate) fn has_whole_runs<P: Pattern>(&self, place: Place, at: Projection) -> bool {
         let run = const { Self::run_len::<P>() as usize };
-        at.keeps_runs()
-            & (self.column_stride == 1)
+        let last = at.of(place.corner + P::EXTENT - MatrixCoord::new(1, 1));
+        at.keeps_runs() & self.is_packed(1, run, last)
+    }
+
+    /// Whether it reaches to `last`, with columns `stride` apart and rows that are aligned to `run`.
+    #[inline(always)]
+    pub(crate) fn is_packed(&self, stride: usize, run: usize, last: MatrixCoord) -> bool {
+        (self.column_stride == stride)
             & self.row_stride.is_multiple_of(run)
             & self.start.addr().is_multiple_of(run * size_of::<T>())
-            & self.extent.contains(at.of(place.corner + P::EXTENT - MatrixCoord::new(1, 1)))
+            & self.extent.contains(last)
     }
 
     /// Where a thread's run number `index` starts, if the matrix is row-major.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use falchion_core::{Array, Element, MatrixCoord};
 
-use crate::{Projection, Share, Source};
+use crate::{Input, Projection, Share, Source};
 
 cfg_select! {
     target_arch = "nvptx64" => {
@@ -75,12 +75,13 @@ impl Operand<'_> {
         share.read(&unsafe { Source::new(start.cast(), extent, strides) }, at)
     }
 
-    /// The first byte of each element of a batch.
+    /// One batch, whose elements have this many `bytes`.
     #[inline(always)]
-    pub(crate) fn bytes(&self, batch: u32, bytes: usize, at: Projection) -> Source<u8> {
+    pub(crate) fn input(&self, batch: u32, bytes: usize, at: Projection) -> Input {
         let (start, extent, [down, across]) = self.place(batch, bytes, at);
         // SAFETY: the place is inside the memory.
-        unsafe { Source::new(start, extent, [down * bytes, across * bytes]) }
+        let matrix = unsafe { Source::new(start, extent, [down * bytes, across * bytes]) };
+        Input { matrix, bytes: bytes as u32, at }
     }
 
     /// The start, extent and strides of a batch, turned to suit `at`. It is empty if there is no such batch.

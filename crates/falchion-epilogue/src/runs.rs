@@ -1,7 +1,5 @@
 //! A thread's elements of a matrix, as short runs at constant distances.
 
-use core::marker::PhantomData;
-
 use bytemuck::Pod;
 use falchion_arch::warp;
 use falchion_core::{Array, Element, Length, MatrixCoord};
@@ -34,11 +32,21 @@ pub(crate) struct Place {
     pub first: MatrixCoord,
 }
 
+impl Place {
+    #[inline(always)]
+    pub fn of<P: Pattern>(corner: MatrixCoord) -> Self {
+        Self { corner, first: corner + P::thread_offset() }
+    }
+}
+
 /// The calling thread's share of a block, for the operation `Op`.
-pub(crate) struct Runs<'a, P, Op: OutputOp> {
+pub(crate) struct Runs<'a, P: Pattern, Op: OutputOp> {
     batch: &'a Batch<Op::Output>,
     place: Place,
-    pattern: PhantomData<P>,
+    /// The share of C, if it has been read ahead.
+    pub fetched: Option<Array<Op::Output, P::Len>>,
+    /// Whether the operation's inputs are known to have whole runs, so that there is no code for others.
+    pub is_whole: bool,
 }
 
 impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
@@ -50,8 +58,7 @@ impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
 
     #[inline(always)]
     pub fn new(batch: &'a Batch<Op::Output>, corner: MatrixCoord) -> Self {
-        let place = Place { corner, first: corner + P::thread_offset() };
-        Self { batch, place, pattern: PhantomData }
+        Self { batch, place: Place::of::<P>(corner), fetched: None, is_whole: false }
     }
 }
 
@@ -78,12 +85,21 @@ impl<P: Pattern, Op: OutputOp<Output: Pod>> Share<Op::Output> for Runs<'_, P, Op
 
     #[inline(always)]
     fn source(&self) -> Array<Op::Output, P::Len> {
-        self.read(&self.batch.c, Self::OUTPUT)
+        match self.fetched {
+            Some(values) => values,
+            None => self.read(&self.batch.c, Self::OUTPUT),
+        }
     }
 
     #[inline(always)]
     fn read<U: Element + Pod>(&self, matrix: &Source<U>, at: Projection) -> Array<U, P::Len> {
-        matrix.load::<P>(self.place, at)
+        if !(self.is_whole && at.keeps_runs()) {
+            return matrix.load::<P>(self.place, at);
+        }
+        let is_whole = matrix.has_whole_runs::<P>(self.place, at);
+        debug_assert!(is_whole, "a light operation must name all that it reads in `inputs`");
+        // SAFETY: that is the condition.
+        unsafe { matrix.load_runs::<P>(self.place, at, is_whole) }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::{matrix, tma, warp};
-use falchion_core::{Element, MatrixCoord};
+use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
 
@@ -39,6 +39,12 @@ impl<T: Element + Pod> Slice<T> {
         self.0[index as usize] = word;
     }
 
+    /// Its first `N` values.
+    #[inline(always)]
+    pub fn to_array<N: Length>(self) -> Array<T, N> {
+        pod_read_unaligned(&cast_slice(&self.0)[..size_of::<Array<T, N>>()])
+    }
+
     #[inline(always)]
     pub fn values(&self) -> &[T] {
         cast_slice(&self.0)
@@ -54,7 +60,7 @@ impl<T: Element + Pod> Slice<T> {
 
 /// One warp's buffers. They are its own, so it never waits for another warp. The whole warp makes each call.
 pub(crate) struct Staging<'a, T> {
-    d: &'a Destination<T>,
+    pub d: &'a Destination<T>,
     buffers: SharedPtr<u8>,
     /// The one to fill.
     current: u32,
@@ -74,11 +80,10 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         warp::sync();
     }
 
-    /// Writes `values`, which are in the order of `M`'s accumulator, from this `column` of the slice on.
+    /// Writes the `values` of this `lane`, which are in the order of `M`'s accumulator, from this `column` of the slice on.
     /// If `is_paired`, it writes every second one.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn write<M: WarpgroupMma>(&self, values: &[T], column: u32, is_paired: bool) {
-        let lane = warp::lane_id();
+    pub fn write<M: WarpgroupMma>(&self, lane: u32, values: &[T], column: u32, is_paired: bool) {
         let element = |at| Slice::<T>::element(self.buffer(), at + MatrixCoord::new(0, column));
         if size_of::<T>() == 2 && !is_paired {
             // `stmatrix` takes a square of 16×16, and from each lane the address of half a row of it.
@@ -104,11 +109,7 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         // The copy engine sees ordinary stores only after their thread's fence.
         shared::fence_for_async();
         warp::sync();
-
-        if warp::elect_one() {
-            self.d.store_bulk(to, self.buffer());
-        }
-        self.d.store_tail(to, self.buffer());
+        self.d.store(to, self.buffer());
         self.current = (self.current + 1) % BUFFERS;
         // Seeing the lanes meet again, ptxas keeps the caller's loops in uniform registers.
         warp::sync();

@@ -23,7 +23,9 @@ pub(crate) enum Chore {
     /// Copies A and B.
     Load,
     /// Fetches what the epilogue of one consumer reads.
-    Prefetch { consumer: u32 },
+    Prefetch {
+        consumer: u32,
+    },
     Rest,
 }
 

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::{Resources, cluster, thread, warp};
-use falchion_epilogue::{Destination, OutputOp, Prefetcher, TmaStore};
+use falchion_epilogue::{Destination, OutputOp, TmaStore};
 use falchion_threadblock::scheduler::{Schedule, Worklist};
 use falchion_threadblock::tma_mainloop::{self, Loader, TmaConfig, TmaMainloop};
 use falchion_warp::TiledMma;
@@ -92,6 +92,7 @@ where
         let mut multiplier = mainloop.multiplier(consumer);
         let (op, any) = (&self.outputs.op, self.outputs.batch(0, 0));
         let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
+        let is_prefetched = self.is_prefetched();
         for (number, work) in (0..).zip(self.worklist()) {
             let corner = work.corner + TmaMainloop::<C>::offset(consumer);
             let steps = work.steps.end - work.steps.start;
@@ -99,18 +100,32 @@ where
                 multiplier.leave_tile(steps);
                 continue;
             }
-            if self.is_prefetched() {
+            if is_prefetched {
                 plan.meet(consumer);
             }
             if corner.row >= work.row_end {
                 multiplier.skip_tile(steps);
                 continue;
             }
+            // The compiler must not hold the matrices in registers across the mainloop.
+            let batch = || self.outputs.batch(thread::opaque(work.batch), work.row_end);
+            let is_fetched = !C::IS_PING_PONG
+                && work.piece.is_none() & store.can_fetch(steps, corner, &batch().c);
             let mut accumulator = multiplier.multiply_tile(
                 steps,
                 #[inline(always)]
-                |step| store.trickle(step),
+                |step| {
+                    store.trickle(step, steps);
+                    if is_fetched {
+                        // SAFETY: `can_fetch` said so.
+                        unsafe { store.fetch(step, steps, || (corner, batch().c)) };
+                    }
+                },
             );
+            if is_fetched {
+                store.hold_blended(&accumulator, corner, &batch());
+                continue;
+            }
             // What follows needs the registers that the last tile waits in.
             store.flush();
             if let Some(piece) = work.piece {
@@ -119,10 +134,9 @@ where
                     continue;
                 }
             }
-            let batch = self.outputs.batch(work.batch, work.row_end);
             match C::IS_PING_PONG {
-                true => store.store(&accumulator, corner, &batch),
-                false => store.store_or_hold(&accumulator, corner, &batch),
+                true => store.store(&accumulator, corner, &batch()),
+                false => store.store_or_hold(&accumulator, corner, &batch()),
             }
         }
         store.finish();
@@ -138,14 +152,21 @@ where
                 plan.meet(consumer);
                 let corner = work.corner + TmaMainloop::<C>::offset(consumer);
                 let batch = self.outputs.batch(work.batch, work.row_end);
-                Prefetcher::run(&self.outputs.op, &batch, corner, C::Mma::EXTENT);
+                self.outputs.op.inputs(
+                    &batch,
+                    #[inline(always)]
+                    |input| input.prefetch(corner, C::Mma::EXTENT),
+                );
             }
         }
     }
 
+    /// All blocks would ask for their C at once, and hold up A and B. A consumer's fetch is paced.
     #[inline(always)]
     fn is_prefetched(&self) -> bool {
-        self.outputs.op.light().is_none()
+        let (op, mut has_inputs) = (&self.outputs.op, false);
+        op.inputs(&self.outputs.batch(0, 0), |_| has_inputs = true);
+        has_inputs && (C::IS_PING_PONG || !TmaStore::<C::Mma, Op>::fetches(op))
     }
 
     #[inline(always)]

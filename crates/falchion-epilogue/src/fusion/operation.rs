@@ -7,8 +7,8 @@ use falchion_core::{Array, Real};
 
 use super::values::Block;
 use super::{Fusion, Values};
-use crate::operand::Use;
-use crate::{LinearCombination, LinearLayer, OutputOp, Prefetcher, Scaled, Share};
+use crate::operand::{Access, Use};
+use crate::{Batch, Input, LinearCombination, LinearLayer, OutputOp, Projection, Scaled, Share};
 
 /// The operation that evaluates `F` on an accumulator of `Sum`.
 #[derive(Clone, Copy, Debug)]
@@ -90,13 +90,29 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, tile: &Prefetcher) {
+    fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = F::Output>> {
+        let mut is_light = !const { reads_c(&F::build) };
+        self.operands(
+            #[inline(always)]
+            |Use { at, access, .. }| {
+                is_light &= access == Access::Read && !(at.has_rows && at.has_columns);
+            },
+        );
+        is_light.then_some(*self)
+    }
+
+    #[inline(always)]
+    fn inputs(&self, batch: &Batch<F::Output>, mut visit: impl FnMut(Input)) {
         if const { reads_c(&F::build) } {
-            tile.source();
+            visit(Input::new(&batch.c, Projection::PER_ELEMENT.paired(Self::IS_PAIRED)));
         }
         self.operands(
             #[inline(always)]
-            |operand| tile.operand(operand),
+            |Use { operand, at, bytes, access }| {
+                if access == Access::Read {
+                    visit(operand.input(batch.index, bytes, at));
+                }
+            },
         );
     }
 }

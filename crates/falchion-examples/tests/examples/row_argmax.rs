@@ -10,7 +10,9 @@ use falchion_reference::fill::Pattern;
 fn the_first_largest_logit_of_each_row_is_found() -> Result<(), Box<dyn std::error::Error>> {
     let stream = falchion_test_support::device().new_stream()?;
     let integers = Pattern::Uniform { min: -1.5, max: 1.5, scale: Some(0) };
-    for (m, n, k, split) in [(9, 1, 8, Split::None), (140, 397, 8, Split::None), (20, 150, 130, Split::Parallel(2))] {
+    for (m, n, k, split) in
+        [(9, 1, 8, Split::None), (140, 397, 8, Split::None), (20, 150, 130, Split::Parallel(2))]
+    {
         let x = DeviceMatrix::<bf16>::from_slice(&stream, m, k, &integers.matrix(m, k, 1)?)?;
         let w = DeviceMatrix::<bf16>::from_slice(&stream, n, k, &integers.matrix(n, k, 2)?)?;
         let mut y = DeviceMatrix::<bf16>::zeros(&stream, m, n)?;

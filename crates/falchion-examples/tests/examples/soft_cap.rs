@@ -12,7 +12,8 @@ fn logits_are_capped() -> Result<(), Box<dyn std::error::Error>> {
         let x = DeviceMatrix::<bf16>::from_slice(&stream, m, k, &fill::normal(m * k, 1))?;
         let w = DeviceMatrix::<bf16>::from_slice(&stream, n, k, &fill::normal(n * k, 2))?;
         let offsets: Vec<bf16> = fill::normal(n, 3);
-        let (bias, mut y) = (Buffer::from_slice(&stream, &offsets)?, DeviceMatrix::<bf16>::zeros(&stream, m, n)?);
+        let (bias, mut y) =
+            (Buffer::from_slice(&stream, &offsets)?, DeviceMatrix::<bf16>::zeros(&stream, m, n)?);
 
         let problem = Problem::new(x.view(), w.view().t(), y.view_mut());
         SOFT_CAP.run(problem, SoftCap { bias: (&bias).into(), cap: 5.0 }, &stream)?;

@@ -130,7 +130,10 @@ impl<'a> Gemm<'a> {
             (!(layer.is_present() && is_complex), "a layer cannot be complex"),
             (!layer.is_gated || n % 2 == 0, "a gated layer needs an even number of columns in B"),
             (is_ordered, "a clamp needs two numbers, the lower one first"),
-            (layer.tolerance.is_none_or(|it| it >= 0.0), "an activation's tolerance must be 0 or more"),
+            (
+                layer.tolerance.is_none_or(|it| it >= 0.0),
+                "an activation's tolerance must be 0 or more",
+            ),
         ];
         match rules.into_iter().find(|&(holds, _)| !holds) {
             Some((_, rule)) => Err(Error::InvalidLayer(rule)),

@@ -48,14 +48,27 @@ pub struct Extras {
 
 pub type Run = fn(Problem<'_>, Operands<'_>, &Stream) -> Result<Split, Error>;
 
-pub fn split_of<F: Fusion>(kernel: &GemmKernel<F>, problem: Problem<'_>, fusion: F, stream: &Stream) -> Result<Split, Error> {
+pub fn split_of<F: Fusion>(
+    kernel: &GemmKernel<F>,
+    problem: Problem<'_>,
+    fusion: F,
+    stream: &Stream,
+) -> Result<Split, Error> {
     kernel.run(problem, fusion, stream).map(|plan| plan.split())
 }
 
 impl Case {
     pub fn new(m: usize, n: usize, k: usize) -> Self {
         let (groups, split) = (Vec::new(), Split::None);
-        Self { size: [m, n, k], batches: 1, groups, split, is_aligned: true, is_turned: false, seed: 0 }
+        Self {
+            size: [m, n, k],
+            batches: 1,
+            groups,
+            split,
+            is_aligned: true,
+            is_turned: false,
+            seed: 0,
+        }
     }
 
     pub fn stream(&self) -> Stream {
@@ -98,7 +111,8 @@ impl Case {
 
     pub fn check(&self, name: &str, width: usize, run: Run) {
         let stream = self.stream();
-        let (mut memory, groups) = (self.memory(width, &stream), Buffer::from_slice(&stream, &self.groups).unwrap());
+        let (mut memory, groups) =
+            (self.memory(width, &stream), Buffer::from_slice(&stream, &self.groups).unwrap());
         let Memory { a, b, c, d, extras } = &mut memory;
         let by = BatchStrides { a: a.stride, b: b.stride, c: c.stride, d: d.stride };
         let problem = Problem::new(a.view(), b.view(), d.view_mut()).c(c.view()).split(self.split);
@@ -106,16 +120,19 @@ impl Case {
             true => problem.batched(self.batches, by),
             false => problem.grouped(groups.as_slice(), by.b),
         };
-        let split = run(problem, extras.operands(), &stream).unwrap_or_else(|error| panic!("{name}, {self:?}: {error}"));
+        let split = run(problem, extras.operands(), &stream)
+            .unwrap_or_else(|error| panic!("{name}, {self:?}: {error}"));
         assert!(split == self.split || self.split == Split::Stream, "{name}, {self:?}");
 
         let mut start = 0;
         for (group, &size) in self.groups.iter().enumerate() {
-            (start..start + size as usize).for_each(|row| memory.expect_row([group, 0, row], self.size, width));
+            (start..start + size as usize)
+                .for_each(|row| memory.expect_row([group, 0, row], self.size, width));
             start += size as usize;
         }
         for batch in (0..self.batches).filter(|_| self.groups.is_empty()) {
-            (0..self.size[0]).for_each(|row| memory.expect_row([batch, batch, row], self.size, width));
+            (0..self.size[0])
+                .for_each(|row| memory.expect_row([batch, batch, row], self.size, width));
         }
         let Extras { sums, copy, row_sums, column_maxima, .. } = &memory.extras;
         let mismatches = [
@@ -133,7 +150,12 @@ impl Case {
 
 impl Memory {
     /// The row belongs to this batch or group, and lies in that batch of the matrices.
-    fn expect_row(&mut self, [batch, matrix, row]: [usize; 3], [_, n, k]: [usize; 3], width: usize) {
+    fn expect_row(
+        &mut self,
+        [batch, matrix, row]: [usize; 3],
+        [_, n, k]: [usize; 3],
+        width: usize,
+    ) {
         let Self { a, b, c, d, extras: it } = self;
         for column in 0..n {
             let mut x = 0.0;

@@ -21,7 +21,8 @@ fn refusal(
         matrix: DeviceMatrix::zeros(stream, 8, 6).unwrap(),
     };
     let by = BatchStrides { a: a.stride, b: b.stride, c: 0, d: d.stride };
-    let (problem, mut operands) = (Problem::new(a.view(), b.view(), d.view_mut()), extras.operands());
+    let (problem, mut operands) =
+        (Problem::new(a.view(), b.view(), d.view_mut()), extras.operands());
     let problem = change(problem.batched(2, by), &mut operands, &mut spare);
     let error = SINGLE_TURING.run(problem, Single(operands), stream).unwrap_err();
     assert_eq!(d.mismatch(stream), None);

@@ -25,9 +25,11 @@ impl<T: Real + Pod> Stack<T> {
         [is_aligned, is_column_major]: [bool; 2],
     ) -> Self {
         let (lines, line) = if is_column_major { (columns, rows) } else { (rows, columns) };
-        let (start, ld) = if is_aligned { (16, line.next_multiple_of(16) + 16) } else { (1, line | 1) };
+        let (start, ld) =
+            if is_aligned { (16, line.next_multiple_of(16) + 16) } else { (1, line | 1) };
         let stride = lines * ld;
-        let expected: Vec<f64> = (0..start + batches * stride + 16).map(|_| random.i8(-2..=2).into()).collect();
+        let expected: Vec<f64> =
+            (0..start + batches * stride + 16).map(|_| random.i8(-2..=2).into()).collect();
         let values: Vec<T> = expected.iter().map(|&value| T::convert_from(value)).collect();
         let buffer = Buffer::from_slice(stream, &values).unwrap();
         Self { expected, buffer, extent: [rows, columns], start, ld, is_column_major, stride }
@@ -40,7 +42,8 @@ impl<T: Real + Pod> Stack<T> {
 
     /// The first batch.
     pub fn view(&self) -> MatrixView<'_, T> {
-        let view = if self.is_column_major { MatrixView::column_major } else { MatrixView::row_major };
+        let view =
+            if self.is_column_major { MatrixView::column_major } else { MatrixView::row_major };
         let slice = self.buffer.as_slice().range(self.start..self.expected.len()).unwrap();
         view(slice, self.extent[0], self.extent[1], self.ld).unwrap()
     }
@@ -58,6 +61,8 @@ impl<T: Real + Pod> Stack<T> {
     pub fn mismatch(&self, stream: &Stream) -> Option<(usize, f64, f64)> {
         let found = self.buffer.to_vec(stream).unwrap().into_iter().map(f64::convert_from);
         let mut pairs = found.zip(&self.expected).enumerate();
-        pairs.find_map(|(place, (found, &expected))| (found != expected).then_some((place, found, expected)))
+        pairs.find_map(|(place, (found, &expected))| {
+            (found != expected).then_some((place, found, expected))
+        })
     }
 }

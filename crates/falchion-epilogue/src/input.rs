@@ -1,0 +1,58 @@
+//! What an output operation reads, and bringing that into the caches while the tensor cores still work.
+
+use falchion_arch::{global, thread, warp};
+use falchion_core::MatrixCoord;
+
+use crate::{Projection, Source};
+
+/// What the caches fetch at once.
+const SECTOR_BYTES: u32 = 32;
+
+/// A matrix or vector that an output operation reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    /// The first byte of each element.
+    pub(crate) matrix: Source<u8>,
+    /// The size of one.
+    pub(crate) bytes: u32,
+    pub(crate) at: Projection,
+}
+
+impl Input {
+    /// What [`Share::read`](crate::Share::read) reads with these arguments.
+    #[inline(always)]
+    pub fn new<U>(matrix: &Source<U>, at: Projection) -> Self {
+        Self { matrix: matrix.bytes(), bytes: size_of::<U>() as u32, at }
+    }
+
+    /// Fetches its counterpart of the tile of A·B that has this `corner` and `extent`, if it is a vector
+    /// or row-major.
+    ///
+    /// A whole warp calls this. It may have to wait for memory, so it should have nothing else to do.
+    #[inline(always)]
+    pub fn prefetch(&self, corner: MatrixCoord, extent: MatrixCoord) {
+        let (at, per_sector) = (self.at, SECTOR_BYTES / self.bytes);
+        let step = MatrixCoord::new(if at.has_columns { 1 } else { per_sector }, per_sector);
+        let sectors = at.extent(extent).div_ceil(step);
+        for round in 0..thread::opaque((sectors.row * sectors.column).div_ceil(warp::THREADS)) {
+            let number = round * warp::THREADS + warp::lane_id();
+            let sector = MatrixCoord::new(number / sectors.column, number % sectors.column);
+            let (address, is_inside) = self.matrix.locate(at.of(corner) + sector * step);
+            if is_inside & (sector.row < sectors.row) {
+                // A tile of a matrix is larger than what shared memory leaves of the first cache.
+                match at.has_rows && at.has_columns {
+                    true => global::prefetch(address),
+                    // SAFETY: the element is inside the vector.
+                    false => unsafe { global::touch(address) },
+                }
+            }
+        }
+    }
+
+    /// Whether a tile that ends at `last` can read it in aligned pairs, if it reads pairs at all.
+    #[inline(always)]
+    pub(crate) fn has_whole_pairs(&self, last: MatrixCoord) -> bool {
+        let (bytes, at) = (self.bytes as usize, self.at);
+        !at.keeps_runs() | self.matrix.is_packed(bytes, (2 * bytes).min(16), at.of(last))
+    }
+}

@@ -1,0 +1,203 @@
+//! Hiding a tile's traffic behind mainloops, in the registers that the accumulator leaves.
+//!
+//! All blocks finish a tile at about the same time, and memory cannot take their results at once. So
+//! those wait in registers, and leave during the next mainloop. That tile's C then takes their place.
+
+use bytemuck::Pod;
+use falchion_arch::{thread, warp};
+use falchion_core::typenum::U32;
+use falchion_core::{Array, Element, MatrixCoord};
+use falchion_warp::{Accumulator, WarpgroupMma};
+
+use super::{Block, TmaStore};
+use crate::runs::{Place, Runs};
+use crate::staging::{self, Slice};
+use crate::{Batch, OutputOp, Projection, Source};
+
+/// The most slices that wait in registers, at 16 each.
+pub(super) const MAX_HELD: usize = 4;
+
+/// Slices move at least this many steps of the mainloop apart, so that a buffer is free for each.
+const LEAST_GAP: u32 = 2;
+
+/// The number of the move that is due in this `step`. Bursts hold up A and B, so the moves out and in
+/// are spread over all the `steps`.
+#[inline(always)]
+fn due(step: u32, steps: u32) -> Option<u32> {
+    let shift = (steps / (2 * MAX_HELD as u32)).max(LEAST_GAP).ilog2();
+    (step & ((1 << shift) - 1) == 0).then_some(step >> shift)
+}
+
+impl<M, Op, T> TmaStore<'_, M, Op>
+where
+    M: WarpgroupMma,
+    Op: OutputOp<Sum = M::Sum, Output = T>,
+    T: Element + Pod,
+{
+    /// Half as many registers as the accumulator has hold all of a 16-bit tile. A product that sums in
+    /// pieces needs them itself.
+    const HELD: u32 = {
+        let spare = if M::HAS_SHORT_SUMS { 0 } else { Accumulator::<M>::LEN / 2 };
+        let slices = spare / staging::WORDS;
+        let slices = if slices < MAX_HELD as u32 { slices } else { MAX_HELD as u32 };
+        if slices < Self::SLICES { slices } else { Self::SLICES }
+    };
+
+    /// Whether each block is a slice, and all are held.
+    const HOLDS_BLOCKS: bool = size_of::<T>() == 2 && Self::HELD == Self::SLICES && !Op::IS_PAIRED;
+
+    /// As [`store`](Self::store), but if the operation has a [light](OutputOp::light) form, the results
+    /// wait for the next mainloop to let them [`trickle`](Self::trickle) out.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn store_or_hold(
+        &mut self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        batch: &Batch<T>,
+    ) {
+        if let Some(light) = self.output.light().filter(|_| Self::HELD > 0 && !Op::IS_PAIRED) {
+            let (last, mut is_whole) = (corner + M::EXTENT - MatrixCoord::new(1, 1), true);
+            light.inputs(batch, |input| is_whole &= input.has_whole_pairs(last));
+            if is_whole {
+                self.flush();
+                return self.hold::<false>(&light, accumulator, corner, batch);
+            }
+        }
+        self.store(accumulator, corner, batch);
+    }
+
+    /// Sends a held slice now and then. Call it in every `step` of a mainloop of these `steps`.
+    #[inline(always)]
+    pub fn trickle(&mut self, step: u32, steps: u32) {
+        if self.held_count > 0 && due(step, steps).is_some() {
+            self.send_oldest();
+        }
+    }
+
+    /// Sends all held slices.
+    #[inline(always)]
+    pub fn flush(&mut self) {
+        while self.held_count > 0 {
+            self.send_oldest();
+        }
+        // This tells the compiler that their registers are free.
+        self.held = [Slice::ZERO; MAX_HELD];
+    }
+
+    /// Whether `output` leaves its C to [`fetch`](Self::fetch), where that can read it.
+    #[inline(always)]
+    pub fn fetches(output: &Op) -> bool {
+        Self::HOLDS_BLOCKS & output.blend().is_some()
+    }
+
+    /// Whether the operation [blends](OutputOp::blend) the tile of C at `corner`, and a mainloop of
+    /// these `steps` can [`fetch`](Self::fetch) that.
+    #[inline(always)]
+    pub fn can_fetch(&self, steps: u32, corner: MatrixCoord, c: &Source<T>) -> bool {
+        let last = Self::place(corner, Self::SLICES - 1);
+        Self::fetches(self.output)
+            & (steps >= 2 * Self::HELD * LEAST_GAP)
+            & c.has_whole_runs::<Block<M, U32>>(last, Projection::PER_ELEMENT)
+    }
+
+    /// Reads a slice of the `tile` of C now and then. Call it in every step of the mainloop, after
+    /// [`trickle`](Self::trickle), and [`hold_blended`](Self::hold_blended) at its end.
+    ///
+    /// # Safety
+    /// [`can_fetch`](Self::can_fetch) must hold for the corner and matrix that `tile` returns.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub unsafe fn fetch(
+        &mut self,
+        step: u32,
+        steps: u32,
+        tile: impl FnOnce() -> (MatrixCoord, Source<T>),
+    ) {
+        let block = due(step, steps).map(|number| number.wrapping_sub(Self::HELD));
+        let Some(block) = block.filter(|&block| block < Self::HELD) else { return };
+        let (corner, c) = tile();
+        let place = Self::place(corner, block);
+        for candidate in 0..Self::HELD {
+            if candidate == thread::opaque(block) {
+                // SAFETY: the tile's last block has whole runs, and so have the others.
+                let c =
+                    unsafe { c.load_runs::<Block<M, U32>>(place, Projection::PER_ELEMENT, true) };
+                for word in 0..staging::WORDS {
+                    self.held[candidate as usize].set_word(word, c.word(word as usize));
+                }
+            }
+        }
+    }
+
+    /// Finishes a tile whose C has been [fetched](Self::fetch), and holds the results in its place.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    pub fn hold_blended(
+        &mut self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        batch: &Batch<T>,
+    ) {
+        if let Some(blend) = self.output.blend() {
+            self.hold::<true>(&blend, accumulator, corner, batch);
+        }
+    }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn hold<const IS_FETCHED: bool>(
+        &mut self,
+        output: &impl OutputOp<Sum = M::Sum, Output = T>,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        batch: &Batch<T>,
+    ) {
+        self.begin(corner, batch);
+        let mut slice = Slice::ZERO;
+        for block in 0..Accumulator::<M>::LEN / 32 {
+            let sums = Array::from_fn(|index| accumulator.sums()[32 * block as usize + index]);
+            let mut share =
+                Runs::<Block<M, U32>, Op>::new(batch, Self::place(corner, block).corner);
+            share.is_whole = true;
+            if IS_FETCHED {
+                share.fetched = Some(self.held[block as usize].to_array());
+            }
+            let (results, words) = (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
+            for index in 0..words {
+                let word = block * words + index;
+                slice.set_word(word % staging::WORDS, results.word(index as usize));
+                if (word + 1).is_multiple_of(staging::WORDS) {
+                    self.hold_or_send(word / staging::WORDS, slice);
+                }
+            }
+        }
+        self.held_count = Self::HELD;
+    }
+
+    #[inline(always)]
+    fn hold_or_send(&mut self, index: u32, slice: Slice<T>) {
+        match index.checked_sub(Self::SLICES - Self::HELD) {
+            Some(place) => self.held[place as usize] = slice,
+            None => {
+                self.staging.acquire();
+                self.staging.write::<M>(warp::lane_id(), slice.values(), 0, false);
+                self.staging.send(&self.position(index));
+            }
+        }
+    }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn send_oldest(&mut self) {
+        self.staging.acquire();
+        let lane = warp::lane_id();
+        for place in 0..Self::HELD {
+            if place + self.held_count == Self::HELD {
+                self.staging.write::<M>(lane, self.held[place as usize].values(), 0, false);
+            }
+        }
+        self.staging.send(&self.position(Self::SLICES - self.held_count));
+        self.held_count -= 1;
+    }
+
+    #[inline(always)]
+    fn place(corner: MatrixCoord, block: u32) -> Place {
+        Place::of::<Block<M, U32>>(corner + M::value_offset(32 * block))
+    }
+}
