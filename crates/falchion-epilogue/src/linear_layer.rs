@@ -15,15 +15,20 @@ use crate::{Activation, Batch, Input, LinearCombination, OutputOp, Projection, S
 pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false> {
     scalars: LinearCombination<T, Sum>,
     layer: Layer<'static>,
-    /// Which groups of parts are there. Each branch costs as much as adding a bias, so they are few.
+    /// Which parts are there.
     parts: u32,
 }
 
 /// The bits of `parts`.
-const SCALES: u32 = 1;
-const BIAS: u32 = 2;
-const SOURCE: u32 = 4;
-const CLAMP: u32 = 8;
+const ALPHA: u32 = 1;
+const ROW_SCALES: u32 = 1 << 1;
+const COLUMN_SCALES: u32 = 1 << 2;
+const ROW_BIAS: u32 = 1 << 3;
+const BIAS: u32 = 1 << 4;
+const SOURCE: u32 = 1 << 5;
+const CLAMP: u32 = 1 << 6;
+
+const SCALES: u32 = ROW_SCALES | COLUMN_SCALES;
 
 /// As [`LinearLayer`] without C, where columns 2j and 2j + 1 are a *gate* and an *up* value, and column j
 /// of D is activation(gate)·up. With [`Activation::Silu`] that is SwiGLU.
@@ -53,7 +58,10 @@ impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
         let ([row_scales, column_scales], [row_bias, column_bias]) =
             (layer.scales.map(|it| it.is_present()), layer.biases.map(|it| it.is_present()));
         let parts = [
-            (SCALES, scalars.may_scale() || row_scales || column_scales || row_bias),
+            (ALPHA, scalars.may_scale()),
+            (ROW_SCALES, row_scales),
+            (COLUMN_SCALES, column_scales),
+            (ROW_BIAS, row_bias),
             (BIAS, column_bias),
             (SOURCE, scalars.may_read_source()),
             (CLAMP, layer.range != Layer::UNCLAMPED),
@@ -85,30 +93,33 @@ where
         let Layer { scales, biases, activation, range: [least, most] } = &self.layer;
         let [per_row, per_column] = Layer::AXES;
         let mut values = sums.convert::<f32>();
-        if self.parts & SCALES != 0 {
-            let mut factors = Array::splat(self.scalars.alpha(&mut values));
+        let has = |parts: u32| self.parts & parts != 0;
+        // A branch costs as much as adding a bias, so the rarer parts share one.
+        if has(ALPHA | SCALES | ROW_BIAS) {
+            let alpha = if has(ALPHA) { self.scalars.alpha(&mut values) } else { 1.0 };
+            let mut factors = Array::splat(alpha);
             // SAFETY: `new` vouched for the vectors and their types.
             unsafe {
-                if scales[0].is_present() {
+                if has(ROW_SCALES) {
                     factors *= scales[0].read(share, per_row);
                 }
                 values *= factors;
-                if scales[1].is_present() {
+                if has(COLUMN_SCALES) {
                     values *= scales[1].read(share, per_column);
                 }
-                if biases[0].is_present() {
+                if has(ROW_BIAS) {
                     values += biases[0].read::<T, _, _>(share, per_row).convert();
                 }
             }
         }
-        if self.parts & BIAS != 0 {
+        if has(BIAS) {
             // SAFETY: as above.
             values += unsafe { biases[1].read::<T, _, _>(share, per_column) }.convert();
         }
         if IS_GATED {
             values = gate(values, *activation);
         } else {
-            if self.parts & SOURCE != 0 {
+            if has(SOURCE) {
                 let beta = self.scalars.beta();
                 if beta != 0.0 {
                     values = share.source().convert().fma(Array::splat(beta), values);
@@ -116,7 +127,7 @@ where
             }
             activation.apply(values.as_mut_slice());
         }
-        if self.parts & CLAMP != 0 {
+        if has(CLAMP) {
             values = values.map(|x| if x < *least { *least } else { x });
             values = values.map(|x| if x > *most { *most } else { x });
         }

@@ -32,13 +32,6 @@ pub(crate) struct Place {
     pub first: MatrixCoord,
 }
 
-impl Place {
-    #[inline(always)]
-    pub fn of<P: Pattern>(corner: MatrixCoord) -> Self {
-        Self { corner, first: corner + P::thread_offset() }
-    }
-}
-
 /// The calling thread's share of a block, for the operation `Op`.
 pub(crate) struct Runs<'a, P: Pattern, Op: OutputOp> {
     batch: &'a Batch<Op::Output>,
@@ -58,7 +51,8 @@ impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
 
     #[inline(always)]
     pub fn new(batch: &'a Batch<Op::Output>, corner: MatrixCoord) -> Self {
-        Self { batch, place: Place::of::<P>(corner), fetched: None, is_whole: false }
+        let place = Place { corner, first: corner + P::thread_offset() };
+        Self { batch, place, fetched: None, is_whole: false }
     }
 }
 

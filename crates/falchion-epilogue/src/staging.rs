@@ -1,14 +1,15 @@
-//! A slice of output on its way from a warp's registers, through shared memory, to the copy engine.
+//! Slices on their way between a warp's registers and global memory, through shared memory.
 
 use core::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use falchion_arch::shared::{self, SharedPtr};
-use falchion_arch::{matrix, tma, warp};
+use falchion_arch::{async_copy, matrix, tma, warp};
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
 
+use crate::Source;
 use crate::destination::{Destination, Spot};
 
 /// A warp fills one buffer while the copy engine reads another.
@@ -86,10 +87,8 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     pub fn write<M: WarpgroupMma>(&self, lane: u32, values: &[T], column: u32, is_paired: bool) {
         let element = |at| Slice::<T>::element(self.buffer(), at + MatrixCoord::new(0, column));
         if size_of::<T>() == 2 && !is_paired {
-            // `stmatrix` takes a square of 16×16, and from each lane the address of half a row of it.
-            let half_row = MatrixCoord::new(lane % 16, lane / 16 * 8);
             for (square, values) in (0..).zip(values.as_chunks::<8>().0) {
-                let at = half_row + M::value_offset(8 * square);
+                let at = half_row::<M>(lane, square);
                 matrix::store_four(element(at).cast(), pod_read_unaligned(cast_slice(values)));
             }
             return;
@@ -115,6 +114,38 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         warp::sync();
     }
 
+    /// Starts filling the current buffer with the slice of `matrix` at `corner`. Loading it straight
+    /// into registers would take many times as long from shared memory, which shares their path.
+    ///
+    /// # Safety
+    /// The slice must lie inside the matrix, with packed rows that are aligned to 16 bytes.
+    #[inline(always)]
+    pub unsafe fn request(&self, matrix: &Source<T>, corner: MatrixCoord) {
+        const LANES_ACROSS: u32 = SwizzledTile::LINE_BYTES / 16;
+        let (lane, width) = (warp::lane_id(), Slice::<T>::EXTENT.column / LANES_ACROSS);
+        for round in 0..ROWS * LANES_ACROSS / warp::THREADS {
+            let row = (round * warp::THREADS + lane) / LANES_ACROSS;
+            let at = MatrixCoord::new(row, lane % LANES_ACROSS * width);
+            let (to, from) = (Slice::<T>::element(self.buffer(), at), matrix.locate(corner + at).0);
+            // SAFETY: the caller vouches for the slice, which only this warp writes, and later.
+            unsafe { async_copy::copy::<[u32; 4]>(to.cast(), from.cast()) };
+        }
+        async_copy::commit();
+    }
+
+    /// Waits for the slice that was [requested](Self::request), whose elements have 16 bits.
+    #[inline(always)]
+    pub fn receive<M: WarpgroupMma>(&self) -> Slice<T> {
+        async_copy::wait::<0>();
+        warp::sync();
+        let (lane, mut slice) = (warp::lane_id(), Slice::ZERO);
+        for (square, words) in (0..).zip(slice.0.as_chunks_mut::<4>().0) {
+            let at = half_row::<M>(lane, square);
+            *words = matrix::load(Slice::<T>::element(self.buffer(), at).cast());
+        }
+        slice
+    }
+
     #[inline(always)]
     pub fn finish(self) {
         tma::wait_for_stores_to_read::<0>();
@@ -124,4 +155,10 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     fn buffer(&self) -> SharedPtr<u8> {
         self.buffers.offset(self.current * (BYTES / BUFFERS))
     }
+}
+
+/// `stmatrix` and `ldmatrix` move a square of 16×16, and take from each lane the address of half a row.
+#[inline(always)]
+fn half_row<M: WarpgroupMma>(lane: u32, square: u32) -> MatrixCoord {
+    MatrixCoord::new(lane % 16, lane / 16 * 8) + M::value_offset(8 * square)
 }

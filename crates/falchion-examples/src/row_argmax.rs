@@ -60,7 +60,7 @@ impl Fusion for RowArgMax<'_> {
 gemm_config! {
     struct PingPong;
     mma: Wgmma<bf16, 128>, layouts: (RowMajor, ColumnMajor),
-    tile: (128, 128, 64), stages: 6, cluster: (2, 1), ping_pong: true
+    tile: (128, 128, 64), stages: 6, cluster: (1, 2), ping_pong: true
 }
 
 gemm_kernel! {

@@ -49,10 +49,10 @@ kernel_table! {
         sm90_bf16_bf16_nt_64x64: (N, T) => bf16;
     }
     // Layers. Other orders are repacked.
-    { mma: Wgmma<bf16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
-        sm90_bf16_bf16_tn_128x256_layer: (T, N) => bf16, LinearLayer;
-        sm90_bf16_bf16_tt_128x256_layer: (T, T) => bf16, LinearLayer;
-        sm90_bf16_bf16_tn_128x256_gated: (T, N) => bf16, GatedLayer;
+    { mma: Wgmma<bf16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 2), ping_pong: true } => {
+        sm90_bf16_bf16_tn_128x128_layer: (T, N) => bf16, LinearLayer;
+        sm90_bf16_bf16_tt_128x128_layer: (T, T) => bf16, LinearLayer;
+        sm90_bf16_bf16_tn_128x128_gated: (T, N) => bf16, GatedLayer;
     }
     { mma: Wgmma<bf16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
         sm90_bf16_bf16_tn_64x64_layer: (T, N) => bf16, LinearLayer;

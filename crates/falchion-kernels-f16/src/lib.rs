@@ -58,10 +58,10 @@ kernel_table! {
         sm90_f16_f16_nt_64x64: (N, T) => f16;
     }
     // Layers. Other orders are repacked.
-    { mma: Wgmma<f16, 256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1) } => {
-        sm90_f16_f16_tn_128x256_layer: (T, N) => f16, LinearLayer;
-        sm90_f16_f16_tt_128x256_layer: (T, T) => f16, LinearLayer;
-        sm90_f16_f16_tn_128x256_gated: (T, N) => f16, GatedLayer;
+    { mma: Wgmma<f16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 2), ping_pong: true } => {
+        sm90_f16_f16_tn_128x128_layer: (T, N) => f16, LinearLayer;
+        sm90_f16_f16_tt_128x128_layer: (T, T) => f16, LinearLayer;
+        sm90_f16_f16_tn_128x128_gated: (T, N) => f16, GatedLayer;
     }
     { mma: Wgmma<f16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
         sm90_f16_f16_tn_64x64_layer: (T, N) => f16, LinearLayer;

@@ -10,9 +10,9 @@ use falchion_core::{Array, Element, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
 
 use super::{Block, TmaStore};
-use crate::runs::{Place, Runs};
+use crate::runs::Runs;
 use crate::staging::{self, Slice};
-use crate::{Batch, OutputOp, Projection, Source};
+use crate::{Batch, OutputOp, Source};
 
 /// The most slices that wait in registers, at 16 each.
 pub(super) const MAX_HELD: usize = 4;
@@ -94,10 +94,10 @@ where
     /// these `steps` can [`fetch`](Self::fetch) that.
     #[inline(always)]
     pub fn can_fetch(&self, steps: u32, corner: MatrixCoord, c: &Source<T>) -> bool {
-        let last = Self::place(corner, Self::SLICES - 1);
+        let last = corner + M::EXTENT - MatrixCoord::new(1, 1);
         Self::fetches(self.output)
             & (steps >= 2 * Self::HELD * LEAST_GAP)
-            & c.has_whole_runs::<Block<M, U32>>(last, Projection::PER_ELEMENT)
+            & c.is_packed(1, 16 / size_of::<T>(), last)
     }
 
     /// Reads a slice of the `tile` of C now and then. Call it in every step of the mainloop, after
@@ -112,20 +112,20 @@ where
         steps: u32,
         tile: impl FnOnce() -> (MatrixCoord, Source<T>),
     ) {
-        let block = due(step, steps).map(|number| number.wrapping_sub(Self::HELD));
-        let Some(block) = block.filter(|&block| block < Self::HELD) else { return };
-        let (corner, c) = tile();
-        let place = Self::place(corner, block);
-        for candidate in 0..Self::HELD {
-            if candidate == thread::opaque(block) {
-                // SAFETY: the tile's last block has whole runs, and so have the others.
-                let c =
-                    unsafe { c.load_runs::<Block<M, U32>>(place, Projection::PER_ELEMENT, true) };
-                for word in 0..staging::WORDS {
-                    self.held[candidate as usize].set_word(word, c.word(word as usize));
-                }
+        if !Self::HOLDS_BLOCKS {
+            return;
+        }
+        let index = due(step, steps).map(|number| number.wrapping_sub(Self::HELD));
+        let Some(index) = index.filter(|&index| index < Self::HELD) else { return };
+        for earlier in 0..Self::HELD - 1 {
+            if earlier + 1 == thread::opaque(index) {
+                self.held[earlier as usize] = self.staging.receive::<M>();
             }
         }
+        let (corner, c) = tile();
+        self.staging.acquire();
+        // SAFETY: the tile lies inside C, whose rows are aligned.
+        unsafe { self.staging.request(&c, corner + self.offset + Self::slice_offset(index)) };
     }
 
     /// Finishes a tile whose C has been [fetched](Self::fetch), and holds the results in its place.
@@ -136,7 +136,8 @@ where
         corner: MatrixCoord,
         batch: &Batch<T>,
     ) {
-        if let Some(blend) = self.output.blend() {
+        if let Some(blend) = self.output.blend().filter(|_| Self::HOLDS_BLOCKS) {
+            self.held[Self::HELD as usize - 1] = self.staging.receive::<M>();
             self.hold::<true>(&blend, accumulator, corner, batch);
         }
     }
@@ -154,7 +155,7 @@ where
         for block in 0..Accumulator::<M>::LEN / 32 {
             let sums = Array::from_fn(|index| accumulator.sums()[32 * block as usize + index]);
             let mut share =
-                Runs::<Block<M, U32>, Op>::new(batch, Self::place(corner, block).corner);
+                Runs::<Block<M, U32>, Op>::new(batch, corner + M::value_offset(32 * block));
             share.is_whole = true;
             if IS_FETCHED {
                 share.fetched = Some(self.held[block as usize].to_array());
@@ -194,10 +195,5 @@ where
         }
         self.staging.send(&self.position(Self::SLICES - self.held_count));
         self.held_count -= 1;
-    }
-
-    #[inline(always)]
-    fn place(corner: MatrixCoord, block: u32) -> Place {
-        Place::of::<Block<M, U32>>(corner + M::value_offset(32 * block))
     }
 }

@@ -189,8 +189,13 @@ where
     /// Where a slice of the tile that is leaving belongs.
     #[inline(always)]
     fn position(&self, index: u32) -> Spot<T> {
+        Spot { corner: self.leaving.corner + Self::slice_offset(index), ..self.leaving }
+    }
+
+    /// Where a slice lies, from the warp's first.
+    #[inline(always)]
+    fn slice_offset(index: u32) -> MatrixCoord {
         let place = MatrixCoord::new(index / Self::SLICES_PER_ATOM, index % Self::SLICES_PER_ATOM);
-        let offset = place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column);
-        Spot { corner: self.leaving.corner + offset, ..self.leaving }
+        place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column)
     }
 }
