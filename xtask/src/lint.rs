@@ -27,6 +27,7 @@ const LAYERS: &[&str] = &[
     FAMILY,
     "falchion-kernels",
     "falchion",
+    "falchion-profiler",
     "falchion-cli",
 ];
 

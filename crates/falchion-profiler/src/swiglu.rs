@@ -1,4 +1,4 @@
-//! The element-wise kernel that follows cuBLASLt in the `swiglu` rows.
+//! The element-wise kernel that follows cuBLASLt in a SwiGLU.
 
 use falchion::arch::{global, thread};
 use falchion::numbers::Array;

@@ -2,9 +2,10 @@
 
 use std::ptr;
 
-use anyhow::Result;
 use cudarc::driver::{result, sys};
 use falchion::Stream;
+
+use crate::error::{Error, Result};
 
 /// A captured run of `calls` calls.
 pub struct Graph {
@@ -15,21 +16,28 @@ pub struct Graph {
 
 impl Graph {
     /// Captures what `call(0)`, `call(1)` and so on queue on `stream`.
-    pub fn capture(
+    pub fn capture<E: From<Error>>(
         stream: &Stream,
         calls: usize,
-        call: impl FnMut(usize) -> Result<()>,
-    ) -> Result<Self> {
+        mut call: impl FnMut(usize) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut queued = Ok(());
+        let graph = Self::record(stream, calls, || queued = (0..calls).try_for_each(&mut call));
+        // A call that fails may spoil the capture, and then its own error says more.
+        queued?;
+        Ok(graph?)
+    }
+
+    fn record(stream: &Stream, calls: usize, queue: impl FnOnce()) -> Result<Self> {
         let (stream, mode) =
             (stream.as_raw().cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
         // SAFETY: the stream is live, and the graph is destroyed once, after its last use.
         let executable = unsafe {
             result::stream::begin_capture(stream, mode)?;
-            let queued = (0..calls).try_for_each(call);
+            queue();
             let (graph, mut executable) = (result::stream::end_capture(stream)?, ptr::null_mut());
             let instantiated = sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result();
             result::graph::destroy(graph)?;
-            queued?;
             instantiated.map(|()| executable)?
         };
         let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);

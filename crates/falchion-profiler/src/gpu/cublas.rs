@@ -2,21 +2,21 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
-use anyhow::{Result, bail, ensure};
-use bytemuck::Pod;
 use cudarc::cublaslt::result as lt;
-use cudarc::cublaslt::sys::{
-    self, cublasComputeType_t as Compute, cublasLtMatmulDescAttributes_t as Attribute,
-    cudaDataType_t as Type,
-};
+use cudarc::cublaslt::sys::{self, cublasLtMatmulDescAttributes_t as Attribute};
+use cudarc::driver::result::memcpy_dtod_async;
 use falchion::layout::Matrix;
 use falchion::numbers::ElementType;
 use falchion::{Buffer, Stream, bf16};
 
-use crate::suite::{Epilogue, Row};
+use super::Graph;
+use super::cublas_types::{Scalar, Types};
+use crate::error::{Error, Result};
+use crate::problem::{Epilogue, Problem};
 use crate::swiglu::{self, GATE, Gate};
-use crate::vectors::Vectors;
+use crate::vectors::VectorAddresses;
 
 const WORKSPACE_BYTES: usize = 32 << 20;
 const CHOICES: usize = 8;
@@ -34,72 +34,56 @@ pub struct Peer {
     layouts: [sys::cublasLtMatrixLayout_t; 3],
     /// α and β.
     scalars: [Scalar; 2],
+    /// Whether D is column-major, so that the problem was transposed first.
+    is_transposed: bool,
     /// A·B, where another kernel has to follow.
     intermediate: Option<Buffer<bf16>>,
     algorithms: Vec<sys::cublasLtMatmulAlgo_t>,
     workspace: Buffer<u8>,
 }
 
-/// The bits of α or β, from the lowest on, with room for a complex one.
-type Scalar = u128;
-
-struct Types {
-    input: Type,
-    output: Type,
-    compute: Compute,
-    scale: Type,
-    one: Scalar,
-}
-
-impl Types {
-    /// For fp8 the default is accurate accumulation, as Falchion's is.
-    fn of(element: ElementType) -> Result<Self> {
-        use {Compute::*, Type::*};
-        let (input, output, compute, scale) = match element {
-            ElementType::F16 => (CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
-            ElementType::Bf16 => (CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F),
-            ElementType::E4m3 => (CUDA_R_8F_E4M3, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F),
-            ElementType::S8 => (CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUDA_R_32I),
-            ElementType::Tf32 => (CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F),
-            ElementType::F32 => (CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
-            ElementType::F64 => (CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F),
-            ElementType::C32 => (CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F, CUDA_C_32F),
-            ElementType::C64 => (CUDA_C_64F, CUDA_C_64F, CUBLAS_COMPUTE_64F, CUDA_C_64F),
-            other => bail!("the benchmark has no peer for {other}"),
-        };
-        let one = match scale {
-            CUDA_R_32I => 1,
-            CUDA_R_32F | CUDA_C_32F => 1f32.to_bits().into(),
-            _ => 1f64.to_bits().into(),
-        };
-        Ok(Self { input, output, compute, scale, one })
-    }
-}
-
 impl Peer {
-    /// Asks the heuristic for its choices for `row`. Each run reads `vectors`.
-    pub fn new<D: Pod>(stream: &Stream, row: &Row, vectors: &Vectors<D>) -> Result<Self> {
-        let ([m, n, k], [order_a, order_b]) = (row.size.map(|side| side as u64), row.orders());
-        let Types { input, output, compute, scale, one } = Types::of(row.element)?;
+    /// The library's version, if it is installed.
+    pub fn version() -> Result<String> {
+        // SAFETY: the library has no initialisers with preconditions.
+        static VERSION: LazyLock<Option<usize>> =
+            LazyLock::new(|| unsafe { sys::is_culib_present().then(|| sys::cublasLtGetVersion()) });
+        let version = VERSION.ok_or(Error::NoCublas)?;
+        Ok(format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100))
+    }
+
+    /// Asks the heuristic for its choices for `problem`. Each run reads `vectors`.
+    pub fn new(stream: &Stream, problem: &Problem, vectors: VectorAddresses) -> Result<Self> {
+        Self::version()?;
+        let is_transposed = problem.orders[2] == Matrix::ColumnMajor;
+        let problem = &if is_transposed { transposed(problem) } else { *problem };
+        let ([m, n, k], [order_a, order_b, _]) =
+            (problem.size.map(|side| side as u64), problem.orders);
+        let types @ Types { matrices: [type_a, type_b, output], compute, scale } =
+            Types::of(problem)?;
+        let beta = problem.addend_factor().unwrap_or_default();
+        let scalars = [types.scalar(problem.alpha)?, types.scalar(beta)?];
+        let intermediate = intermediate(stream, problem)?;
+        let workspace = Buffer::zeros(stream, WORKSPACE_BYTES)?;
+
         let operation = lt::create_matmul_desc(compute, scale)?;
-        let describe = |attribute, order, rows: u64, columns: u64| {
+        let describe = |attribute, input, order, rows: u64, columns: u64| -> Result<_> {
             // A row-major matrix is its column-major transpose, which is what the product takes.
             let transpose = i32::from(order == Matrix::ColumnMajor);
             // SAFETY: the attribute is a 32-bit integer.
             unsafe { set(operation, attribute as u32, transpose) }?;
             let (contiguous, strided) =
                 if transpose == 1 { (rows, columns) } else { (columns, rows) };
-            anyhow::Ok(lt::create_matrix_layout(input, contiguous, strided, contiguous as i64)?)
+            Ok(lt::create_matrix_layout(input, contiguous, strided, contiguous as i64)?)
         };
         let layouts = [
-            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, order_b, k, n)?,
-            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, order_a, m, k)?,
+            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, type_b, order_b, k, n)?,
+            describe(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, type_a, order_a, m, k)?,
             lt::create_matrix_layout(output, n, m, n as i64)?,
         ];
-        let strides = row.strides();
-        for (layout, stride) in layouts.into_iter().zip([strides.b, strides.a, strides.d]) {
+        for (layout, stride) in layouts.into_iter().zip([k * n, m * k, m * n]) {
             use sys::cublasLtMatrixLayoutAttribute_t::*;
-            let (count, stride) = (row.batches as i32, stride as i64);
+            let (count, stride) = (problem.batches as i32, stride as i64);
             let set = lt::set_matrix_layout_attribute;
             // SAFETY: the attributes are integers of these sizes.
             unsafe {
@@ -112,18 +96,22 @@ impl Peer {
                 )?;
             }
         }
-        let (handle, workspace) = (lt::create_handle()?, Buffer::zeros(stream, WORKSPACE_BYTES)?);
-        let scalars = [one, if row.epilogue == Epilogue::Residual { one } else { 0 }];
-        let intermediate = (row.epilogue == Epilogue::SwiGlu)
-            .then(|| Buffer::zeros(stream, (m * n) as usize))
-            .transpose()?;
-        let algorithms = Vec::new();
-        let mut peer =
-            Self { handle, operation, layouts, scalars, intermediate, algorithms, workspace };
-        peer.fuse(row.epilogue, vectors, stream)?;
+        let mut peer = Self {
+            handle: lt::create_handle()?,
+            operation,
+            layouts,
+            scalars,
+            is_transposed,
+            intermediate,
+            algorithms: Vec::new(),
+            workspace,
+        };
+        peer.fuse(problem.epilogue, vectors)?;
         peer.algorithms = peer.heuristic_choices()?;
-        ensure!(peer.choices() > 0, "cuBLASLt has no algorithm for {row}");
-        Ok(peer)
+        match peer.choices() {
+            0 => Err(Error::CublasLacks("algorithm for this problem".to_owned())),
+            _ => Ok(peer),
+        }
     }
 
     /// How many algorithms there are.
@@ -131,10 +119,10 @@ impl Peer {
         self.algorithms.len()
     }
 
-    /// Queues the row's work, with algorithm `choice`.
+    /// Queues the problem's work, with algorithm `choice`.
     ///
     /// # Safety
-    /// The pointers must be to the row's packed matrices. They and the vectors stay valid while it runs.
+    /// The pointers must be to the problem's packed matrices. They and the vectors stay valid while it runs.
     pub unsafe fn run(
         &mut self,
         choice: usize,
@@ -143,6 +131,7 @@ impl Peer {
         stream: &Stream,
     ) -> Result<()> {
         let ([layout_b, layout_a, layout_d], [alpha, beta]) = (self.layouts, self.scalars);
+        let [a, b] = if self.is_transposed { [b, a] } else { [a, b] };
         let product = match &mut self.intermediate {
             Some(product) => product.as_mut_slice().device_ptr_mut(stream)?.cast(),
             None => d,
@@ -173,22 +162,46 @@ impl Peer {
         unsafe { self.gate(d, stream) }
     }
 
-    /// Queues the kernel that makes D of A·B, if the row has one.
+    /// Queues the kernel that makes D of A·B, if the problem has one.
     ///
     /// # Safety
     /// As for [`run`](Self::run).
-    pub unsafe fn gate(&self, d: *mut c_void, stream: &Stream) -> Result<()> {
+    unsafe fn gate(&self, d: *mut c_void, stream: &Stream) -> Result<()> {
         let Some(product) = &self.intermediate else { return Ok(()) };
         let (pairs, len) =
             (product.as_slice().device_ptr(stream)?.cast(), product.len() as u32 / 8);
         let grid = [len.div_ceil(swiglu::THREADS * swiglu::VECTORS), 1, 1];
-        // SAFETY: D has half the elements of A·B, whose rows are whole vectors.
+        // SAFETY: D has half the elements of A·B, which are whole vectors.
         Ok(unsafe { GATE.launch(stream, grid, &Gate { pairs, results: d.cast(), len }) }?)
     }
 
-    fn fuse<D: Pod>(&self, epilogue: Epilogue, from: &Vectors<D>, stream: &Stream) -> Result<()> {
+    /// That kernel's bandwidth as a share of a copy's, with a call for each of `outputs`.
+    ///
+    /// # Safety
+    /// Each must point to a D of the problem.
+    pub unsafe fn gate_bandwidth(
+        &self,
+        outputs: &[*mut c_void],
+        stream: &Stream,
+    ) -> Result<Option<f64>> {
+        let Some(product) = &self.intermediate else { return Ok(None) };
+        // The kernel reads A·B and writes half as much, and a copy moves each byte twice.
+        let bytes = 3 * product.len() * size_of::<bf16>() / 4;
+        let mut halves = Buffer::<u8>::zeros(stream, 2 * bytes)?;
+        let (from, raw) = (halves.as_mut_slice().device_ptr_mut(stream)? as u64, stream.as_raw());
+        // SAFETY: the caller vouches for the outputs, and both halves outlive the replays.
+        unsafe {
+            let copy = |_| Ok(memcpy_dtod_async(from + bytes as u64, from, bytes, raw.cast())?);
+            let copy = Graph::capture::<Error>(stream, outputs.len(), copy)?;
+            let gate =
+                Graph::capture(stream, outputs.len(), |call| self.gate(outputs[call], stream))?;
+            Ok(Some(copy.time(stream)? / gate.time(stream)?))
+        }
+    }
+
+    fn fuse(&self, epilogue: Epilogue, vectors: VectorAddresses) -> Result<()> {
         use Attribute::*;
-        let (bias, operation) = (from.bias.as_slice().device_ptr(stream)?, self.operation);
+        let (VectorAddresses { bias, scales }, operation) = (vectors, self.operation);
         // SAFETY: each attribute has the type of its value.
         unsafe {
             if epilogue == Epilogue::BiasGelu {
@@ -202,9 +215,9 @@ impl Peer {
                     (B_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
                     (A_SCALE_MODE, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),
                 ];
-                for ((mode, pointer), scales) in sides.into_iter().zip(&from.scales) {
+                for ((mode, pointer), scales) in sides.into_iter().zip(scales) {
                     set(operation, mode, OUTER_VECTOR)?;
-                    set(operation, pointer as u32, scales.as_slice().device_ptr(stream)?)?;
+                    set(operation, pointer as u32, scales)?;
                 }
             }
         }
@@ -212,6 +225,7 @@ impl Peer {
     }
 
     fn heuristic_choices(&self) -> Result<Vec<sys::cublasLtMatmulAlgo_t>> {
+        use sys::cublasStatus_t::*;
         let limit =
             sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
         let (preference, bytes, [b, a, d]) =
@@ -226,7 +240,7 @@ impl Peer {
                 (&raw const bytes).cast(),
                 size_of_val(&bytes),
             )?;
-            sys::cublasLtMatmulAlgoGetHeuristic(
+            let status = sys::cublasLtMatmulAlgoGetHeuristic(
                 self.handle,
                 self.operation,
                 b,
@@ -237,14 +251,38 @@ impl Peer {
                 most,
                 results,
                 &mut count,
-            )
-            .result()?;
+            );
             lt::destroy_matmul_pref(preference)?;
+            if matches!(status, CUBLAS_STATUS_NOT_SUPPORTED | CUBLAS_STATUS_INVALID_VALUE) {
+                return Ok(Vec::new());
+            }
+            status.result()?;
             let found: &[sys::cublasLtMatmulHeuristicResult_t] =
                 found[..count as usize].assume_init_ref();
             Ok(found.iter().map(|result| result.algo).collect())
         }
     }
+}
+
+/// Dᵀ = Bᵀ·Aᵀ, which is the same work on the same memory.
+fn transposed(problem: &Problem) -> Problem {
+    let Problem { inputs: [a, b], orders: [order_a, order_b, order_d], size: [m, n, k], .. } =
+        *problem;
+    let orders = [order_b, order_a, order_d].map(Matrix::transposed);
+    Problem { inputs: [b, a], orders, size: [n, m, k], ..*problem }
+}
+
+/// Room for A·B, if the problem is a SwiGLU.
+fn intermediate(stream: &Stream, problem: &Problem) -> Result<Option<Buffer<bf16>>> {
+    if problem.epilogue != Epilogue::SwiGlu {
+        return Ok(None);
+    }
+    let len = problem.batches * problem.size[0] * problem.size[1];
+    if problem.output != ElementType::Bf16 || !len.is_multiple_of(8) || len > u32::MAX as usize {
+        let rule = "needs bf16, and m·n·batch to be a multiple of 8 below 2³²";
+        return Err(Error::CublasLacks(format!("SwiGLU, and the kernel that follows it {rule}")));
+    }
+    Ok(Some(Buffer::zeros(stream, len)?))
 }
 
 /// # Safety
@@ -253,11 +291,14 @@ unsafe fn set<T>(operation: sys::cublasLtMatmulDesc_t, attribute: u32, value: T)
     type Set = unsafe extern "C" fn(sys::cublasLtMatmulDesc_t, u32, *const c_void, usize) -> u32;
     // SAFETY: that is the function's type, and the caller vouches for its arguments.
     let status = unsafe {
-        let set = sys::culib().get::<Set>(b"cublasLtMatmulDescSetAttribute")?;
+        let set = sys::culib().get::<Set>(b"cublasLtMatmulDescSetAttribute");
+        let set = set.map_err(|error| Error::Cuda(error.to_string()))?;
         set(operation, attribute, (&raw const value).cast(), size_of::<T>())
     };
-    ensure!(status == 0, "cuBLASLt refused attribute {attribute} with status {status}");
-    Ok(())
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::CublasLacks(format!("attribute {attribute} (status {status})"))),
+    }
 }
 
 impl Drop for Peer {

@@ -1,0 +1,47 @@
+//! How far from the true result each contestant may be.
+
+use falchion::Math;
+use falchion::gemm::{Description, Kind};
+use falchion::numbers::ElementType;
+use falchion_reference::{Accumulator, Gemm as Reference, Ties};
+
+use crate::problem::{Epilogue, Problem};
+
+/// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.
+pub fn with_arithmetic_of<'a>(kernel: &Description, reference: Reference<'a>) -> Reference<'a> {
+    let is_wgmma = kernel.kind == Kind::WarpSpecialized;
+    match kernel.math {
+        Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
+        _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),
+        _ if is_wgmma && is_fp8(kernel.inputs[0]) => {
+            reference.accumulator(Accumulator::PromotedFp8)
+        }
+        _ if matches!(kernel.scalar(), ElementType::F64 | ElementType::C64) => {
+            reference.accumulator(Accumulator::F64)
+        }
+        _ => reference,
+    }
+}
+
+/// The same for cuBLASLt. Its GELU uses the approximate tanh, and with 16-bit results its residual
+/// and SwiGLU start from a rounded A·B.
+pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>) -> Reference<'a> {
+    let reference = match problem.epilogue {
+        Epilogue::BiasGelu => reference.activation_tolerance(1.0 / 2048.0),
+        Epilogue::SwiGlu => reference.activation_tolerance(1.0 / 64.0),
+        _ if problem.addend_factor().is_some() && problem.output.bits() == 16 => {
+            reference.activation_tolerance(1.0 / 128.0)
+        }
+        _ => reference,
+    };
+    match problem.math {
+        Math::Tf32 => reference.round_to_tf32(Ties::ToEven),
+        Math::F16Sums => reference.accumulator(Accumulator::F16),
+        _ if is_fp8(problem.inputs[0]) => reference.accumulator(Accumulator::PromotedFp8),
+        _ => reference,
+    }
+}
+
+fn is_fp8(element: ElementType) -> bool {
+    matches!(element, ElementType::E4m3 | ElementType::E5m2)
+}

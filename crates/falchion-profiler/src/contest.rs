@@ -1,0 +1,220 @@
+//! One problem, set up for contestants to take turns on.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use falchion::Buffer;
+use falchion::gemm::Description;
+
+use crate::arithmetic::{with_arithmetic_of, with_arithmetic_of_cublas};
+use crate::contestant::Contestant;
+use crate::error::{Error, Result};
+use crate::gpu::{Graph, Peer};
+use crate::operands::{self, Arithmetic, Operands};
+use crate::options::Options;
+use crate::problem::Problem;
+use crate::profiler::Profiler;
+use crate::sets;
+
+/// A graph has at least this many calls, so that its own launch counts for little.
+const LEAST_CALLS: usize = 8;
+
+/// The verified contestants of one problem, and the matrices that they share.
+///
+/// Calls rotate through 200 MB of inputs, so that L2 does not hold them. Each contestant is a CUDA
+/// graph of at least eight calls, which is timed with events behind an untimed replay. A time is the
+/// seconds of one call, and times come in the order in which the contestants entered.
+pub struct Contest<'a> {
+    graphs: Vec<Graph>,
+    /// These outlive the graphs that use them. A contestant takes the last workspace, the largest.
+    workspaces: Vec<Buffer<u8>>,
+    peers: Vec<Peer>,
+    arena: Arena<'a>,
+    random: fastrand::Rng,
+}
+
+/// Where calls run.
+struct Arena<'a> {
+    profiler: &'a Profiler,
+    problem: Problem,
+    is_timed: bool,
+    sets: usize,
+    operands: Box<dyn Operands>,
+}
+
+/// Queues one call on the set of this number.
+trait Call: FnMut(&mut dyn Operands, usize) -> Result<()> {}
+
+impl<F: FnMut(&mut dyn Operands, usize) -> Result<()>> Call for F {}
+
+impl<'a> Contest<'a> {
+    pub(crate) fn new(profiler: &'a Profiler, problem: Problem, options: Options) -> Result<Self> {
+        let is_timed = options.is_timed;
+        let sets = if is_timed { sets::count(&problem) } else { 1 };
+        let operands = operands::maker(&problem)?(profiler.stream(), problem, options, sets)?;
+        Ok(Self {
+            graphs: Vec::new(),
+            workspaces: Vec::new(),
+            peers: Vec::new(),
+            arena: Arena { profiler, problem, is_timed, sets, operands },
+            random: fastrand::Rng::with_seed(0),
+        })
+    }
+
+    /// Adds a contestant, once every element of its results has passed the reference's bound, and
+    /// returns its kernel. After an error it has not entered, and others still may.
+    pub fn enter(&mut self, contestant: Contestant) -> Result<&'static Description> {
+        let Arena { profiler, problem, .. } = self.arena;
+        let (kernel, plan) = contestant.plan(&problem, profiler.handle())?;
+        let (kernel, needs) = (kernel.description(), plan.workspace_bytes());
+        let workspace = match self.workspaces.last_mut() {
+            Some(workspace) if workspace.len() >= needs => workspace,
+            _ => self.workspaces.push_mut(Buffer::zeros(profiler.stream(), needs)?),
+        };
+        let call = |operands: &mut dyn Operands, set| {
+            operands.run(set, contestant, workspace.as_mut_slice(), profiler)
+        };
+        let graph = self.arena.admit(call, kernel.name, &|it| with_arithmetic_of(kernel, it))?;
+        self.graphs.extend(graph);
+        Ok(kernel)
+    }
+
+    /// Adds cuBLASLt in the same way, with a workspace of 32 MiB and the best of its first eight
+    /// heuristic choices. In an untimed contest that is the first.
+    ///
+    /// The choices take turns for `trial`. The card's clock swings with its power draw, so a trial of
+    /// much less than three seconds picks whichever ran while it was high.
+    pub fn enter_cublas(&mut self, trial: Duration) -> Result<()> {
+        let Arena { profiler, problem, is_timed, .. } = self.arena;
+        let (stream, mut best) = (profiler.stream(), 0);
+        profiler.cublas_version()?;
+        let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors(stream)?)?;
+        let choices = peer.choices();
+        let mut call = |choice, operands: &mut dyn Operands, set| {
+            let (inputs, d) = operands.pointers(set, stream)?;
+            // SAFETY: these are the problem's matrices, which live as long as any graph.
+            unsafe { peer.run(choice, inputs, d, stream) }
+        };
+        if is_timed {
+            let capture = |choice| {
+                self.arena.capture(LEAST_CALLS, |operands: &mut dyn Operands, set| {
+                    call(choice, operands, set)
+                })
+            };
+            let graphs: Vec<Graph> = (0..choices).map(capture).collect::<Result<_>>()?;
+            let times = repeat_for(trial, || self.arena.round(&graphs, &mut self.random))?;
+            let total = |choice: usize| times.iter().map(|round| round[choice]).sum::<f64>();
+            best = (0..choices).min_by(|&x, &y| total(x).total_cmp(&total(y))).unwrap_or_default();
+        }
+        let call = |operands: &mut dyn Operands, set| call(best, operands, set);
+        let graph =
+            self.arena.admit(call, "cuBLASLt", &|it| with_arithmetic_of_cublas(&problem, it))?;
+        self.graphs.extend(graph);
+        self.peers.push(peer);
+        Ok(())
+    }
+
+    /// The bandwidth of the kernel that follows cuBLASLt in a SwiGLU, as a share of a copy's. It is
+    /// `None` if no such kernel has entered.
+    pub fn gate_bandwidth(&mut self) -> Result<Option<f64>> {
+        let Arena { profiler, sets, operands, .. } = &mut self.arena;
+        let Some(peer) = self.peers.last() else { return Ok(None) };
+        let output = |call| Ok(operands.pointers(call % *sets, profiler.stream())?.1);
+        let outputs: Vec<_> =
+            (0..LEAST_CALLS.next_multiple_of(*sets)).map(output).collect::<Result<_>>()?;
+        // SAFETY: each is a D of the problem.
+        unsafe { peer.gate_bandwidth(&outputs, profiler.stream()) }
+    }
+
+    /// Times everyone once, in a new random order.
+    pub fn round(&mut self) -> Result<Vec<f64>> {
+        self.arena.round(&self.graphs, &mut self.random)
+    }
+
+    /// Everyone's median over the rounds that start within `duration`, and at least one.
+    pub fn time_for(&mut self, duration: Duration) -> Result<Vec<f64>> {
+        repeat_for(duration, || self.round()).map(medians)
+    }
+
+    /// Everyone's median over enough rounds to time this many `calls` of each, and at least one.
+    pub fn time_calls(&mut self, calls: usize) -> Result<Vec<f64>> {
+        let rounds = calls.div_ceil(LEAST_CALLS.next_multiple_of(self.arena.sets)).max(1);
+        (0..rounds).map(|_| self.round()).collect::<Result<_>>().map(medians)
+    }
+}
+
+impl Arena<'_> {
+    /// Makes a call on each set, over known outputs, and checks every one. Returns the graph to time.
+    fn admit(
+        &mut self,
+        mut call: impl Call,
+        who: &'static str,
+        arithmetic: Arithmetic<'_>,
+    ) -> Result<Option<Graph>> {
+        let stream = self.profiler.stream();
+        let once = self.is_timed.then(|| self.capture(1, &mut call)).transpose()?;
+        self.operands.reset(stream)?;
+        match &once {
+            // SAFETY: the graph uses only memory that the contest holds, and is awaited below.
+            Some(graph) => unsafe { graph.launch(stream) },
+            None => call(&mut *self.operands, 0),
+        }?;
+        stream.synchronize()?;
+        if let Some(verdict) = self.operands.find_fault(arithmetic, stream)? {
+            return Err(Error::Wrong { who, verdict: Box::new(verdict) });
+        }
+        match once {
+            Some(_) if self.sets < LEAST_CALLS => self.capture(LEAST_CALLS, call).map(Some),
+            once => Ok(once),
+        }
+    }
+
+    /// A graph of at least this many `calls`, which goes through all sets equally often.
+    fn capture(&mut self, calls: usize, mut call: impl Call) -> Result<Graph> {
+        let mut call = |index| call(&mut *self.operands, index % self.sets);
+        // A kernel is loaded on its first use, which is kept out of the graph.
+        call(0)?;
+        Graph::capture(self.profiler.stream(), calls.next_multiple_of(self.sets), call)
+    }
+
+    fn round(&self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
+        if !self.is_timed {
+            return Err(Error::Untimed);
+        }
+        let (mut order, mut times) = (Vec::from_iter(0..graphs.len()), vec![0.0; graphs.len()]);
+        random.shuffle(&mut order);
+        for index in order {
+            // SAFETY: graphs use only the sets and the workspaces, which outlive them.
+            times[index] = unsafe { graphs[index].time(self.profiler.stream()) }?;
+        }
+        Ok(times)
+    }
+}
+
+impl fmt::Debug for Contest<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contest").field("problem", &self.arena.problem).finish_non_exhaustive()
+    }
+}
+
+fn repeat_for(
+    duration: Duration,
+    mut round: impl FnMut() -> Result<Vec<f64>>,
+) -> Result<Vec<Vec<f64>>> {
+    let (start, mut rounds) = (Instant::now(), vec![round()?]);
+    while start.elapsed() < duration && !rounds[0].is_empty() {
+        rounds.push(round()?);
+    }
+    Ok(rounds)
+}
+
+fn medians(rounds: Vec<Vec<f64>>) -> Vec<f64> {
+    (0..rounds[0].len()).map(|index| median(rounds.iter().map(|round| round[index]))).collect()
+}
+
+/// The middle of some samples, of which there is at least one.
+pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples: Vec<f64> = samples.into_iter().collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}

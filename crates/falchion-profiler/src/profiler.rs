@@ -1,0 +1,99 @@
+//! A device that is ready for contests.
+
+use std::sync::Arc;
+
+use falchion::{Arch, Device, Handle, Stream};
+
+use crate::contest::Contest;
+use crate::contestant::Contestant;
+use crate::error::{Error, Result};
+use crate::gpu::{Context, Peer};
+use crate::operands;
+use crate::options::Options;
+use crate::problem::Problem;
+
+/// The emulator's limits on one problem. The first is that of 2048³.
+const MOST_EMULATED_OPERATIONS: f64 = (1u64 << 34) as f64;
+const MOST_EMULATED_BYTES: u128 = 1 << 30;
+
+/// A device that is ready for contests.
+#[derive(Clone, Debug)]
+pub struct Profiler {
+    handle: Handle,
+    stream: Arc<Stream>,
+    /// `None` for the emulator.
+    context: Option<Context>,
+}
+
+impl Profiler {
+    /// For the GPU with this ordinal. Its primary context becomes this thread's current one, and
+    /// that of each thread that starts a contest.
+    pub fn cuda(ordinal: u32) -> Result<Self> {
+        let device = Device::cuda(ordinal)?;
+        let context = Context::new(ordinal)?;
+        context.make_current()?;
+        Self::new(&device, Some(context))
+    }
+
+    /// For the emulator, which verifies results but times nothing.
+    pub fn emulator() -> Result<Self> {
+        Self::new(&Device::emulator(), None)
+    }
+
+    fn new(device: &Device, context: Option<Context>) -> Result<Self> {
+        Ok(Self { handle: Handle::new(device)?, stream: device.new_stream()?.into(), context })
+    }
+
+    /// The same, but choosing no kernel of a newer generation than `arch`.
+    #[must_use]
+    pub fn up_to(self, arch: Arch) -> Self {
+        Self { handle: self.handle.up_to(arch), ..self }
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        self.handle.device()
+    }
+
+    /// The handle whose call it measures.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// The stream that all its work is queued on.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    /// The version of cuBLASLt, such as `13.1.0`, or why it cannot enter a contest.
+    pub fn cublas_version(&self) -> Result<String> {
+        self.context.as_ref().ok_or(Error::NoGpu).and_then(|_| Peer::version())
+    }
+
+    /// Says why `contestant` could not enter a contest for `problem`, if so. It allocates nothing.
+    ///
+    /// With [`Error::InvalidProblem`], no other contestant could either.
+    pub fn check(&self, problem: &Problem, contestant: Contestant) -> Result<()> {
+        self.check_limits(problem)?;
+        contestant.plan(problem, &self.handle).map(drop)
+    }
+
+    /// Allocates and fills the matrices of `problem`.
+    pub fn contest(&self, problem: Problem, options: Options) -> Result<Contest<'_>> {
+        self.check_limits(&problem)?;
+        self.context.iter().try_for_each(Context::make_current)?;
+        Contest::new(self, problem, options.timed(options.is_timed && self.context.is_some()))
+    }
+
+    fn check_limits(&self, problem: &Problem) -> Result<()> {
+        problem.check()?;
+        operands::maker(problem)?;
+        let is_large = problem.operations() > MOST_EMULATED_OPERATIONS
+            || problem.bytes().iter().sum::<u128>() > MOST_EMULATED_BYTES;
+        if is_large && self.context.is_none() {
+            let limit = "the emulator takes the work of 2048×2048×2048 at most, and 1 GiB";
+            return Err(Error::InvalidProblem(format!("it needs a GPU: {limit}")));
+        }
+        Ok(())
+    }
+}

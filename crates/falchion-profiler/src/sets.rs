@@ -1,0 +1,84 @@
+//! The copies of one operand that calls rotate through.
+
+use bytemuck::Pod;
+use falchion::layout::Matrix;
+use falchion::numbers::Element;
+use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
+use falchion_reference::fill::Pattern;
+
+use crate::error::Result;
+use crate::fill::Fill;
+use crate::problem::Problem;
+
+/// Each set starts at a multiple of this many bytes, as an allocation of its own would.
+pub const ALIGNMENT: usize = 256;
+
+/// Calls rotate through at least this much input, so that L2 does not hold it.
+const ROTATION_BYTES: u128 = 200_000_000;
+/// Where D dwarfs the inputs, it is D that drives them out of L2, and the sets end at this size.
+const ENOUGH_BYTES: u128 = 4 << 30;
+/// A graph has a call for each set, so this bounds it for inputs of less than 6 kB.
+const MOST_SETS: u128 = 1 << 15;
+
+/// How many sets a timed contest has.
+pub fn count(problem: &Problem) -> usize {
+    let [a, b, d] = problem.bytes();
+    ROTATION_BYTES.div_ceil(a + b).min(ENOUGH_BYTES.div_ceil(a + b + d)).min(MOST_SETS) as usize
+}
+
+/// Sets of one operand, each of which has all its batches.
+pub struct Sets<T> {
+    pub buffer: Buffer<T>,
+    /// The elements from one set to the next.
+    pub stride: usize,
+    order: Matrix,
+    lines: [usize; 2],
+}
+
+impl<T: Element + Pod> Sets<T> {
+    /// `operand` is 0 for A, 1 for B and 2 for D.
+    pub fn zeros(stream: &Stream, problem: &Problem, operand: usize, count: usize) -> Result<Self> {
+        let stride =
+            (problem.bytes()[operand] as usize).next_multiple_of(ALIGNMENT) / size_of::<T>();
+        let (order, lines) = (problem.orders[operand], problem.lines()[operand]);
+        Ok(Self { buffer: Buffer::zeros(stream, count * stride)?, stride, order, lines })
+    }
+
+    /// Fills every set, and returns the way to do it again.
+    pub fn fill(&mut self, pattern: Pattern, seed: u64, stream: &Stream) -> Result<Fill<T>> {
+        let count = self.buffer.len() / self.stride;
+        let fill = Fill::new(pattern, seed, self.lines, count, self.stride)?;
+        fill.write(&mut self.buffer, stream)?;
+        Ok(fill)
+    }
+
+    /// A set's first batch, over the memory from there on.
+    pub fn view(&self, set: usize) -> Result<MatrixView<'_, T>> {
+        let (rest, [lines, length]) = (set * self.stride..self.buffer.len(), self.lines);
+        let view =
+            MatrixView::row_major(self.buffer.as_slice().range(rest)?, lines, length, length)?;
+        Ok(if self.order == Matrix::RowMajor { view } else { view.t() })
+    }
+
+    /// As [`view`](Self::view).
+    pub fn view_mut(&mut self, set: usize) -> Result<MatrixViewMut<'_, T>> {
+        let (rest, [lines, length]) = (set * self.stride..self.buffer.len(), self.lines);
+        let memory = self.buffer.as_mut_slice().range(rest)?;
+        let view = MatrixViewMut::row_major(memory, lines, length, length)?;
+        Ok(if self.order == Matrix::RowMajor { view } else { view.t() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use falchion::numbers::ElementType;
+
+    use super::*;
+
+    #[test]
+    fn inputs_rotate_through_200_megabytes_unless_they_are_tiny_or_d_is_huge() {
+        let count = |size| count(&Problem::new(ElementType::Bf16, size));
+        assert_eq!([[8192; 3], [4096; 3], [512; 3], [1, 64, 64]].map(count), [1, 3, 191, 24_039]);
+        assert_eq!([[16384, 16384, 64], [8; 3]].map(count), [8, 1 << 15]);
+    }
+}

@@ -1,0 +1,4 @@
+//! Reading suites, and contests on the emulator.
+
+mod contests;
+mod suites;
