@@ -74,7 +74,7 @@ impl Arguments {
 }
 
 /// A glob must match a whole name, and other text any part of one.
-fn pattern(text: &str) -> Result<Pattern, PatternError> {
+pub fn pattern(text: &str) -> Result<Pattern, PatternError> {
     match text {
         "" => Pattern::new("*"),
         glob if glob.contains(['*', '?', '[']) => Pattern::new(glob),

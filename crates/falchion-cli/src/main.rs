@@ -1,6 +1,7 @@
 //! The `falchion` program.
 
 mod algebra;
+mod factor;
 mod failure;
 mod gemm;
 mod kernels;
@@ -8,6 +9,8 @@ mod layout;
 mod names;
 mod numbers;
 mod output_file;
+mod profile;
+mod xml;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -19,6 +22,7 @@ use clap::Parser;
 #[command(name = "falchion", version)]
 enum Command {
     Gemm(gemm::Arguments),
+    Profile(Box<profile::Arguments>),
     Kernels(kernels::Arguments),
     Layout(layout::Arguments),
     Algebra(algebra::Arguments),
@@ -35,6 +39,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout());
     match command {
         Command::Gemm(arguments) => gemm::run(&arguments, &mut out)?,
+        Command::Profile(arguments) => profile::run(&arguments, &mut out)?,
         Command::Kernels(arguments) => kernels::run(&arguments, &mut out)?,
         Command::Layout(arguments) => layout::run(&arguments, &mut out)?,
         Command::Algebra(arguments) => algebra::run(&arguments, &mut out)?,

@@ -1,10 +1,10 @@
 //! Writes a file whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::{self, Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// Gives `path` the bytes that `contents` writes. If anything fails, an existing file is unchanged.
 ///
@@ -13,14 +13,47 @@ pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -
     replace(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Whether writing one path would replace the other, which need not exist yet.
+pub fn is_same(first: &Path, second: &Path) -> bool {
+    let resolved = |path: &Path| {
+        let path = path::absolute(path).ok()?;
+        let in_its_directory = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().ok().or_else(in_its_directory)
+    };
+    resolved(first).is_some_and(|first| Some(first) == resolved(second))
+}
+
+/// Refuses now a `path` that could not be written after the work.
+pub fn check(path: &Path) -> Result<()> {
+    let context = || format!("cannot write {}", path.display());
+    let is_directory = path.is_dir() || path.to_string_lossy().ends_with(path::is_separator);
+    ensure!(!is_directory, "{}: it names a directory", context());
+
+    match fs::metadata(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error).with_context(context),
+        // Opening a pipe and closing it again would end it for its reader.
+        Ok(existing) if !existing.is_file() => Ok(()),
+        _ => rehearse(path),
+    }
+}
+
+/// Begins to write `path`, and gives up at the point where only the contents are missing.
+fn rehearse(path: &Path) -> Result<()> {
+    let mut was_opened = false;
+    let outcome = write(path, |_| {
+        was_opened = true;
+        bail!("a rehearsal")
+    });
+    if was_opened { Ok(()) } else { outcome }
+}
+
 fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         // A pipe or a terminal has no contents to keep, and must not be replaced by a file.
         return fill(&File::create(path)?, contents);
     }
-    let path =
-        if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let path = if existing.is_some() { fs::canonicalize(path)? } else { path::absolute(path)? };
     let directory = path.parent().unwrap_or(&path);
     ensure!(directory.is_dir(), "there is no directory {}", directory.display());
 

@@ -3,7 +3,6 @@
 mod checkpoint;
 mod device;
 mod dispatch;
-mod factor;
 mod layer;
 mod multiply;
 mod npy;
@@ -26,9 +25,11 @@ use falchion::Arch;
 use falchion_core::ElementType;
 
 use self::device::DeviceChoice;
-use self::factor::Factor;
 use self::layer::Activation;
-use self::problem::{Problem, SplitMode};
+pub use self::number::is_complex;
+use self::problem::Problem;
+pub use self::problem::SplitMode;
+use crate::factor::Factor;
 use crate::names;
 
 /// Multiply matrices from files: D = activation(alpha·A·B + bias + beta·C)

@@ -1,15 +1,15 @@
 //! The work on the device. It is compiled once for each choice of types, so it is kept short.
 
 use anyhow::{Context, Result};
-use falchion::gemm::{self, Description, Kind};
-use falchion::{Activation, BatchStrides, DeviceMatrix, Error, Launched, Math, Stream};
-use falchion_core::{ElementType, c64};
-use falchion_reference::{Accumulator, Ties, Verdict};
+use falchion::gemm;
+use falchion::{Activation, BatchStrides, DeviceMatrix, Error, Launched, Stream};
+use falchion_core::c64;
+use falchion_profiler::internal::with_arithmetic_of;
+use falchion_reference::Verdict;
 
 use super::device::Session;
-use super::factor::is_scaled_in_f64;
 use super::layer;
-use super::number::{Number, is_fp8};
+use super::number::Number;
 use super::operand::Operand;
 use super::problem::Problem;
 use super::shape::Shape;
@@ -117,22 +117,5 @@ fn upload<T: Number>(
     match batches {
         0 => Ok((Stack::zeros(stream, Shape::SCALAR)?, 0.0)),
         _ => operand.upload(stream),
-    }
-}
-
-/// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.
-fn with_arithmetic_of<'a>(
-    kernel: &Description,
-    reference: falchion_reference::Gemm<'a>,
-) -> falchion_reference::Gemm<'a> {
-    let is_wgmma = kernel.kind == Kind::WarpSpecialized;
-    match kernel.math {
-        Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
-        _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),
-        _ if is_wgmma && is_fp8(kernel.inputs[0]) => {
-            reference.accumulator(Accumulator::PromotedFp8)
-        }
-        _ if is_scaled_in_f64(kernel.output) => reference.accumulator(Accumulator::F64),
-        _ => reference,
     }
 }

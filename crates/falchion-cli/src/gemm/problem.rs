@@ -1,17 +1,15 @@
 //! Operands and options that are known to fit together.
 
-use std::num::NonZeroU32;
-
 use anyhow::{Context, Result, ensure};
 use falchion::gemm::{Description, GemmKernel, Split};
 use falchion_core::c64;
 
 use super::Arguments;
-use super::factor::Factor;
 use super::layer::{self, Activation};
 use super::operand::Operand;
 use super::shape::Shape;
 use super::types::{INPUTS, Types};
+use crate::factor::Factor;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum SplitMode {
@@ -22,8 +20,8 @@ pub enum SplitMode {
 }
 
 impl SplitMode {
-    fn with(self, slices: NonZeroU32) -> Split {
-        match (self, slices.get()) {
+    pub fn with(self, slices: u32) -> Split {
+        match (self, slices) {
             (_, 1) => Split::None,
             (Self::Parallel, slices) => Split::Parallel(slices),
             (Self::Serial, slices) => Split::Serial(slices),
@@ -83,7 +81,7 @@ impl Problem {
             conjugate: [arguments.conjugate_a, arguments.conjugate_b],
             types,
             kernel,
-            split: arguments.split_k.map(|slices| arguments.split_k_mode.with(slices)),
+            split: arguments.split_k.map(|slices| arguments.split_k_mode.with(slices.get())),
             verify: arguments.verify,
         };
         problem.a.check_target(types.inputs[0])?;

@@ -1,11 +1,10 @@
 //! Saving the result as a `.npy` file.
 
 use std::convert::identity;
-use std::fs;
-use std::io::{ErrorKind, Write};
-use std::path::{self, Path};
+use std::io::Write;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use falchion_core::{ElementType, bf16, c32, c64, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
@@ -20,32 +19,12 @@ use crate::output_file;
 /// the bias.
 pub fn check_destination(path: &Path, problem: &Problem) -> Result<()> {
     let context = || format!("cannot write {}", path.display());
-    let resolved = fs::canonicalize(path).ok();
-    let is_replaced =
-        |operand: &Operand| resolved.is_some() && fs::canonicalize(&operand.path).ok() == resolved;
+    let is_replaced = |operand: &Operand| output_file::is_same(path, &operand.path);
     let mut checkpoints = problem.operands().filter(|operand| operand.is_checkpoint);
     let is_checkpoint = checkpoint::has_extension(path) || checkpoints.any(is_replaced);
     ensure!(!is_checkpoint, "{}: the result is a .npy file, not a safetensors file", context());
     ensure!(!problem.bias.iter().any(is_replaced), "{}: it holds the bias", context());
-    let is_directory = path.is_dir() || path.to_string_lossy().ends_with(path::is_separator);
-    ensure!(!is_directory, "{}: it names a directory", context());
-
-    match fs::metadata(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error).with_context(context),
-        // Opening a pipe and closing it again would end it for its reader.
-        Ok(existing) if !existing.is_file() => Ok(()),
-        _ => rehearse(path),
-    }
-}
-
-/// Begins to write `path`, and gives up at the point where only the contents are missing.
-fn rehearse(path: &Path) -> Result<()> {
-    let mut was_opened = false;
-    let outcome = output_file::write(path, |_| {
-        was_opened = true;
-        bail!("a rehearsal")
-    });
-    if was_opened { Ok(()) } else { outcome }
+    output_file::check(path)
 }
 
 /// Saves `values`, which come in C order, as `element`. Returns how many are then not finite, or

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use falchion_layout::{BANKS, bank};
 
 use super::grid::Grid;
+use crate::xml::escape;
 
 const FONT_SIZE: usize = 11;
 /// The width allowed for a character of the monospace font.
@@ -108,8 +109,4 @@ fn colour(bank: u32) -> String {
     let [red, green, blue] = SLOT_HUES[bank as usize / 4]
         .map(|channel| 255 - (255 - u32::from(channel)) * fifths_of_hue / 5);
     format!("#{red:02x}{green:02x}{blue:02x}")
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

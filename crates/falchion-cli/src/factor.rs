@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, ensure};
 use falchion_core::{ElementType, c64};
 
-use super::number::is_complex;
+use crate::gemm::is_complex;
 
 /// A finite number, which may be complex.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,7 @@ impl Factor {
 }
 
 /// Whether α·sum + β·c is computed in `f64` for this result, and not in `f32`.
-pub fn is_scaled_in_f64(output: ElementType) -> bool {
+fn is_scaled_in_f64(output: ElementType) -> bool {
     matches!(output, ElementType::F64 | ElementType::C64 | ElementType::S32)
 }
 

@@ -1,0 +1,118 @@
+//! A suite: Falchion's own choice beside cuBLASLt's best, on each row of a file.
+
+mod outcome;
+mod plot;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use falchion_profiler::{Options, Row, Suite};
+
+use self::outcome::{COLUMNS, Method, Outcome};
+use super::Arguments;
+use super::console::{self, Console};
+use super::table::{Table, text_cell};
+use crate::output_file;
+
+const MOST_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Suite")]
+#[group(skip)]
+pub struct Flags {
+    /// Run the rows of this file, with the columns group, type, layout, m, n, k, batch and epilogue
+    #[arg(long, value_name = "FILE.csv")]
+    pub suite: Option<PathBuf>,
+
+    /// Only the rows whose name, such as decode/bf16-TN-16x4096x4096, holds one of these texts
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "suite")]
+    rows: Vec<String>,
+
+    /// How long the two sides take turns on each row
+    #[arg(long, value_name = "S", default_value = "4", value_parser = super::seconds, requires = "suite")]
+    seconds: Duration,
+
+    /// Where to save a chart of the ratios
+    #[arg(long, value_name = "FILE.svg", requires = "suite")]
+    plot: Option<PathBuf>,
+}
+
+/// A row that fails is reported as such, and fails the command once all the others are saved.
+pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<()> {
+    let Arguments { suite: flags, output, .. } = arguments;
+    ensure!(arguments.has_falchion(), "a suite cannot honour --providers without falchion");
+    let suite = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let rows = select(&suite.rows, &flags.rows)?;
+    check_destinations(path, output.as_deref(), flags.plot.as_deref())?;
+
+    // A report is a suite too, whose old results give way to the new.
+    let repeated = |cells: &[String]| {
+        let is_input = |name: &str| !COLUMNS.iter().any(|own| own.eq_ignore_ascii_case(name));
+        let inputs = cells.iter().zip(&suite.columns).filter(|(_, name)| is_input(name));
+        Vec::from_iter(inputs.map(|(cell, _)| text_cell(cell)))
+    };
+    let header = [repeated(&suite.columns), COLUMNS.map(str::to_owned).to_vec()].concat();
+    let mut table = Table::new(output.as_deref(), false, header)?;
+
+    let (profiler, mut device) = arguments.open_device()?;
+    let cublas = arguments.cublas(&profiler, !profiler.device().is_emulator())?;
+    device.extend(cublas.iter().map(|version| format!(", beside cuBLASLt {version}")));
+    let method = Method {
+        options: Options::default().seed(arguments.seed),
+        trial: cublas.map(|_| arguments.trial_seconds),
+        timing: flags.seconds,
+    };
+    let mut outcomes = Vec::new();
+    for (number, &row) in (1..).zip(&rows) {
+        console::progress(number, rows.len(), row);
+        let outcome = Outcome::measure(row, &profiler, method);
+        console.line(&outcome);
+        table.push(repeated(&row.cells).into_iter().chain(outcome.cells()))?;
+        outcomes.push(outcome);
+    }
+
+    console.line(format_args!("\ndevice: {device}"));
+    summary::lines(&outcomes).into_iter().for_each(|line| console.line(line));
+    table.save(console)?;
+    if let Some(path) = &flags.plot {
+        output_file::write(path, |file| Ok(plot::draw(&outcomes, &device, file)?))?;
+        console.line(format_args!("saved: {}", path.display()));
+    }
+    let mut failures = outcomes.iter().filter_map(|it| Some((it.row, it.failure.as_ref()?)));
+    let Some((row, first)) = failures.next() else { return Ok(()) };
+    bail!("{} of {} rows failed; first, {row}: {first}", 1 + failures.count(), rows.len())
+}
+
+fn read(path: &Path) -> Result<Suite> {
+    let text = io::read_to_string(File::open(path)?.take(MOST_BYTES + 1))?;
+    ensure!(text.len() as u64 <= MOST_BYTES, "the limit is {} MiB", MOST_BYTES >> 20);
+    Ok(text.parse()?)
+}
+
+/// A text that selects nothing is a mistake, even among others that do.
+fn select<'a>(rows: &'a [Row], texts: &[String]) -> Result<Vec<&'a Row>> {
+    let holds =
+        |row: &Row, text: &str| row.to_string().to_lowercase().contains(&text.to_lowercase());
+    for text in texts {
+        let is_found = rows.iter().any(|row| holds(row, text));
+        ensure!(is_found, "--rows {text:?} is in no row's name, of which the first is {}", rows[0]);
+    }
+    let is_selected = |row: &&Row| texts.is_empty() || texts.iter().any(|text| holds(row, text));
+    Ok(rows.iter().filter(is_selected).collect())
+}
+
+fn check_destinations(suite: &Path, output: Option<&Path>, plot: Option<&Path>) -> Result<()> {
+    let are_same = |first: Option<&Path>, second: Option<&Path>| {
+        first.zip(second).is_some_and(|(first, second)| output_file::is_same(first, second))
+    };
+    ensure!(!are_same(output, Some(suite)), "--output would replace the suite");
+    ensure!(!are_same(plot, Some(suite)), "--plot would replace the suite");
+    ensure!(!are_same(plot, output), "--plot would replace the report");
+    plot.map_or(Ok(()), output_file::check)
+}

@@ -1,0 +1,131 @@
+//! Lists of whole numbers and of inclusive ranges.
+
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+use falchion::gemm::MAX_EXTENT;
+
+use crate::numbers::number;
+
+/// Such as `1,16,128:512:128`. The ranges are kept as such, so that a huge one costs nothing.
+#[derive(Clone, Debug)]
+pub struct Ranges(Vec<Range>);
+
+#[derive(Clone, Copy, Debug)]
+struct Range {
+    first: usize,
+    step: usize,
+    count: usize,
+}
+
+impl Ranges {
+    /// How many values there are, which is at least 1.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|range| range.count).sum()
+    }
+
+    /// The value with this index, which is below the count.
+    pub fn get(&self, mut index: usize) -> usize {
+        for range in &self.0 {
+            match index.checked_sub(range.count) {
+                Some(rest) => index = rest,
+                None => return range.get(index),
+            }
+        }
+        panic!("the index is {index} past the end")
+    }
+
+    pub fn least(&self) -> usize {
+        self.0.iter().map(|range| range.first).fold(usize::MAX, usize::min)
+    }
+
+    pub fn most(&self) -> usize {
+        self.0.iter().map(Range::last).fold(0, usize::max)
+    }
+
+    pub fn contains(&self, value: usize) -> bool {
+        self.0.iter().any(|range| {
+            (range.first..=range.last()).contains(&value)
+                && (value - range.first).is_multiple_of(range.step)
+        })
+    }
+}
+
+impl Range {
+    fn get(&self, index: usize) -> usize {
+        self.first + index * self.step
+    }
+
+    fn last(&self) -> usize {
+        self.get(self.count - 1)
+    }
+}
+
+impl FromStr for Ranges {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.split(',').map(str::parse).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl FromStr for Range {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers: Vec<usize> = text.split(':').map(number).collect::<Result<_>>()?;
+        let (first, last, step) = match numbers[..] {
+            [only] => (only, only, 1),
+            [first, last] => (first, last, 1),
+            [first, last, step] => (first, last, step),
+            _ => bail!("expected a range FIRST:LAST or FIRST:LAST:STEP, found {text:?}"),
+        };
+        ensure!(first <= last, "the range {text} ends before it starts");
+        ensure!(last <= MAX_EXTENT, "the limit is {MAX_EXTENT}");
+        ensure!(step > 0, "the range {text} has a step of 0");
+        Ok(Self { first, step, count: (last - first) / step + 1 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_list_of_ranges_has_the_values_of_their_loops(
+            parts in prop::collection::vec((0..50usize, 0..50usize, 1..9usize), 1..4),
+        ) {
+            let (mut texts, mut values) = (Vec::new(), Vec::new());
+            for (first, length, step) in parts {
+                let last = first + length;
+                texts.push(match (length, step) {
+                    (0, _) => first.to_string(),
+                    (_, 1) => format!("{first}:{last}"),
+                    _ => format!("{first}:{last}:{step}"),
+                });
+                values.extend((first..=last).step_by(step));
+            }
+            let ranges: Ranges = texts.join(",").parse().unwrap();
+            prop_assert_eq!(&Vec::from_iter((0..ranges.count()).map(|at| ranges.get(at))), &values);
+            prop_assert_eq!(Some(&ranges.least()), values.iter().min());
+            prop_assert_eq!(Some(&ranges.most()), values.iter().max());
+            prop_assert!((0..100).all(|value| ranges.contains(value) == values.contains(&value)));
+        }
+
+        #[test]
+        fn any_text_is_refused_or_stays_within_the_limit(text in "([0-9]{0,21}[:,-]?){0,5}") {
+            let most = text.parse().map(|ranges: Ranges| ranges.most());
+            prop_assert!(most.is_err() || most.unwrap() <= MAX_EXTENT);
+        }
+    }
+}
