@@ -116,7 +116,7 @@ impl<T: Element + Pod> Source<T> {
         let (first, mut values) = (self.step(self.start, at.of(place.first)), Array::ZERO);
         with_run!(Self::run_len::<P>() as usize * size_of::<T>(), |Run| {
             for (index, run) in (0..).zip(runs_of_mut::<Run, _, _>(&mut values)) {
-                // SAFETY: the block is inside the matrix, and its runs are aligned.
+                // SAFETY: it is read only if the block is inside the matrix, with aligned runs.
                 *run = unsafe {
                     global::load_or_zero(self.run::<P>(first, index, at).cast(), is_whole)
                 };

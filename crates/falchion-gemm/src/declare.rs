@@ -18,6 +18,7 @@
 ///
 /// With `ping_pong: true` at the end, two warpgroups take whole tiles of at most 16,384 sums in turn.
 /// One's epilogue then runs during the other's mainloop, which suits all but the lightest epilogues.
+/// Such tiles are limited by L2, which a cluster of `(1, 2)` relieves most.
 ///
 /// ```compile_fail
 /// # use {falchion_core::f16, falchion_layout::RowMajor, falchion_warp::Wgmma};

@@ -76,6 +76,25 @@ impl Fusion for Paired<'_> {
     }
 }
 
+/// It reads only vectors, so a tile's results wait in registers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Light<'a> {
+    pub bias: Vector<'a, f16>,
+    pub rows: Vector<'a, i8>,
+    pub columns: Vector<'a, f64>,
+}
+
+impl Fusion for Light<'_> {
+    type Output = f16;
+
+    fn build(self) -> impl Epilogue {
+        let scales = per_row(self.rows).zip(per_column(self.columns));
+        let biased = acc().zip(per_column(self.bias));
+        biased.zip(scales).map(|((x, bias), (row, column))| (x + bias) * row + column)
+    }
+}
+
 /// D = A·B + 2⁻⁴⁰·C in `f64`, which `f32` would lose.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -145,5 +164,6 @@ gemm_kernel!(pub SINGLE_TURING, Turing, Single<'_>);
 gemm_kernel!(pub PAIRED_PING_PONG, PingPong, Paired<'_>);
 gemm_kernel!(pub PAIRED_AMPERE, Ampere, Paired<'_>);
 gemm_kernel!(pub PAIRED_TURING, Turing, Paired<'_>);
+gemm_kernel!(pub LIGHT, Shared, Light<'_>);
 gemm_kernel!(pub PRECISE, Doubles, Precise);
 gemm_kernel!(pub MAX_OUT, Bytes, MaxOut);

@@ -1,7 +1,7 @@
 //! One definition gives the same results on every mainloop, in batches, groups and split-K.
 
 use falchion::gemm::Problem;
-use falchion::{DeviceMatrix, Split};
+use falchion::{Buffer, DeviceMatrix, Split, f16};
 use falchion_test_fusion::*;
 use falchion_test_support::{device, is_gpu_run};
 
@@ -65,6 +65,38 @@ fn the_epilogue_runs_once_after_split_k() {
     for split in [Split::Serial(3), Split::Parallel(3), Split::Stream] {
         for (m, n) in [(50, 37), (130, 64)] {
             check(Case { split, batches: 3, ..Case::new(m, n, 330) }, &["PARTITIONED"]);
+        }
+    }
+}
+
+/// Whole tiles with aligned vectors are held, and the others are not. One cluster takes both in turn.
+#[test]
+fn held_tiles_and_others_mix() {
+    let (stream, [m, n]) = (device().new_stream().unwrap(), [520, 264]);
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut draw = |len| Vec::from_iter((0..len).map(|_| random.i8(-5..=5)));
+    let [x, w, rows, bias, columns] = [m, n, m, n + 1, n].map(&mut draw);
+    let halves = |values: &[i8]| Vec::from_iter(values.iter().map(|&value| f16::from(value)));
+    let [a, b] =
+        [&x, &w].map(|it| DeviceMatrix::from_slice(&stream, it.len(), 1, &halves(it)).unwrap());
+    let doubles = Vec::from_iter(columns.iter().map(|&value| f64::from(value)));
+    let (biases, doubles, scales) = (
+        Buffer::from_slice(&stream, &halves(&bias)).unwrap(),
+        Buffer::from_slice(&stream, &doubles).unwrap(),
+        Buffer::from_slice(&stream, &rows).unwrap(),
+    );
+    for first in [0, 1] {
+        let mut d = DeviceMatrix::<f16>::zeros(&stream, m, n).unwrap();
+        let problem = Problem::new(a.view(), b.view().t(), d.view_mut()).multiprocessors(2);
+        let shifted = biases.as_slice().range(first..first + n).unwrap();
+        let light =
+            Light { bias: shifted.into(), rows: (&scales).into(), columns: (&doubles).into() };
+        LIGHT.run(problem, light, &stream).unwrap();
+        for (index, found) in d.to_vec(&stream).unwrap().into_iter().enumerate() {
+            let (i, j) = (index / n, index % n);
+            let biased = f32::from(x[i] * w[j] + bias[first + j]);
+            let expected = biased * f32::from(rows[i]) + f32::from(columns[j]);
+            assert_eq!(found.to_f32(), expected, "({i}, {j}), with the bias from {first}");
         }
     }
 }

@@ -131,6 +131,34 @@ fn other_products_tiles_and_partitions() {
     check(OTHERS.into_iter());
 }
 
+/// A long enough mainloop fetches C into the registers that the last tile's results have just left.
+#[test]
+fn c_arrives_during_the_mainloop() {
+    let kernels = generation(Arch::Sm90a).chain([&SINGLE, &TRIPLE, &TALL]).filter(|kernel| {
+        let Description { layouts, output, output_kind, .. } = *kernel.description();
+        let is_plain = output_kind != OutputKind::Layer && output.bits() == 16;
+        is_plain && layouts == Some([RowMajor, ColumnMajor])
+    });
+    let kernels = Vec::from_iter(kernels);
+    assert!(kernels.len() >= 8);
+    for (seed, kernel) in (0..).zip(kernels) {
+        let description = kernel.description();
+        let ([m, n, k], cluster) = (tile(description), description.cluster);
+        // Two whole patches and an edge, all for one cluster, at two paces.
+        let size = [2 * m * cluster.row as usize + 3, n, [16, 33][seed as usize % 2] * k];
+        let case = Case {
+            alpha: real(0.5),
+            beta: real(-3.0),
+            is_in_place: seed % 3 == 0,
+            multiprocessors: Some(cluster.row * cluster.column),
+            is_exact: false,
+            seed,
+            ..native(description, size)
+        };
+        check_for(description)(case, Runner::Kernel(kernel));
+    }
+}
+
 /// The emulator counts what threads read and write. Hopper's own mainloop leaves shared memory to
 /// the copy engine and the tensor cores.
 #[test]

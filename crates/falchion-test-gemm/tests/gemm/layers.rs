@@ -78,6 +78,16 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
             ..case([17, 16, 16], Layer { is_batched: [true; 3], ..Layer::new(Relu) })
         },
     ];
+    // Each of these has code of its own, which the last tile takes with an edge.
+    let common = [Gelu, GeluTanh].map(|it| Layer { has_bias: true, ..Layer::bare(it) });
+    let common = common.into_iter().chain([Layer { has_bias: false, ..Layer::new(Identity) }]);
+    if kernel.kind == Kind::WarpSpecialized {
+        cases.extend(common.map(|layer| Case {
+            alpha: real(1.0),
+            is_exact: false,
+            ..case([m, n + 6, 16], layer)
+        }));
+    }
     if kernel.layouts.is_some() {
         cases.extend([Split::Serial(3), Split::Parallel(3)].map(|split| Case {
             split: Some(split),
