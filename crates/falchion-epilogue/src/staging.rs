@@ -4,13 +4,13 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use falchion_arch::shared::{self, SharedPtr};
-use falchion_arch::{async_copy, matrix, tma, warp};
+use falchion_arch::{async_copy, matrix, thread, tma, warp};
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
 
-use crate::Source;
 use crate::destination::{Destination, Spot};
+use crate::{Projection, Source};
 
 /// A warp fills one buffer while the copy engine reads another.
 const BUFFERS: u32 = 2;
@@ -47,17 +47,20 @@ impl<T: Element + Pod> Slice<T> {
     }
 
     #[inline(always)]
-    pub fn values(&self) -> &[T] {
-        cast_slice(&self.0)
+    pub fn element(buffer: SharedPtr<u8>, at: MatrixCoord) -> SharedPtr<T> {
+        buffer.offset(Self::offset(at)).cast()
     }
 
     #[inline(always)]
-    pub fn element(buffer: SharedPtr<u8>, at: MatrixCoord) -> SharedPtr<T> {
-        buffer
-            .offset(const { &Self::SHARED }.offset(PitchLinearCoord::new(at.column, at.row)))
-            .cast()
+    fn offset(at: MatrixCoord) -> u32 {
+        const { &Self::SHARED }.offset(PitchLinearCoord::new(at.column, at.row))
     }
 }
+
+/// Where a lane's first access to a slice lies in a buffer. The swizzle is linear, so each other access
+/// is a constant's exclusive or away, and all take one register.
+#[derive(Clone, Copy)]
+pub(crate) struct Lane(u32);
 
 /// One warp's buffers. They are its own, so it never waits for another warp. The whole warp makes each call.
 pub(crate) struct Staging<'a, T> {
@@ -81,25 +84,44 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         warp::sync();
     }
 
-    /// Writes the `values` of this `lane`, which are in the order of `M`'s accumulator, from this `column` of the slice on.
-    /// If `is_paired`, it writes every second one.
+    /// The calling lane. If `is_paired`, it will write every second value.
+    #[inline(always)]
+    pub fn lane<M: WarpgroupMma>(&self, is_paired: bool) -> Lane {
+        let lane = warp::lane_id();
+        Lane(Slice::<T>::offset(match size_of::<T>() == 2 && !is_paired {
+            // `stmatrix` and `ldmatrix` move a square of 16×16, and take the address of half a row.
+            true => MatrixCoord::new(lane % 16, lane / 16 * 8),
+            false => Projection::PER_ELEMENT.paired(is_paired).of(M::thread_offset(lane)),
+        }))
+    }
+
+    /// Writes `values`, which are in the order of `M`'s accumulator, from this `column` of the slice on.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn write<M: WarpgroupMma>(&self, lane: u32, values: &[T], column: u32, is_paired: bool) {
-        let element = |at| Slice::<T>::element(self.buffer(), at + MatrixCoord::new(0, column));
+    pub fn write<M: WarpgroupMma>(&self, lane: Lane, values: &[T], column: u32, is_paired: bool) {
+        let lane = Lane(thread::opaque(lane.0) ^ Slice::<T>::offset(MatrixCoord::new(0, column)));
         if size_of::<T>() == 2 && !is_paired {
             for (square, values) in (0..).zip(values.as_chunks::<8>().0) {
-                let at = half_row::<M>(lane, square);
-                matrix::store_four(element(at).cast(), pod_read_unaligned(cast_slice(values)));
+                let place = self.place(lane, M::value_offset(8 * square));
+                matrix::store_four(place.cast(), pod_read_unaligned(cast_slice(values)));
             }
             return;
         }
         for (index, &pair) in (0..).zip(values.as_chunks::<2>().0) {
-            let at = M::thread_offset(lane) + M::value_offset(2 * index);
+            let at = Projection::PER_ELEMENT.paired(is_paired).of(M::value_offset(2 * index));
             match is_paired {
-                true => element(MatrixCoord::new(at.row, at.column / 2)).store(pair[0]),
-                false => element(at).cast().store(pair),
+                true => self.place(lane, at).store(pair[0]),
+                false => self.place(lane, at).cast().store(pair),
             }
         }
+    }
+
+    /// Writes a whole slice.
+    #[inline(always)]
+    pub fn write_slice<M: WarpgroupMma>(&self, lane: Lane, slice: &Slice<T>) {
+        // Seeing bytes taken from the slice, the compiler would hold each in a register of its own.
+        let words =
+            core::array::from_fn::<_, { WORDS as usize }, _>(|at| thread::opaque(slice.0[at]));
+        self.write::<M>(lane, cast_slice(&words), 0, false);
     }
 
     /// Starts copying the current buffer to its place `to` in the matrix, and moves on to the next.
@@ -138,10 +160,9 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     pub fn receive<M: WarpgroupMma>(&self) -> Slice<T> {
         async_copy::wait::<0>();
         warp::sync();
-        let (lane, mut slice) = (warp::lane_id(), Slice::ZERO);
+        let (lane, mut slice) = (self.lane::<M>(false), Slice::ZERO);
         for (square, words) in (0..).zip(slice.0.as_chunks_mut::<4>().0) {
-            let at = half_row::<M>(lane, square);
-            *words = matrix::load(Slice::<T>::element(self.buffer(), at).cast());
+            *words = matrix::load(self.place(lane, M::value_offset(8 * square)).cast());
         }
         slice
     }
@@ -151,14 +172,14 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         tma::wait_for_stores_to_read::<0>();
     }
 
+    /// The place that lies `at` from the lane's first.
+    #[inline(always)]
+    fn place(&self, lane: Lane, at: MatrixCoord) -> SharedPtr<T> {
+        self.buffer().offset(lane.0 ^ Slice::<T>::offset(at)).cast()
+    }
+
     #[inline(always)]
     fn buffer(&self) -> SharedPtr<u8> {
         self.buffers.offset(self.current * (BYTES / BUFFERS))
     }
-}
-
-/// `stmatrix` and `ldmatrix` move a square of 16×16, and take from each lane the address of half a row.
-#[inline(always)]
-fn half_row<M: WarpgroupMma>(lane: u32, square: u32) -> MatrixCoord {
-    MatrixCoord::new(lane % 16, lane / 16 * 8) + M::value_offset(8 * square)
 }

@@ -123,6 +123,11 @@ impl Fusion for MaxOut {
 
 gemm_config! {
     struct Shared;
+    mma: Wgmma<f16, 64>, layouts: (RowMajor, ColumnMajor),
+    tile: (128, 64, 64), stages: 3, cluster: (2, 1)
+}
+gemm_config! {
+    struct Wide;
     mma: Wgmma<f16, 128>, layouts: (RowMajor, ColumnMajor),
     tile: (128, 128, 64), stages: 3, cluster: (2, 1)
 }
@@ -164,6 +169,6 @@ gemm_kernel!(pub SINGLE_TURING, Turing, Single<'_>);
 gemm_kernel!(pub PAIRED_PING_PONG, PingPong, Paired<'_>);
 gemm_kernel!(pub PAIRED_AMPERE, Ampere, Paired<'_>);
 gemm_kernel!(pub PAIRED_TURING, Turing, Paired<'_>);
-gemm_kernel!(pub LIGHT, Shared, Light<'_>);
+gemm_kernel!(pub LIGHT, Wide, Light<'_>);
 gemm_kernel!(pub PRECISE, Doubles, Precise);
 gemm_kernel!(pub MAX_OUT, Bytes, MaxOut);

@@ -172,6 +172,17 @@ pub fn f32_to_integer<T: Real>(value: f32, rounding: Rounding) -> Option<i64> {
     }
 }
 
+/// As [`f32_to_integer`].
+#[inline(always)]
+pub fn f64_to_integer<T: Real>(value: f64, rounding: Rounding) -> Option<i64> {
+    let rounded = match T::TYPE {
+        U32 => cvt!("sm_75", rounding, "i.u32.f64", reg32: u32, reg64 value).map(i64::from),
+        _ => cvt!("sm_75", rounding, "i.s32.f64", reg32: i32, reg64 value).map(i64::from),
+    };
+    // This instruction makes 2³¹ of a NaN.
+    rounded.map(|rounded| if value.is_nan() { 0 } else { rounded })
+}
+
 /// [`portable::pack_clamped`](super::portable::pack_clamped) for integers of 4 or 8 bits.
 #[inline(always)]
 pub fn pack_clamped<T: Real>([low, high]: [i32; 2], earlier: u32) -> Option<u32> {

@@ -103,9 +103,11 @@ pub fn scalar<S: Real, T: Real>(value: S, rounding: Rounding, saturation: Satura
             Saturation::Clamp => T::from_code((value.to_code() as i64).max(min).min(max) as u64),
         },
         (Encoding::Float(_), Encoding::Integer { min, max }) => {
-            if fits_f32::<S>()
-                && let Some(rounded) = instructions::f32_to_integer::<T>(to_f32(value), rounding)
-            {
+            let rounded = match fits_f32::<S>() {
+                true => instructions::f32_to_integer::<T>(to_f32(value), rounding),
+                false => instructions::f64_to_integer::<T>(to_f64(value), rounding),
+            };
+            if let Some(rounded) = rounded {
                 return T::from_code(rounded.max(min).min(max) as u64);
             }
             T::from_code(portable::to_integer(to_f64(value), min, max, rounding) as u64)

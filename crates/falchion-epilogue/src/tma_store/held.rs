@@ -4,7 +4,7 @@
 //! those wait in registers, and leave during the next mainloop. That tile's C then takes their place.
 
 use bytemuck::Pod;
-use falchion_arch::{thread, warp};
+use falchion_arch::thread;
 use falchion_core::typenum::U32;
 use falchion_core::{Array, Element, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
@@ -44,7 +44,7 @@ where
     };
 
     /// Whether each block is a slice, and all are held.
-    const HOLDS_BLOCKS: bool = size_of::<T>() == 2 && Self::HELD == Self::SLICES && !Op::IS_PAIRED;
+    const CAN_FETCH: bool = size_of::<T>() == 2 && Self::HELD == Self::SLICES && !Op::IS_PAIRED;
 
     /// As [`store`](Self::store), but if the operation has a [light](OutputOp::light) form, the results
     /// wait for the next mainloop to let them [`trickle`](Self::trickle) out.
@@ -87,7 +87,7 @@ where
     /// Whether `output` leaves its C to [`fetch`](Self::fetch), where that can read it.
     #[inline(always)]
     pub fn fetches(output: &Op) -> bool {
-        Self::HOLDS_BLOCKS & output.blend().is_some()
+        Self::CAN_FETCH & output.blend().is_some()
     }
 
     /// Whether the operation [blends](OutputOp::blend) the tile of C at `corner`, and a mainloop of
@@ -112,7 +112,7 @@ where
         steps: u32,
         tile: impl FnOnce() -> (MatrixCoord, Source<T>),
     ) {
-        if !Self::HOLDS_BLOCKS {
+        if !Self::CAN_FETCH {
             return;
         }
         let index = due(step, steps).map(|number| number.wrapping_sub(Self::HELD));
@@ -136,7 +136,9 @@ where
         corner: MatrixCoord,
         batch: &Batch<T>,
     ) {
-        if let Some(blend) = self.output.blend().filter(|_| Self::HOLDS_BLOCKS) {
+        if Self::CAN_FETCH
+            && let Some(blend) = self.output.blend()
+        {
             self.held[Self::HELD as usize - 1] = self.staging.receive::<M>();
             self.hold::<true>(&blend, accumulator, corner, batch);
         }
@@ -178,7 +180,7 @@ where
             Some(place) => self.held[place as usize] = slice,
             None => {
                 self.staging.acquire();
-                self.staging.write::<M>(warp::lane_id(), slice.values(), 0, false);
+                self.staging.write_slice::<M>(self.staging.lane::<M>(false), &slice);
                 self.staging.send(&self.position(index));
             }
         }
@@ -187,10 +189,10 @@ where
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn send_oldest(&mut self) {
         self.staging.acquire();
-        let lane = warp::lane_id();
+        let lane = self.staging.lane::<M>(false);
         for place in 0..Self::HELD {
             if place + self.held_count == Self::HELD {
-                self.staging.write::<M>(lane, self.held[place as usize].values(), 0, false);
+                self.staging.write_slice::<M>(lane, &self.held[place as usize]);
             }
         }
         self.staging.send(&self.position(Self::SLICES - self.held_count));

@@ -152,7 +152,7 @@ where
         let (blocks, width) =
             (Accumulator::<M>::LEN / N::U32, Self::OUTPUT.of(Block::<M, N>::EXTENT));
         let per_slice = Slice::<T>::EXTENT.column / width.column;
-        let lane = warp::lane_id();
+        let lane = self.staging.lane::<M>(Op::IS_PAIRED);
         for block in 0..thread::opaque(blocks) {
             let mut sums = Array::<M::Sum, N>::ZERO;
             // Registers cannot be indexed at run time, so each block has its own branch.

@@ -108,11 +108,13 @@ impl Iterator for Worklist<'_> {
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn next(&mut self) -> Option<Work> {
         let Schedule { cut, groups, items, rows, steps, .. } = self.schedule;
+        // With a second way out, the work's registers would stay taken all round the caller's loop.
+        let size = if groups.sizes.is_null() { *rows } else { self.find_group() };
         if self.item >= *items {
             return None;
         }
         if !groups.sizes.is_null() {
-            return self.next_in_group();
+            return Some(self.next_in_group(size));
         }
         let (patch, steps, piece) = if self.item < cut.items {
             self.next_piece()
@@ -148,32 +150,44 @@ impl Worklist<'_> {
         (patch, first..(first + length).min(schedule.steps), Some(piece))
     }
 
-    /// A group's patches are walked column by column, since those of a column share their part of B.
+    /// Moves on to the group that holds the item, and returns its rows. Without one the list ends.
     #[inline(always)]
-    fn next_in_group(&mut self) -> Option<Work> {
-        let Schedule { groups, order, rows, steps, .. } = self.schedule;
+    fn find_group(&mut self) -> u32 {
+        let Schedule { groups, order, rows, items, .. } = self.schedule;
         while self.group < groups.count {
             // SAFETY: whoever made the schedule vouched for the sizes.
             let size = unsafe { global::load(groups.sizes.add(self.group as usize)) };
             let size = size.min(rows - self.group_row);
-            let down = size.div_ceil(self.tile.row * self.cluster.row);
-            let index = self.item - self.group_item;
-            if index < down * order.columns() {
-                self.item += self.workers;
-                let corner = self.corner(MatrixCoord::new(index % down, index / down));
-                return Some(Work {
-                    batch: self.group,
-                    corner: corner + MatrixCoord::new(self.group_row, 0),
-                    row_end: self.group_row + size,
-                    steps: 0..*steps,
-                    piece: None,
-                });
+            let patches = self.patches_down(size) * order.columns();
+            if self.item - self.group_item < patches {
+                return size;
             }
             self.group += 1;
             self.group_row += size;
-            self.group_item += down * order.columns();
+            self.group_item += patches;
         }
-        None
+        self.item = *items;
+        0
+    }
+
+    /// A group's patches are walked column by column, since those of a column share their part of B.
+    #[inline(always)]
+    fn next_in_group(&mut self, size: u32) -> Work {
+        let (index, down) = (self.item - self.group_item, self.patches_down(size));
+        self.item += self.workers;
+        let corner = self.corner(MatrixCoord::new(index % down, index / down));
+        Work {
+            batch: self.group,
+            corner: corner + MatrixCoord::new(self.group_row, 0),
+            row_end: self.group_row + size,
+            steps: 0..self.schedule.steps,
+            piece: None,
+        }
+    }
+
+    #[inline(always)]
+    fn patches_down(&self, rows: u32) -> u32 {
+        rows.div_ceil(self.tile.row * self.cluster.row)
     }
 
     #[inline(always)]
