@@ -1,11 +1,12 @@
 //! The grouped GEMM of a mixture-of-experts layer, beside a loop of cuBLASLt calls that is told the sizes.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use falchion::numbers::ElementType;
 use falchion::{Buffer, DeviceMatrix, bf16};
-use falchion_profiler::internal::{Graph, Peer, VectorAddresses, median};
+use falchion_benches::take_turns;
+use falchion_profiler::internal::{Graph, Peer, VectorAddresses};
 use falchion_profiler::{Problem, Profiler};
 use falchion_reference::fill;
 
@@ -37,7 +38,7 @@ fn main() -> Result<()> {
         anyhow::Ok((x.view().window(rows(expert), 0..K)?, weight.t()))
     };
     // SAFETY: every graph uses only the matrices and the peers, which live to the end.
-    let time = |graph: &Graph| Ok(unsafe { graph.time(stream) }?);
+    let time = |graphs: &[Graph], duration| unsafe { take_turns(graphs, duration, stream) };
 
     let mut call = |peer: &mut Peer, choice, expert| {
         let (a, b) = inputs(expert)?;
@@ -55,7 +56,7 @@ fn main() -> Result<()> {
             call(&mut peer, choice, expert)?;
             graphs.push(Graph::capture(stream, 2, |_| call(&mut peer, choice, expert))?);
         }
-        let times = take_turns(&graphs, Duration::from_millis(400), time)?;
+        let times = time(&graphs, Duration::from_millis(400))?;
         let best = (0..times.len()).min_by(|&x, &y| times[x].total_cmp(&times[y]));
         peers.push((peer, best.unwrap_or_default()));
     }
@@ -69,7 +70,7 @@ fn main() -> Result<()> {
     };
     grouped(0)?;
     let graphs = [peer, Graph::capture(stream, 4, grouped)?];
-    let times = take_turns(&graphs, Duration::from_secs(4), time)?;
+    let times = time(&graphs, Duration::from_secs(4))?;
 
     for (expert, d) in (0..SIZES.len()).flat_map(|expert| [(expert, &theirs), (expert, &ours)]) {
         let ((a, b), d) = (inputs(expert)?, d.view().window(rows(expert), 0..N)?);
@@ -83,19 +84,4 @@ fn main() -> Result<()> {
         peer / ours
     );
     Ok(())
-}
-
-/// The median time of each graph.
-fn take_turns(
-    graphs: &[Graph],
-    duration: Duration,
-    time: impl Fn(&Graph) -> Result<f64>,
-) -> Result<Vec<f64>> {
-    let (start, mut samples) = (Instant::now(), vec![Vec::new(); graphs.len()]);
-    while start.elapsed() < duration {
-        for (graph, samples) in graphs.iter().zip(&mut samples) {
-            samples.push(time(graph)?);
-        }
-    }
-    Ok(samples.into_iter().map(median).collect())
 }
