@@ -1,7 +1,7 @@
 //! GPU instructions as Rust functions, and [`kernel!`], which makes a function launchable.
 //!
 //! Each function holds the instruction's PTX beside its meaning on the emulator, so one source runs
-//! on both. Called on the host outside a launch, any but [`dot::multiply_add`] panics.
+//! on both. Called on the host outside a launch, most of them panic.
 //!
 //! # What is unsafe
 //!
@@ -18,6 +18,7 @@ mod instruction;
 pub mod async_copy;
 pub mod atomic;
 pub mod cluster;
+pub mod dependent;
 pub mod dot;
 pub mod global;
 mod kernel;

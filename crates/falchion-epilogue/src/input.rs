@@ -10,7 +10,7 @@ const SECTOR_BYTES: u32 = 32;
 
 /// A matrix or vector that an output operation reads.
 #[derive(Clone, Copy, Debug)]
-pub struct Input {
+pub struct OpInput {
     /// The first byte of each element.
     pub(crate) matrix: Source<u8>,
     /// The size of one.
@@ -18,7 +18,7 @@ pub struct Input {
     pub(crate) at: Projection,
 }
 
-impl Input {
+impl OpInput {
     /// What [`Share::read`](crate::Share::read) reads with these arguments.
     #[inline(always)]
     pub fn new<U>(matrix: &Source<U>, at: Projection) -> Self {

@@ -33,7 +33,7 @@ mod tma_store;
 pub use activation::Activation;
 pub use destination::Destination;
 use falchion_core::{Array, Element};
-pub use input::Input;
+pub use input::OpInput;
 pub use interleaved::{
     AccumulatorFragmentIterator, Interleaved, InterleavedEpilogue, InterleavedTileIterator,
     OutputTileIterator, TensorOpFragmentIterator,
@@ -77,7 +77,7 @@ pub trait OutputOp: Copy + 'static {
 
     /// Names all that [`apply`](Self::apply) reads for `batch`, so that it can be fetched ahead.
     #[inline(always)]
-    fn inputs(&self, _batch: &Batch<Self::Output>, _visit: impl FnMut(Input)) {}
+    fn inputs(&self, _batch: &Batch<Self::Output>, _visit: impl FnMut(OpInput)) {}
 
     /// The same operation in a form that writes nothing, and reads only vectors that it
     /// [names](Self::inputs), if its present settings allow one. An epilogue can afford to unroll that.

@@ -8,7 +8,7 @@ use falchion_core::{
     Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
 };
 
-use crate::{Batch, Input, OutputOp, Projection, Share};
+use crate::{Batch, OpInput, OutputOp, Projection, Share};
 
 /// An element of D, with the type in which it is computed. The trait is sealed.
 ///
@@ -105,9 +105,9 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
 
     /// Names C, if it counts.
     #[inline(always)]
-    pub(crate) fn source(&self, batch: &Batch<T>, mut visit: impl FnMut(Input)) {
+    pub(crate) fn source(&self, batch: &Batch<T>, mut visit: impl FnMut(OpInput)) {
         if self.beta() != T::Scalar::default() {
-            visit(Input::new(&batch.c, Projection::PER_ELEMENT));
+            visit(OpInput::new(&batch.c, Projection::PER_ELEMENT));
         }
     }
 
@@ -140,7 +140,7 @@ where
     }
 
     #[inline(always)]
-    fn inputs(&self, batch: &Batch<T>, visit: impl FnMut(Input)) {
+    fn inputs(&self, batch: &Batch<T>, visit: impl FnMut(OpInput)) {
         self.source(batch, visit);
     }
 

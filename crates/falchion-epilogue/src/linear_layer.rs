@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use falchion_core::{Array, Length, Real};
 
 use crate::operand::Operand;
-use crate::{Activation, Batch, Input, LinearCombination, OutputOp, Projection, Scaled, Share};
+use crate::{Activation, Batch, LinearCombination, OpInput, OutputOp, Projection, Scaled, Share};
 
 /// D = clamp(activation(α·scales·sum + bias + β·C)), computed in `f32`.
 ///
@@ -135,7 +135,7 @@ where
     }
 
     #[inline(always)]
-    fn inputs(&self, batch: &Batch<T>, mut visit: impl FnMut(Input)) {
+    fn inputs(&self, batch: &Batch<T>, mut visit: impl FnMut(OpInput)) {
         self.scalars.source(batch, &mut visit);
         for (axis, &at) in Layer::AXES.iter().enumerate() {
             let (scales, biases) = (self.layer.scales[axis], self.layer.biases[axis]);

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use falchion_core::{Array, Element, MatrixCoord};
 
-use crate::{Input, Projection, Share, Source};
+use crate::{OpInput, Projection, Share, Source};
 
 cfg_select! {
     target_arch = "nvptx64" => {
@@ -77,11 +77,11 @@ impl Operand<'_> {
 
     /// One batch, whose elements have this many `bytes`.
     #[inline(always)]
-    pub(crate) fn input(&self, batch: u32, bytes: usize, at: Projection) -> Input {
+    pub(crate) fn input(&self, batch: u32, bytes: usize, at: Projection) -> OpInput {
         let (start, extent, [down, across]) = self.place(batch, bytes, at);
         // SAFETY: the place is inside the memory.
         let matrix = unsafe { Source::new(start, extent, [down * bytes, across * bytes]) };
-        Input { matrix, bytes: bytes as u32, at }
+        OpInput { matrix, bytes: bytes as u32, at }
     }
 
     /// The start, extent and strides of a batch, turned to suit `at`. It is empty if there is no such batch.

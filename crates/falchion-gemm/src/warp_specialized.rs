@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::{Resources, cluster, thread, warp};
+use falchion_arch::{Resources, cluster, dependent, thread, warp};
 use falchion_epilogue::{Destination, OutputOp, TmaStore};
 use falchion_threadblock::scheduler::{Schedule, Worklist};
 use falchion_threadblock::tma_mainloop::{self, Loader, TmaConfig, TmaMainloop};
@@ -41,6 +41,8 @@ where
         let plan = BlockPlan::<C>::new();
         let threads = BlockPlan::<C>::PATCH_THREADS;
         if self.partials.combiner == Combiner::Now {
+            dependent::wait_for_previous();
+            dependent::let_next_start();
             let (patch, offset) =
                 ((C::TILE.mn() * C::CLUSTER, threads), BlockPlan::<C>::offset_in_patch);
             return self.partials.combine::<C::Mma, _>(
@@ -58,6 +60,7 @@ where
         }
         // No block may send to another before that one's pipeline is ready.
         cluster::sync();
+        dependent::wait_for_previous();
 
         // Whatever is computed before the registers change hands may be spilled.
         if plan.is_consumer() {
@@ -83,6 +86,7 @@ where
         for work in self.worklist() {
             loader.load_tile(&work);
         }
+        dependent::let_next_start();
         loader.finish();
     }
 

@@ -36,6 +36,11 @@ kernel_table! {
         sm90_bf16_bf16_tt_128x256_wide: (T, T) => bf16;
     }
     // Smaller tiles, for batches and for problems with few of the large ones.
+    { mma: Wgmma<bf16, 192>, tile: (128, 192, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_bf16_bf16_tn_128x192: (T, N) => bf16;
+        sm90_bf16_bf16_tt_128x192: (T, T) => bf16;
+        sm90_bf16_bf16_nn_128x192: (N, N) => bf16;
+    }
     { mma: Wgmma<bf16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1) } => {
         sm90_bf16_bf16_tn_128x128: (T, N) => bf16;
         sm90_bf16_bf16_tt_128x128: (T, T) => bf16;
@@ -53,6 +58,9 @@ kernel_table! {
         sm90_bf16_bf16_tn_128x128_layer: (T, N) => bf16, LinearLayer;
         sm90_bf16_bf16_tt_128x128_layer: (T, T) => bf16, LinearLayer;
         sm90_bf16_bf16_tn_128x128_gated: (T, N) => bf16, GatedLayer;
+    }
+    { mma: Wgmma<bf16, 128>, tile: (64, 128, 64), stages: 4, cluster: (1, 1) } => {
+        sm90_bf16_bf16_tn_64x128_gated: (T, N) => bf16, GatedLayer;
     }
     { mma: Wgmma<bf16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
         sm90_bf16_bf16_tn_64x64_layer: (T, N) => bf16, LinearLayer;

@@ -45,6 +45,11 @@ kernel_table! {
         sm90_f16_f16_tt_128x256_wide: (T, T) => f16;
     }
     // Smaller tiles, for batches and for problems with few of the large ones.
+    { mma: Wgmma<f16, 192>, tile: (128, 192, 64), stages: 4, cluster: (2, 1) } => {
+        sm90_f16_f16_tn_128x192: (T, N) => f16;
+        sm90_f16_f16_tt_128x192: (T, T) => f16;
+        sm90_f16_f16_nn_128x192: (N, N) => f16;
+    }
     { mma: Wgmma<f16, 128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1) } => {
         sm90_f16_f16_tn_128x128: (T, N) => f16;
         sm90_f16_f16_tt_128x128: (T, T) => f16;
@@ -62,6 +67,9 @@ kernel_table! {
         sm90_f16_f16_tn_128x128_layer: (T, N) => f16, LinearLayer;
         sm90_f16_f16_tt_128x128_layer: (T, T) => f16, LinearLayer;
         sm90_f16_f16_tn_128x128_gated: (T, N) => f16, GatedLayer;
+    }
+    { mma: Wgmma<f16, 128>, tile: (64, 128, 64), stages: 4, cluster: (1, 1) } => {
+        sm90_f16_f16_tn_64x128_gated: (T, N) => f16, GatedLayer;
     }
     { mma: Wgmma<f16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {
         sm90_f16_f16_tn_64x64_layer: (T, N) => f16, LinearLayer;

@@ -16,12 +16,22 @@ pub struct RawKernel {
     pub(crate) block: [u32; 3],
     pub(crate) cluster: [u32; 3],
     pub(crate) shared_bytes: u32,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "the emulator overlaps nothing"))]
+    pub(crate) is_dependent: bool,
 }
 
 impl RawKernel {
     /// The entry `name` of the module `ptx`, without which it runs on the emulator alone.
     pub const fn new(name: &'static str, ptx: Option<&'static str>, block: [u32; 3]) -> Self {
-        Self { name, ptx, capabilities: [0, u32::MAX], block, cluster: [1; 3], shared_bytes: 0 }
+        Self {
+            name,
+            ptx,
+            capabilities: [0, u32::MAX],
+            block,
+            cluster: [1; 3],
+            shared_bytes: 0,
+            is_dependent: false,
+        }
     }
 
     /// Restricts the kernel to this range of compute capabilities.
@@ -37,6 +47,12 @@ impl RawKernel {
     /// Gives each block this much shared memory.
     pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Lets its launches start early, where the GPU and its driver can. The kernel itself must then wait
+    /// for the previous one, with `griddepcontrol.wait`.
+    pub const fn dependent(self) -> Self {
+        Self { is_dependent: true, ..self }
     }
 
     /// The entry's name.

@@ -70,4 +70,21 @@ impl<P: Copy> Kernel<P> {
         // SAFETY: `kernel!` made the entry from this body, and the caller vouches for the rest.
         unsafe { self.raw.launch(stream, grid, params, self.body) }
     }
+
+    /// As [`launch`](Self::launch), but it may start before the stream's previous kernel has finished.
+    /// That needs sm_90 and driver 545, and is otherwise an ordinary launch.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch). Every thread must also
+    /// [wait for the previous kernel](crate::dependent::wait_for_previous) before it uses global memory
+    /// or returns.
+    pub unsafe fn launch_dependent(
+        &self,
+        stream: &Stream,
+        grid: [u32; 3],
+        params: &P,
+    ) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { self.raw.dependent().launch(stream, grid, params, self.body) }
+    }
 }

@@ -8,7 +8,7 @@ use falchion_core::{Array, Real};
 use super::values::Block;
 use super::{Fusion, Values};
 use crate::operand::{Access, Use};
-use crate::{Batch, Input, LinearCombination, LinearLayer, OutputOp, Projection, Scaled, Share};
+use crate::{Batch, LinearCombination, LinearLayer, OpInput, OutputOp, Projection, Scaled, Share};
 
 /// The operation that evaluates `F` on an accumulator of `Sum`.
 #[derive(Clone, Copy, Debug)]
@@ -102,9 +102,9 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
     }
 
     #[inline(always)]
-    fn inputs(&self, batch: &Batch<F::Output>, mut visit: impl FnMut(Input)) {
+    fn inputs(&self, batch: &Batch<F::Output>, mut visit: impl FnMut(OpInput)) {
         if const { reads_c(&F::build) } {
-            visit(Input::new(&batch.c, Projection::PER_ELEMENT.paired(Self::IS_PAIRED)));
+            visit(OpInput::new(&batch.c, Projection::PER_ELEMENT.paired(Self::IS_PAIRED)));
         }
         self.operands(
             #[inline(always)]

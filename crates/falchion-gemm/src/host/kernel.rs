@@ -10,7 +10,7 @@ use falchion_runtime::{Device, SliceMut, Stream};
 
 use super::checks::RawProblem;
 use super::prepare::{Job, Prepare};
-use super::{Description, Error, Operand, OutputKind, Plan, Problem, Split, extras};
+use super::{Description, Error, Kind, Operand, OutputKind, Plan, Problem, Split, extras};
 use crate::Plain;
 use crate::split_k::Combiner;
 
@@ -43,7 +43,8 @@ impl<P: Prepare> Launch for Kernel<P> {
     }
 
     unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the job, which is all that the parameters point to.
+        // SAFETY: the caller vouches for the job, which is all that the parameters point to. Hopper's
+        // kernel waits for the previous one.
         unsafe {
             let (mut params, clusters) = P::prepare(job, stream.device())?;
             let cluster = self.resources().cluster[0];
@@ -54,10 +55,15 @@ impl<P: Prepare> Launch for Kernel<P> {
             let grid = |clusters: u32| {
                 [most.map_or(clusters, |most| clusters.min(most / cluster)) * cluster, 1, 1]
             };
-            Kernel::launch(self, stream, grid(clusters), &params)?;
+            // Blocks that start early would take multiprocessors beyond the limit.
+            let launch = match P::DESCRIPTION.kind == Kind::WarpSpecialized && most.is_none() {
+                true => Kernel::launch_dependent,
+                false => Kernel::launch,
+            };
+            launch(self, stream, grid(clusters), &params)?;
             if job.combiner == Combiner::Later {
                 params.combine_now();
-                Kernel::launch(self, stream, grid(job.resident_clusters), &params)?;
+                launch(self, stream, grid(job.resident_clusters), &params)?;
             }
         }
         Ok(())

@@ -41,6 +41,8 @@ pub(super) fn check(call: &'static str, result: sys::CUresult) -> Result<()> {
 pub(super) struct Context {
     device: sys::CUdevice,
     handle: usize,
+    /// That of CUDA which the driver has, such as 12030.
+    pub version: i32,
 }
 
 /// While this lives the context is the thread's current one. Then the previous one returns.
@@ -77,7 +79,7 @@ impl Context {
             call!(cuDeviceGet(&mut device, ordinal as i32))?;
             call!(cuDevicePrimaryCtxRetain(&mut handle, device))?;
         }
-        Ok(Self { device, handle: handle as usize })
+        Ok(Self { device, handle: handle as usize, version })
     }
 
     pub fn properties(&self, ordinal: u32) -> Result<Properties> {

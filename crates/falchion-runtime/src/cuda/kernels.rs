@@ -76,6 +76,20 @@ pub(super) fn configuration(
     }
 }
 
+/// A driver before that of CUDA 12.3 cannot capture such a launch in a graph.
+pub(super) fn can_start_early(context: &Context, device: &Properties) -> bool {
+    device.capability >= 90 && context.version >= 12030
+}
+
+/// The attribute of a dependent launch.
+pub(super) fn early_start() -> sys::CUlaunchAttribute {
+    sys::CUlaunchAttribute {
+        id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+        pad: [0; 4],
+        value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+    }
+}
+
 fn compile(ptx: &str) -> Result<sys::CUmodule> {
     let (ptx, mut module, mut log) =
         (CString::new(ptx).unwrap_or_default(), ptr::null_mut(), [0u8; 4096]);

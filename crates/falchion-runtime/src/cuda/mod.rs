@@ -175,7 +175,11 @@ impl Backend for Cuda {
         arguments: Arguments<'_>,
     ) -> Result<()> {
         let function = self.kernels.get(&self.context, &self.properties, kernel)?.function;
-        let config = kernels::configuration(kernel, grid, stream.handle());
+        let mut config = kernels::configuration(kernel, grid, stream.handle());
+        let mut early = kernels::early_start();
+        if kernel.is_dependent && kernels::can_start_early(&self.context, &self.properties) {
+            (config.attrs, config.numAttrs) = (&raw mut early, 1);
+        }
         let (mut params, extra) = (arguments.params.cast_mut().cast(), ptr::null_mut());
         unsafe { call!(self.context, cuLaunchKernelEx(&config, function, &mut params, extra)) }
     }

@@ -4,7 +4,7 @@ use falchion::gemm::Kind;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, S8, Tf32};
 use falchion::numbers::{c32, c64};
-use falchion::{Arch, DeviceMatrix, Handle, Math, bf16, f16};
+use falchion::{Arch, DeviceMatrix, Handle, Math, Split, bf16, f16};
 use falchion_reference::fill;
 use falchion_test_support::{device, is_gpu_run};
 use proptest::prelude::*;
@@ -177,5 +177,30 @@ proptest! {
     ) {
         let needs_ampere = matches!(types, [Tf32 | B1, ..] | [E4m3 | E5m2 | S8, _, Bf16]);
         check(case, Runner::Choice(if needs_ampere { arch.max(Arch::Sm80) } else { arch }));
+    }
+}
+
+/// On Hopper each launch may start before the last has finished, which here writes its A and its C.
+#[test]
+fn a_product_sees_all_of_the_one_before() {
+    let (device, (rounds, m, n)) =
+        (device(), if is_gpu_run() { (2000, 64, 1024) } else { (4, 8, 64) });
+    let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
+    let matrix = |rows, value: &dyn Fn(usize, usize) -> f32| {
+        let values = Vec::from_iter((0..rows * n).map(|at| f16::from_f32(value(at / n, at % n))));
+        DeviceMatrix::from_slice(&stream, rows, n, &values).unwrap()
+    };
+    let start = |row: usize, column: usize| ((7 * row + column) % 1021) as f32;
+    // x·(S − I) + x moves each row one place to the left.
+    let shift = matrix(n, &|k, j| f32::from(k == (j + 1) % n) - f32::from(k == j));
+    for split in [Split::None, Split::Parallel(2)] {
+        let (mut x, mut y) = (matrix(m, &start), matrix(m, &|_, _| f32::NAN));
+        for _ in 0..rounds {
+            let gemm = handle.gemm(x.view(), shift.view(), y.view_mut()).c(x.view());
+            gemm.split(split).run(&stream).unwrap();
+            std::mem::swap(&mut x, &mut y);
+        }
+        let expected = matrix(m, &|row, column| start(row, (column + rounds) % n));
+        assert!(x.to_vec(&stream).unwrap() == expected.to_vec(&stream).unwrap(), "{split:?}");
     }
 }

@@ -1,0 +1,16 @@
+//! Dependent launch: a kernel starts while the one before it in the stream still runs. Needs sm_90.
+//!
+//! The emulator runs one launch at a time, so there these do nothing.
+
+/// Waits for the kernel before to finish, and sees what it has written. After an ordinary launch it
+/// returns at once.
+#[inline(always)]
+pub fn wait_for_previous() {
+    instruction!(ptx = asm!("griddepcontrol.wait;"), emulated = ())
+}
+
+/// Lets the next kernel start, if its launch is dependent, once all blocks have called this or ended.
+#[inline(always)]
+pub fn let_next_start() {
+    instruction!(ptx = asm!("griddepcontrol.launch_dependents;"), emulated = ())
+}
