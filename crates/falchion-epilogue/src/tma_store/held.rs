@@ -85,6 +85,7 @@ where
     }
 
     /// Whether `output` leaves its C to [`fetch`](Self::fetch), where that can read it.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn fetches(output: &Op) -> bool {
         Self::CAN_FETCH & output.blend().is_some()
@@ -92,6 +93,7 @@ where
 
     /// Whether the operation [blends](OutputOp::blend) the tile of C at `corner`, and a mainloop of
     /// these `steps` can [`fetch`](Self::fetch) that.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn can_fetch(&self, steps: u32, corner: MatrixCoord, c: &Source<T>) -> bool {
         let last = corner + M::EXTENT - MatrixCoord::new(1, 1);
@@ -105,6 +107,7 @@ where
     ///
     /// # Safety
     /// [`can_fetch`](Self::can_fetch) must hold for the corner and matrix that `tile` returns.
+    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub unsafe fn fetch(
         &mut self,
@@ -129,6 +132,7 @@ where
     }
 
     /// Finishes a tile whose C has been [fetched](Self::fetch), and holds the results in its place.
+    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn hold_blended(
         &mut self,
