@@ -37,11 +37,16 @@ impl<C: TmaConfig> BlockPlan<C> {
     pub const RESOURCES: Resources =
         Resources::new(Arch::Sm90a, (1 + Self::CONSUMERS) * warpgroup::THREADS)
             .with_cluster([C::CLUSTER.row * C::CLUSTER.column, 1, 1])
-            .with_shared_bytes(Self::SHARED_BYTES);
+            .with_shared_bytes(Self::SHARED_BYTES)
+            .with_resident_blocks(1 + Self::IS_SMALL as u32);
 
     /// The threads that share a cluster's patch.
     pub const PATCH_THREADS: u32 = C::CLUSTER.row * C::CLUSTER.column * Self::TILE_THREADS;
 
+    /// Whether two blocks can share a multiprocessor, where each hides the other's waits.
+    const IS_SMALL: bool = Self::CONSUMERS == 1
+        && C::TILE.m * C::TILE.n <= 64 * 64
+        && 2 * Self::SHARED_BYTES < Resources::MAX_SHARED_BYTES;
     const SHARED_BYTES: u32 = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
     const TILE_THREADS: u32 = TmaMainloop::<C>::CONSUMERS_OF_TILE * warpgroup::THREADS;
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;

@@ -68,7 +68,7 @@ kernel_table! {
         sm90_f16_f16_tt_128x128_layer: (T, T) => f16, LinearLayer;
         sm90_f16_f16_tn_128x128_gated: (T, N) => f16, GatedLayer;
     }
-    { mma: Wgmma<f16, 128>, tile: (64, 128, 64), stages: 4, cluster: (1, 1) } => {
+    { mma: Wgmma<f16, 128>, tile: (64, 128, 64), stages: 8, cluster: (1, 1) } => {
         sm90_f16_f16_tn_64x128_gated: (T, N) => f16, GatedLayer;
     }
     { mma: Wgmma<f16, 64>, tile: (64, 64, 64), stages: 6, cluster: (1, 1) } => {

@@ -16,6 +16,8 @@ const WRITE_SHARE: f64 = 0.4;
 /// One more launch, and one trip to L2 and back.
 const LAUNCH: f64 = 3000.0;
 const TRIP: f64 = 700.0;
+/// From the release of one of Hopper's stages until it is full again, while memory is busy.
+const REFILL: f64 = 2500.0;
 
 /// The registers that a thread needs beside its sums.
 const OTHER_REGISTERS: u32 = 104;
@@ -119,14 +121,19 @@ impl<'a> Machine<'a> {
 
     /// One step along K of one tile, while `busy` multiprocessors each run `together` blocks.
     fn step(&self, busy: f64, together: f64) -> f64 {
-        let Description { tile, cluster, inputs, resources, .. } = *self.kernel;
+        let Description { kind, tile, cluster, stages, inputs, resources, .. } = *self.kernel;
         // A multiprocessor has four quarters, and a warp runs on one.
         let share = (together * f64::from(resources.block[0] / warp::THREADS) / 4.0).min(1.0);
         let arithmetic = f64::from(tile.m * tile.n * tile.k) / (self.rate() * share);
         let line = f64::from(tile.k) * bytes(inputs[0]);
         let received = f64::from(tile.m + tile.n) * line;
         let fetched = f64::from(tile.m / cluster.column + tile.n / cluster.row) * line;
-        overlapped(arithmetic, (received / LINK_RATE).max(fetched * busy / CACHE_RATE))
+        let transfer = (received / LINK_RATE).max(fetched * busy / CACHE_RATE);
+        let waiting = match kind {
+            Kind::WarpSpecialized => REFILL / (f64::from(stages - 1) * together),
+            _ => 0.0,
+        };
+        overlapped(arithmetic, transfer.max(waiting))
     }
 
     /// The multiply-adds of one multiprocessor in a cycle.
