@@ -27,7 +27,9 @@ pub fn bench(filter: Option<String>, destination: Option<PathBuf>) -> Result<()>
     require_gpu_unless(destination.is_some())?;
     let mut build = cargo(&["bench", "--package", "falchion-benches", "--features", "cuda"]);
     build.args(
-        ["gemm", "grouped", "fusion", "launch"].into_iter().flat_map(|name| ["--bench", name]),
+        ["gemm", "random", "grouped", "fusion", "launch"]
+            .into_iter()
+            .flat_map(|name| ["--bench", name]),
     );
     let arguments: Vec<&str> = ["--bench"].into_iter().chain(filter.as_deref()).collect();
     deliver(build, &arguments, destination, Workspace::load()?.target_dir.join("gpu-bench"))

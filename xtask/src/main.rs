@@ -33,7 +33,7 @@ enum Task {
     },
     /// Time the GEMM beside cuBLASLt on a GPU
     Bench {
-        /// Run only the rows whose names contain this, such as `large`, `grouped` or `launch`
+        /// Run only the rows whose names contain this, such as `large`, `random` or `launch`
         filter: Option<String>,
         /// Instead, write stripped binaries and `run.sh` here, for a GPU machine without Rust
         #[arg(long, value_name = "DIR")]

@@ -21,3 +21,16 @@ pub fn sync() {
         emulated = emulator::barrier::sync_cluster(),
     )
 }
+
+/// Waits for every thread of the cluster, but not for their writes, which [`sync`] must let reach memory.
+///
+/// It is enough after [`fence_init`](crate::mbarrier::fence_init), and to keep a block alive while others
+/// read its shared memory. The emulator cannot tell it from [`sync`].
+#[inline(always)]
+#[track_caller]
+pub fn meet() {
+    collective!(
+        ptx = asm!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;"),
+        emulated = emulator::barrier::sync_cluster(),
+    )
+}

@@ -67,14 +67,23 @@ impl<T: Pod> SharedPtr<T> {
     #[inline(always)]
     #[track_caller]
     pub fn load(self) -> T {
+        instruction!(ptx = load!(T, "shared", reg32, self.0), emulated = Self::emulate_load(self.0))
+    }
+
+    /// As [`load`](Self::load), from the same place in the cluster's block of this `rank`. Needs sm_90.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_in_block(self, rank: u32) -> T {
         instruction!(
-            ptx = load!(T, "shared", reg32, self.0),
-            emulated = {
-                let mut value = T::zeroed();
-                emulator::shared::require_alignment(self.0, Self::ACCESS_BYTES);
-                emulator::shared::read(self.0, bytemuck::bytes_of_mut(&mut value));
-                value
+            ptx = {
+                let remote: u32;
+                asm!(
+                    "mapa.shared::cluster.u32 {}, {}, {};",
+                    out(reg32) remote, in(reg32) self.0, in(reg32) rank, options(pure, nomem),
+                );
+                load!(T, "shared::cluster", reg32, remote)
             },
+            emulated = Self::emulate_load(emulator::shared::in_block(self.0, rank)),
         )
     }
 
@@ -89,6 +98,15 @@ impl<T: Pod> SharedPtr<T> {
                 emulator::shared::write(self.0, bytemuck::bytes_of(&value));
             },
         )
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[track_caller]
+    fn emulate_load(address: u32) -> T {
+        let mut value = T::zeroed();
+        falchion_emulator::shared::require_alignment(address, Self::ACCESS_BYTES);
+        falchion_emulator::shared::read(address, bytemuck::bytes_of_mut(&mut value));
+        value
     }
 
     #[cfg(not(target_arch = "nvptx64"))]

@@ -109,7 +109,7 @@ fn order(order: Matrix) -> &'static str {
 fn unit(kernel: &Description) -> &'static str {
     match kernel.kind {
         _ if kernel.instruction.m == 1 => "simt",
-        Kind::WarpSpecialized => "wgmma",
+        kind if kind.has_wgmma() => "wgmma",
         _ => "mma",
     }
 }

@@ -105,6 +105,15 @@ coordinate! {
     }
 }
 
+impl MatrixCoord {
+    /// The same position in the transposed matrix.
+    #[inline(always)]
+    #[must_use]
+    pub const fn transposed(self) -> Self {
+        Self::new(self.column, self.row)
+    }
+}
+
 impl GemmCoord {
     /// The part that concerns A.
     #[inline(always)]

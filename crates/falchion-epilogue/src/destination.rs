@@ -1,11 +1,12 @@
 //! The matrix that a bulk store writes.
 
+use core::array::from_fn;
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::tma::{self, TensorMap};
-use falchion_arch::warp;
+use falchion_arch::{thread, warp};
 use falchion_core::{Element, MatrixCoord};
 
 use crate::Target;
@@ -13,6 +14,9 @@ use crate::staging::Slice;
 
 /// A bulk store writes whole, aligned units of this many bytes, also where a row ends inside one.
 const UNIT_BYTES: usize = 16;
+
+/// A lane reads this many rows of a tail before it writes them, so that it waits once for all.
+const ROWS_IN_FLIGHT: usize = 4;
 
 /// The copy engine's view of a batch of row-major matrices in global memory.
 ///
@@ -102,13 +106,14 @@ impl<T: Element + Pod> Destination<T> {
         if start >= end {
             return;
         }
-        for row in 0..matrix.extent().row.saturating_sub(corner.row).min(slice.row) {
-            let mut column = start + warp::lane_id();
-            while column < end {
-                let at = MatrixCoord::new(row, column - corner.column);
-                matrix.set(*corner + at, Slice::<T>::element(buffer, at).load());
-                column += warp::THREADS;
+        let mut column = start + warp::lane_id();
+        while column < end {
+            for first in (0..thread::opaque(slice.row)).step_by(ROWS_IN_FLIGHT) {
+                let at = MatrixCoord::new(first, column - corner.column);
+                let load = |row| Slice::<T>::element(buffer, at + MatrixCoord::new(row, 0)).load();
+                matrix.set_down::<ROWS_IN_FLIGHT>(*corner + at, from_fn(|row| load(row as u32)));
             }
+            column += warp::THREADS;
         }
         warp::sync();
     }

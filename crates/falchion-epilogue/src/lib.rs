@@ -11,11 +11,14 @@
 //! |---|---|---|
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
 //! | [`TmaStore`] | Hopper's | Through shared memory and bulk copies |
+//! | [`RoundedEpilogue`] | Hopper's, in the common case of 16-bit results | Rounded first, then through shared memory |
+//! | [`ClusterEpilogue`] | Hopper's, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
 //! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]
 
 mod activation;
+mod cluster;
 mod destination;
 pub mod fusion;
 mod input;
@@ -24,6 +27,7 @@ mod linear_combination;
 mod linear_layer;
 mod matrix;
 mod operand;
+mod rounded;
 mod runs;
 mod share;
 mod staging;
@@ -31,6 +35,7 @@ mod standard;
 mod tma_store;
 
 pub use activation::Activation;
+pub use cluster::{ClusterEpilogue, Slices};
 pub use destination::Destination;
 use falchion_core::{Array, Element};
 pub use input::OpInput;
@@ -41,6 +46,7 @@ pub use interleaved::{
 pub use linear_combination::{LinearCombination, Scaled};
 pub use linear_layer::{GatedLayer, LinearLayer};
 pub use matrix::{Batch, Source, Target};
+pub use rounded::RoundedEpilogue;
 pub use share::{Projection, Share};
 pub use standard::StandardEpilogue;
 pub use tma_store::{TMA_STORE_BYTES, TmaStore};

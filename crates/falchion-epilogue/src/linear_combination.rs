@@ -194,4 +194,10 @@ where
             false => sums.convert::<T::Scalar>().map(|sum| math::mul(self.0, sum)).convert(),
         }
     }
+
+    #[inline(always)]
+    fn specialize(&self, mut run: impl FnMut(&Self)) {
+        let one = T::scalar(c64::ONE);
+        if self.0 == one { run(&Self(one, PhantomData)) } else { run(self) }
+    }
 }

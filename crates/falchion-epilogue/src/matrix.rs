@@ -213,6 +213,38 @@ impl<T: Element + Pod> Target<T> {
         unsafe { global::store_if(address.cast_mut(), value, is_inside) };
     }
 
+    /// Whether its rows are whole, aligned vectors of 16 bytes.
+    #[inline(always)]
+    pub(crate) fn has_whole_vectors(&self) -> bool {
+        let width = 16 / size_of::<T>();
+        self.0.is_packed(1, width, MatrixCoord::new(0, 0))
+            & self.0.extent.column.is_multiple_of(width as u32)
+    }
+
+    /// Writes the vector that starts `further` to the right of `position`, unless it is past the edge.
+    ///
+    /// # Safety
+    /// The matrix must [have whole vectors](Self::has_whole_vectors), and one must start there.
+    #[inline(always)]
+    pub(crate) unsafe fn set_vector(&self, position: MatrixCoord, further: u32, vector: [u32; 4]) {
+        let (first, inside) = Source { column_stride: 1, ..self.0 }.beyond(position);
+        let address = first.wrapping_add(further as usize).cast_mut().cast();
+        // SAFETY: a vector that starts inside the matrix ends inside it.
+        unsafe { global::store_if(address, vector, inside.contains(MatrixCoord::new(0, further))) };
+    }
+
+    /// Writes the elements from `position` downwards, but none past the edge.
+    #[inline(always)]
+    pub(crate) fn set_down<const N: usize>(&self, position: MatrixCoord, values: [T; N]) {
+        let (mut address, inside) = self.0.beyond(position);
+        for (row, &value) in (0..).zip(&values) {
+            let is_inside = inside.contains(MatrixCoord::new(row, 0));
+            // SAFETY: only an element inside the matrix is written.
+            unsafe { global::store_if(address.cast_mut(), value, is_inside) };
+            address = address.wrapping_add(self.0.row_stride);
+        }
+    }
+
     /// Writes the counterparts of the calling thread's elements of a block.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(crate) fn store<P: Pattern>(

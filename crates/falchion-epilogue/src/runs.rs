@@ -1,9 +1,12 @@
 //! A thread's elements of a matrix, as short runs at constant distances.
 
+use core::marker::PhantomData;
+
 use bytemuck::Pod;
 use falchion_arch::warp;
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_reduction::warp::Lanes;
+use falchion_warp::{Accumulator, WarpgroupMma};
 
 use crate::{Batch, OutputOp, Projection, Share, Source, Target};
 
@@ -23,6 +26,27 @@ pub(crate) trait Pattern {
     fn thread_offset() -> MatrixCoord;
     /// Where element number `index` lies, from the thread's first.
     fn offset(index: u32) -> MatrixCoord;
+}
+
+/// The columns of an atom that the output operation gets at once: `N` values of each thread.
+pub(crate) struct Block<M, N>(PhantomData<(M, N)>);
+
+impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
+    type Len = N;
+
+    const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 2 * N::U32);
+    const RUN: u32 = M::RUN;
+    const LANES_ACROSS: u32 = 4;
+
+    #[inline(always)]
+    fn thread_offset() -> MatrixCoord {
+        Accumulator::<M>::thread_offset()
+    }
+
+    #[inline(always)]
+    fn offset(index: u32) -> MatrixCoord {
+        M::value_offset(index)
+    }
 }
 
 /// Where a block starts in A·B, and where the calling thread's first element of it lies.

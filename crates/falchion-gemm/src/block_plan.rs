@@ -1,4 +1,4 @@
-//! How Hopper's kernel spends a block's threads, registers and shared memory. Host and device both
+//! How Hopper's persistent kernel spends a block's threads, registers and shared memory. Host and device both
 //! take it from here.
 
 use core::marker::PhantomData;
@@ -44,9 +44,8 @@ impl<C: TmaConfig> BlockPlan<C> {
     pub const PATCH_THREADS: u32 = C::CLUSTER.row * C::CLUSTER.column * Self::TILE_THREADS;
 
     /// Whether two blocks can share a multiprocessor, where each hides the other's waits.
-    const IS_SMALL: bool = Self::CONSUMERS == 1
-        && C::TILE.m * C::TILE.n <= 64 * 64
-        && 2 * Self::SHARED_BYTES < Resources::MAX_SHARED_BYTES;
+    const IS_SMALL: bool =
+        Self::CONSUMERS == 1 && C::TILE.m * C::TILE.n <= 64 * 64 && fits_twice(Self::SHARED_BYTES);
     const SHARED_BYTES: u32 = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
     const TILE_THREADS: u32 = TmaMainloop::<C>::CONSUMERS_OF_TILE * warpgroup::THREADS;
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
@@ -134,6 +133,11 @@ impl<C: TmaConfig> BlockPlan<C> {
     }
 }
 
+/// Whether a multiprocessor has room for two blocks with this much shared memory. Each takes 1 KiB more.
+pub(crate) const fn fits_twice(shared_bytes: u32) -> bool {
+    2 * shared_bytes + 1024 <= Resources::MAX_SHARED_BYTES
+}
+
 /// How many atoms each consumer stacks: up to three consumers take one each, and two share more. In
 /// ping-pong each has the whole tile.
 pub const fn repeats(tile_rows: u32, is_ping_pong: bool) -> usize {
@@ -149,6 +153,14 @@ pub const fn repeats(tile_rows: u32, is_ping_pong: bool) -> usize {
 // With `track_caller` the error lies at the declaration, and quotes nothing from here.
 #[track_caller]
 pub const fn validate<C: TmaConfig>() {
+    validate_mainloop::<C>();
+    assert!(C::TILE.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
+    validate_shared_memory::<C>();
+}
+
+/// The rules that both of Hopper's kernels have.
+#[track_caller]
+pub(crate) const fn validate_mainloop<C: TmaConfig>() {
     let (tile, mma) = (C::TILE, C::Mma::EXTENT);
     let consumers = tile.m / mma.row;
     assert!(
@@ -159,7 +171,6 @@ pub const fn validate<C: TmaConfig>() {
         tile.n == mma.column,
         "the tile's N must be that of the atom: give `tile` and `Wgmma` the same N"
     );
-    assert!(tile.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
     let k_bits = tile.k * <C::Mma as TiledMma>::ElementA::BITS;
     assert!(
         k_bits > 0 && k_bits.is_multiple_of(1024),
@@ -181,7 +192,6 @@ pub const fn validate<C: TmaConfig>() {
     );
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
     assert!(matches!(C::CLUSTER.row * C::CLUSTER.column, 1..=8), "a cluster has 1 to 8 blocks");
-    validate_shared_memory::<C>();
 }
 
 /// A function's constants are evaluated on entry, and these make sense only for a valid tile.

@@ -29,6 +29,22 @@
 /// }
 /// ```
 ///
+/// That kernel is persistent. With `kernel: Compact` at the end instead, each tile has blocks of its own,
+/// which can [split K in a cluster](crate::Split::Cluster). That suits problems with few tiles, and its N
+/// may be any multiple of 16 if B is column-major.
+///
+/// `kernel: Swapped` is the same with the parts of A and B exchanged, for a D with few rows. The tile's
+/// M is then the atom's N, and the type that `Wgmma` names first is that of B.
+///
+/// ```
+/// # use {falchion_core::f16, falchion_layout::*, falchion_warp::Wgmma};
+/// falchion_gemm::gemm_config! {
+///     struct FewRows;
+///     mma: Wgmma<f16, 16>, layouts: (RowMajor, ColumnMajor),
+///     tile: (16, 64, 128), stages: 5, cluster: (1, 1), kernel: Swapped
+/// }
+/// ```
+///
 /// # Turing and Ampere
 ///
 /// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
@@ -56,7 +72,7 @@ macro_rules! gemm_config {
         $crate::gemm_config! {
             @declare [$(#[$attribute])* $visibility struct $name;] $name,
             $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, false $(|| $ping_pong)?) }>,
-            ($layout_a, $layout_b), ($m, $n, $k), $stages,
+            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
             const CLUSTER: $crate::expansion::MatrixCoord =
                 $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
             $(const IS_PING_PONG: bool = $ping_pong;)?
@@ -72,13 +88,39 @@ macro_rules! gemm_config {
     (
         $(#[$attribute:meta])*
         $visibility:vis struct $name:ident;
+        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Compact $(,)?
+    ) => {
+        $crate::gemm_config! {
+            @compact [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
+            ($cluster_m, $cluster_n), false
+        }
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
+        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Swapped $(,)?
+    ) => {
+        $crate::gemm_config! {
+            @compact [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            (OperandB<$layout_b>, OperandA<$layout_a>), ($n, $m, $k), $stages,
+            ($cluster_n, $cluster_m), true
+        }
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
         mma: $mma:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
         mainloop: $mainloop:ty $(, partitions: $partitions:expr)? $(,)?
     ) => {
         $crate::gemm_config! {
             @declare [$(#[$attribute])* $visibility struct $name;] $name, $mma,
-            ($layout_a, $layout_b), ($m, $n, $k), $stages,
+            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
             $(const PARTITIONS: u32 = $partitions;)?
         }
 
@@ -90,16 +132,36 @@ macro_rules! gemm_config {
         const _: () = _ = $crate::expansion::resources::<$name, $mainloop>();
     };
     (
+        @compact $declaration:tt $name:ident, $atom:ty, $operands:tt, ($m:expr, $n:expr, $k:expr),
+        $stages:expr, ($cluster_m:expr, $cluster_n:expr), $is_swapped:literal
+    ) => {
+        $crate::gemm_config! {
+            @declare $declaration $name,
+            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, false) }>,
+            $operands, ($m, $n, $k), $stages,
+            const CLUSTER: $crate::expansion::MatrixCoord =
+                $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
+        }
+
+        impl $crate::expansion::Configured for $name {
+            type Algorithm<Op: $crate::expansion::OutputOp> =
+                $crate::expansion::Compact<Self, Op, $is_swapped>;
+        }
+
+        const _: () = $crate::expansion::validate_compact::<$name, $is_swapped>();
+    };
+    (
         @declare [$declaration:item] $name:ident, $mma:ty,
-        ($layout_a:ty, $layout_b:ty), ($m:expr, $n:expr, $k:expr), $stages:expr, $($more:tt)*
+        ($a:ident<$layout_a:ty>, $b:ident<$layout_b:ty>), ($m:expr, $n:expr, $k:expr),
+        $stages:expr, $($more:tt)*
     ) => {
         #[derive(Clone, Copy, Debug)]
         $declaration
 
         impl $crate::GemmConfig for $name {
             type Mma = $mma;
-            type A = $crate::expansion::OperandA<$layout_a>;
-            type B = $crate::expansion::OperandB<$layout_b>;
+            type A = $crate::expansion::$a<$layout_a>;
+            type B = $crate::expansion::$b<$layout_b>;
 
             const TILE: $crate::expansion::GemmCoord = $crate::expansion::GemmCoord::new($m, $n, $k);
             const STAGES: u32 = $stages;

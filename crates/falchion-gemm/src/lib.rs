@@ -31,6 +31,7 @@
 
 mod algorithm;
 mod block_plan;
+mod compact;
 mod cooperative;
 mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -63,6 +64,7 @@ pub mod expansion {
 
     pub use crate::algorithm::{Algorithm, AlgorithmOf, Configured, FusionOf, SumOf};
     pub use crate::block_plan::{repeats, validate};
+    pub use crate::compact::{Compact, validate_compact};
     pub use crate::cooperative::{Cooperative, resources};
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::host::describe;

@@ -1,9 +1,9 @@
-//! Hopper's kernel: persistent, with one warpgroup that loads and others that multiply and store.
+//! Hopper's persistent kernel, with one warpgroup that loads and others that multiply and store.
 
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::{Resources, cluster, dependent, thread, warp};
+use falchion_arch::{Resources, dependent, thread, warp};
 use falchion_epilogue::{Destination, OutputOp, TmaStore};
 use falchion_threadblock::scheduler::{Schedule, Worklist};
 use falchion_threadblock::tma_mainloop::{self, Loader, TmaConfig, TmaMainloop};
@@ -58,8 +58,14 @@ where
             mainloop.init();
             self.d.prefetch();
         }
-        // No block may send to another before that one's pipeline is ready.
-        cluster::sync();
+        // Groups are found in memory, which the previous kernel may still be writing.
+        if thread::thread_idx_x() == warp::THREADS
+            && !self.schedule.has_groups()
+            && let Some(work) = self.worklist().peek()
+        {
+            mainloop.prefetch(&work, self.outputs.extent);
+        }
+        mainloop.wait_for_init();
         dependent::wait_for_previous();
 
         // Whatever is computed before the registers change hands may be spilled.

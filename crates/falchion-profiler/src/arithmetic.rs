@@ -1,7 +1,7 @@
 //! How far from the true result each contestant may be.
 
 use falchion::Math;
-use falchion::gemm::{Description, Kind};
+use falchion::gemm::Description;
 use falchion::numbers::ElementType;
 use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
@@ -9,7 +9,7 @@ use crate::problem::{Epilogue, Problem};
 
 /// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.
 pub fn with_arithmetic_of<'a>(kernel: &Description, reference: Reference<'a>) -> Reference<'a> {
-    let is_wgmma = kernel.kind == Kind::WarpSpecialized;
+    let is_wgmma = kernel.kind.has_wgmma();
     match kernel.math {
         Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
         _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),

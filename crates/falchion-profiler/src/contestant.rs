@@ -34,6 +34,14 @@ impl Contestant {
         problem: &Problem,
         handle: &Handle,
     ) -> Result<(&'static GemmKernel, Plan)> {
+        let call = self.call(problem);
+        let Some(kernel) = self.kernel else { return Ok(handle.choose(&call)?) };
+        kernel.check(handle.device())?;
+        Ok((kernel, kernel.plan(&call, handle.device())?))
+    }
+
+    /// A checked `problem` with its options. It must never run.
+    pub(crate) fn call(self, problem: &Problem) -> gemm::Problem<'static> {
         let [a, b, d] = [0, 1, 2].map(|index| {
             let (element, extent) = (problem.stored_types()[index], problem.extents()[index]);
             let (nowhere, [_, ld]) = (ptr::without_provenance(ALIGNMENT), problem.lines()[index]);
@@ -47,10 +55,7 @@ impl Contestant {
             Epilogue::SwiGlu => call.gated(Activation::Silu),
             Epilogue::RowColumnScale => call.activation(Activation::Identity),
         };
-        let call = with_options!(call, problem, self);
-        let Some(kernel) = self.kernel else { return Ok(handle.choose(&call)?) };
-        kernel.check(handle.device())?;
-        Ok((kernel, kernel.plan(&call, handle.device())?))
+        with_options!(call, problem, self)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use falchion::gemm::{GemmKernel, Plan};
 use falchion::{Arch, Device, Handle, Stream};
 
 use crate::contest::Contest;
@@ -76,6 +77,12 @@ impl Profiler {
     pub fn check(&self, problem: &Problem, contestant: Contestant) -> Result<()> {
         self.check_limits(problem)?;
         contestant.plan(problem, &self.handle).map(drop)
+    }
+
+    /// The kernels that can run `problem`, as its handle [ranks](Handle::rank) them. It allocates nothing.
+    pub fn rank(&self, problem: &Problem) -> Result<Vec<(&'static GemmKernel, Plan)>> {
+        self.check_limits(problem)?;
+        Ok(self.handle.rank(&Contestant::default().call(problem))?)
     }
 
     /// Allocates and fills the matrices of `problem`.

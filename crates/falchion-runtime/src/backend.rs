@@ -1,5 +1,7 @@
 //! The narrow seam behind which CUDA and the emulator differ.
 
+use std::time::Duration;
+
 use falchion_emulator::BankCounter;
 
 use crate::error::Result;
@@ -48,6 +50,8 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent>;
     unsafe fn wait_for_event(&self, stream: RawStream, event: &RawEvent) -> Result<()>;
     unsafe fn destroy_event(&self, event: &RawEvent);
+    /// Calls `queue` once, and waits for its work. Returns how long that took, if there is a clock.
+    unsafe fn time(&self, stream: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>>;
 
     /// Allocates `bytes`, which is not 0, filled with zeros and aligned to 256 bytes.
     unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64>;

@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use falchion_emulator::{BankCounter, Launch, TensorMap};
 
@@ -123,6 +124,11 @@ impl Backend for Emulator {
     }
 
     unsafe fn destroy_event(&self, _: &RawEvent) {}
+
+    unsafe fn time(&self, _: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>> {
+        queue();
+        Ok(None)
+    }
 
     unsafe fn allocate(&self, _: RawStream, bytes: usize) -> Result<u64> {
         let exhausted = || Error::OutOfMemory(bytes as u128);

@@ -39,7 +39,7 @@ impl RawKernel {
         Self { capabilities: [oldest, newest], ..self }
     }
 
-    /// States the cluster shape that the PTX requires.
+    /// Launches it in clusters of this shape, which must be that of the PTX if that states one.
     pub const fn cluster(self, cluster: [u32; 3]) -> Self {
         Self { cluster, ..self }
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::backend::{RawEvent, RawStream};
 use crate::device::Device;
@@ -47,6 +48,19 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle lives as long as `self`.
         unsafe { self.device().0.synchronize(self.raw) }
+    }
+
+    /// Waits for the work that `queue` puts on this stream, and returns how long the GPU took from its
+    /// start to its end. The emulator has no such time.
+    pub fn time<E: From<Error>>(
+        &self,
+        mut queue: impl FnMut() -> Result<(), E>,
+    ) -> Result<Option<Duration>, E> {
+        let mut queued = Ok(());
+        // SAFETY: the handle lives as long as `self`.
+        let time = unsafe { self.device().0.time(self.raw, &mut || queued = queue()) };
+        queued?;
+        Ok(time?)
     }
 
     /// Queues the clearing of `bytes` bytes. This does not synchronise, and a graph can capture it.

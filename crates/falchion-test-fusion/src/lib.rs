@@ -137,6 +137,16 @@ gemm_config! {
     tile: (64, 128, 64), stages: 3, cluster: (1, 2), ping_pong: true
 }
 gemm_config! {
+    struct Compact;
+    mma: Wgmma<f16, 48>, layouts: (RowMajor, ColumnMajor),
+    tile: (128, 48, 64), stages: 3, cluster: (1, 1), kernel: Compact
+}
+gemm_config! {
+    struct Swapped;
+    mma: Wgmma<f16, 32>, layouts: (RowMajor, ColumnMajor),
+    tile: (32, 64, 64), stages: 3, cluster: (1, 2), kernel: Swapped
+}
+gemm_config! {
     struct Partitioned;
     mma: TensorOp<F16F32M16N8K16, 2, 4>, layouts: (RowMajor, ColumnMajor),
     tile: (64, 32, 64), stages: 2, mainloop: Multistage, partitions: 2
@@ -164,11 +174,14 @@ gemm_config! {
 
 gemm_kernel!(pub SINGLE_SHARED, Shared, Single<'_>);
 gemm_kernel!(pub SINGLE_PING_PONG, PingPong, Single<'_>);
+gemm_kernel!(pub SINGLE_COMPACT, Compact, Single<'_>);
 gemm_kernel!(pub SINGLE_PARTITIONED, Partitioned, Single<'_>);
 gemm_kernel!(pub SINGLE_TURING, Turing, Single<'_>);
 gemm_kernel!(pub PAIRED_PING_PONG, PingPong, Paired<'_>);
+gemm_kernel!(pub PAIRED_COMPACT, Swapped, Paired<'_>);
 gemm_kernel!(pub PAIRED_AMPERE, Ampere, Paired<'_>);
 gemm_kernel!(pub PAIRED_TURING, Turing, Paired<'_>);
 gemm_kernel!(pub LIGHT, Wide, Light<'_>);
+gemm_kernel!(pub LIGHT_COMPACT, Compact, Light<'_>);
 gemm_kernel!(pub PRECISE, Doubles, Precise);
 gemm_kernel!(pub MAX_OUT, Bytes, MaxOut);

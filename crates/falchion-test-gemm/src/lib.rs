@@ -55,6 +55,30 @@ gemm_config! {
 }
 
 gemm_config! {
+    /// Two atoms for each consumer, and rows of D that end inside a line.
+    pub struct Narrow;
+    mma: Wgmma<f16, 80>, layouts: (ColumnMajor, ColumnMajor),
+    tile: (256, 80, 64), stages: 3, cluster: (2, 1), kernel: Compact
+}
+
+gemm_config! {
+    /// Signed bytes times unsigned ones, which a swapped kernel must not confuse.
+    pub struct Exchanged;
+    mma: Wgmma<u8, 48, i8>, layouts: (RowMajor, ColumnMajor),
+    tile: (48, 128, 128), stages: 2, cluster: (2, 1), kernel: Swapped
+}
+
+gemm_kernel! {
+    /// [`Narrow`] with f16 output.
+    pub NARROW, Narrow, LinearCombination<f16>
+}
+
+gemm_kernel! {
+    /// [`Exchanged`] with i32 output.
+    pub EXCHANGED, Exchanged, LinearCombination<i32, i32>
+}
+
+gemm_config! {
     /// Four warps on one part of the tile, and the shortest ring.
     pub struct Partitioned;
     mma: TensorOp<Bf16M16N8K16, 2, 8>, layouts: (RowMajor, RowMajor),

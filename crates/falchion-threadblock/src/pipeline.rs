@@ -14,6 +14,7 @@ pub struct Pipeline {
     barriers: SharedPtr<u64>,
     stages: u32,
     cluster_blocks: u32,
+    first_rank: u32,
 }
 
 /// The one thread that fills the stages.
@@ -55,7 +56,15 @@ impl Pipeline {
     /// The ring whose barriers are at the same place in each of a cluster's blocks.
     #[inline(always)]
     pub const fn new(barriers: SharedPtr<u64>, stages: u32, cluster_blocks: u32) -> Self {
-        Self { barriers, stages, cluster_blocks }
+        Self { barriers, stages, cluster_blocks, first_rank: 0 }
+    }
+
+    /// The same, in a cluster that is several times as large, where each run of that many blocks has a
+    /// ring of its own. `first_rank` is where the calling block's run starts.
+    #[inline(always)]
+    #[must_use]
+    pub const fn starting_at(self, first_rank: u32) -> Self {
+        Self { first_rank, ..self }
     }
 
     /// Prepares the ring for `consumers` warpgroups in each block. One thread of each block calls
@@ -150,7 +159,7 @@ impl Consumer {
         if rank < self.0.cluster_blocks {
             match self.0.cluster_blocks {
                 1 => self.0.empty(stage.0).arrive(),
-                _ => self.0.empty(stage.0).arrive_in_block(rank),
+                _ => self.0.empty(stage.0).arrive_in_block(self.0.first_rank + rank),
             }
         }
     }

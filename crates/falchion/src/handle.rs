@@ -5,10 +5,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use falchion_arch::Arch;
-use falchion_core::Stored;
+use falchion_core::{GemmCoord, Stored};
 use falchion_epilogue::Activation;
 use falchion_gemm::{
-    BatchStrides, Error, GemmKernel, Kind, Math, Operand, OutputKind, Plan, Problem, Scalar, Split,
+    BatchStrides, Description, Error, GemmKernel, Kind, Math, Operand, OutputKind, Plan, Problem,
+    Scalar, Split,
 };
 use falchion_runtime::{
     self as runtime, Device, MatrixView, MatrixViewMut, Slice, SliceMut, Stream,
@@ -87,29 +88,34 @@ impl Handle {
 
     /// The kernel that it picks for `problem`, and how that would run it.
     ///
-    /// Vectors and tiny products get the kernels made for them. Other problems get one of the newest
-    /// generation, and among those the one that is expected to be fastest. A kernel for layers runs a
-    /// plain product only if no other can.
+    /// Tiny products get the kernel made for them, and so do vectors unless a compact one is expected to
+    /// be faster. Other problems get one of the newest generation, and among those the one that is
+    /// expected to be fastest. A kernel for layers runs a plain product only if no other can.
     pub fn choose(&self, problem: &Problem<'_>) -> Result<(&'static GemmKernel, Plan), Error> {
+        self.rank(problem).map(|ranking| ranking[0])
+    }
+
+    /// Each kernel that can run `problem` with its plan, in the order in which it would
+    /// [choose](Self::choose) them. There is at least one.
+    pub fn rank(&self, problem: &Problem<'_>) -> Result<Vec<(&'static GemmKernel, Plan)>, Error> {
         let (size, mut refusal) = (problem.size()?, None);
         let plans = GemmKernel::plans(self.kernels(), problem, &self.device)?;
-        let plans = plans.filter_map(|(kernel, plan)| match plan {
+        let mut plans = Vec::from_iter(plans.filter_map(|(kernel, plan)| match plan {
             Err(Error::Unsuited { .. }) => None,
             plan => Some((kernel, plan.map_err(|error| refusal = Some(error)).ok()?)),
-        });
-        let is_tiny = size.m.max(size.n) <= TINY_SIDE && size.k <= TINY_DEPTH;
-        let best = plans.min_by_key(|(kernel, plan)| {
-            let fitness = match kernel.description().kind {
-                Kind::Tiny if is_tiny => 2,
-                Kind::MatrixVector => 1,
-                Kind::Tiny => -1,
-                _ => 0,
-            };
-            let price = (plan.cost() as u64, plan.workspace_bytes());
-            let is_layer = kernel.description().output_kind == OutputKind::Layer;
-            (is_layer, Reverse(fitness), Reverse(arch(kernel)), plan.is_widened(), price)
-        });
-        best.ok_or_else(|| refusal.unwrap_or_else(|| self.lacks(problem)))
+        }));
+        plans.sort_by_cached_key(|(kernel, plan)| preference(size, kernel.description(), plan));
+        match plans.is_empty() {
+            true => Err(refusal.unwrap_or_else(|| self.lacks(problem))),
+            false => Ok(plans),
+        }
+    }
+
+    /// The same handle, with only the catalogue's kernel of this name.
+    pub(crate) fn only(&self, name: &str) -> Result<Self, Error> {
+        let kernel = self.find(name)?;
+        kernel.check(&self.device)?;
+        Ok(Self { kernels: [kernel].into(), ..self.clone() })
     }
 
     /// The same handle, with only those kernels that cut D into tiles.
@@ -142,6 +148,21 @@ impl Handle {
     fn allows(&self, kernel: &GemmKernel) -> bool {
         self.newest.is_none_or(|newest| arch(kernel) <= newest)
     }
+}
+
+/// The least is the best.
+fn preference(size: GemmCoord, kernel: &Description, plan: &Plan) -> impl Ord + use<> {
+    let is_tiny = size.m.max(size.n) <= TINY_SIDE && size.k <= TINY_DEPTH;
+    let (fitness, generation) = match kernel.kind {
+        Kind::Tiny if is_tiny => (2, None),
+        Kind::MatrixVector => (1, None),
+        Kind::Compact if size.m.min(size.n) == 1 => (1, None),
+        Kind::Tiny => (-1, None),
+        _ => (0, Some(kernel.resources.arch)),
+    };
+    let is_layer = kernel.output_kind == OutputKind::Layer;
+    let price = (plan.cost() as u64, plan.workspace_bytes());
+    (is_layer, Reverse(fitness), Reverse(generation), plan.is_widened(), price)
 }
 
 fn arch(kernel: &GemmKernel) -> Arch {

@@ -35,6 +35,18 @@ impl<P: Copy> Kernel<P> {
         Self { raw, resources, body }
     }
 
+    /// The same kernel, for launches in clusters of this many blocks. A GPU refuses those if the kernel
+    /// was declared with other clusters.
+    ///
+    /// # Panics
+    /// As [`Resources::with_cluster`] does.
+    #[must_use]
+    #[track_caller]
+    pub const fn with_cluster(&self, cluster: [u32; 3]) -> Self {
+        let resources = self.resources.with_cluster(cluster);
+        Self { raw: self.raw.cluster(cluster), resources, body: self.body }
+    }
+
     /// The name that it was declared with.
     pub const fn name(&self) -> &'static str {
         self.raw.name()

@@ -117,6 +117,21 @@ pub fn load_multicast<T, const RANK: usize>(
     )
 }
 
+/// Starts fetching a box of a map with slices into L2.
+///
+/// L2 is where all blocks' writes meet, so this cannot make a later load stale. A kernel may do it
+/// before it has [waited for the previous one](crate::dependent::wait_for_previous).
+#[inline(always)]
+pub fn prefetch(map: &TensorMap, [x, y, z]: [u32; 3]) {
+    instruction!(
+        ptx = asm!(
+            "cp.async.bulk.prefetch.tensor.3d.L2.global [{}, {{{}, {}, {}}}];",
+            in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) z,
+        ),
+        emulated = _ = (map, x, y, z),
+    )
+}
+
 /// Starts copying a box out of shared memory, as part of this thread's open group of stores.
 ///
 /// Threads that wrote the box must have called [`fence_for_async`](crate::shared::fence_for_async).

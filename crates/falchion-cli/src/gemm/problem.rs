@@ -17,6 +17,8 @@ pub enum SplitMode {
     Parallel,
     /// By the last block to finish
     Serial,
+    /// In a cluster of up to 8 blocks, on Hopper
+    Cluster,
 }
 
 impl SplitMode {
@@ -25,6 +27,7 @@ impl SplitMode {
             (_, 1) => Split::None,
             (Self::Parallel, slices) => Split::Parallel(slices),
             (Self::Serial, slices) => Split::Serial(slices),
+            (Self::Cluster, slices) => Split::Cluster(slices),
         }
     }
 }

@@ -20,6 +20,7 @@ pub fn launch(problem: &Problem, launched: &Launched, out: &mut dyn Write) -> io
         Split::None => writeln!(out, "split-k: none"),
         Split::Serial(slices) => writeln!(out, "split-k: serial, up to {slices} slices"),
         Split::Parallel(slices) => writeln!(out, "split-k: parallel, up to {slices} slices"),
+        Split::Cluster(slices) => writeln!(out, "split-k: cluster, up to {slices} slices"),
         Split::Stream => writeln!(out, "split-k: stream-K"),
         other => writeln!(out, "split-k: {other:?}"),
     }?;

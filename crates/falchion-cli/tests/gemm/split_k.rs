@@ -45,7 +45,7 @@ fn splits_that_make_no_sense_are_refused() {
     for (options, cause) in [
         ("--split-k 0", "K needs at least 1 slice"),
         ("--split-k 4294967296", "invalid value '4294967296' for '--split-k <N>'"),
-        ("--split-k 2 --split-k-mode both", "[possible values: parallel, serial]"),
+        ("--split-k 2 --split-k-mode both", "[possible values: parallel, serial, cluster]"),
         ("--split-k-mode serial", "not provided: --split-k <N>"),
     ] {
         folder.refuses(&format!("a.npy b.npy {options}"), cause);

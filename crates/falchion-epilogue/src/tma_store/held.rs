@@ -9,8 +9,8 @@ use falchion_core::typenum::U32;
 use falchion_core::{Array, Element, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
 
-use super::{Block, TmaStore};
-use crate::runs::Runs;
+use super::TmaStore;
+use crate::runs::{Block, Runs};
 use crate::staging::{self, Slice};
 use crate::{Batch, OutputOp, Source};
 

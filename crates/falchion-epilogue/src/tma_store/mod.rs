@@ -13,30 +13,9 @@ use falchion_warp::{Accumulator, WarpgroupMma};
 
 use self::held::MAX_HELD;
 use crate::destination::{Destination, Spot};
-use crate::runs::{Pattern, Runs};
+use crate::runs::{Block, Pattern, Runs};
 use crate::staging::{self, Slice, Staging};
 use crate::{Batch, OutputOp, Projection, Target};
-
-/// The columns of an atom that the output operation gets at once: `N` values of each thread.
-struct Block<M, N>(PhantomData<(M, N)>);
-
-impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
-    type Len = N;
-
-    const EXTENT: MatrixCoord = MatrixCoord::new(M::INSTRUCTION.m, 2 * N::U32);
-    const RUN: u32 = M::RUN;
-    const LANES_ACROSS: u32 = 4;
-
-    #[inline(always)]
-    fn thread_offset() -> MatrixCoord {
-        Accumulator::<M>::thread_offset()
-    }
-
-    #[inline(always)]
-    fn offset(index: u32) -> MatrixCoord {
-        M::value_offset(index)
-    }
-}
 
 /// One warp's store of its rows of `M`'s tiles, as `Op` finishes them. All its threads make each call.
 ///

@@ -6,7 +6,9 @@ use falchion_runtime::MatrixView;
 use super::description::scalar_type;
 use super::problem::{Batches, is_complex};
 use super::scalar::RawScalar;
-use super::{Error, MAX_BATCHES, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Scalar, Split};
+use super::{
+    Description, Error, MAX_BATCHES, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Scalar, Split,
+};
 
 /// A problem whose parts fit each other, without its borrows.
 #[derive(Clone, Copy, Debug)]
@@ -94,7 +96,7 @@ impl Problem<'_> {
         let rules = [
             (multiprocessors != Some(0), "the limit on multiprocessors must be at least 1"),
             (
-                !matches!(split, Some(Split::Serial(0) | Split::Parallel(0))),
+                !matches!(split, Some(Split::Serial(0) | Split::Parallel(0) | Split::Cluster(0))),
                 "K needs at least 1 slice",
             ),
             (
@@ -209,6 +211,14 @@ impl RawProblem {
     pub(super) fn transposed(self) -> Self {
         let (GemmCoord { m, n, k }, [a, b]) = (self.size, self.inputs);
         Self { size: GemmCoord::new(n, m, k), inputs: [b, a], c: self.c.t(), d: self.d.t(), ..self }
+    }
+
+    /// A and Bᵀ as `kernel` reads them: row-major.
+    pub(super) fn lines(&self, kernel: &Description) -> [RawMatrix; 2] {
+        std::array::from_fn(|index| {
+            let input = self.inputs[index];
+            if kernel.is_k_major().is_none_or(|both| both[index]) { input } else { input.t() }
+        })
     }
 
     /// Whether there is nothing to write.

@@ -74,6 +74,17 @@ impl Copies {
             .fold(0, usize::saturating_add)
     }
 
+    /// The bytes from one line to the next in A and B, as a `kernel` with tiles will read them.
+    pub fn pitches(&self, kernel: &Description, problem: &RawProblem) -> [usize; 2] {
+        [0, 1].map(|index| {
+            let ld = match self.inputs[index] {
+                Some(copy) => copy.repack.ld(),
+                None => problem.lines(kernel)[index].ld().unwrap_or_default(),
+            };
+            ld.wrapping_mul(kernel.inputs[index].bits().div_ceil(8) as usize)
+        })
+    }
+
     /// Queues the copies, and makes them the inputs of `problem`.
     ///
     /// # Safety
@@ -120,10 +131,10 @@ pub fn load_repacking(element: ElementType, stream: &Stream) -> Result<(), Error
 
 /// Whether a kernel of this kind can read the rows of `lines` where they lie.
 fn is_native(kind: Kind, lines: &RawMatrix) -> bool {
-    let has_vectors = match kind {
+    let has_vectors = match kind.has_wgmma() {
         // The copy engine fills a last, partial vector with zeros.
-        Kind::WarpSpecialized => lines.has_aligned_rows() && !lines.is_indirect(),
-        _ => lines.has_whole_vectors(),
+        true => lines.has_aligned_rows() && !lines.is_indirect(),
+        false => lines.has_whole_vectors(),
     };
     has_vectors && !lines.is_conjugated
 }

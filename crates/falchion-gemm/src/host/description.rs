@@ -24,12 +24,21 @@ pub enum Kind {
     Multistage,
     /// By bulk copies, from a warp of their own. Lines start at multiples of 16 bytes.
     WarpSpecialized,
+    /// The same, but each tile has blocks of its own, which add its slices of K in their cluster.
+    Compact,
     /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
     MatrixVector,
     /// The same, for batches whose D has at most 256 elements. A block takes several.
     Tiny,
     /// With K in groups, as an [`InterleavedKernel`](crate::interleaved::InterleavedKernel) takes them.
     Interleaved,
+}
+
+impl Kind {
+    /// Whether it uses Hopper's bulk copies and `wgmma`.
+    pub const fn has_wgmma(self) -> bool {
+        matches!(self, Self::WarpSpecialized | Self::Compact)
+    }
 }
 
 /// How a kernel makes D of its sums.
@@ -77,6 +86,8 @@ pub struct Description {
     pub cluster: MatrixCoord,
     /// Whether two warpgroups take tiles in turn.
     pub is_ping_pong: bool,
+    /// Whether B is the instruction's first operand, so that the tile can have few rows.
+    pub is_swapped: bool,
     /// The warps that split each step along K.
     pub partitions: u32,
     /// Its generation, threads and shared memory.
@@ -116,9 +127,21 @@ impl Description {
             stages: C::STAGES,
             cluster: C::CLUSTER,
             is_ping_pong: C::IS_PING_PONG,
+            is_swapped: false,
             partitions: C::PARTITIONS,
             resources,
         }
+    }
+
+    /// That of a kernel whose mainloop is this one's, and computes Bᵀ·Aᵀ.
+    pub(super) const fn swapped(self) -> Self {
+        let Self { inputs: [b, a], tile: GemmCoord { m, n, k }, .. } = self;
+        let layouts = match self.layouts {
+            Some([b, a]) => Some([a.transposed(), b.transposed()]),
+            None => None,
+        };
+        let (tile, cluster) = (GemmCoord::new(n, m, k), self.cluster.transposed());
+        Self { inputs: [a, b], layouts, tile, cluster, is_swapped: true, ..self }
     }
 
     /// That of a kernel whose threads read their operands themselves, still without its name.
@@ -142,6 +165,7 @@ impl Description {
             stages: 0,
             cluster: MatrixCoord::new(1, 1),
             is_ping_pong: false,
+            is_swapped: false,
             partitions: 1,
             resources,
         }
@@ -155,6 +179,11 @@ impl Description {
     /// The tiles of one cluster together.
     pub(super) fn patch(&self) -> MatrixCoord {
         self.tile.mn() * self.cluster
+    }
+
+    /// The blocks that have those.
+    pub(super) fn patch_blocks(&self) -> u32 {
+        self.cluster.row * self.cluster.column
     }
 
     /// Whether it reads A, and B, along K.

@@ -10,7 +10,7 @@ use falchion_runtime::{Device, SliceMut, Stream};
 
 use super::checks::RawProblem;
 use super::prepare::{Job, Prepare};
-use super::{Description, Error, Kind, Operand, OutputKind, Plan, Problem, Split, extras};
+use super::{Description, Error, Operand, OutputKind, Plan, Problem, Split, extras};
 use crate::Plain;
 use crate::split_k::Combiner;
 
@@ -47,23 +47,25 @@ impl<P: Prepare> Launch for Kernel<P> {
         // kernel waits for the previous one.
         unsafe {
             let (mut params, clusters) = P::prepare(job, stream.device())?;
-            let cluster = self.resources().cluster[0];
+            let cluster = P::cluster_blocks(job);
+            let kernel = &self.with_cluster([cluster, 1, 1]);
             let most = job
                 .problem
                 .multiprocessors
                 .filter(|&limit| limit < stream.device().multiprocessors());
             let grid = |clusters: u32| {
-                [most.map_or(clusters, |most| clusters.min(most / cluster)) * cluster, 1, 1]
+                let clusters = most.map_or(clusters, |most| clusters.min(most / cluster));
+                [clusters.saturating_mul(cluster), 1, 1]
             };
             // Blocks that start early would take multiprocessors beyond the limit.
-            let launch = match P::DESCRIPTION.kind == Kind::WarpSpecialized && most.is_none() {
+            let launch = match P::DESCRIPTION.kind.has_wgmma() && most.is_none() {
                 true => Kernel::launch_dependent,
                 false => Kernel::launch,
             };
-            launch(self, stream, grid(clusters), &params)?;
+            launch(kernel, stream, grid(clusters), &params)?;
             if job.combiner == Combiner::Later {
                 params.combine_now();
-                launch(self, stream, grid(job.resident_clusters), &params)?;
+                launch(kernel, stream, grid(job.resident_clusters), &params)?;
             }
         }
         Ok(())

@@ -16,12 +16,12 @@ mod scalar;
 mod split;
 
 pub use copies::load_repacking;
+pub(crate) use cost::band_rows;
 pub use description::{Description, Kind, OutputKind};
 pub use error::{Error, Operand};
 pub use kernel::GemmKernel;
 pub use matrix::RawMatrix;
 pub use plan::Plan;
-pub(crate) use prepare::BAND_ROWS;
 pub use prepare::describe;
 pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;

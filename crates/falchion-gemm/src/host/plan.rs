@@ -6,7 +6,7 @@ use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::Copies;
-use super::cost::Machine;
+use super::cost::{self, Candidate, Machine};
 use super::split::partial_bytes;
 use super::{Description, Error, Kind, Math, Operand, OutputKind, Split};
 use crate::tiny;
@@ -98,7 +98,7 @@ impl Plan {
         self.partial_bytes.into_iter().fold(self.copies.bytes(), usize::saturating_add)
     }
 
-    /// A guess at its time, to compare with another plan's. It is 0 for a kernel without tiles.
+    /// A guess at its time, to compare with that of another plan for the same generation.
     pub fn cost(&self) -> f64 {
         self.cycles
     }
@@ -126,7 +126,7 @@ impl Plan {
             split: Split::None,
             partial_bytes: [0; 2],
             schedule: None,
-            cycles: 0.0,
+            cycles: cost::untiled(problem),
             is_empty: problem.is_empty(),
         };
         if kernel.layouts.is_none() || problem.is_empty() {
@@ -137,12 +137,13 @@ impl Plan {
         let machine =
             Machine::new(kernel, multiprocessors, device.shared_bytes_per_block(), limit.is_some());
         let with = |split: Split| -> Result<Self, Error> {
-            let schedule = split.schedule(kernel, problem, machine.workers())?;
+            let schedule = &split.schedule(kernel, problem, machine.workers())?;
+            let split = if schedule.pieces().is_some() { split } else { Split::None };
             Ok(Self {
-                split: if schedule.pieces().is_some() { split } else { Split::None },
-                partial_bytes: partial_bytes(kernel, &schedule),
-                schedule: Some(Tiling(schedule)),
-                cycles: machine.cycles(problem, split, &schedule, copies.bytes()),
+                split,
+                partial_bytes: partial_bytes(kernel, schedule),
+                schedule: Some(Tiling(*schedule)),
+                cycles: machine.cycles(Candidate { problem, copies: &copies, split, schedule }),
                 ..untiled
             })
         };
@@ -167,6 +168,8 @@ fn obstacle(
     let (size, is_untiled) = (problem.size, kernel.layouts.is_none());
     let elements = u64::from(size.m) * u64::from(size.n);
     let is_fusion = kernel.output_kind == OutputKind::Fusion;
+    let (is_compact, cut) = (kernel.kind == Kind::Compact, problem.split.filter(|it| it.cuts()));
+    let is_in_cluster = matches!(cut, Some(Split::Cluster(_)));
     let obstacles = [
         (
             problem.has_layer && kernel.output_kind != OutputKind::Layer,
@@ -181,22 +184,18 @@ fn obstacle(
             kernel.kind == Kind::Tiny && elements > tiny::THREADS.into(),
             "needs D to have at most 256 elements",
         ),
-        (
-            problem.split.is_some_and(Split::cuts) && (is_untiled || kernel.partitions > 1),
-            "cannot split K",
-        ),
+        (cut.is_some() && (is_untiled || kernel.partitions > 1), "cannot split K"),
+        (is_compact && cut.is_some() && !is_in_cluster, "splits K only in a cluster"),
+        (!is_compact && is_in_cluster, "cannot split K in a cluster"),
+        (is_compact && problem.groups.is_some(), "takes no groups, which need a persistent kernel"),
+        (is_compact && problem.multiprocessors.is_some(), "takes no limit on multiprocessors"),
         (
             problem.groups.is_some() && kernel.is_k_major().is_none_or(|[a, _]| !a),
             "takes no groups, which need a kernel for a row-major A",
         ),
+        (kernel.kind.has_wgmma() && problem.d.is_indirect(), "takes no array of pointers to D"),
         (
-            kernel.kind == Kind::WarpSpecialized && problem.d.is_indirect(),
-            "takes no array of pointers to D",
-        ),
-        (
-            problem
-                .multiprocessors
-                .is_some_and(|limit| limit < kernel.cluster.row * kernel.cluster.column),
+            problem.multiprocessors.is_some_and(|limit| limit < kernel.patch_blocks()),
             "needs more multiprocessors for one cluster",
         ),
     ];

@@ -5,10 +5,14 @@ use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::padded;
-use super::{BAND_ROWS, Description, Error};
+use super::cost::band_rows;
+use super::{Description, Error, Kind};
 
 /// Stream-K gives no block fewer steps than this, since each piece costs a trip through memory.
 const LEAST_SHARE: u32 = 4;
+
+/// The most blocks in a cluster.
+pub(super) const CLUSTER_BLOCKS: u32 = 8;
 
 /// How to cut K, so that a problem with few tiles still keeps the whole GPU busy.
 ///
@@ -27,12 +31,16 @@ pub enum Split {
     /// Stream-K: the tiles that do not fill a last round are shared out evenly, and added up as in
     /// [`Serial`](Self::Serial). The bits depend on the number of multiprocessors.
     Stream,
+    /// Each tile has this many slices, which add themselves up in a cluster and need no workspace. Only
+    /// a [compact](super::Kind::Compact) kernel has this way, and it has no other. A cluster has at most
+    /// 8 blocks, and so there may be fewer slices.
+    Cluster(u32),
 }
 
 impl Split {
     /// Whether it can cut anything.
     pub(super) fn cuts(self) -> bool {
-        !matches!(self, Self::None | Self::Serial(1) | Self::Parallel(1))
+        !matches!(self, Self::None | Self::Serial(1) | Self::Parallel(1) | Self::Cluster(1))
     }
 
     /// The schedule, for this many clusters at work.
@@ -49,13 +57,19 @@ impl Split {
             Some(sizes) => unsafe {
                 Schedule::grouped(size.mn(), patch, steps, sizes as _, problem.batches)
             },
-            None => Schedule::new(size.mn(), patch, BAND_ROWS, steps, problem.batches),
+            None => {
+                let band_rows = band_rows(size.m, patch, workers);
+                Schedule::new(size.mn(), patch, band_rows, steps, problem.batches)
+            }
         };
         let whole =
             whole.ok_or(Error::TooLarge(size.m as usize, size.n as usize, size.k as usize))?;
         let schedule = match self {
             Self::None => Some(whole),
             Self::Serial(slices) | Self::Parallel(slices) => whole.sliced(slices),
+            Self::Cluster(slices) => {
+                whole.sliced(slices.min(CLUSTER_BLOCKS / kernel.patch_blocks()))
+            }
             Self::Stream => whole.streamed(workers, LEAST_SHARE),
         };
         let is_small = |schedule: &Schedule| {
@@ -70,8 +84,10 @@ impl Split {
 
 /// The workspace for the counts of arrivals, and that for the slots.
 pub(super) fn partial_bytes(kernel: &Description, schedule: &Schedule) -> [usize; 2] {
-    let Some(pieces) = schedule.pieces() else { return [0; 2] };
-    let (patch, blocks) = (kernel.patch(), kernel.cluster.row * kernel.cluster.column);
+    let Some(pieces) = schedule.pieces().filter(|_| kernel.kind != Kind::Compact) else {
+        return [0; 2];
+    };
+    let (patch, blocks) = (kernel.patch(), kernel.patch_blocks());
     let warps = blocks * kernel.resources.block[0] / warp::THREADS;
     let slot_bytes = patch.row * patch.column * kernel.sum.bits() / 8;
     [

@@ -8,7 +8,7 @@ use falchion_threadblock::scheduler::TileScheduler;
 
 use super::block::Arguments;
 use super::{InterleavedMatrix, ReorderedB};
-use crate::host::BAND_ROWS;
+use crate::host::band_rows;
 use crate::{Error, Operand};
 
 /// D = α·A·B + β·C, where A, C and D hold `T`.
@@ -72,7 +72,8 @@ impl<'a, T: Interleaved, B: Interleaved> InterleavedProblem<'a, T, B> {
     ) -> Result<Arguments<T>, Error> {
         let GemmCoord { m, n, k } = self.size()?;
         let extent = MatrixCoord::new(m, n);
-        let scheduler = TileScheduler::new(extent.div_ceil(tile), BAND_ROWS / tile.row)
+        let band_rows = band_rows(m, tile, stream.device().multiprocessors());
+        let scheduler = TileScheduler::new(extent.div_ceil(tile), band_rows / tile.row)
             .ok_or(Error::TooLarge(m as usize, n as usize, k as usize))?;
 
         // An empty product adds nothing, even if α is not finite.

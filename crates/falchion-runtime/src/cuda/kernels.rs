@@ -1,22 +1,24 @@
 //! Kernels that the driver has compiled, each on its first use.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUjit_option};
 
+use super::configuration;
 use super::context::{Context, call};
 use crate::backend::Properties;
 use crate::error::{Error, Result};
 use crate::launch::RawKernel;
 
-#[derive(Clone, Copy)]
-pub(super) struct Loaded {
+struct Loaded {
     module: sys::CUmodule,
-    pub function: sys::CUfunction,
-    pub resident_clusters: u32,
+    function: sys::CUfunction,
+    /// By their shape.
+    resident_clusters: HashMap<[u32; 3], u32>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -27,26 +29,23 @@ unsafe impl Send for Loaded {}
 pub(super) struct Kernels(Mutex<HashMap<(usize, &'static str), Loaded>>);
 
 impl Kernels {
-    pub fn get(
+    pub fn function(&self, context: &Context, kernel: &RawKernel) -> Result<sys::CUfunction> {
+        self.with(context, kernel, |loaded| Ok(loaded.function))
+    }
+
+    pub fn resident_clusters(
         &self,
         context: &Context,
         device: &Properties,
         kernel: &RawKernel,
-    ) -> Result<Loaded> {
-        let ptx = kernel.ptx.unwrap_or_default();
-        let key = (ptx.as_ptr().addr(), kernel.name);
-        let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&loaded) = kernels.get(&key) {
-            return Ok(loaded);
-        }
-        let _entered = context.enter()?;
-        let module = compile(ptx)?;
-        let loaded = prepare(module, device, kernel).inspect_err(|_| {
-            // SAFETY: nothing else has seen the module.
-            unsafe { sys::cuModuleUnload(module) };
-        })?;
-        kernels.insert(key, loaded);
-        Ok(loaded)
+    ) -> Result<u32> {
+        self.with(context, kernel, |loaded| match loaded.resident_clusters.entry(kernel.cluster) {
+            Entry::Occupied(known) => Ok(*known.get()),
+            Entry::Vacant(unknown) => {
+                let _entered = context.enter()?;
+                Ok(*unknown.insert(occupancy(loaded.function, device, kernel)?))
+            }
+        })
     }
 
     pub fn unload(&mut self, context: &Context) {
@@ -55,38 +54,27 @@ impl Kernels {
             _ = unsafe { call!(context, cuModuleUnload(loaded.module)) };
         }
     }
-}
 
-pub(super) fn configuration(
-    kernel: &RawKernel,
-    grid: [u32; 3],
-    stream: sys::CUstream,
-) -> sys::CUlaunchConfig {
-    sys::CUlaunchConfig {
-        gridDimX: grid[0],
-        gridDimY: grid[1],
-        gridDimZ: grid[2],
-        blockDimX: kernel.block[0],
-        blockDimY: kernel.block[1],
-        blockDimZ: kernel.block[2],
-        sharedMemBytes: kernel.shared_bytes,
-        hStream: stream,
-        attrs: ptr::null_mut(),
-        numAttrs: 0,
-    }
-}
-
-/// A driver before that of CUDA 12.3 cannot capture such a launch in a graph.
-pub(super) fn can_start_early(context: &Context, device: &Properties) -> bool {
-    device.capability >= 90 && context.version >= 12030
-}
-
-/// The attribute of a dependent launch.
-pub(super) fn early_start() -> sys::CUlaunchAttribute {
-    sys::CUlaunchAttribute {
-        id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-        pad: [0; 4],
-        value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+    fn with<T>(
+        &self,
+        context: &Context,
+        kernel: &RawKernel,
+        read: impl FnOnce(&mut Loaded) -> Result<T>,
+    ) -> Result<T> {
+        let ptx = kernel.ptx.unwrap_or_default();
+        let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        read(match kernels.entry((ptx.as_ptr().addr(), kernel.name)) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
+            Entry::Vacant(place) => {
+                let _entered = context.enter()?;
+                let module = compile(ptx)?;
+                let function = entry(module, kernel).inspect_err(|_| {
+                    // SAFETY: nothing else has seen the module.
+                    unsafe { sys::cuModuleUnload(module) };
+                })?;
+                place.insert(Loaded { module, function, resident_clusters: HashMap::new() })
+            }
+        })
     }
 }
 
@@ -107,7 +95,7 @@ fn compile(ptx: &str) -> Result<sys::CUmodule> {
     }
 }
 
-fn prepare(module: sys::CUmodule, device: &Properties, kernel: &RawKernel) -> Result<Loaded> {
+fn entry(module: sys::CUmodule, kernel: &RawKernel) -> Result<sys::CUfunction> {
     let (name, mut function) = (CString::new(kernel.name).unwrap_or_default(), ptr::null_mut());
     let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     // SAFETY: the module is loaded, and the name ends in a NUL.
@@ -115,8 +103,13 @@ fn prepare(module: sys::CUmodule, device: &Properties, kernel: &RawKernel) -> Re
         call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
         call!(cuFuncSetAttribute(function, limit, kernel.shared_bytes as i32))?;
     }
+    Ok(function)
+}
+
+/// The clusters that run at once.
+fn occupancy(function: sys::CUfunction, device: &Properties, kernel: &RawKernel) -> Result<u32> {
     let mut count = 0;
-    let resident_clusters = if kernel.cluster == [1; 3] {
+    if kernel.cluster == [1; 3] {
         let (threads, shared) =
             (kernel.block.iter().product::<u32>() as i32, kernel.shared_bytes as usize);
         // SAFETY: the call writes one local.
@@ -125,12 +118,11 @@ fn prepare(module: sys::CUmodule, device: &Properties, kernel: &RawKernel) -> Re
                 &mut count, function, threads, shared
             ))
         }?;
-        count as u32 * device.multiprocessors
-    } else {
-        let config = configuration(kernel, kernel.cluster, ptr::null_mut());
-        // SAFETY: the call writes one local. The function itself states its cluster size.
-        unsafe { call!(cuOccupancyMaxActiveClusters(&mut count, function, &config)) }?;
-        count as u32
-    };
-    Ok(Loaded { module, function, resident_clusters })
+        return Ok(count as u32 * device.multiprocessors);
+    }
+    let mut attributes = configuration::attributes(kernel, false);
+    let config = configuration::new(kernel, kernel.cluster, ptr::null_mut(), &mut attributes);
+    // SAFETY: the call writes one local.
+    unsafe { call!(cuOccupancyMaxActiveClusters(&mut count, function, &config)) }?;
+    Ok(count as u32)
 }

@@ -1,11 +1,13 @@
 //! A GPU behind the CUDA driver, which is loaded at run time.
 
+mod configuration;
 mod context;
 mod kernels;
 mod pool;
 mod tensor_map;
 
 use std::ptr;
+use std::time::Duration;
 
 use cudarc::driver::sys;
 
@@ -30,6 +32,20 @@ impl Cuda {
         let properties = context.properties(ordinal)?;
         let scratch = Pool::create(&context, ordinal)?;
         Ok(Self { context, properties, kernels: Kernels::default(), scratch })
+    }
+
+    /// # Safety
+    /// The stream must be live.
+    unsafe fn record(&self, stream: RawStream, flags: sys::CUevent_flags) -> Result<RawEvent> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the caller vouches for the stream, and the event is ours.
+        unsafe {
+            call!(self.context, cuEventCreate(&mut handle, flags as u32))?;
+            let event = RawEvent(handle as usize);
+            call!(self.context, cuEventRecord(handle, stream.handle()))
+                .inspect_err(|_| self.destroy_event(&event))?;
+            Ok(event)
+        }
     }
 }
 
@@ -91,12 +107,7 @@ impl Backend for Cuda {
     }
 
     unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent> {
-        let (mut handle, flags) = (ptr::null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
-        unsafe { call!(self.context, cuEventCreate(&mut handle, flags as u32)) }?;
-        let event = RawEvent(handle as usize);
-        unsafe { call!(self.context, cuEventRecord(handle, stream.handle())) }
-            .inspect_err(|_| unsafe { self.destroy_event(&event) })?;
-        Ok(event)
+        unsafe { self.record(stream, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING) }
     }
 
     unsafe fn wait_for_event(&self, stream: RawStream, event: &RawEvent) -> Result<()> {
@@ -105,6 +116,22 @@ impl Backend for Cuda {
 
     unsafe fn destroy_event(&self, event: &RawEvent) {
         _ = unsafe { call!(self.context, cuEventDestroy_v2(event.handle())) };
+    }
+
+    unsafe fn time(&self, stream: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>> {
+        let record = || unsafe { self.record(stream, sys::CUevent_flags::CU_EVENT_DEFAULT) };
+        let start = record()?;
+        queue();
+        let milliseconds = record().and_then(|end| {
+            let (mut time, [first, last]) = (0.0, [start.handle(), end.handle()]);
+            let read = unsafe { self.synchronize(stream) }.and_then(|()| unsafe {
+                call!(self.context, cuEventElapsedTime(&mut time, first, last))
+            });
+            unsafe { self.destroy_event(&end) };
+            read.map(|()| time)
+        });
+        unsafe { self.destroy_event(&start) };
+        Ok(Some(Duration::from_secs_f32(milliseconds? / 1e3)))
     }
 
     unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64> {
@@ -164,7 +191,7 @@ impl Backend for Cuda {
     }
 
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {
-        Ok(self.kernels.get(&self.context, &self.properties, kernel)?.resident_clusters)
+        self.kernels.resident_clusters(&self.context, &self.properties, kernel)
     }
 
     unsafe fn launch(
@@ -174,12 +201,11 @@ impl Backend for Cuda {
         grid: [u32; 3],
         arguments: Arguments<'_>,
     ) -> Result<()> {
-        let function = self.kernels.get(&self.context, &self.properties, kernel)?.function;
-        let mut config = kernels::configuration(kernel, grid, stream.handle());
-        let mut early = kernels::early_start();
-        if kernel.is_dependent && kernels::can_start_early(&self.context, &self.properties) {
-            (config.attrs, config.numAttrs) = (&raw mut early, 1);
-        }
+        let function = self.kernels.function(&self.context, kernel)?;
+        let is_early =
+            kernel.is_dependent && configuration::can_start_early(&self.context, &self.properties);
+        let mut attributes = configuration::attributes(kernel, is_early);
+        let config = configuration::new(kernel, grid, stream.handle(), &mut attributes);
         let (mut params, extra) = (arguments.params.cast_mut().cast(), ptr::null_mut());
         unsafe { call!(self.context, cuLaunchKernelEx(&config, function, &mut params, extra)) }
     }

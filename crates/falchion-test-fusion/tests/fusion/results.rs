@@ -13,12 +13,14 @@ macro_rules! kernels {
     };
 }
 
-const KERNELS: [(&str, usize, Run); 7] = kernels! {
+const KERNELS: [(&str, usize, Run); 9] = kernels! {
     SINGLE_SHARED: Single, 1;
     SINGLE_PING_PONG: Single, 1;
+    SINGLE_COMPACT: Single, 1;
     SINGLE_PARTITIONED: Single, 1;
     SINGLE_TURING: Single, 1;
     PAIRED_PING_PONG: Paired, 2;
+    PAIRED_COMPACT: Paired, 2;
     PAIRED_AMPERE: Paired, 2;
     PAIRED_TURING: Paired, 2;
 };
@@ -57,19 +59,25 @@ fn batches_and_groups() {
     let batches = if is_gpu_run() { 500 } else { 5 };
     check(Case { batches, ..Case::new(70, 40, 16) }, &[]);
     // Rows after the last group stay as they are. Groups need a kernel for a row-major A.
-    check(Case { groups: vec![7, 0, 130, 64, 1], ..Case::new(210, 64, 24) }, &["TURING"]);
+    check(
+        Case { groups: vec![7, 0, 130, 64, 1], ..Case::new(210, 64, 24) },
+        &["TURING", "COMPACT"],
+    );
 }
 
 #[test]
 fn the_epilogue_runs_once_after_split_k() {
     for split in [Split::Serial(3), Split::Parallel(3), Split::Stream] {
         for (m, n) in [(50, 37), (130, 64)] {
-            check(Case { split, batches: 3, ..Case::new(m, n, 330) }, &["PARTITIONED"]);
+            check(Case { split, batches: 3, ..Case::new(m, n, 330) }, &["PARTITIONED", "COMPACT"]);
         }
     }
+    let case = Case { split: Split::Cluster(3), batches: 2, ..Case::new(130, 70, 330) };
+    check(case, &["SHARED", "PING_PONG", "PARTITIONED", "TURING", "AMPERE"]);
 }
 
 /// Whole tiles with aligned vectors are held, and the others are not. One cluster takes both in turn.
+/// A compact kernel likewise has a way out for each.
 #[test]
 fn held_tiles_and_others_mix() {
     let (stream, [m, n]) = (device().new_stream().unwrap(), [520, 264]);
@@ -85,13 +93,17 @@ fn held_tiles_and_others_mix() {
         Buffer::from_slice(&stream, &doubles).unwrap(),
         Buffer::from_slice(&stream, &rows).unwrap(),
     );
-    for first in [0, 1] {
+    for (first, is_held) in [(0, true), (1, true), (0, false), (1, false)] {
         let mut d = DeviceMatrix::<f16>::zeros(&stream, m, n).unwrap();
-        let problem = Problem::new(a.view(), b.view().t(), d.view_mut()).multiprocessors(2);
+        let problem = Problem::new(a.view(), b.view().t(), d.view_mut());
         let shifted = biases.as_slice().range(first..first + n).unwrap();
         let light =
             Light { bias: shifted.into(), rows: (&scales).into(), columns: (&doubles).into() };
-        LIGHT.run(problem, light, &stream).unwrap();
+        match is_held {
+            true => LIGHT.run(problem.multiprocessors(2), light, &stream),
+            false => LIGHT_COMPACT.run(problem, light, &stream),
+        }
+        .unwrap();
         for (index, found) in d.to_vec(&stream).unwrap().into_iter().enumerate() {
             let (i, j) = (index / n, index % n);
             let biased = f32::from(x[i] * w[j] + bias[first + j]);

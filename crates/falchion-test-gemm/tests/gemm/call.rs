@@ -49,7 +49,9 @@ fn one_row_or_column_takes_the_matrix_vector_path() {
                 beta: real(2.0),
                 ..Case::new(m, n, k)
             };
-            assert_eq!(case.check::<bf16, f32>().kind, Kind::MatrixVector);
+            let kernel = case.run::<bf16, bf16, f32>(Runner::Choice(Arch::Sm80));
+            assert_eq!(kernel.kind, Kind::MatrixVector);
+            assert!(matches!(case.check::<bf16, f32>().kind, Kind::MatrixVector | Kind::Compact));
             assert_eq!(case.check::<i8, i32>().kind, Kind::MatrixVector);
         }
     }
@@ -193,7 +195,7 @@ fn a_product_sees_all_of_the_one_before() {
     let start = |row: usize, column: usize| ((7 * row + column) % 1021) as f32;
     // x·(S − I) + x moves each row one place to the left.
     let shift = matrix(n, &|k, j| f32::from(k == (j + 1) % n) - f32::from(k == j));
-    for split in [Split::None, Split::Parallel(2)] {
+    for split in [Split::None, Split::Parallel(2), Split::Cluster(4)] {
         let (mut x, mut y) = (matrix(m, &start), matrix(m, &|_, _| f32::NAN));
         for _ in 0..rounds {
             let gemm = handle.gemm(x.view(), shift.view(), y.view_mut()).c(x.view());

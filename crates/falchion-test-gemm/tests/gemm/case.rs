@@ -1,7 +1,7 @@
 //! The one harness: a case is data, and running it checks every element and all the memory around.
 
 use bytemuck::Pod;
-use falchion::gemm::{Description, GemmKernel, Kind, Problem, Scalar};
+use falchion::gemm::{Description, GemmKernel, Problem, Scalar};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::{ConvertFrom, c32};
 use falchion::numbers::{Element, ElementType, c64};
@@ -209,7 +209,7 @@ impl Case {
         let reference = reference.conjugate(self.conjugate[0], self.conjugate[1]);
         let reference = if self.is_exact { reference.exact() } else { reference };
         match (kernel.math, kernel.kind, kernel.inputs[0]) {
-            (Math::Tf32, Kind::WarpSpecialized, _) => reference.round_to_tf32(Ties::ToEven),
+            (Math::Tf32, kind, _) if kind.has_wgmma() => reference.round_to_tf32(Ties::ToEven),
             (Math::Tf32, ..) => reference.round_to_tf32(Ties::Away),
             (Math::F16Sums, ..) => reference.accumulator(Accumulator::F16),
             (Math::Xor, ..) => reference.xor(),

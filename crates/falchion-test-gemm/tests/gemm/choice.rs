@@ -1,9 +1,12 @@
 //! Which kernel a handle picks, and what it repacks.
 
-use falchion::gemm::{Description, Operand, Problem};
+use std::ptr;
+
+use falchion::gemm::{Description, Kind, Operand, Problem, RawMatrix};
+use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::{ElementType, Stored, e4m3, s4x2};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Device, DeviceMatrix, Handle, bf16, f16};
+use falchion::{Arch, Device, DeviceMatrix, Handle, Split, bf16, f16};
 
 fn card(capability: u32, kibibytes: u32) -> Device {
     let options = EmulatorOptions::default().capability(capability);
@@ -77,5 +80,37 @@ fn only_the_operand_at_fault_is_repacked() {
             [Operand::A, Operand::B].map(|input| launched.repacked(input)),
             [a == 1, b == 1]
         );
+    }
+}
+
+/// The kernel and split for a bf16 linear layer, on as many multiprocessors as an H100 has.
+fn on_hopper([m, n, k]: [usize; 3]) -> (&'static Description, Split) {
+    let device = Device::emulator_with(EmulatorOptions::default().multiprocessors(132));
+    let matrix = |extent, order, ld| {
+        RawMatrix::new(ElementType::Bf16, ptr::without_provenance(256), extent, order, ld)
+    };
+    let inputs = [matrix([m, k], RowMajor, k), matrix([k, n], ColumnMajor, k)];
+    // SAFETY: it is only planned.
+    let problem = unsafe { Problem::from_raw(inputs, None, matrix([m, n], RowMajor, n), 1) };
+    let ranking = Handle::new(&device).unwrap().rank(&problem).unwrap();
+    assert!(ranking.iter().all(|(_, plan)| plan.cost().is_finite() && plan.cost() > 0.0));
+    (ranking[0].0.description(), ranking[0].1.split())
+}
+
+#[test]
+fn each_regime_gets_the_kind_of_kernel_that_is_made_for_it() {
+    let (large, split) = on_hopper([8192; 3]);
+    assert_eq!((large.kind, large.tile.n, split), (Kind::WarpSpecialized, 256, Split::None));
+    assert!(on_hopper([8, 14336, 8192]).0.is_swapped);
+    assert!(matches!(on_hopper([8, 512, 8192]).1, Split::Cluster(_)));
+    assert!(matches!(on_hopper([64, 128, 1 << 20]).1, Split::Parallel(_)));
+    // Only this width fills one round.
+    assert_eq!(on_hopper([1024, 2560, 8192]).0.tile.n, 160);
+}
+
+#[test]
+fn costs_are_finite_at_the_limits() {
+    for size in [[1; 3], [1, 1, 1 << 30], [1 << 20, 1 << 20, 0], [1 << 30, 1, 8], [9, 1 << 30, 8]] {
+        assert_eq!(on_hopper(size).0.output, ElementType::Bf16);
     }
 }

@@ -6,14 +6,17 @@ use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::c64;
 use falchion::runtime::EmulatorOptions;
 use falchion::{Activation, Arch, Device, Math, Split};
-use falchion_test_gemm::{DOTS, PAIRS, PARTITIONED, PIECES, SINGLE, TALL, TRIPLE};
+use falchion_test_gemm::{
+    DOTS, EXCHANGED, NARROW, PAIRS, PARTITIONED, PIECES, SINGLE, TALL, TRIPLE,
+};
 
 use crate::case::{Case, Runner, real};
 use crate::place::Fit::{Misaligned, Packed, Padded};
 use crate::types::check_for;
 use crate::vectors::Layer;
 
-const OTHERS: [&GemmKernel; 7] = [&SINGLE, &TRIPLE, &TALL, &PIECES, &PARTITIONED, &DOTS, &PAIRS];
+const OTHERS: [&GemmKernel; 9] =
+    [&SINGLE, &TRIPLE, &TALL, &PIECES, &NARROW, &EXCHANGED, &PARTITIONED, &DOTS, &PAIRS];
 
 /// A case in the kernel's own orders and arithmetic.
 pub fn native(kernel: &Description, [m, n, k]: [usize; 3]) -> Case {
@@ -40,6 +43,15 @@ pub fn tile(kernel: &Description) -> [usize; 3] {
     [kernel.tile.m, kernel.tile.n, kernel.tile.k / per_unit].map(|side| side as usize)
 }
 
+/// The kernel's ways to cut K into three.
+pub fn slicings(kernel: &Description) -> Vec<Split> {
+    match kernel.kind {
+        _ if kernel.layouts.is_none() || kernel.partitions > 1 => Vec::new(),
+        Kind::Compact => vec![Split::Cluster(3)],
+        _ => vec![Split::Serial(3), Split::Parallel(3)],
+    }
+}
+
 fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     let ([m, n, k], stages) = (tile(kernel), kernel.stages as usize);
     let (patch_m, patch_n) = (m * kernel.cluster.row as usize, n * kernel.cluster.column as usize);
@@ -50,6 +62,8 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
         Case { alpha: real(-2.0), ..case(m - 1, n - 1, k - 1) },
         // Whole tiles of C, and more steps than the ring has stages.
         Case { beta: real(3.0), fits: [Packed; 4], ..case(m, n, (stages + 1) * k) },
+        // Whole vectors of D that end inside a tile, with nothing added to them.
+        Case { fits: [Packed; 4], ..case(m + 3, n + 8, 16) },
         // Several tiles for each block, some wholly outside the matrix.
         Case {
             alpha: c64::new(0.0078125, 0.5),
@@ -82,16 +96,14 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
         },
     ];
     // Three slices, of which the last is short.
-    let splits = [Split::Serial(3), Split::Parallel(3)].map(|split| Case {
+    let splits = slicings(kernel).into_iter().map(|split| Case {
         split: Some(split),
         alpha: real(2.0),
         beta: real(3.0),
         ..case(m - 3, 16, 2 * k + 16)
     });
-    let can_split = kernel.layouts.is_some() && kernel.partitions == 1;
-    (0..)
-        .zip(cases.into_iter().chain(splits.into_iter().filter(move |_| can_split)))
-        .map(|(seed, case)| Case { seed, ..case })
+    let cases = Vec::from_iter(cases.into_iter().chain(splits));
+    (0..).zip(cases).map(|(seed, case)| Case { seed, ..case })
 }
 
 /// Gated kernels take no plain product, and have their cases with the layers.
@@ -135,9 +147,9 @@ fn other_products_tiles_and_partitions() {
 #[test]
 fn c_arrives_during_the_mainloop() {
     let kernels = generation(Arch::Sm90a).chain([&SINGLE, &TRIPLE, &TALL]).filter(|kernel| {
-        let Description { layouts, output, output_kind, .. } = *kernel.description();
+        let Description { kind, layouts, output, output_kind, .. } = *kernel.description();
         let is_plain = output_kind != OutputKind::Layer && output.bits() == 16;
-        is_plain && layouts == Some([RowMajor, ColumnMajor])
+        kind == Kind::WarpSpecialized && is_plain && layouts == Some([RowMajor, ColumnMajor])
     });
     let kernels = Vec::from_iter(kernels);
     assert!(kernels.len() >= 8);
@@ -194,16 +206,21 @@ fn names_say_what_the_kernels_are() {
             let [a, b] = layouts.map(|order| if order == RowMajor { 't' } else { 'n' });
             format!("{a}{b}_{}x{}", tile.m, tile.n)
         });
+        let compact = match (kernel.description().kind, kernel.description().is_swapped) {
+            (Kind::Compact, true) => format!("x{}_swapped", tile.k),
+            (Kind::Compact, false) => format!("x{}_compact", tile.k),
+            _ => String::new(),
+        };
         let suffix = match math {
             Math::F16Sums => "_f16sums",
             Math::Xor => "_xor",
             _ if kernel.description().is_paired => "_gated",
             _ if kernel.description().output_kind == OutputKind::Layer => "_layer",
-            _ if kernel.description().cluster.column > 1 => "_wide",
+            _ if kernel.description().cluster.column > 1 && compact.is_empty() => "_wide",
             _ => "",
         };
         let generation = resources.arch.capability();
-        assert_eq!(name, format!("sm{generation}_{inputs}_{output}_{shape}{suffix}"));
+        assert_eq!(name, format!("sm{generation}_{inputs}_{output}_{shape}{compact}{suffix}"));
         assert!(
             std::ptr::eq(falchion::kernels::find(name).unwrap(), kernel),
             "{name} is not unique"

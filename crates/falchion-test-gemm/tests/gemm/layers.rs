@@ -12,7 +12,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::case::{Case, Runner, real};
-use crate::kernels::{native, tile};
+use crate::kernels::{native, slicings, tile};
 use crate::place::Fit::{Misaligned, Packed, Padded};
 use crate::types::check_for;
 use crate::vectors::Layer;
@@ -81,20 +81,18 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     // Each of these has code of its own, which the last tile takes with an edge.
     let common = [Gelu, GeluTanh].map(|it| Layer { has_bias: true, ..Layer::bare(it) });
     let common = common.into_iter().chain([Layer { has_bias: false, ..Layer::new(Identity) }]);
-    if kernel.kind == Kind::WarpSpecialized {
+    if kernel.kind.has_wgmma() {
         cases.extend(common.map(|layer| Case {
             alpha: real(1.0),
             is_exact: false,
             ..case([m, n + 6, 16], layer)
         }));
     }
-    if kernel.layouts.is_some() {
-        cases.extend([Split::Serial(3), Split::Parallel(3)].map(|split| Case {
-            split: Some(split),
-            beta: real(3.0),
-            ..case([29, 18, 2 * k + 16], Layer::new(Silu))
-        }));
-    }
+    cases.extend(slicings(kernel).into_iter().map(|split| Case {
+        split: Some(split),
+        beta: real(3.0),
+        ..case([29, 18, 2 * k + 16], Layer::new(Silu))
+    }));
     let adapt = if kernel.is_paired { gated } else { |case| case };
     (0..).zip(cases).map(move |(seed, case)| adapt(Case { seed, ..case }))
 }
@@ -131,7 +129,9 @@ fn one_row_or_column_takes_the_matrix_vector_path() {
             let layer = Some(Layer { is_batched: [true, false, true], ..Layer::new(Gelu) });
             let orders = [RowMajor, b, RowMajor, RowMajor];
             let case = Case { layer, orders, alpha: real(ALPHA), batches: 2, ..Case::new(m, n, k) };
-            assert_eq!(case.check::<bf16, bf16>().kind, Kind::MatrixVector);
+            let kernel = case.run::<bf16, bf16, bf16>(Runner::Choice(Arch::Sm80));
+            assert_eq!(kernel.kind, Kind::MatrixVector);
+            assert!(matches!(case.check::<bf16, bf16>().kind, Kind::MatrixVector | Kind::Compact));
         }
     }
 }

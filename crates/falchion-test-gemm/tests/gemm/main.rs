@@ -4,6 +4,7 @@ mod batches;
 mod call;
 mod case;
 mod choice;
+mod clusters;
 mod counts;
 #[cfg(any(feature = "cust", feature = "cudarc-0-19"))]
 mod foreign;

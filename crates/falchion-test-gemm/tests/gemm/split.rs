@@ -75,11 +75,11 @@ fn partial_sums_keep_the_accumulators_precision() {
     let device = device();
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
     // The two halves of K sum to 4097 and −4096.
-    let mut line = [bf16::ZERO; 128];
-    [line[0], line[1], line[64]] = [4096.0, 1.0, -4096.0].map(bf16::from_f32);
-    let a = DeviceMatrix::from_slice(&stream, 2, 128, &line.repeat(2)).unwrap();
-    let b = DeviceMatrix::from_slice(&stream, 2, 128, &[bf16::ONE; 256]).unwrap();
-    for split in [Split::Serial(2), Split::Parallel(2)] {
+    let mut line = [bf16::ZERO; 512];
+    [line[0], line[1], line[256]] = [4096.0, 1.0, -4096.0].map(bf16::from_f32);
+    let a = DeviceMatrix::from_slice(&stream, 2, 512, &line.repeat(2)).unwrap();
+    let b = DeviceMatrix::from_slice(&stream, 2, 512, &[bf16::ONE; 1024]).unwrap();
+    for split in [Split::Serial(2), Split::Parallel(2), Split::Cluster(2)] {
         let mut d = DeviceMatrix::<bf16>::zeros(&stream, 2, 2).unwrap();
         let launched = handle.gemm(a.view(), b.view().t(), d.view_mut()).split(split).run(&stream);
         assert_eq!(
@@ -94,7 +94,7 @@ fn each_way_gives_the_same_bits_every_time() {
     let (runs, m, n, k) = if is_gpu_run() { (1000, 300, 520, 8200) } else { (4, 20, 24, 1100) };
     let values =
         [(m * k, 1), (m * k, 2), (n * k, 3)].map(|(len, seed)| fill::normal::<bf16>(len, seed));
-    for split in SPLITS {
+    for split in SPLITS.into_iter().chain([Split::Cluster(4)]) {
         let mut first = [None, None];
         // The emulator's order of threads is fixed for a seed, so each run there has its own.
         let mut set_up = None;

@@ -22,8 +22,42 @@ fn one_plan_runs_every_m_with_the_kernel_that_suits_it() {
         layer.assert_is_right(&stream);
         launched.kernel()
     });
-    assert_eq!(kernels[..2], [None, Some("sm75_bf16_f32_gemv")]);
+    assert_eq!(kernels[..2], [None, Some("sm90_bf16_f32_tn_16x64x128_swapped")]);
+    assert_ne!(kernels[1], kernels[6]);
     assert!(kernels[2..].iter().all(|name| name.unwrap().contains("_tn_")), "{kernels:?}");
+}
+
+#[test]
+fn a_timed_plan_is_right_whichever_kernels_win() {
+    let (handle, stream) = handle_and_stream();
+    let plan = handle.plan(130, 72, 1024).timed(3).build().unwrap();
+    for m in [0, 1, 17, 130] {
+        let mut layer = Layer::new(&stream, [m, 72, 1024]);
+        layer.gemm(&plan).run(&stream).unwrap();
+        layer.assert_is_right(&stream);
+    }
+    let builder = handle.plan::<bf16, bf16, f32>(8, 8, 8);
+    let refusals = [
+        (builder.timed(0), "at least one candidate must be timed"),
+        (builder.timed(2).batch_invariant(), "a batch-invariant plan cannot be timed"),
+        (builder.kernel("sm90_nonsense"), "named \"sm90_nonsense\""),
+        (builder.kernel("sm75_bf16_f32_gemv"), "needs m or n to be 1"),
+    ];
+    for (builder, reason) in refusals {
+        let error = builder.build().unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn a_named_kernel_runs_every_m() {
+    let ((handle, stream), name) = (handle_and_stream(), "sm80_bf16_f32_tn_128x128");
+    let plan = handle.plan(70, 24, 64).kernel(name).build().unwrap();
+    for m in [1, 2, 70] {
+        let mut layer = Layer::new(&stream, [m, 24, 64]);
+        assert_eq!(layer.gemm(&plan).run(&stream).unwrap().kernel(), Some(name));
+        layer.assert_is_right(&stream);
+    }
 }
 
 proptest! {

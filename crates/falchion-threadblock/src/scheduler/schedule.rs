@@ -113,7 +113,7 @@ impl Schedule {
     }
 
     fn cut(self, patches: u32, span: u32, share: u32) -> Option<Self> {
-        if patches == 0 || share >= span || self.cut.patches > 0 || !self.groups.sizes.is_null() {
+        if patches == 0 || share >= span || self.cut.patches > 0 || self.has_groups() {
             return Some(self);
         }
         let items = patches.checked_mul(span).filter(|&line| line < LIMIT)?.div_ceil(share);
@@ -132,6 +132,12 @@ impl Schedule {
     /// The number of items, or with groups a bound on it. More workers than this have nothing to do.
     pub fn items(&self) -> u32 {
         self.items
+    }
+
+    /// Whether its rows come in groups, whose sizes a [worklist](Self::worklist) reads from memory.
+    #[inline(always)]
+    pub fn has_groups(&self) -> bool {
+        !self.groups.sizes.is_null()
     }
 
     /// How it cuts its patches, if it cuts any.

@@ -1,21 +1,25 @@
 //! Hopper's loop over K: one thread copies tiles into a ring, and warpgroups multiply them.
 
 mod operands;
+mod params;
 mod turns;
 
 use core::marker::PhantomData;
 
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::tma::TensorMap;
 use falchion_arch::{cluster, thread, warpgroup};
 use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, TiledMma, WarpgroupMma};
 
 use self::operands::{Multicast, SharedTile};
+pub use self::params::Params;
 use self::turns::Turns;
 use crate::config::{GemmConfig, TileA, TileB};
 use crate::pipeline::{Consumer, Pipeline, Producer};
 use crate::scheduler::{Work, place_in_cluster};
+
+/// The steps that are prefetched. More would delay the first.
+const EARLY_STEPS: u32 = 2;
 
 /// A configuration whose product is a warpgroup's. Consumers split the tile's rows, or take whole
 /// tiles [in turn](GemmConfig::IS_PING_PONG).
@@ -23,33 +27,14 @@ pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
 
 impl<C: GemmConfig<Mma: WarpgroupMma>> TmaConfig for C {}
 
-/// What the mainloop needs from the host.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Params {
-    a: TensorMap,
-    b: TensorMap,
-    /// For A and B: all ones, or 0 if every batch reads the first.
-    batch_masks: [u32; 2],
-    is_read: bool,
-}
-
-impl Params {
-    /// From maps of rank 3 with the mainloop's boxes and
-    /// [`SwizzledTile::MODE`](falchion_warp::SwizzledTile::MODE). Each has a slice for every batch, or
-    /// one that all share. The default serves work that has no steps.
-    pub fn new(a: TensorMap, b: TensorMap, is_shared: [bool; 2]) -> Self {
-        let batch_masks = is_shared.map(|is_shared| if is_shared { 0 } else { u32::MAX });
-        Self { a, b, batch_masks, is_read: true }
-    }
-}
-
 /// The mainloop of one block. Each thread makes one, then takes a role.
 pub struct TmaMainloop<'a, C> {
     params: &'a Params,
     /// Stage after stage, each a tile of A and then one of B.
     stages: SharedPtr<u8>,
     pipeline: Pipeline,
+    /// Where the ranks of the block's patch start.
+    first_rank: u32,
     config: PhantomData<C>,
 }
 
@@ -76,6 +61,8 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     pub const FIRST_FREE_BARRIER: u32 = 2 + Self::CONSUMERS;
     /// The shared memory that it takes.
     pub const SHARED_BYTES: u32 = Self::TURNS_OFFSET + Turns::SHARED_BYTES;
+    /// The stages, which come first in that. They are free once all consumers have finished.
+    pub const RING_BYTES: u32 = C::STAGES * Self::STAGE_BYTES;
     /// The (contiguous, strided) box for the tensor map of A.
     pub const BOX_A: [u32; 2] = Multicast::<TileA<C>>::BOX;
     /// The box for the tensor map of B.
@@ -83,7 +70,6 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
 
     const A_BYTES: u32 = TileA::<C>::SHARED.bytes();
     const STAGE_BYTES: u32 = Self::A_BYTES + TileB::<C>::SHARED.bytes();
-    const RING_BYTES: u32 = C::STAGES * Self::STAGE_BYTES;
     const TURNS_OFFSET: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
 
     /// The mainloop in the shared memory at `shared`, which is aligned to 1024 bytes.
@@ -91,20 +77,60 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     pub fn new(params: &'a Params, shared: SharedPtr<u8>) -> Self {
         let barriers = shared.byte_offset(Self::RING_BYTES).cast();
         let pipeline = Pipeline::new(barriers, C::STAGES, C::CLUSTER.row * C::CLUSTER.column);
-        Self { params, stages: shared, pipeline, config: PhantomData }
+        Self { params, stages: shared, pipeline, first_rank: 0, config: PhantomData }
     }
 
-    /// Prepares shared memory. One thread of each block calls this, and then the cluster synchronises.
+    /// The same, in a cluster whose blocks have several patches, or slices of K, one after another.
+    #[inline(always)]
+    #[must_use]
+    pub fn among_others(self) -> Self {
+        let blocks = C::CLUSTER.row * C::CLUSTER.column;
+        let first_rank = cluster::block_rank() / blocks * blocks;
+        Self { pipeline: self.pipeline.starting_at(first_rank), first_rank, ..self }
+    }
+
+    /// Prepares shared memory. One thread of each block calls this.
     #[inline(always)]
     pub fn init(&self) {
         if self.params.is_read {
-            self.params.a.prefetch();
-            self.params.b.prefetch();
+            Multicast::<TileA<C>>::prefetch_maps(self.params);
+            Multicast::<TileB<C>>::prefetch_maps(self.params);
         }
         if C::IS_PING_PONG {
             Turns::init(self.stages.byte_offset(Self::TURNS_OFFSET).cast());
         }
         self.pipeline.init(Self::CONSUMERS_OF_TILE);
+    }
+
+    /// Waits until every block that shares its loads has been [prepared](Self::init). All threads call this.
+    #[inline(always)]
+    pub fn wait_for_init(&self) {
+        if C::CLUSTER.row * C::CLUSTER.column > 1 {
+            cluster::meet()
+        } else {
+            thread::sync_threads()
+        }
+    }
+
+    /// Starts fetching the first steps of `work` into L2, which may [come early](falchion_arch::tma::prefetch).
+    ///
+    /// That takes the copy engine as long as loading them. So the patches that need the same rows of A, or
+    /// columns of B, in a product of this `extent`, share out those steps.
+    #[inline(always)]
+    pub fn prefetch(&self, work: &Work, extent: MatrixCoord) {
+        let (params, (a, b), patch) = (self.params, self.shares(), C::TILE.mn() * C::CLUSTER);
+        let (patches, end) =
+            (extent.div_ceil(patch), work.steps.end.min(work.steps.start + EARLY_STEPS));
+        let mut step = work.steps.start + work.corner.column / patch.column;
+        while step < end {
+            a.prefetch(params, [work.corner.row, step * C::TILE.k, work.batch]);
+            step += patches.column;
+        }
+        step = work.steps.start + work.corner.row / patch.row;
+        while step < end {
+            b.prefetch(params, [work.corner.column, step * C::TILE.k, work.batch]);
+            step += patches.row;
+        }
     }
 
     /// Takes the copying role.
@@ -136,6 +162,15 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
             turns: Turns::new(self.stages.byte_offset(turns).cast(), consumer % 2),
         }
     }
+
+    #[inline(always)]
+    fn shares(&self) -> (Multicast<TileA<C>>, Multicast<TileB<C>>) {
+        let place = place_in_cluster(cluster::block_rank(), C::CLUSTER);
+        (
+            TileA::<C>::multicast(place).starting_at(self.first_rank),
+            TileB::<C>::multicast(place).starting_at(self.first_rank),
+        )
+    }
 }
 
 impl<C: TmaConfig> Loader<'_, C> {
@@ -144,19 +179,14 @@ impl<C: TmaConfig> Loader<'_, C> {
     pub fn load_tile(&mut self, work: &Work) {
         let TmaMainloop { params, stages, .. } = self.mainloop;
         let (a_bytes, stage_bytes) = (TmaMainloop::<C>::A_BYTES, TmaMainloop::<C>::STAGE_BYTES);
-        let place = place_in_cluster(cluster::block_rank(), C::CLUSTER);
-        let (a, b) = (TileA::<C>::multicast(place), TileB::<C>::multicast(place));
-        let [batch_a, batch_b] = params.batch_masks.map(|mask| work.batch & mask);
+        let (a, b) = self.mainloop.shares();
+        let MatrixCoord { row, column } = work.corner;
+        let bytes = a.tile_bytes(params, row) + b.tile_bytes(params, column);
         for step in work.steps.clone() {
-            let stage = self.ring.acquire(stage_bytes);
+            let stage = self.ring.acquire(bytes);
             let (start, k) = (stages.byte_offset(stage.index * stage_bytes), step * C::TILE.k);
-            a.load(start, &params.a, [work.corner.row, k, batch_a], stage.barrier);
-            b.load(
-                start.byte_offset(a_bytes),
-                &params.b,
-                [work.corner.column, k, batch_b],
-                stage.barrier,
-            );
+            a.load(start, params, [row, k, work.batch], stage.barrier);
+            b.load(start.byte_offset(a_bytes), params, [column, k, work.batch], stage.barrier);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use falchion_arch::Arch;
-use falchion_gemm::Description;
+use falchion_gemm::{Description, Kind};
 use falchion_layout::Matrix;
 
 /// Tiled kernels read their inputs in vectors of this many bytes.
@@ -70,7 +70,10 @@ impl OperationDescription {
         };
         let [a, b, output] = [kernel.inputs[0], kernel.inputs[1], kernel.output]
             .map(|element| element.bits().div_ceil(8) as usize);
-        let can_split = kind == GemmKind::Plain && is_tiled && kernel.partitions == 1;
+        let can_split = kind == GemmKind::Plain
+            && is_tiled
+            && kernel.partitions == 1
+            && kernel.kind != Kind::Compact;
         let newest = if arch == Arch::Sm90a { arch.capability() } else { u32::MAX };
         Self {
             name,

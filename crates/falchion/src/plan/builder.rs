@@ -7,10 +7,11 @@ use falchion_core::Stored;
 use falchion_epilogue::Activation;
 use falchion_gemm::{Error, Math, Split, load_repacking};
 use falchion_layout::Matrix;
-use falchion_runtime::Buffer;
+use falchion_runtime::{Buffer, Stream};
 
 use super::shape::{Shape, Storage, VECTOR_BYTES};
-use super::{ShapePlan, routes};
+use super::trials::Trials;
+use super::{Route, ShapePlan, routes};
 use crate::Handle;
 
 /// A [`ShapePlan`] in the making, from [`Handle::plan`].
@@ -19,6 +20,9 @@ use crate::Handle;
 pub struct ShapePlanBuilder<'a, A, B, D> {
     handle: &'a Handle,
     shape: Shape,
+    kernel: Option<&'a str>,
+    /// How many kernels are timed for each range of m.
+    candidates: usize,
     is_batch_invariant: bool,
     has_workspace: bool,
     types: PhantomData<(A, B, D)>,
@@ -55,6 +59,8 @@ impl Handle {
         ShapePlanBuilder {
             handle: self,
             shape,
+            kernel: None,
+            candidates: 1,
             is_batch_invariant: false,
             has_workspace: true,
             types: PhantomData,
@@ -62,7 +68,7 @@ impl Handle {
     }
 }
 
-impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
+impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
     /// Sets the orders of A, B and D. C may always have either.
     pub fn orders(mut self, a: Matrix, b: Matrix, d: Matrix) -> Self {
         for (matrix, order) in self.shape.matrices.iter_mut().zip([a, b, d]) {
@@ -128,6 +134,19 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
         self
     }
 
+    /// Uses the catalogue's kernel of this name for every m.
+    pub fn kernel(self, name: &'a str) -> Self {
+        Self { kernel: Some(name), ..self }
+    }
+
+    /// Times this many of the kernels that are expected to be fastest for each range of m, and takes the
+    /// one that is. They run on scratch matrices of zeros, which L2 does not hold.
+    ///
+    /// Two such plans may then give different bits. The emulator times nothing, and keeps the expected one.
+    pub fn timed(self, candidates: usize) -> Self {
+        Self { candidates, ..self }
+    }
+
     /// Occupies at most this many multiprocessors with the product, to leave the others to other work.
     pub fn multiprocessors(mut self, limit: u32) -> Self {
         self.shape.multiprocessors = Some(limit);
@@ -154,13 +173,20 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
     pub fn build(self) -> Result<ShapePlan<A, B, D>, Error> {
         let (Self { handle, shape, .. }, device) = (self, self.handle.device());
         shape.validate()?;
-        let routes = match self.is_batch_invariant {
-            true => vec![routes::invariant(handle, &shape)?],
-            false => routes::fastest(handle, &shape)?,
+        let stream = device.new_stream()?;
+        let routes = match self.kernel {
+            Some(name) => {
+                let handle = handle.only(name)?;
+                // The kernel's own refusal says more than that no kernel was found.
+                for kernel in handle.kernels() {
+                    kernel.plan(&shape.problem(shape.max_m), device)?;
+                }
+                self.routes(&handle, &stream)?
+            }
+            None => self.routes(handle, &stream)?,
         };
         let workspace_bytes = routes.iter().map(|route| route.workspace_bytes).fold(0, usize::max);
 
-        let stream = device.new_stream()?;
         let workspace = self.has_workspace.then(|| Buffer::zeros(&stream, workspace_bytes));
         let workspace = workspace.transpose()?.map(Mutex::new);
         for route in routes.iter().filter(|route| !route.is_empty) {
@@ -175,5 +201,23 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'_, A, B, D> {
         stream.synchronize()?;
         let device = device.clone();
         Ok(ShapePlan { device, shape, routes, workspace_bytes, workspace, types: PhantomData })
+    }
+
+    fn routes(&self, handle: &Handle, stream: &Stream) -> Result<Vec<Route>, Error> {
+        let Self { shape, candidates, .. } = self;
+        match (self.is_batch_invariant, candidates) {
+            (_, 0) => Err(Error::InvalidOption("at least one candidate must be timed")),
+            (true, 1) => Ok(vec![routes::invariant(handle, shape)?]),
+            (true, _) => Err(Error::InvalidOption("a batch-invariant plan cannot be timed")),
+            _ if *candidates == 1 || handle.device().is_emulator() => {
+                routes::fastest(handle, shape, |_, ranking| Ok(ranking[0]))
+            }
+            _ => {
+                let trials = Trials::new(shape, stream)?;
+                routes::fastest(handle, shape, |m, ranking| {
+                    trials.fastest(m, &ranking[..ranking.len().min(*candidates)])
+                })
+            }
+        }
     }
 }

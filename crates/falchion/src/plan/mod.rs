@@ -4,6 +4,7 @@ mod builder;
 mod call;
 mod routes;
 mod shape;
+mod trials;
 
 use std::marker::PhantomData;
 use std::sync::Mutex;

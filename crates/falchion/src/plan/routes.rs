@@ -9,7 +9,7 @@ use falchion_runtime::Device;
 use super::shape::{Shape, VECTOR_BYTES};
 use crate::Handle;
 
-/// The rows of the smallest tile. Below it ranges double, and above it they end where tiles do.
+/// The rows of one `wgmma`. Below it ranges double, and above it they end where tiles do.
 const TILE_ROWS: usize = 64;
 
 /// No GPU runs more blocks than this on one multiprocessor.
@@ -36,11 +36,16 @@ pub(super) struct Route {
     pub is_empty: bool,
 }
 
-/// For each range of m, what the handle would choose at its end.
-pub(super) fn fastest(handle: &Handle, shape: &Shape) -> Result<Vec<Route>, Error> {
+/// For each range of m, what `pick` takes from the handle's ranking at its end.
+pub(super) fn fastest(
+    handle: &Handle,
+    shape: &Shape,
+    pick: impl Fn(usize, &[Choice]) -> Result<Choice, Error>,
+) -> Result<Vec<Route>, Error> {
     let mut ranges: Vec<(usize, Choice)> = Vec::new();
     for last in range_ends(shape.max_m) {
-        let choice = Choice::new(shape, handle.choose(&shape.problem(last))?);
+        let ranking = handle.rank(&shape.problem(last))?.into_iter();
+        let choice = pick(last, &Vec::from_iter(ranking.map(|it| Choice::new(shape, it))))?;
         ranges.pop_if(|(_, previous)| *previous == choice);
         ranges.push((last, choice));
     }
@@ -103,7 +108,7 @@ impl Choice {
         problem.split(self.split).transposed(self.is_transposed)
     }
 
-    fn plan(&self, shape: &Shape, m: usize, device: &Device) -> Result<Plan, Error> {
+    pub fn plan(&self, shape: &Shape, m: usize, device: &Device) -> Result<Plan, Error> {
         self.kernel.plan(&self.impose(shape.problem(m)), device)
     }
 

@@ -11,6 +11,9 @@ use falchion_runtime::MatrixView;
 /// Tiled kernels read their inputs in vectors of this many bytes.
 pub(super) const VECTOR_BYTES: usize = 16;
 
+/// Allocations are aligned to this at least.
+pub(super) const LINE_BYTES: usize = 256;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
     pub max_m: usize,
@@ -59,12 +62,31 @@ impl Shape {
         Ok(())
     }
 
-    /// The problem with `m` rows, at the least aligned addresses allowed. It must never run.
+    /// The problem with `m` rows, and inputs at the least aligned addresses allowed. It must never run.
     pub fn problem(&self, m: usize) -> Problem<'static> {
-        let extents = self.extents(m);
-        let [a, b, d] = [0, 1, 2].map(|index| self.matrices[index].nowhere(extents[index]));
         // SAFETY: it is only planned.
+        unsafe { self.problem_in(m, [ptr::without_provenance_mut(LINE_BYTES); 3]) }
+    }
+
+    /// The same, in the memory at `starts`.
+    ///
+    /// # Safety
+    /// If it runs, each must be as [`Problem::from_raw`] says for the [`bytes`](Self::bytes) of A, B or D.
+    pub unsafe fn problem_in(&self, m: usize, starts: [*mut u8; 3]) -> Problem<'static> {
+        let extents = self.extents(m);
+        let [a, b, d] = [0, 1, 2].map(|at| {
+            let (storage, start) = (self.matrices[at], starts[at].wrapping_add(self.offset(at)));
+            let (element, extent) = (storage.element, extents[at]);
+            RawMatrix::new(element, start.cast(), extent, storage.order, storage.ld(extent))
+        });
+        // SAFETY: the caller vouches for the memory.
         self.with_options(unsafe { Problem::from_raw([a, b], None, d, 1) })
+    }
+
+    /// The memory that A, B and D take in that problem, or `usize::MAX` if that is more.
+    pub fn bytes(&self, m: usize) -> [usize; 3] {
+        let extents = self.extents(m);
+        [0, 1, 2].map(|at| self.matrices[at].bytes(extents[at]).saturating_add(self.offset(at)))
     }
 
     pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
@@ -98,6 +120,11 @@ impl Shape {
         self.matrices[2].check(Operand::D, d, extents[2])
     }
 
+    /// Where matrix number `index` starts in its memory. The place of D decides nothing.
+    fn offset(&self, index: usize) -> usize {
+        if index < 2 { self.matrices[index].alignment % VECTOR_BYTES } else { 0 }
+    }
+
     /// Those of A, B and D, in stored units.
     fn extents(&self, m: usize) -> [[usize; 2]; 3] {
         let depth = |input: usize| self.k / self.matrices[input].unit_elements();
@@ -122,9 +149,9 @@ impl Storage {
         self.ld.unwrap_or(self.line(extent))
     }
 
-    fn nowhere(&self, extent: [usize; 2]) -> RawMatrix {
-        let start = ptr::without_provenance(self.alignment);
-        RawMatrix::new(self.element, start, extent, self.order, self.ld(extent))
+    fn bytes(&self, extent @ [rows, columns]: [usize; 2]) -> usize {
+        let units = self.line([columns, rows]).saturating_mul(self.ld(extent));
+        units.saturating_mul(self.unit_bytes())
     }
 
     fn check<T: Stored>(

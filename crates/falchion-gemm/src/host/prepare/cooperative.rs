@@ -30,7 +30,7 @@ where
 
     unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
         let (lines, size, schedule) =
-            (job.lines(&Self::DESCRIPTION), job.problem.size, job.schedule());
+            (job.problem.lines(&Self::DESCRIPTION), job.problem.size, job.schedule());
         // Inputs that are not read may lie anyhow, but even a copy of no bytes needs an aligned address.
         let nowhere = Starts { base: std::ptr::null(), stride_bytes: 0, is_indirect: false };
         let inputs = lines.map(|lines| if size.k > 0 { lines.starts() } else { nowhere });

@@ -1,8 +1,10 @@
 //! Turning a problem into the parameters of a kernel.
 
+mod compact;
 mod cooperative;
 mod matrix_vector;
 mod output;
+mod tensor_maps;
 mod tiny;
 mod warp_specialized;
 
@@ -16,10 +18,6 @@ use super::{Description, Error, RawMatrix};
 use crate::algorithm::Algorithm;
 use crate::matrices::{Input, Outputs};
 use crate::split_k::{Combiner, Partials};
-
-/// The rows of D in one band of the tiles' order: about the side of the square that the 132
-/// multiprocessors of an H100 cover at once.
-pub const BAND_ROWS: u32 = 2048;
 
 /// A kernel that the host can launch on a [`Problem`](super::Problem).
 #[diagnostic::on_unimplemented(
@@ -36,6 +34,11 @@ pub trait Prepare: Algorithm {
     /// `job` must be as a [`Plan`](super::Plan) for this kernel leaves it, with D not empty, and its
     /// memory must be valid in the launch.
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error>;
+
+    /// The blocks in each of those.
+    fn cluster_blocks(_: &Job) -> u32 {
+        Self::DESCRIPTION.patch_blocks()
+    }
 
     /// Makes them the parameters of the launch that adds up the slices of K.
     fn combine_now(&mut self) {}
@@ -68,14 +71,6 @@ impl Job<'_> {
 
     fn partials<Sum>(&self) -> Partials<Sum> {
         Partials { slots: self.slots.cast(), arrivals: self.arrivals, combiner: self.combiner }
-    }
-
-    /// A and Bᵀ as `kernel` reads them: row-major.
-    fn lines(&self, kernel: &Description) -> [RawMatrix; 2] {
-        std::array::from_fn(|index| {
-            let input = self.problem.inputs[index];
-            if kernel.is_k_major().is_none_or(|both| both[index]) { input } else { input.t() }
-        })
     }
 
     /// # Safety

@@ -1,0 +1,129 @@
+//! The shortest way out for a block's last tile.
+
+use core::marker::PhantomData;
+
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use falchion_arch::shared::SharedPtr;
+use falchion_arch::{matrix, warp};
+use falchion_core::typenum::U8;
+use falchion_core::{Array, Element, MatrixCoord};
+use falchion_warp::{Accumulator, WarpgroupMma};
+
+use crate::runs::{Block, Runs};
+use crate::{Batch, OutputOp, Target};
+
+/// The rows that a warp has of an atom, and the side of the square that `stmatrix` moves.
+const SIDE: u32 = 16;
+/// The elements in a vector.
+const WIDTH: u32 = 8;
+/// The vectors in a line of 128 bytes.
+const LANES_ACROSS: u32 = 8;
+
+/// One warp's way out for its rows of `M`'s tile, where the results have 16 bits and the output
+/// operation is [light](OutputOp::light).
+///
+/// The warp rounds its sums where they are, and turns them in shared memory of its own, so that it writes
+/// whole rows. Unlike a [`TmaStore`](crate::TmaStore), it takes any N that is a multiple of 16, and the
+/// block need not wait for anything before it exits.
+pub struct RoundedEpilogue<M> {
+    rows: SharedPtr<u16>,
+    /// Where the warp's rows start in a tile.
+    offset: MatrixCoord,
+    mma: PhantomData<M>,
+}
+
+impl<M: WarpgroupMma> RoundedEpilogue<M> {
+    /// The shared memory that each warp takes.
+    pub const WARP_BYTES: u32 = M::REPEATS * SIDE * Self::PITCH * size_of::<u16>() as u32;
+
+    /// The padding spreads the rows of a square over the banks.
+    const PITCH: u32 = M::EXTENT.column + WIDTH;
+
+    /// The epilogue of warp number `warp` among those that share the memory at `shared`. Warp 0 is the
+    /// first of a warpgroup.
+    #[inline(always)]
+    pub fn new(shared: SharedPtr<u8>, warp: u32) -> Self {
+        const { assert!(M::EXTENT.column.is_multiple_of(SIDE), "N must be a multiple of 16") };
+        let offset = M::thread_offset(warp * warp::THREADS % M::THREADS);
+        Self { rows: shared.offset(warp * Self::WARP_BYTES).cast(), offset, mma: PhantomData }
+    }
+
+    /// Writes `output` of the sums to D, for the part of A·B that starts at `corner`, if it can.
+    ///
+    /// The answer is the same for all warps that name the same `last` element of the block's tile.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[must_use = "another epilogue must store what this one cannot"]
+    pub fn try_store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
+        self,
+        accumulator: &Accumulator<M>,
+        [corner, last]: [MatrixCoord; 2],
+        output: &Op,
+        batch: &Batch<Op::Output>,
+    ) -> bool {
+        let has_form = const { size_of::<Op::Output>() == 2 && !Op::IS_PAIRED };
+        let Some(light) = output.light().filter(|_| has_form) else { return false };
+        let mut is_whole = batch.d.has_whole_vectors() & corner.column.is_multiple_of(WIDTH);
+        light.inputs(batch, |input| is_whole &= input.has_whole_pairs(last));
+        if !is_whole {
+            return false;
+        }
+
+        light.specialize(
+            #[cfg_attr(target_arch = "nvptx64", inline(always))]
+            |light| self.round(accumulator, corner, light, batch),
+        );
+        warp::sync();
+        // SAFETY: that was just checked.
+        unsafe { self.write(corner + self.offset, &batch.d) };
+        true
+    }
+
+    /// Leaves the results in shared memory.
+    #[inline(always)]
+    fn round<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
+        &self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        batch: &Batch<Op::Output>,
+    ) {
+        let lane = warp::lane_id();
+        let half_row = self.place(MatrixCoord::new(lane % SIDE, lane / SIDE * WIDTH));
+        for (square, sums) in (0..).zip(accumulator.sums().as_chunks::<8>().0) {
+            let at = M::value_offset(8 * square);
+            let mut share = Runs::<Block<M, U8>, Op>::new(batch, corner + at);
+            share.is_whole = true;
+            let results = output.apply(Array::from_fn(|index| sums[index]), &share);
+            let place = half_row.offset(at.row / M::INSTRUCTION.m * SIDE * Self::PITCH + at.column);
+            matrix::store_four(place.cast(), pod_read_unaligned(bytes_of(&results)));
+        }
+    }
+
+    /// Copies them to the warp's rows, which start at `corner`, a line of each at a time.
+    ///
+    /// # Safety
+    /// `d` must have whole vectors, and one must start at `corner`.
+    #[inline(always)]
+    unsafe fn write<T: Element + Pod>(&self, corner: MatrixCoord, d: &Target<T>) {
+        let lane = warp::lane_id() % warp::THREADS;
+        let first = MatrixCoord::new(lane / LANES_ACROSS, lane % LANES_ACROSS * WIDTH);
+        let (rows, columns) = (warp::THREADS / LANES_ACROSS, LANES_ACROSS * WIDTH);
+        for down in 0..M::REPEATS * SIDE / rows {
+            let row = down * rows;
+            let in_tile = MatrixCoord::new(row / SIDE * M::INSTRUCTION.m + row % SIDE, 0);
+            for across in 0..M::EXTENT.column.div_ceil(columns) {
+                let column = across * columns;
+                if column + first.column < M::EXTENT.column {
+                    let vector = self.place(first + MatrixCoord::new(row, column)).cast().load();
+                    // SAFETY: the caller vouches for the vectors.
+                    unsafe { d.set_vector(corner + in_tile + first, column, vector) };
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn place(&self, at: MatrixCoord) -> SharedPtr<u16> {
+        self.rows.offset(at.row * Self::PITCH + at.column)
+    }
+}
