@@ -43,6 +43,9 @@ impl<C: TmaConfig> BlockPlan<C> {
     /// The threads that share a cluster's patch.
     pub const PATCH_THREADS: u32 = C::CLUSTER.row * C::CLUSTER.column * Self::TILE_THREADS;
 
+    /// Whether each thread can have as many registers as any.
+    pub const HAS_ALL_REGISTERS: bool = Self::CONSUMERS == 1 && !Self::IS_SMALL;
+
     /// Whether two blocks can share a multiprocessor, where each hides the other's waits.
     const IS_SMALL: bool =
         Self::CONSUMERS == 1 && C::TILE.m * C::TILE.n <= 64 * 64 && fits_twice(Self::SHARED_BYTES);

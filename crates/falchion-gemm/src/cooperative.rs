@@ -49,6 +49,7 @@ where
                 &self.schedule,
                 &self.outputs,
                 patch,
+                false,
                 offset,
             );
         }

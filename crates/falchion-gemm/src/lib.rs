@@ -53,6 +53,10 @@ pub use host::{
     OutputKind, Plan, Problem, RawMatrix, Scalar, Split, load_repacking,
 };
 
+#[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
+pub use host::Signature;
+
 /// What the macros' expansions refer to.
 #[doc(hidden)]
 pub mod expansion {

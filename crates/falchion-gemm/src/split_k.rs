@@ -19,13 +19,14 @@ use crate::matrices::Outputs;
 /// Four consecutive values of a thread's accumulator.
 type Quad<Sum> = Array<Sum, U4>;
 
-/// The most quads that a thread loads at once.
+/// The most quads that a thread loads at once, unless its kernel has registers to spare.
 const MAX_IN_FLIGHT: usize = 16;
+const MAX_IN_FLIGHT_WITH_ROOM: usize = 34;
 
-/// How many quads fit in 64 registers.
+/// How many quads fit in the registers that `most` of `f32` would take.
 #[inline(always)]
-fn quads_in_flight<Sum: Element>() -> usize {
-    (256 / size_of::<Quad<Sum>>()).min(MAX_IN_FLIGHT)
+fn quads_in_flight<Sum: Element>(most: usize) -> usize {
+    (16 * most / size_of::<Quad<Sum>>()).min(most)
 }
 
 /// Who adds the pieces.
@@ -91,7 +92,7 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         global::fence();
 
         // A loop for each few quads keeps their loads within the spare registers.
-        let at_once = quads_in_flight::<Sum>();
+        let at_once = quads_in_flight::<Sum>(MAX_IN_FLIGHT);
         for chunk in 0..quads.len().div_ceil(at_once) {
             let (first, mut totals) = (chunk * at_once, [Quad::ZERO; MAX_IN_FLIGHT]);
             for earlier in slots.clone() {
@@ -111,13 +112,14 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
     }
 
     /// The second launch: adds the pieces of every cut patch, and finishes D. `offset` gives the place
-    /// of the first value of each of a patch's `threads`.
+    /// of the first value of each of a patch's `threads`. A kernel with 255 registers `has_room`.
     #[inline(always)]
     pub fn combine<M: TiledMma<Sum = Sum>, Op: OutputOp<Sum = Sum, Output: Pod>>(
         &self,
         schedule: &Schedule,
         outputs: &Outputs<Op>,
         (patch_extent, threads): (MatrixCoord, u32),
+        has_room: bool,
         offset: impl Fn(u32) -> MatrixCoord,
     ) {
         let per_patch = threads * Accumulator::<M>::LEN / 4;
@@ -130,7 +132,13 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
             let (patch, within) = (number / per_patch, number % per_patch);
             let place = |slot| self.slot::<M>(slot, threads).wrapping_add(within as usize);
             // SAFETY: the first launch wrote every piece's slot.
-            let total = unsafe { add_in_order(schedule.slots(patch), place) };
+            let total = unsafe {
+                let slots = schedule.slots(patch);
+                match has_room && slots.len() > MAX_IN_FLIGHT {
+                    true => add_in_order::<_, MAX_IN_FLIGHT_WITH_ROOM>(slots, place),
+                    false => add_in_order::<_, MAX_IN_FLIGHT>(slots, place),
+                }
+            };
 
             let (batch, at) = schedule.locate(patch);
             let first = at * patch_extent + offset(within % threads);
@@ -150,14 +158,14 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
 /// # Safety
 /// The places of the `slots` must be readable.
 #[inline(always)]
-unsafe fn add_in_order<Sum: ConvertFrom<Sum> + Pod>(
+unsafe fn add_in_order<Sum: ConvertFrom<Sum> + Pod, const MOST: usize>(
     slots: Range<u32>,
     place: impl Fn(u32) -> *mut Quad<Sum>,
 ) -> Quad<Sum> {
     let (mut total, mut first) = (Quad::ZERO, slots.start);
-    let at_once = quads_in_flight::<Sum>();
+    let at_once = quads_in_flight::<Sum>(MOST);
     while first < slots.end {
-        let mut quads = [Quad::ZERO; MAX_IN_FLIGHT];
+        let mut quads = [Quad::ZERO; MOST];
         for (index, quad) in (first..).zip(&mut quads[..at_once]) {
             if index < slots.end {
                 // SAFETY: the caller vouches for the place.

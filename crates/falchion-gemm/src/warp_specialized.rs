@@ -49,6 +49,7 @@ where
                 &self.schedule,
                 &self.outputs,
                 patch,
+                BlockPlan::<C>::HAS_ALL_REGISTERS,
                 offset,
             );
         }

@@ -85,6 +85,7 @@ kernel_table! {
     }
     { mma: Wgmma<bf16, 16>, tile: (16, 64, 256), stages: 5, cluster: (1, 1), kernel: Swapped } => {
         sm90_bf16_bf16_tn_16x64x256_swapped: (T, N) => bf16;
+        sm90_bf16_bf16_tn_16x64x256_swapped_gated: (T, N) => bf16, GatedLayer;
     }
     { mma: Wgmma<bf16, 32>, tile: (32, 64, 128), stages: 4, cluster: (1, 1), kernel: Swapped } => {
         sm90_bf16_bf16_tn_32x64x128_swapped: (T, N) => bf16;
@@ -137,8 +138,8 @@ kernel_table! {
     { mma: Wgmma<bf16, 160>, tile: (128, 160, 64), stages: 6, cluster: (1, 2), kernel: Compact } => {
         sm90_bf16_bf16_tn_128x160x64_compact: (T, N) => bf16;
     }
-    { mma: Wgmma<bf16, 224>, tile: (128, 224, 64), stages: 5, cluster: (2, 2), kernel: Compact } => {
-        sm90_bf16_bf16_tn_128x224x64_compact: (T, N) => bf16;
+    { mma: Wgmma<bf16, 192>, tile: (128, 192, 64), stages: 5, cluster: (2, 1), kernel: Compact } => {
+        sm90_bf16_bf16_tn_128x192x64_compact: (T, N) => bf16;
     }
     { mma: Wgmma<bf16, 128>, tile: (192, 128, 64), stages: 5, cluster: (1, 2), kernel: Compact } => {
         sm90_bf16_bf16_tn_192x128x64_compact: (T, N) => bf16;

@@ -98,6 +98,7 @@ kernel_table! {
     }
     { mma: Wgmma<f16, 16>, tile: (16, 64, 256), stages: 5, cluster: (1, 1), kernel: Swapped } => {
         sm90_f16_f16_tn_16x64x256_swapped: (T, N) => f16;
+        sm90_f16_f16_tn_16x64x256_swapped_gated: (T, N) => f16, GatedLayer;
     }
     { mma: Wgmma<f16, 32>, tile: (32, 64, 128), stages: 4, cluster: (1, 1), kernel: Swapped } => {
         sm90_f16_f16_tn_32x64x128_swapped: (T, N) => f16;
@@ -150,8 +151,8 @@ kernel_table! {
     { mma: Wgmma<f16, 160>, tile: (128, 160, 64), stages: 6, cluster: (1, 2), kernel: Compact } => {
         sm90_f16_f16_tn_128x160x64_compact: (T, N) => f16;
     }
-    { mma: Wgmma<f16, 224>, tile: (128, 224, 64), stages: 5, cluster: (2, 2), kernel: Compact } => {
-        sm90_f16_f16_tn_128x224x64_compact: (T, N) => f16;
+    { mma: Wgmma<f16, 192>, tile: (128, 192, 64), stages: 5, cluster: (2, 1), kernel: Compact } => {
+        sm90_f16_f16_tn_128x192x64_compact: (T, N) => f16;
     }
     { mma: Wgmma<f16, 128>, tile: (192, 128, 64), stages: 5, cluster: (1, 2), kernel: Compact } => {
         sm90_f16_f16_tn_192x128x64_compact: (T, N) => f16;

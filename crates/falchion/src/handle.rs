@@ -15,6 +15,8 @@ use falchion_runtime::{
     self as runtime, Device, MatrixView, MatrixViewMut, Slice, SliceMut, Stream,
 };
 
+use crate::recent::Recent;
+
 /// Up to these m, n and k, a thread for each element of D beats a block for each product.
 const TINY_SIDE: u32 = 12;
 const TINY_DEPTH: u32 = 64;
@@ -26,6 +28,7 @@ pub struct Handle {
     /// Those that the device has the instructions and the shared memory for.
     kernels: Arc<[&'static GemmKernel]>,
     newest: Option<Arch>,
+    recent: Arc<Recent>,
 }
 
 /// D = α·A·B + β·C, ready to run, where C and D hold `T`.
@@ -57,13 +60,13 @@ impl Handle {
             oldest.map_or(Ok(()), |kernel| kernel.check(device))?;
             return Err(Error::Unsupported("at all: turn on the feature of a type".to_owned()));
         }
-        Ok(Self { device: device.clone(), kernels, newest: None })
+        Ok(Self { device: device.clone(), kernels, newest: None, recent: Arc::default() })
     }
 
     /// The same handle, but using no kernel of a newer generation than `arch`.
     #[must_use]
     pub fn up_to(self, arch: Arch) -> Self {
-        Self { newest: Some(arch), ..self }
+        Self { newest: Some(arch), recent: Arc::default(), ..self }
     }
 
     /// The device that it runs on.
@@ -115,13 +118,17 @@ impl Handle {
     pub(crate) fn only(&self, name: &str) -> Result<Self, Error> {
         let kernel = self.find(name)?;
         kernel.check(&self.device)?;
-        Ok(Self { kernels: [kernel].into(), ..self.clone() })
+        Ok(self.with_kernels([kernel].into()))
     }
 
     /// The same handle, with only those kernels that cut D into tiles.
     pub(crate) fn tiled(&self) -> Self {
         let kernels = self.kernels().filter(|kernel| kernel.description().layouts.is_some());
-        Self { kernels: kernels.collect(), ..self.clone() }
+        self.with_kernels(kernels.collect())
+    }
+
+    fn with_kernels(&self, kernels: Arc<[&'static GemmKernel]>) -> Self {
+        Self { kernels, recent: Arc::default(), ..self.clone() }
     }
 
     fn lacks(&self, problem: &Problem<'_>) -> Error {
@@ -238,9 +245,12 @@ impl<'a, T: Stored> Gemm<'a, T> {
         }
         let (kernel, problem) = match kernel {
             Some(name) => (handle.find(name)?, problem),
-            None => handle
-                .choose(&problem)
-                .map(|(kernel, plan)| (kernel, problem.split(plan.split())))?,
+            None => {
+                let choose =
+                    || handle.choose(&problem).map(|(kernel, plan)| (kernel, plan.split()));
+                let (kernel, split) = handle.recent.get_or(problem.signature()?, choose)?;
+                (kernel, problem.split(split))
+            }
         };
         Launched::run(kernel, problem, stream)
     }

@@ -31,6 +31,8 @@ mod layer;
 pub mod library;
 #[cfg(not(target_arch = "nvptx64"))]
 mod plan;
+#[cfg(not(target_arch = "nvptx64"))]
+mod recent;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};

@@ -20,7 +20,11 @@ fn every_split_gives_the_exact_product_and_is_reported() {
             ("1 --split-k-mode serial", "none"),
             ("2", "parallel, up to 2 slices"),
             ("3 --split-k-mode serial", "serial, up to 3 slices"),
+            ("2 --split-k-mode cluster", "cluster, up to 2 slices"),
         ] {
+            if options.ends_with("cluster") && arch != "sm_90a" {
+                continue;
+            }
             let arguments =
                 format!("a b --out-type f32 --arch {arch} --verify --split-k {options}");
             let outcome = folder.run(&arguments);

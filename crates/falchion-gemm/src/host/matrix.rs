@@ -15,7 +15,7 @@ const VECTOR_BYTES: usize = 16;
 /// [`Problem::from_raw`](super::Problem::from_raw) takes these.
 ///
 /// Extents and strides count stored units: elements, or bytes of those that are smaller.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RawMatrix {
     pub(super) element: ElementType,
     pub(super) address: u64,
@@ -25,7 +25,7 @@ pub struct RawMatrix {
     pub(super) is_conjugated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Batching {
     Stride(usize),
     /// The address is that of an array of pointers.
@@ -78,6 +78,11 @@ impl RawMatrix {
     pub(super) fn t(self) -> Self {
         let swap = |[first, second]: [usize; 2]| [second, first];
         Self { extent: swap(self.extent), strides: swap(self.strides), ..self }
+    }
+
+    /// The same, with nothing left of its address but the alignment.
+    pub(super) fn anywhere(self) -> Self {
+        Self { address: self.address % VECTOR_BYTES as u64, ..self }
     }
 
     /// The bytes in a stored unit.

@@ -13,6 +13,7 @@ mod plan;
 mod prepare;
 mod problem;
 mod scalar;
+mod signature;
 mod split;
 
 pub use copies::load_repacking;
@@ -25,4 +26,5 @@ pub use plan::Plan;
 pub use prepare::describe;
 pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;
+pub use signature::Signature;
 pub use split::Split;

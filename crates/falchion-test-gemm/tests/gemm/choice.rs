@@ -6,7 +6,7 @@ use falchion::gemm::{Description, Kind, Operand, Problem, RawMatrix};
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::{ElementType, Stored, e4m3, s4x2};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, Device, DeviceMatrix, Handle, Split, bf16, f16};
+use falchion::{Activation, Arch, Device, DeviceMatrix, Handle, Split, bf16, f16};
 
 fn card(capability: u32, kibibytes: u32) -> Device {
     let options = EmulatorOptions::default().capability(capability);
@@ -112,5 +112,28 @@ fn each_regime_gets_the_kind_of_kernel_that_is_made_for_it() {
 fn costs_are_finite_at_the_limits() {
     for size in [[1; 3], [1, 1, 1 << 30], [1 << 20, 1 << 20, 0], [1 << 30, 1, 8], [9, 1 << 30, 8]] {
         assert_eq!(on_hopper(size).0.output, ElementType::Bf16);
+    }
+}
+
+/// A handle remembers its choices, and must tell apart all problems that get different ones.
+#[test]
+fn a_handle_runs_what_a_new_one_would_choose() {
+    let device = Device::emulator();
+    let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
+    let input = DeviceMatrix::<bf16>::zeros(&stream, 24, 24).unwrap();
+    let mut output = DeviceMatrix::<bf16>::zeros(&stream, 16, 16).unwrap();
+    for bits in (0..32).chain(0..32) {
+        let [rows, first, is_turned, is_layer, is_older] = [0, 1, 2, 3, 4].map(|at| bits >> at & 1);
+        let rows = 0..[1, 16][rows];
+        let a = input.view().window(rows.clone(), first..first + 16).unwrap();
+        let b = input.view().window(0..16, 0..16).unwrap();
+        let b = if is_turned == 1 { b.t() } else { b };
+        let [used, new] = [handle.clone(), Handle::new(&device).unwrap()].map(|handle| {
+            let handle = if is_older == 1 { handle.up_to(Arch::Sm80) } else { handle };
+            let gemm = handle.gemm(a, b, output.view_mut().window(rows.clone(), 0..16).unwrap());
+            let gemm = if is_layer == 1 { gemm.activation(Activation::Relu) } else { gemm };
+            gemm.run(&stream).unwrap().kernel()
+        });
+        assert_eq!(used, new, "case {bits}");
     }
 }

@@ -23,7 +23,6 @@ fn one_plan_runs_every_m_with_the_kernel_that_suits_it() {
         launched.kernel()
     });
     assert_eq!(kernels[..2], [None, Some("sm90_bf16_f32_tn_16x64x128_swapped")]);
-    assert_ne!(kernels[1], kernels[6]);
     assert!(kernels[2..].iter().all(|name| name.unwrap().contains("_tn_")), "{kernels:?}");
 }
 

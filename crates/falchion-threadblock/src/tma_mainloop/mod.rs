@@ -18,9 +18,6 @@ use crate::config::{GemmConfig, TileA, TileB};
 use crate::pipeline::{Consumer, Pipeline, Producer};
 use crate::scheduler::{Work, place_in_cluster};
 
-/// The steps that are prefetched. More would delay the first.
-const EARLY_STEPS: u32 = 2;
-
 /// A configuration whose product is a warpgroup's. Consumers split the tile's rows, or take whole
 /// tiles [in turn](GemmConfig::IS_PING_PONG).
 pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
@@ -68,6 +65,8 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     /// The box for the tensor map of B.
     pub const BOX_B: [u32; 2] = Multicast::<TileB<C>>::BOX;
 
+    /// The steps that are prefetched. More would delay the first, but small tiles mostly wait for memory.
+    const EARLY_STEPS: u32 = if C::TILE.m * C::TILE.n < 64 * 128 { 4 } else { 2 };
     const A_BYTES: u32 = TileA::<C>::SHARED.bytes();
     const STAGE_BYTES: u32 = Self::A_BYTES + TileB::<C>::SHARED.bytes();
     const TURNS_OFFSET: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
@@ -120,7 +119,7 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
     pub fn prefetch(&self, work: &Work, extent: MatrixCoord) {
         let (params, (a, b), patch) = (self.params, self.shares(), C::TILE.mn() * C::CLUSTER);
         let (patches, end) =
-            (extent.div_ceil(patch), work.steps.end.min(work.steps.start + EARLY_STEPS));
+            (extent.div_ceil(patch), work.steps.end.min(work.steps.start + Self::EARLY_STEPS));
         let mut step = work.steps.start + work.corner.column / patch.column;
         while step < end {
             a.prefetch(params, [work.corner.row, step * C::TILE.k, work.batch]);

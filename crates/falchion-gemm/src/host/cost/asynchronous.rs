@@ -76,7 +76,7 @@ impl<'a> Launch<'a> {
             Split::Stream => {
                 (problem.outputs() * f64::from(down) * f64::from(across) / clusters, steps)
             }
-            _ => ((blocks / f64::from(cluster_blocks) / clusters).ceil(), steps.div_ceil(slices)),
+            _ => (rounds(blocks / f64::from(cluster_blocks) / clusters), steps.div_ceil(slices)),
         };
         let down = match problem.groups {
             Some(_) => f64::from(schedule.items() / across) / f64::from(problem.batches),
@@ -190,6 +190,12 @@ impl<'a> Launch<'a> {
     fn step_bytes(&self) -> f64 {
         f64::from(self.kernel.tile.k) * bytes(self.kernel.inputs[0])
     }
+}
+
+/// The rounds that this much work for each multiprocessor counts as. A long launch is limited by the card's
+/// power, so those that idle in its last round let the others run faster.
+fn rounds(work: f64) -> f64 {
+    if work > 8.0 { work.midpoint(work.ceil()) } else { work.ceil() }
 }
 
 /// The extra work of L2 for lines that are `pitch` bytes apart, most of which then cross one of its own.

@@ -1,0 +1,48 @@
+//! What the plans for a problem depend on.
+
+use falchion_core::GemmCoord;
+
+use super::checks::RawProblem;
+use super::{Error, Math, Problem, RawMatrix, Split};
+
+/// Problems with the same signature get the same plan from each kernel, on one device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    size: GemmCoord,
+    batches: u32,
+    /// A, Bᵀ and D, with only the alignment of their addresses.
+    matrices: [RawMatrix; 3],
+    /// Whether it has groups, scalars, a layer and pairs of columns.
+    features: [bool; 4],
+    wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
+}
+
+impl Problem<'_> {
+    /// Makes the [checks](Self::check) that no kernel has a say in, and returns its signature.
+    #[doc(hidden)]
+    pub fn signature(&self) -> Result<Signature, Error> {
+        let RawProblem {
+            size,
+            batches,
+            groups,
+            inputs: [a, b],
+            c: _,
+            d,
+            scalars: _,
+            has_scalars,
+            has_layer,
+            is_paired,
+            math,
+            split,
+            multiprocessors,
+            is_transposed,
+        } = self.raw(false)?;
+        Ok(Signature {
+            size,
+            batches,
+            matrices: [a, b, d].map(RawMatrix::anywhere),
+            features: [groups.is_some(), has_scalars, has_layer, is_paired],
+            wishes: (math, split, multiprocessors, is_transposed),
+        })
+    }
+}

@@ -1,0 +1,10 @@
+use falchion::layout::{ColumnMajor, RowMajor};
+use falchion::warp::Wgmma;
+
+falchion::gemm_config! {
+    struct Config;
+    mma: Wgmma<falchion::f16, 128>, layouts: (RowMajor, ColumnMajor),
+    tile: (128, 128, 64), stages: 2, cluster: (1, 1), kernel: Compact
+}
+
+fn main() {}

@@ -1,0 +1,38 @@
+//! The choices that a handle has made, since ranking every kernel takes longer than a small product.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use falchion_gemm::{Error, GemmKernel, Signature, Split};
+
+/// When it holds this many, it starts afresh.
+const CAPACITY: usize = 4096;
+
+pub(crate) type Choice = (&'static GemmKernel, Split);
+
+#[derive(Debug, Default)]
+pub(crate) struct Recent(Mutex<HashMap<Signature, Choice>>);
+
+impl Recent {
+    /// The earlier choice for problems with this `signature`, or else that of `choose`.
+    pub fn get_or(
+        &self,
+        signature: Signature,
+        choose: impl FnOnce() -> Result<Choice, Error>,
+    ) -> Result<Choice, Error> {
+        if let Some(&choice) = self.choices().get(&signature) {
+            return Ok(choice);
+        }
+        let choice = choose()?;
+        let mut choices = self.choices();
+        if choices.len() == CAPACITY {
+            choices.clear();
+        }
+        choices.insert(signature, choice);
+        Ok(choice)
+    }
+
+    fn choices(&self) -> MutexGuard<'_, HashMap<Signature, Choice>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
