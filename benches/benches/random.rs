@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use falchion::gemm::OutputKind;
 use falchion::numbers::ElementType;
-use falchion_profiler::{Contestant, Options, Problem, Profiler};
+use falchion_profiler::{Contestant, Error, Options, Problem, Profiler};
 use fastrand::Rng;
 
 const PROBLEMS: usize = 100;
@@ -25,7 +25,8 @@ const HOPELESS: f64 = 2.0;
 
 /// The seconds of a call.
 struct Outcome {
-    peer: f64,
+    /// `None` if its result is outside the bound, as when it rounds partial sums.
+    peer: Option<f64>,
     chosen: f64,
     best: f64,
 }
@@ -49,15 +50,21 @@ fn main() -> Result<()> {
     println!();
     let (aligned, others) = outcomes.split_at(ALIGNED);
     for (name, outcomes) in [("Multiples of 8", aligned), ("Others", others), ("All", &outcomes)] {
-        let mean =
-            |of: fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / outcomes.len() as f64;
-        let ratio = mean(|it| (it.peer / it.chosen).ln()).exp();
-        let loss = 100.0 * mean(|it| it.chosen / it.best - 1.0);
+        let logarithms =
+            Vec::from_iter(outcomes.iter().filter_map(|it| Some((it.peer? / it.chosen).ln())));
+        let losses = Vec::from_iter(outcomes.iter().map(|it| 100.0 * (it.chosen / it.best - 1.0)));
+        let (ratio, count, loss) = (mean(&logarithms).exp(), logarithms.len(), mean(&losses));
         println!(
-            "{name}: {ratio:.3} of cuBLASLt's speed. The choice takes {loss:.1}% longer than the best."
+            "{name}: {ratio:.3} of cuBLASLt's speed, on {count} of {}. The choice takes {loss:.1}% longer \
+             than the best.",
+            outcomes.len()
         );
     }
     Ok(())
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 fn draw(random: &mut Rng, number: usize) -> Problem {
@@ -79,20 +86,25 @@ fn measure(profiler: &Profiler, problem: Problem) -> Result<Outcome> {
             && plan.cost() <= HOPELESS * ranking[0].1.cost()
     });
     let mut contest = profiler.contest(problem, Options::default())?;
-    contest.enter_cublas(TRIAL)?;
     let mut names = vec![contest.enter(Contestant::default())?.name];
     for (kernel, plan) in rivals {
         names.push(contest.enter(Contestant::default().kernel(kernel).split(plan.split()))?.name);
     }
+    match contest.enter_cublas(TRIAL) {
+        Err(Error::Wrong { .. }) => {}
+        entered => entered?,
+    }
     let times = contest.time_for(CONTEST)?;
-    let (peer, chosen) = (times[0], times[1]);
-    let ours = names.iter().zip(&times[1..]);
+    let (peer, chosen) = (times.get(names.len()).copied(), times[0]);
+    let ours = names.iter().zip(&times);
     let (winner, &best) = ours.min_by(|x, y| x.1.total_cmp(y.1)).context("no kernel entered")?;
 
-    let [peer_us, chosen_us, best_us] = [peer, chosen, best].map(|seconds| seconds * 1e6);
-    let (ratio, choice) = (peer / chosen, names[0]);
+    let [peer_us, ratio] = peer.map_or(["wrong".to_owned(), String::new()], |peer| {
+        [format!("{:.1}", peer * 1e6), format!("{:.3}", peer / chosen)]
+    });
+    let (choice, chosen_us, best_us) = (names[0], chosen * 1e6, best * 1e6);
     println!(
-        "| {problem} | {peer_us:.1} | {chosen_us:.1} | {ratio:.3} | {choice} | {winner} | {best_us:.1} |"
+        "| {problem} | {peer_us} | {chosen_us:.1} | {ratio} | {choice} | {winner} | {best_us:.1} |"
     );
     Ok(Outcome { peer, chosen, best })
 }
