@@ -148,13 +148,6 @@ where
         }
     }
 
-    /// The case is plain SwiGLU.
-    #[inline(always)]
-    fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
-        let is_plain = IS_GATED && (self.parts, self.layer.activation) == (0, Activation::Silu);
-        is_plain.then(|| self.with(0, Activation::Silu))
-    }
-
     /// The cases are a transformer's feed-forward layer, and a quantised one.
     #[inline(always)]
     fn specialize(&self, mut run: impl FnMut(&Self)) {

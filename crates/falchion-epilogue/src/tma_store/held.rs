@@ -55,7 +55,7 @@ where
         corner: MatrixCoord,
         batch: &Batch<T>,
     ) {
-        if let Some(light) = self.output.light().filter(|_| Self::HELD > 0) {
+        if let Some(light) = self.output.light().filter(|_| Self::HELD > 0 && !Op::IS_PAIRED) {
             let (last, mut is_whole) = (corner + M::EXTENT - MatrixCoord::new(1, 1), true);
             light.inputs(batch, |input| is_whole &= input.has_whole_pairs(last));
             if is_whole {
@@ -166,11 +166,7 @@ where
             if IS_FETCHED {
                 share.fetched = Some(self.held[block as usize].to_array());
             }
-            let (mut results, mut words) =
-                (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
-            if Op::IS_PAIRED {
-                (results, words) = (Array::from_fn(|index| results.get(2 * index % 32)), words / 2);
-            }
+            let (results, words) = (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
             for index in 0..words {
                 let word = block * words + index;
                 slice.set_word(word % staging::WORDS, results.word(index as usize));
@@ -188,8 +184,7 @@ where
             Some(place) => self.held[place as usize] = slice,
             None => {
                 self.staging.acquire();
-                let lane = self.staging.lane::<M>(Op::IS_PAIRED);
-                self.staging.write_slice::<M>(lane, &slice, Op::IS_PAIRED);
+                self.staging.write_slice::<M>(self.staging.lane::<M>(false), &slice);
                 self.staging.send(&self.position(index));
             }
         }
@@ -198,10 +193,10 @@ where
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn send_oldest(&mut self) {
         self.staging.acquire();
-        let lane = self.staging.lane::<M>(Op::IS_PAIRED);
+        let lane = self.staging.lane::<M>(false);
         for place in 0..Self::HELD {
             if place + self.held_count == Self::HELD {
-                self.staging.write_slice::<M>(lane, &self.held[place as usize], Op::IS_PAIRED);
+                self.staging.write_slice::<M>(lane, &self.held[place as usize]);
             }
         }
         self.staging.send(&self.position(Self::SLICES - self.held_count));

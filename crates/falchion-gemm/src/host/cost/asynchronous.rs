@@ -6,7 +6,7 @@
 use falchion_core::GemmCoord;
 
 use super::{Candidate, MEMORY_RATE, Machine, bytes};
-use crate::{Description, Kind, OutputKind, Split};
+use crate::{Description, Kind, Split};
 
 /// The share of the multiprocessors that clusters of 1 to 8 blocks can fill, since each stays in one group.
 const FILLED: [f64; 8] = [1.0, 1.0, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91];
@@ -104,9 +104,6 @@ impl<'a> Launch<'a> {
             Kind::Compact => (3590.0 + 0.06 * self.area()) / self.resident,
             _ => 720.0 + 0.047 * self.area(),
         };
-        // Only ping-pong hides a layer's arithmetic.
-        let is_exposed = self.kernel.output_kind == OutputKind::Layer && !self.kernel.is_ping_pong;
-        let between = between + if is_exposed { 0.12 * self.area() } else { 0.0 };
         // Blocks that start beside those of the previous launch are spread unevenly.
         let crowding = match self.resident > 1.0 && self.rounds == 1.0 {
             true => 0.26 * (2.0 * self.blocks / self.filled - 1.0).clamp(0.0, 1.0),
@@ -157,7 +154,6 @@ impl<'a> Launch<'a> {
         // With room to spare, blocks are ready and prefetching before the previous launch has ended.
         let early = match self.candidate.split {
             Split::Parallel(_) => 0.0,
-            _ if self.candidate.copies.bytes() > 0 => 0.0,
             _ => (self.filled * self.resident / self.blocks - 1.0).clamp(0.0, 1.0),
         };
         let roles = if self.kernel.kind == Kind::Compact { 0.0 } else { 770.0 };
