@@ -17,7 +17,8 @@ use crate::split_k::{Combiner, Partials};
 /// D = `output`(A·B), tile after tile.
 ///
 /// The tensor cores barely pause between tiles: the loader is already some stages into the next one,
-/// and the finished one leaves while that is multiplied. In ping-pong its whole epilogue runs then.
+/// the consumers end a few steps apart, and the finished tile leaves while the next is multiplied. In
+/// ping-pong its whole epilogue runs then.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct WarpSpecialized<C, Op: OutputOp> {
@@ -100,7 +101,7 @@ where
     #[inline(always)]
     fn consume(&self, plan: &BlockPlan<C>, mainloop: TmaMainloop<C>) {
         let (warp, consumer) = plan.consumer();
-        let mut multiplier = mainloop.multiplier(consumer);
+        let mut multiplier = mainloop.multiplier(consumer).staggered();
         let (op, any) = (&self.outputs.op, self.outputs.batch(0, 0));
         let mut store = TmaStore::new(op, &self.d, any.d, plan.store_memory(), warp);
         let is_prefetched = self.is_prefetched();

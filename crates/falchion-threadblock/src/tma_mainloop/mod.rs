@@ -88,7 +88,7 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
             Multicast::<TileA<C>>::prefetch_maps(self.params);
             Multicast::<TileB<C>>::prefetch_maps(self.params);
         }
-        if C::IS_PING_PONG {
+        if Self::CONSUMERS == 2 {
             Turns::init(self.stages.byte_offset(Self::TURNS_OFFSET).cast());
         }
         self.pipeline.init(Self::CONSUMERS_OF_TILE);
@@ -153,6 +153,7 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
             b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
             ring: self.pipeline.consumer(),
             turns: Turns::new(self.stages.byte_offset(turns).cast(), consumer % 2),
+            is_staggered: false,
         }
     }
 

@@ -28,6 +28,11 @@ impl Turns {
     }
 
     #[inline(always)]
+    pub fn is_first(&self) -> bool {
+        self.side == 0
+    }
+
+    #[inline(always)]
     pub fn wait(&mut self) {
         Mbarrier::at(self.barriers.offset(self.side)).wait(self.parity);
         self.parity ^= 1;
