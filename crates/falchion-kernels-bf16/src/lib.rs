@@ -130,6 +130,16 @@ kernel_table! {
     { mma: Wgmma<bf16, 192>, tile: (64, 192, 64), stages: 7, cluster: (1, 1), kernel: Compact } => {
         sm90_bf16_bf16_tn_64x192x64_compact: (T, N) => bf16;
     }
+    // Few tiles, in clusters that share their loads.
+    { mma: Wgmma<bf16, 64>, tile: (64, 64, 128), stages: 7, cluster: (2, 1), kernel: Compact } => {
+        sm90_bf16_bf16_tn_64x64x128_compact_tall: (T, N) => bf16;
+    }
+    { mma: Wgmma<bf16, 64>, tile: (64, 64, 128), stages: 7, cluster: (2, 2), kernel: Compact } => {
+        sm90_bf16_bf16_tn_64x64x128_compact_square: (T, N) => bf16;
+    }
+    { mma: Wgmma<bf16, 96>, tile: (64, 96, 128), stages: 5, cluster: (2, 1), kernel: Compact } => {
+        sm90_bf16_bf16_tn_64x96x128_compact_tall: (T, N) => bf16;
+    }
     // Widths that fill one round where the large tiles do not. Clusters spare L2 where lines are not aligned.
     { mma: Wgmma<bf16, 96>, tile: (128, 96, 64), stages: 8, cluster: (1, 2), kernel: Compact } => {
         sm90_bf16_bf16_tn_128x96x64_compact: (T, N) => bf16;
