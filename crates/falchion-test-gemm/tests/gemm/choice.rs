@@ -141,6 +141,24 @@ fn a_long_launch_gets_a_tile_that_spares_the_cache() {
 }
 
 #[test]
+fn a_long_vector_that_is_not_aligned_is_repacked_and_split() {
+    assert!(matches!(on_hopper([1, 149, 12694]).1, Split::Cluster(_)));
+    assert_eq!(on_hopper([1, 12880, 32341]).0.kind, Kind::MatrixVector);
+}
+
+#[test]
+fn two_rows_of_tiles_share_the_weights_in_a_cluster() {
+    for size in [[128, 4096, 14336], [128, 6144, 4096]] {
+        assert_eq!(on_hopper(size).0.cluster.row, 2, "{size:?}");
+    }
+}
+
+#[test]
+fn a_large_result_that_is_not_aligned_avoids_the_compact_kernel() {
+    assert_eq!(on_hopper([4433, 789, 75]).0.kind, Kind::WarpSpecialized);
+}
+
+#[test]
 fn costs_are_finite_at_the_limits() {
     for size in [[1; 3], [1, 1, 1 << 30], [1 << 20, 1 << 20, 0], [1 << 30, 1, 8], [9, 1 << 30, 8]] {
         assert_eq!(on_hopper(size).0.output, ElementType::Bf16);

@@ -16,17 +16,17 @@ const FILLED: [f64; 8] = [1.0, 1.0, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91];
 const TENSOR_RATE: f64 = 3820.0;
 const SHARED_RATE: f64 = 149.0;
 const LINK_RATE: f64 = 90.0;
-const CACHE_RATE: f64 = 14_200.0;
-const WRITE_RATE: f64 = 1750.0;
+const CACHE_RATE: f64 = 13_100.0;
+const WRITE_RATE: f64 = 1850.0;
 
 /// Without [the whole of L2](Machine::has_whole_cache), that of a long launch falls to this rate. A launch
 /// is long if each multiprocessor has more than so many elements of D, or steps in several rounds.
-const LONG_CACHE_RATE: f64 = 8500.0;
+const LONG_CACHE_RATE: f64 = 7830.0;
 const LONG_SHARE: f64 = 7.0 * 128.0 * 128.0;
 const LONG_STEPS: f64 = 1000.0;
 
 /// From a stage's release until it is full again, and the least time of one `wgmma` of a chain.
-const REFILL: f64 = 1550.0;
+const REFILL: f64 = 1990.0;
 const INSTRUCTION: f64 = 23.0;
 /// The barriers of a step.
 const HANDSHAKE: f64 = 31.0;
@@ -44,7 +44,8 @@ struct Launch<'a> {
     slices: u32,
     cluster_blocks: u32,
     blocks: f64,
-    /// The multiprocessors that its clusters can fill, and the blocks that each holds.
+    /// The multiprocessors that it may use, those that its clusters can fill, and the blocks that each holds.
+    multiprocessors: f64,
     filled: f64,
     resident: f64,
     /// The tiles or slices of the busiest multiprocessor, and the steps of each.
@@ -97,6 +98,7 @@ impl<'a> Launch<'a> {
             slices,
             cluster_blocks,
             blocks,
+            multiprocessors: machine.multiprocessors.into(),
             filled,
             resident: machine.resident.into(),
             rounds,
@@ -112,7 +114,7 @@ impl<'a> Launch<'a> {
         let between = match self.kernel.kind {
             Kind::Compact => (3590.0 + 0.06 * self.area()) / self.resident,
             _ if self.kernel.is_ping_pong => 400.0,
-            _ => 720.0 + 0.047 * self.area(),
+            _ => 720.0 + 0.0403 * self.area(),
         };
         // Only ping-pong hides a layer's arithmetic, and the threads' stores to rows that are not aligned.
         let is_heavy = self.kernel.output_kind == OutputKind::Layer
@@ -120,28 +122,37 @@ impl<'a> Launch<'a> {
         let exposed = if is_heavy && !self.kernel.is_ping_pong { 0.1 * self.area() } else { 0.0 };
         // Blocks that start beside those of the previous launch are spread unevenly.
         let crowding = match self.resident > 1.0 && self.rounds == 1.0 {
-            true => 0.26 * (2.0 * self.blocks / self.filled - 1.0).clamp(0.0, 1.0),
+            true => 0.233 * (2.0 * self.blocks / self.filled - 1.0).clamp(0.0, 1.0),
             false => 0.0,
         };
-        self.rounds * self.steps * self.step() * (1.0 + crowding)
+        // The first trip round the ring waits for no refill.
+        let spared = self.steps.min(self.kernel.stages.into())
+            * (self.step() - HANDSHAKE - self.throughput()).max(0.0);
+        self.rounds * self.steps * self.step() * (1.0 + crowding) - spared
             + (self.rounds - 1.0).max(0.0) * (between + exposed)
     }
 
     /// One step along K of one tile.
     fn step(&self) -> f64 {
         let Description { tile, instruction, stages, .. } = *self.kernel;
-        let atoms = self.area() / f64::from(instruction.m * instruction.n);
-        let operands = atoms * f64::from(instruction.m + instruction.n);
-        let requests = [0, 1].map(|it| self.lines[it] * (1.0 + 0.24 * self.straddling[it]));
-        let throughput = (self.area() / TENSOR_RATE)
-            .max((operands + self.lines[0] + self.lines[1]) / SHARED_RATE)
-            .max((requests[0] + requests[1]) / LINK_RATE);
         let latency =
             (REFILL / f64::from(stages)).max(INSTRUCTION * f64::from(tile.k / instruction.k));
         let together = self.rounds.clamp(1.0, self.resident);
         // In ping-pong no other warpgroup has work while one waits for a stage.
-        let starving = if self.kernel.is_ping_pong && !self.has_whole_cache { 1.12 } else { 1.0 };
-        (throughput * starving * self.step_bytes()).max(latency / together) + HANDSHAKE
+        let starving = if self.kernel.is_ping_pong && !self.has_whole_cache { 1.1 } else { 1.0 };
+        (self.throughput() * starving).max(latency / together) + HANDSHAKE
+    }
+
+    /// A step that waits only for the tensor cores, shared memory or its link to L2.
+    fn throughput(&self) -> f64 {
+        let instruction = self.kernel.instruction;
+        let atoms = self.area() / f64::from(instruction.m * instruction.n);
+        let operands = atoms * f64::from(instruction.m + instruction.n);
+        let requests = [0, 1].map(|it| self.lines[it] * (1.0 + 0.24 * self.straddling[it]));
+        let for_each_byte = (self.area() / TENSOR_RATE)
+            .max((operands + self.lines[0] + self.lines[1]) / SHARED_RATE)
+            .max((requests[0] + requests[1]) / LINK_RATE);
+        for_each_byte * self.step_bytes()
     }
 
     fn cache(&self) -> f64 {
@@ -163,10 +174,12 @@ impl<'a> Launch<'a> {
             _ => 0.0,
         };
         // Short runs of a row use memory less well, and the largest clusters load its paths unevenly.
-        let short = 0.0975 * f64::from(LINE_BYTES) / self.step_bytes();
-        let uneven = if self.cluster_blocks > 6 { 1.063 } else { 1.0 };
+        let short = 0.091 * f64::from(LINE_BYTES) / self.step_bytes();
+        let uneven = if self.cluster_blocks > 6 { 1.07 } else { 1.0 };
         let read = [(a, 0), (b, 1)].map(|(it, at)| it * (1.0 + short + missed(self.readers[at])));
-        (read[0] + read[1]) * uneven / MEMORY_RATE + d / WRITE_RATE
+        // It takes all multiprocessors to keep memory busy.
+        let idle = (1.0 - self.blocks / self.multiprocessors).max(0.0);
+        ((read[0] + read[1]) * uneven / MEMORY_RATE + d / WRITE_RATE) * (1.0 + 0.03 * idle)
     }
 
     /// The time until the first step has been multiplied, in a launch that needs `memory` for so long.
@@ -177,23 +190,26 @@ impl<'a> Launch<'a> {
             _ if self.candidate.copies.bytes() > 0 => 0.0,
             _ => (self.filled * self.resident / self.blocks - 1.0).clamp(0.0, 1.0),
         };
+        let early = early * (1.0 + 0.172 * (self.resident - 1.0));
         let roles = if self.kernel.kind == Kind::Compact { 0.0 } else { 770.0 };
         let meeting = if self.kernel.patch_blocks() > 1 { 180.0 } else { 0.0 };
         3240.0 + roles + meeting + 0.8 * self.step()
-            - early * (770.0 + 0.066 * memory.min(30_000.0))
+            - early * (770.0 + 0.0751 * memory.min(30_000.0))
     }
 
     /// The time to add the slices and to store the last tile.
     fn end(&self) -> f64 {
         let (inside, slices) = (self.lines[0] * self.lines[1], f64::from(self.slices));
         if self.kernel.kind == Kind::Compact {
+            let (turning, each) = if self.kernel.is_swapped { (175.0, 0.31) } else { (0.0, 0.06) };
+            let unaligned = if self.candidate.problem.d.has_aligned_rows() { 0.0 } else { 0.284 };
             return match self.slices {
-                1 => inside * if self.kernel.is_swapped { 0.31 } else { 0.06 },
-                _ => 900.0 + 0.226 * inside + 225.0 * slices,
+                1 => turning + (each + unaligned) * inside,
+                _ => turning + 892.0 + 0.258 * inside + 234.0 * slices,
             };
         }
         let slots = self.candidate.schedule.pieces().map_or(0, |pieces| pieces.slots);
-        let sums = 0.00128 * f64::from(slots) * f64::from(self.kernel.patch_blocks()) * self.area();
+        let sums = 0.00147 * f64::from(slots) * f64::from(self.kernel.patch_blocks()) * self.area();
         // Pieces come first, so in ping-pong they are added during other tiles.
         let exposed = if self.kernel.is_ping_pong && self.rounds > 2.0 { 0.25 } else { 1.0 };
         0.071 * self.area()
@@ -219,5 +235,5 @@ impl<'a> Launch<'a> {
 fn straddling(pitch: usize) -> f64 {
     let alignment = 1 << pitch.trailing_zeros().min(LINE_BYTES.ilog2());
     let crossing = 1.0 - f64::from(alignment) / f64::from(LINE_BYTES);
-    2.07 * crossing + if alignment < SECTOR_BYTES { 0.88 } else { 0.0 }
+    2.36 * crossing + if alignment < SECTOR_BYTES { 0.889 } else { 0.0 }
 }

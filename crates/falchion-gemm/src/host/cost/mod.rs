@@ -94,9 +94,13 @@ impl<'a> Machine<'a> {
 
 /// The time of a kernel without tiles, which reads its operands once.
 pub(super) fn untiled(problem: &RawProblem) -> f64 {
-    let memory = 1.1 * problem.least_bytes().iter().sum::<f64>() / MEMORY_RATE;
+    // Lines that are not aligned are read an element at a time.
+    let matrix = problem.inputs[0];
+    let is_aligned = matrix.has_whole_vectors() || matrix.t().has_whole_vectors();
+    let (excess, for_each_byte) = if is_aligned { (1.1, 0.23) } else { (2.1, 1.6) };
+    let memory = excess * problem.least_bytes().iter().sum::<f64>() / MEMORY_RATE;
     // It does not split K, so a long sum takes its time however few there are.
-    let sum = 0.23 * f64::from(problem.size.k) * bytes(problem.inputs[0].element);
+    let sum = for_each_byte * f64::from(problem.size.k) * bytes(matrix.element);
     LAUNCH + memory.hypot(sum)
 }
 
