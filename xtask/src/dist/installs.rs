@@ -71,7 +71,7 @@ impl Installs<'_> {
         // One family shows as much as all, in half the time.
         let features = r#"default-features = false, features = ["bf16", "cuda"]"#;
         let project = self.new_crate("crate-from-git", &source, features, "")?;
-        self.build(&project, &mut users_cargo(&["build"]))
+        self.build(&project, "debug", &mut users_cargo(&["build"]))
     }
 
     fn crate_from_packages(&self) -> Result<()> {
@@ -84,7 +84,8 @@ impl Installs<'_> {
 
         // Were `rust-src` read, the sysroot made from it would appear in this cache.
         let cache = self.scratch.join("cache");
-        self.build(&project, users_cargo(&["build"]).env("FALCHION_CACHE", &cache))?;
+        let mut build = users_cargo(&["build", "--release"]);
+        self.build(&project, "release", build.env("FALCHION_CACHE", &cache))?;
         ensure!(!cache.exists(), "the packages compiled their kernels again");
         Ok(())
     }
@@ -103,6 +104,9 @@ falchion-reference = {{ {source} }}
 [profile.dev]
 debug = false
 strip = true
+
+[profile.release]
+strip = true
 {tables}"#
         );
         let project = self.scratch.join(name);
@@ -113,10 +117,10 @@ strip = true
         Ok(project)
     }
 
-    fn build(&self, project: &Path, cargo: &mut Command) -> Result<()> {
+    fn build(&self, project: &Path, profile: &str, cargo: &mut Command) -> Result<()> {
         let name = project.file_name().unwrap_or_default();
         cargo.current_dir(project).args(["--target-dir", "target"]).run()?;
-        fs::copy(project.join("target/debug").join(name), self.folder.join(name))?;
+        fs::copy(project.join("target").join(profile).join(name), self.folder.join(name))?;
         Ok(())
     }
 
