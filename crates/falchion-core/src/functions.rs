@@ -2,7 +2,7 @@
 //!
 //! The host uses its own library for those, so its results differ in the last bits. Each bound holds
 //! for both. Subnormal arguments and results may count as zero, and NaN gives NaN. An infinity
-//! gives the function's limit, except that [`silu`], [`gelu`] and [`gelu_tanh`] of −∞ are −∞·0, a NaN.
+//! gives the function's limit, except that [`silu`] and the GELUs of −∞ are −∞·0, a NaN.
 //!
 //! ```
 //! use falchion_core::functions::{gelu, sigmoid};
@@ -108,4 +108,12 @@ pub fn gelu_tanh(x: f32) -> f32 {
     // (1 + tanh u)/2 is the sigmoid of 2u, which keeps its precision where it is small.
     const LINEAR: f32 = -2.0 * LOG2_E * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
     x * recip(1.0 + exp2(x * fma(x * x, 0.044_715 * LINEAR, LINEAR)))
+}
+
+/// [`gelu_tanh`] from [`fast_tanh`], as cuBLASLt computes it: within 2.5·10⁻⁴·|x|, in half the time.
+#[inline(always)]
+pub fn fast_gelu_tanh(x: f32) -> f32 {
+    const LINEAR: f32 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    let half = 0.5 * x;
+    fma(half, fast_tanh(x * fma(x * x, 0.044_715 * LINEAR, LINEAR)), half)
 }

@@ -16,6 +16,8 @@ pub enum Activation {
     Gelu,
     /// GELU in GPT-2's form, with tanh.
     GeluTanh,
+    /// The same with the GPU's approximate tanh, as in cuBLASLt and CUTLASS. It suits 16-bit results.
+    FastGeluTanh,
     /// x·sigmoid(x), also called swish.
     Silu,
 }
@@ -35,6 +37,7 @@ impl Activation {
             Self::Relu => each(values, functions::relu),
             Self::Gelu => each(values, functions::gelu),
             Self::GeluTanh => each(values, functions::gelu_tanh),
+            Self::FastGeluTanh => each(values, functions::fast_gelu_tanh),
             Self::Silu => each(values, functions::silu),
         }
     }

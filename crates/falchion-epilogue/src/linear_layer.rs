@@ -151,10 +151,10 @@ where
     /// The cases are those of a transformer's feed-forward layer.
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
-        use Activation::{Gelu, GeluTanh, Silu};
+        use Activation::{FastGeluTanh, Gelu, GeluTanh, Silu};
 
         let case = (IS_GATED, self.parts, self.layer.activation);
-        matches!(case, (false, BIAS, Gelu | GeluTanh) | (true, 0, Silu))
+        matches!(case, (false, BIAS, Gelu | GeluTanh | FastGeluTanh) | (true, 0, Silu))
             .then_some(FeedForward(*self))
     }
 
@@ -204,7 +204,8 @@ where
         match self.0.layer.activation {
             _ if IS_GATED => run(&Self(self.0.with(0, Activation::Silu))),
             Activation::Gelu => run(&Self(self.0.with(BIAS, Activation::Gelu))),
-            _ => run(&Self(self.0.with(BIAS, Activation::GeluTanh))),
+            Activation::GeluTanh => run(&Self(self.0.with(BIAS, Activation::GeluTanh))),
+            _ => run(&Self(self.0.with(BIAS, Activation::FastGeluTanh))),
         }
     }
 }

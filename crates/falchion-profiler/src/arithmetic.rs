@@ -23,11 +23,9 @@ pub fn with_arithmetic_of<'a>(kernel: &Description, reference: Reference<'a>) ->
     }
 }
 
-/// The same for cuBLASLt. Its GELU uses the approximate tanh, and with 16-bit results its residual
-/// and SwiGLU start from a rounded A·B.
+/// The same for cuBLASLt. With 16-bit results its residual and SwiGLU start from a rounded A·B.
 pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>) -> Reference<'a> {
     let reference = match problem.epilogue {
-        Epilogue::BiasGelu => reference.activation_tolerance(1.0 / 2048.0),
         Epilogue::SwiGlu => reference.activation_tolerance(1.0 / 64.0),
         _ if problem.addend_factor().is_some() && problem.output.bits() == 16 => {
             reference.activation_tolerance(1.0 / 128.0)

@@ -51,7 +51,7 @@ impl Contestant {
         let call = unsafe { gemm::Problem::from_raw([a, b], None, d, 1) };
         let call = match problem.epilogue {
             Epilogue::None | Epilogue::Residual => call,
-            Epilogue::BiasGelu => call.activation(Activation::GeluTanh),
+            Epilogue::BiasGelu => call.activation(Activation::FastGeluTanh),
             Epilogue::SwiGlu => call.gated(Activation::Silu),
             Epilogue::RowColumnScale => call.activation(Activation::Identity),
         };

@@ -42,7 +42,7 @@ pub struct Problem {
 pub enum Epilogue {
     /// A·B.
     None,
-    /// gelu(A·B + bias), in the form with tanh.
+    /// gelu(A·B + bias), in the form with tanh, for which both sides use the GPU's approximation.
     BiasGelu,
     /// A·B + D.
     Residual,

@@ -52,7 +52,7 @@ impl<D: Element + Pod> Vectors<D> {
         match self.epilogue {
             Epilogue::None | Epilogue::Residual => gemm,
             Epilogue::BiasGelu => {
-                gemm.bias(self.bias.as_slice()).activation(reference::Activation::GeluTanh)
+                gemm.bias(self.bias.as_slice()).activation(reference::Activation::FastGeluTanh)
             }
             Epilogue::SwiGlu => gemm.gated(reference::Activation::Silu),
             Epilogue::RowColumnScale => gemm.row_scales(rows).column_scales(columns),
@@ -63,12 +63,12 @@ impl<D: Element + Pod> Vectors<D> {
 /// Gives the same to a handle's call or a kernel's problem.
 macro_rules! with_epilogue {
     ($call:expr, $vectors:expr) => {{
-        use falchion::Activation::{GeluTanh, Silu};
+        use falchion::Activation::{FastGeluTanh, Silu};
         use $crate::problem::Epilogue;
         let (call, Vectors { epilogue, bias, scales: [rows, columns] }) = ($call, $vectors);
         match epilogue {
             Epilogue::None | Epilogue::Residual => call,
-            Epilogue::BiasGelu => call.bias(bias).activation(GeluTanh),
+            Epilogue::BiasGelu => call.bias(bias).activation(FastGeluTanh),
             Epilogue::SwiGlu => call.gated(Silu),
             Epilogue::RowColumnScale => call.row_scales(rows).column_scales(columns),
         }

@@ -132,9 +132,11 @@ fn activation(name: &Object<'_>) -> PyResult<Activation> {
         Ok("relu") => Ok(Activation::Relu),
         Ok("gelu") => Ok(Activation::Gelu),
         Ok("gelu_tanh") => Ok(Activation::GeluTanh),
+        Ok("fast_gelu_tanh") => Ok(Activation::FastGeluTanh),
         Ok("silu") => Ok(Activation::Silu),
         _ => Err(PyValueError::new_err(format!(
-            "activation is {name:?}, but must be 'relu', 'gelu', 'gelu_tanh', 'silu' or None"
+            "activation is {name:?}, but must be 'relu', 'gelu', 'gelu_tanh', 'fast_gelu_tanh', \
+             'silu' or None"
         ))),
     }
 }

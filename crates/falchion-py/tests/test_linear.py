@@ -29,6 +29,14 @@ def test_the_activation_follows_the_bias(lib, whole, name):
     numpy.testing.assert_allclose(lib.get(result), expected, rtol=1e-5, atol=2e-5)
 
 
+def test_the_fast_gelu_is_within_its_bound_of_the_precise_one(lib, whole):
+    x, weight = whole((33, 24)) / 8, whole((40, 24))
+    result = lib.get(lib.linear(lib.put(x), lib.put(weight), activation="fast_gelu_tanh"))
+    sums = (x @ weight.T).astype("float64")
+    error = result - numpy.vectorize(ACTIVATIONS["gelu_tanh"])(sums)
+    assert (abs(error) <= 2.5e-4 * abs(sums)).all()
+
+
 def test_a_transposed_weight_and_out_keep_the_bias_on_the_columns(lib, whole):
     x, weight, bias = whole((16, 24), "float16"), whole((24, 16), "float16"), whole(16, "float16")
     out = lib.put(numpy.zeros((16, 16), "float16")).T

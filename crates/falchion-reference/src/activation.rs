@@ -26,6 +26,8 @@ pub enum Activation {
     Gelu,
     /// x·(1 + tanh u)/2, with u = √(2/π)·(x + 0.044715·x³).
     GeluTanh,
+    /// The same, with a tolerance for the GPU's approximate tanh.
+    FastGeluTanh,
     /// x/(1 + e⁻ˣ).
     Silu,
 }
@@ -38,8 +40,20 @@ impl Activation {
             Self::Relu if x < 0.0 => 0.0,
             Self::Identity | Self::Relu => x,
             Self::Gelu => x * normal_distribution(x),
-            Self::GeluTanh => x * sigmoid(2.0 * ROOT_TWO_OVER_PI * (x + 0.044_715 * x * x * x)),
+            Self::GeluTanh | Self::FastGeluTanh => {
+                x * sigmoid(2.0 * ROOT_TWO_OVER_PI * (x + 0.044_715 * x * x * x))
+            }
             Self::Silu => x * sigmoid(x),
+        }
+    }
+
+    /// How far the kernels' own function may be off, as a share of |x|.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub(crate) fn tolerance(self) -> f64 {
+        match self {
+            Self::Identity | Self::Relu => 0.0,
+            Self::Gelu | Self::GeluTanh | Self::Silu => 4e-7,
+            Self::FastGeluTanh => 2.5e-4,
         }
     }
 
@@ -49,7 +63,7 @@ impl Activation {
         match self {
             Self::Identity | Self::Relu => None,
             Self::Gelu => Some((-0.751_791_52, -0.169_971_207_479_904)),
-            Self::GeluTanh => Some((-0.752_461_41, -0.170_040_750_571_255)),
+            Self::GeluTanh | Self::FastGeluTanh => Some((-0.752_461_41, -0.170_040_750_571_255)),
             Self::Silu => Some((-1.278_464_54, -0.278_464_542_761_074)),
         }
     }

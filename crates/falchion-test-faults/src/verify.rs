@@ -131,6 +131,7 @@ impl Operands<'_> {
             Activation::Relu => reference::Activation::Relu,
             Activation::Gelu => reference::Activation::Gelu,
             Activation::GeluTanh => reference::Activation::GeluTanh,
+            Activation::FastGeluTanh => reference::Activation::FastGeluTanh,
             Activation::Silu => reference::Activation::Silu,
             other => panic!("the harness does not expect {other:?}"),
         };

@@ -27,7 +27,21 @@ macro_rules! functions {
     };
 }
 
-functions!(exp2, log2, recip, fast_tanh, exp, ln, sigmoid, tanh, relu, silu, gelu, gelu_tanh);
+functions!(
+    exp2,
+    log2,
+    recip,
+    fast_tanh,
+    exp,
+    ln,
+    sigmoid,
+    tanh,
+    relu,
+    silu,
+    gelu,
+    gelu_tanh,
+    fast_gelu_tanh
+);
 
 /// # Safety
 /// The input and the output hold `len` items.

@@ -16,6 +16,9 @@ pub enum Activation {
     /// GELU in GPT-2's form, with tanh
     #[value(name = "gelu_tanh", aliases = ["gelu-tanh", "gelu_new", "gelu_pytorch_tanh"])]
     GeluTanh,
+    /// The same with the GPU's approximate tanh
+    #[value(name = "fast_gelu_tanh", alias = "fast-gelu-tanh")]
+    FastGeluTanh,
     /// x·sigmoid(x)
     #[value(alias = "swish")]
     Silu,
@@ -30,6 +33,7 @@ impl Activation {
             Self::Relu => (Library::Relu, Reference::Relu),
             Self::Gelu => (Library::Gelu, Reference::Gelu),
             Self::GeluTanh => (Library::GeluTanh, Reference::GeluTanh),
+            Self::FastGeluTanh => (Library::FastGeluTanh, Reference::FastGeluTanh),
             Self::Silu => (Library::Silu, Reference::Silu),
         }
     }

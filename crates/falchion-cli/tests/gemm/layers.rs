@@ -23,6 +23,7 @@ fn each_activation_has_its_values() {
         ("relu", [0.0, 0.5]),
         ("gelu", [-0.158_655_25, 0.345_731_23]),
         ("gelu_tanh", [-0.158_808_01, 0.345_714_01]),
+        ("fast_gelu_tanh", [-0.158_808_01, 0.345_714_01]),
         ("silu", [-0.268_941_42, 0.311_229_67]),
     ] {
         let options = format!("--bias bias.npy --activation {name} --out-type f32 --verify");
@@ -165,7 +166,7 @@ fn a_bad_bias_or_activation_is_refused() {
         ("--bias huge", "cannot read the bias (huge): 1e6 at (1) overflows f16"),
         ("--bias missing", "cannot read the bias (missing)"),
         ("--bias bias.npy --out ./bias.npy", "cannot write ./bias.npy: it holds the bias"),
-        ("--activation tanh", "[possible values: relu, gelu, gelu_tanh, silu]"),
+        ("--activation tanh", "[possible values: relu, gelu, gelu_tanh, fast_gelu_tanh, silu]"),
     ] {
         folder.refuses(&format!("a.npy b.npy {options}"), cause);
     }

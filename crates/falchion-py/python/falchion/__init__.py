@@ -48,7 +48,7 @@ def linear(
     weight: _Array,
     bias: _Array | None = None,
     *,
-    activation: Literal["relu", "gelu", "gelu_tanh", "silu"] | None = None,
+    activation: Literal["relu", "gelu", "gelu_tanh", "fast_gelu_tanh", "silu"] | None = None,
     out: _Array | None = None,
     out_dtype: object = None,
     device: Literal["emulator"] | None = None,
@@ -61,7 +61,8 @@ def linear(
         x: Of shape (..., k).
         weight: Of shape (n, k), as in `torch.nn.Linear`, or (k,).
         bias: Of shape (n,), in the result's dtype.
-        activation: "gelu" is the form with erf, and "gelu_tanh" is GPT-2's. The result must be
-            float16, bfloat16 or float32 to have one.
+        activation: "gelu" is the form with erf, and "gelu_tanh" is GPT-2's. "fast_gelu_tanh" is
+            that with the GPU's approximate tanh. The result must be float16, bfloat16 or float32 to
+            have one.
     """
     return _native.linear(library_of(x), (x, weight), bias, activation, (out, out_dtype), device)

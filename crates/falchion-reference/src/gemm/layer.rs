@@ -11,9 +11,6 @@ use crate::layer::{Layer, Vectors};
 use crate::matrix::Matrix;
 use crate::operand::Operand;
 
-/// The error of a smooth activation that is computed with care in `f32`, over |x|.
-const DEFAULT_TOLERANCE: f64 = 4e-7;
-
 /// A layer, as its product was given it.
 #[derive(Debug)]
 pub(super) struct LayerOptions<'a> {
@@ -78,8 +75,8 @@ impl<'a> Gemm<'a> {
         self
     }
 
-    /// Lets the activation be off by `relative_to_x`·|x|. The default is 4·10⁻⁷ for GELU and SiLU, and
-    /// otherwise 0. Those that use the hardware's approximate tanh need 2⁻¹¹.
+    /// Lets the activation be off by `relative_to_x`·|x|. The default is 2.5·10⁻⁴ for
+    /// [`FastGeluTanh`](Activation::FastGeluTanh), 4·10⁻⁷ for the other GELUs and SiLU, and otherwise 0.
     pub fn activation_tolerance(mut self, relative_to_x: f64) -> Self {
         self.layer.tolerance = Some(relative_to_x);
         self
@@ -102,7 +99,7 @@ impl<'a> Gemm<'a> {
         let is_exact = self.is_exact && activation.minimum().is_none();
         let layer = Layer {
             activation,
-            tolerance: tolerance.unwrap_or(activation.minimum().map_or(0.0, |_| DEFAULT_TOLERANCE)),
+            tolerance: tolerance.unwrap_or(activation.tolerance()),
             gate_roundoff: if is_exact { 0.0 } else { self.accumulator.precision().roundoff },
             range: range.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]).map(f64::from),
             is_present: self.layer.is_present(),

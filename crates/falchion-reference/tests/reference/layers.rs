@@ -1,7 +1,7 @@
 //! Layers: results that are computed here in `f32` pass, and the usual mistakes do not.
 
 use falchion_core::{c32, functions};
-use falchion_reference::Activation::{self, Gelu, GeluTanh, Identity, Relu, Silu};
+use falchion_reference::Activation::{self, FastGeluTanh, Gelu, GeluTanh, Identity, Relu, Silu};
 use falchion_reference::Gemm;
 use falchion_runtime::{Buffer, DeviceMatrix, Stream};
 
@@ -9,11 +9,12 @@ use crate::{matrix, passing, stream, verdict};
 
 type Function<T> = fn(T) -> T;
 
-const ACTIVATIONS: [(Activation, Function<f32>); 5] = [
+const ACTIVATIONS: [(Activation, Function<f32>); 6] = [
     (Identity, |x| x),
     (Relu, functions::relu),
     (Gelu, functions::gelu),
     (GeluTanh, functions::gelu_tanh),
+    (FastGeluTanh, functions::fast_gelu_tanh),
     (Silu, functions::silu),
 ];
 
@@ -114,6 +115,18 @@ fn an_approximate_tanh_needs_a_tolerance() {
     let silu = || inputs.gemm().activation(Silu);
     assert!(inputs.wrong_share(&silu(), result()) > 0.5);
     assert_eq!(inputs.wrong_share(&silu().activation_tolerance(1.0 / 2048.0), result()), 0.0);
+}
+
+#[test]
+fn the_fast_gelu_may_be_off_by_the_approximate_tanh_and_no_more() {
+    let (inputs, x) = (Inputs::new(), Inputs::arguments(|_, column| column));
+    let wrong_share = |activation, error: f32| {
+        let results = x.iter().map(|&x| functions::gelu_tanh(x) + error * x / 2.0);
+        inputs.wrong_share(&inputs.gemm().activation(activation), results)
+    };
+    assert_eq!(wrong_share(FastGeluTanh, 1.0 / 2048.0), 0.0);
+    assert!(wrong_share(FastGeluTanh, 1.0 / 1024.0) > 0.9);
+    assert!(wrong_share(GeluTanh, 1.0 / 2048.0) > 0.9);
 }
 
 #[test]

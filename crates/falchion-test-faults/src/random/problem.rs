@@ -56,7 +56,7 @@ fn layer(dice: &mut Dice, kernel: &Description, batches: usize) -> Option<Layer>
     dice.maybe(if kernel.is_paired { 100 } else { 90 }, |dice| Layer {
         vectors: [scales, scales, bias].map(|entries| dice.maybe(50, |dice| dice.pick(&entries))),
         offset: dice.pick(&[0, 0, 0, 1, 2]),
-        activation: dice.pick(&[Identity, Relu, Gelu, GeluTanh, Silu]),
+        activation: dice.pick(&[Identity, Relu, Gelu, GeluTanh, FastGeluTanh, Silu]),
         is_gated: kernel.is_paired,
         clamp: dice.maybe(20, |dice| dice.pick(&[[-6.0, 6.0], [0.0, f32::INFINITY], [0.5, 0.5]])),
     })

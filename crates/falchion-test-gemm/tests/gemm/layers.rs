@@ -1,6 +1,6 @@
 //! Every kernel for layers, and the call that picks one.
 
-use falchion::Activation::{self, Gelu, GeluTanh, Identity, Relu, Silu};
+use falchion::Activation::{self, FastGeluTanh, Gelu, GeluTanh, Identity, Relu, Silu};
 use falchion::gemm::{Description, GemmKernel, Kind, OutputKind};
 use falchion::kernels::catalogue;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
@@ -18,7 +18,7 @@ use crate::types::check_for;
 use crate::vectors::Layer;
 use crate::vectors::Scales::{self, Each, Single};
 
-const ACTIVATIONS: [Activation; 5] = [Identity, Relu, Gelu, GeluTanh, Silu];
+const ACTIVATIONS: [Activation; 6] = [Identity, Relu, Gelu, GeluTanh, FastGeluTanh, Silu];
 const GENERATIONS: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
 
 /// It brings sums of small integers to where the activations bend.
@@ -61,7 +61,7 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
             is_exact: false,
             ..case([patch_m + 1, 22, k + 1], Layer::new(Silu))
         },
-        Case { is_exact: false, ..case([9, patch_n + 9, 16], Layer::new(GeluTanh)) },
+        Case { is_exact: false, ..case([9, patch_n + 9, 16], Layer::new(FastGeluTanh)) },
         Case {
             beta: real(1.0),
             fits: [Misaligned; 4],
@@ -79,7 +79,8 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
         },
     ];
     // Each of these has code of its own, which the last tile takes with an edge.
-    let common = [Gelu, GeluTanh].map(|it| Layer { has_bias: true, ..Layer::bare(it) });
+    let common =
+        [Gelu, GeluTanh, FastGeluTanh].map(|it| Layer { has_bias: true, ..Layer::bare(it) });
     let common = common.into_iter().chain([Layer { has_bias: false, ..Layer::new(Identity) }]);
     if kernel.kind.has_wgmma() {
         cases.extend(common.map(|layer| Case {

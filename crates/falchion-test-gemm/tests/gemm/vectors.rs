@@ -145,6 +145,7 @@ impl<D: Sample + Element> Vectors<D> {
             Activation::Relu => reference::Activation::Relu,
             Activation::Gelu => reference::Activation::Gelu,
             Activation::GeluTanh => reference::Activation::GeluTanh,
+            Activation::FastGeluTanh => reference::Activation::FastGeluTanh,
             Activation::Silu => reference::Activation::Silu,
             other => panic!("the reference lacks {other:?}"),
         };

@@ -30,6 +30,7 @@ fn exact_and_bound(name: &str, x: f64) -> (f64, f64) {
         "silu" => gated(sigmoid(x)),
         "gelu" => gated(libm::erfc(-x * FRAC_1_SQRT_2) / 2.0),
         "gelu_tanh" => gated(sigmoid(2.0 * FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3)))),
+        "fast_gelu_tanh" => (exact_and_bound("gelu_tanh", x).0, 2.5e-4 * x.abs()),
         _ => panic!("{name} has no bound"),
     }
 }
