@@ -171,6 +171,31 @@ fn c_arrives_during_the_mainloop() {
     }
 }
 
+/// Consumers are staggered only in tiles with more steps than stages, and must agree on which those are.
+#[test]
+fn consumers_keep_their_turns_over_long_short_and_empty_tiles() {
+    let names = ["128x256", "128x128"].map(|tile| format!("sm90_bf16_bf16_tn_{tile}"));
+    for kernel in names.map(|name| falchion::kernels::find(&name).unwrap()) {
+        let description = kernel.description();
+        let ([m, _, k], cluster) = (tile(description), description.cluster);
+        let stages = description.stages as usize;
+        // The last has slices on both sides of that limit.
+        let depths = [(1, 1), (stages, 1), (stages + 1, 1), (2 * stages + 1, 2)];
+        for (seed, (steps, slices)) in (0..).zip(depths) {
+            // In the last row of tiles the second consumer has nothing, and a second block neither.
+            let size = [m * cluster.row as usize + 3, 16, steps * k];
+            let case = Case {
+                batches: 2,
+                split: Some(Split::Serial(slices)),
+                multiprocessors: Some(cluster.row * cluster.column),
+                seed,
+                ..native(description, size)
+            };
+            check_for(description)(case, Runner::Kernel(kernel));
+        }
+    }
+}
+
 /// The emulator counts what threads read and write. Hopper's own mainloop leaves shared memory to
 /// the copy engine and the tensor cores.
 #[test]
