@@ -236,14 +236,19 @@ fn names_say_what_the_kernels_are() {
             (Kind::Compact, false) => format!("x{}_compact", tile.k),
             _ => String::new(),
         };
+        let cluster = kernel.description().cluster;
         let suffix = match math {
             Math::F16Sums => "_f16sums",
             Math::Xor => "_xor",
             _ if kernel.description().is_paired => "_gated",
             _ if kernel.description().output_kind == OutputKind::Layer => "_layer",
             _ if kernel.description().is_ping_pong => "_ping_pong",
-            _ if kernel.description().cluster.column > 1 && compact.is_empty() => "_wide",
-            _ => "",
+            _ => match (cluster.row, cluster.column) {
+                (1, 2) if compact.is_empty() => "_wide",
+                (2, 1) if tile.m == 64 => "_tall",
+                (2, 2) => "_square",
+                _ => "",
+            },
         };
         let generation = resources.arch.capability();
         assert_eq!(name, format!("sm{generation}_{inputs}_{output}_{shape}{compact}{suffix}"));
