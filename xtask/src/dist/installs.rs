@@ -99,7 +99,7 @@ edition = "2024"
 
 [dependencies]
 falchion = {{ {source}, {features} }}
-falchion-reference = {{ {source} }}
+falchion-reference = {{ {source}, features = ["cuda"] }}
 
 [profile.dev]
 debug = false
