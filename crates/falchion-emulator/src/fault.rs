@@ -29,6 +29,8 @@ pub enum FaultKind {
     Panic,
     /// The host could not give every thread a stack.
     OutOfMemory,
+    /// The host asked the launch to stop. The kernel broke no rule.
+    Interrupted,
 }
 
 /// A broken rule. Its text gives the likely cause, the threads and source lines involved, and a cure.
@@ -46,6 +48,10 @@ impl Fault {
 
     pub(crate) fn with_backtrace(kind: FaultKind, message: String, backtrace: Backtrace) -> Self {
         Self { kind, message, backtrace: Box::new(backtrace) }
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(FaultKind::Interrupted, "the launch was interrupted".to_owned())
     }
 
     /// The rule that was broken.

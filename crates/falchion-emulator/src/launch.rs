@@ -1,23 +1,18 @@
 //! A grid of blocks, and running its clusters in parallel.
 
-use std::num::NonZero;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
 use crate::banks::BankCounter;
-use crate::fault::{Fault, FaultKind};
-use crate::scheduler;
+use crate::fault::Fault;
+use crate::{scheduler, workers};
 
-/// Each GPU thread's stack takes two memory mappings, and Linux gives a process 65,530.
-const MAX_WORKERS: usize = 12;
-
-static WORKERS: LazyLock<Result<rayon::ThreadPool, rayon::ThreadPoolBuildError>> =
-    LazyLock::new(|| {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        rayon::ThreadPoolBuilder::new().num_threads(cores.min(MAX_WORKERS)).build()
-    });
+/// How often a launch asks whether it has been interrupted.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The shape of a launch, and the memory that it may touch.
 #[derive(Clone, Debug)]
@@ -31,6 +26,7 @@ pub struct Launch {
     /// Sorted and disjoint.
     pub(crate) buffers: Vec<Range<usize>>,
     pub(crate) bank_counter: Option<BankCounter>,
+    is_interrupted: Option<fn() -> bool>,
 }
 
 impl Launch {
@@ -44,6 +40,7 @@ impl Launch {
             seed: 0,
             buffers: Vec::new(),
             bank_counter: None,
+            is_interrupted: None,
         }
     }
 
@@ -83,14 +80,38 @@ impl Launch {
         Self { bank_counter, ..self }
     }
 
+    /// Has the launching thread call `is_interrupted` at the start and every 20 ms. Once that returns
+    /// true the launch stops with [`FaultKind::Interrupted`](crate::FaultKind::Interrupted), and leaves
+    /// its output partly written.
+    pub fn interrupt(self, is_interrupted: Option<fn() -> bool>) -> Self {
+        Self { is_interrupted, ..self }
+    }
+
     /// Runs `kernel` once for every thread, and returns the fault of the first cluster that has one.
     pub fn run(&self, kernel: &(dyn Fn() + Sync)) -> Result<(), Fault> {
-        let workers = WORKERS.as_ref().map_err(|error| {
-            Fault::new(FaultKind::OutOfMemory, format!("cannot start CPU threads: {error}"))
-        })?;
+        let (workers, stop) = (workers::pool()?, AtomicBool::new(false));
         let count = self.clusters().into_iter().map(u64::from).product::<u64>();
-        let run = |index| scheduler::run_cluster(self, index, kernel).err();
-        workers.install(|| (0..count).into_par_iter().find_map_first(run)).map_or(Ok(()), Err)
+        let run_cluster = |index| scheduler::run_cluster(self, index, kernel, &stop).err();
+        let run = || (0..count).into_par_iter().find_map_first(run_cluster).map_or(Ok(()), Err);
+        let Some(is_interrupted) = self.is_interrupted else { return workers.install(run) };
+
+        let (sender, outcome) = mpsc::channel();
+        let outcome = workers.in_place_scope(|scope| {
+            scope.spawn(move |_| _ = sender.send(run()));
+            loop {
+                if !stop.load(Relaxed) && is_interrupted() {
+                    stop.store(true, Relaxed);
+                }
+                match outcome.recv_timeout(POLL_INTERVAL) {
+                    Err(RecvTimeoutError::Timeout) => {}
+                    finished => break finished,
+                }
+            }
+        });
+        if stop.into_inner() {
+            return Err(Fault::interrupted());
+        }
+        outcome.expect("a worker that panics takes its scope with it")
     }
 
     /// The extent of the grid in clusters.

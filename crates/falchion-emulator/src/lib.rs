@@ -37,6 +37,7 @@ mod shadow;
 pub mod shared;
 mod tensor_map;
 pub mod thread;
+mod workers;
 
 pub use banks::{BankConflicts, BankCounter};
 pub use fault::{Fault, FaultKind, Site};

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -43,12 +44,19 @@ pub(crate) fn suspend(wait: Wait, site: Site) {
     YIELDER.set(yielder);
 }
 
-pub(crate) fn run_cluster(launch: &Launch, index: u64, kernel: &dyn Fn()) -> Result<(), Fault> {
+/// Runs the cluster with this `index` to its end, or until `stop` is set.
+pub(crate) fn run_cluster(
+    launch: &Launch,
+    index: u64,
+    kernel: &dyn Fn(),
+    stop: &AtomicBool,
+) -> Result<(), Fault> {
     let machine = Machine::new(launch, index);
     let mut threads: Vec<_> = machine.threads.iter().map(|_| None).collect();
     MACHINE.set(Some(machine));
     let mut random = Random(launch.seed ^ index.rotate_left(32));
-    let outcome = catch_unwind(AssertUnwindSafe(|| schedule(&mut threads, kernel, &mut random)));
+    let run = || schedule(&mut threads, kernel, &mut random, stop);
+    let outcome = catch_unwind(AssertUnwindSafe(run));
     // Unwinds the threads that a fault left suspended, while `kernel` is still borrowed.
     drop(threads);
     let mut machine = MACHINE.take().expect("the machine stays in place while it runs");
@@ -62,8 +70,12 @@ fn schedule(
     threads: &mut [Option<GpuThread>],
     kernel: &dyn Fn(),
     random: &mut Random,
+    stop: &AtomicBool,
 ) -> Result<(), Fault> {
     while let Some(next) = machine::with(|machine| pick(machine, random)) {
+        if stop.load(Relaxed) {
+            return Err(Fault::interrupted());
+        }
         let thread = match &mut threads[next] {
             Some(thread) => thread,
             // SAFETY: the caller drops `threads` before its borrow of `kernel` ends.

@@ -23,6 +23,7 @@ pub struct EmulatorOptions {
     shared_bytes: u32,
     cache_bytes: u32,
     count_bank_conflicts: bool,
+    is_interrupted: Option<fn() -> bool>,
 }
 
 impl Default for EmulatorOptions {
@@ -34,6 +35,7 @@ impl Default for EmulatorOptions {
             shared_bytes: 232_448,
             cache_bytes: 50 << 20,
             count_bank_conflicts: false,
+            is_interrupted: None,
         }
     }
 }
@@ -71,12 +73,20 @@ impl EmulatorOptions {
     pub fn count_bank_conflicts(self, count_bank_conflicts: bool) -> Self {
         Self { count_bank_conflicts, ..self }
     }
+
+    /// Has the launching thread call `is_interrupted` at the start of each launch and every 20 ms. Once
+    /// that returns true the launch stops with [`FaultKind::Interrupted`](crate::FaultKind::Interrupted),
+    /// and leaves its output partly written.
+    pub fn interrupt(self, is_interrupted: fn() -> bool) -> Self {
+        Self { is_interrupted: Some(is_interrupted), ..self }
+    }
 }
 
 pub(crate) struct Emulator {
     properties: Properties,
     seed: u64,
     bank_counter: Option<BankCounter>,
+    is_interrupted: Option<fn() -> bool>,
     /// By address.
     allocations: Mutex<BTreeMap<usize, Layout>>,
 }
@@ -90,6 +100,7 @@ impl Emulator {
             shared_bytes,
             cache_bytes,
             count_bank_conflicts,
+            is_interrupted,
         } = options;
         let bank_counter = count_bank_conflicts.then(BankCounter::default);
         let name = "emulator".to_owned();
@@ -101,7 +112,7 @@ impl Emulator {
             shared_bytes,
             cache_bytes,
         };
-        Self { properties, seed, bank_counter, allocations: Mutex::default() }
+        Self { properties, seed, bank_counter, is_interrupted, allocations: Mutex::default() }
     }
 
     fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, Layout>> {
@@ -234,6 +245,7 @@ impl Backend for Emulator {
             .cluster(kernel.cluster)
             .shared_bytes(kernel.shared_bytes)
             .seed(self.seed)
+            .interrupt(self.is_interrupted)
             .bank_counter(self.bank_counter.clone());
         // SAFETY: these are the allocations, and the caller vouches for those that the kernel uses.
         let launch = unsafe {
