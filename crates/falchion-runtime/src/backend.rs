@@ -1,5 +1,7 @@
 //! The narrow seam behind which CUDA and the emulator differ.
 
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use falchion_emulator::BankCounter;
@@ -8,18 +10,63 @@ use crate::error::Result;
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
 
-/// A `CUstream`. The emulator does all work at once and has no use for it.
+/// A `CUstream`, with all that says which stream the handle means. The emulator does all work at once and
+/// has no use for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RawStream(pub usize);
+pub(crate) struct RawStream {
+    pub handle: usize,
+    /// `None` for the device's primary context.
+    pub context: Option<ForeignContext>,
+    /// The thread whose stream it is, for the per-thread default stream.
+    pub thread: Option<ThreadId>,
+}
+
+/// A context of the device that is not its primary one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ForeignContext {
+    pub handle: usize,
+    /// The SMs of a green context.
+    pub multiprocessors: Option<u32>,
+    /// The id of a context with memory of its own. A green context has the primary context's.
+    pub address_space: Option<u64>,
+}
 
 impl RawStream {
     /// The default stream that all threads share. It takes turns with the next one of every thread.
-    pub const LEGACY: Self = Self(1);
+    pub const LEGACY: usize = 1;
     /// A handle that means another stream on each thread.
-    pub const PER_THREAD: Self = Self(2);
+    #[cfg_attr(not(any(feature = "cuda", test)), expect(dead_code))]
+    pub const PER_THREAD: usize = 2;
+
+    /// An ordinary stream of the primary context.
+    pub fn primary(handle: usize) -> Self {
+        Self { handle, context: None, thread: None }
+    }
+
+    /// No handle names another thread's default stream, so the legacy stream stands in for that.
+    pub fn handle_on_this_thread(self) -> usize {
+        match self.thread {
+            Some(owner) if owner != thread::current().id() => Self::LEGACY,
+            _ => self.handle,
+        }
+    }
+
+    /// `None` if it sees the primary context's memory.
+    pub fn address_space(self) -> Option<u64> {
+        self.context?.address_space
+    }
 }
 
-/// A `CUevent`.
+/// What an allocation is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    /// It starts as zeros.
+    Buffer,
+    /// It is not initialised, and comes from memory that is kept at hand.
+    Scratch,
+}
+
+/// A `CUevent` of the primary context.
 #[derive(Debug)]
 pub(crate) struct RawEvent(
     #[cfg_attr(not(any(feature = "cuda", test)), expect(dead_code))] pub usize,
@@ -35,6 +82,8 @@ pub(crate) struct Properties {
     pub multiprocessors: u32,
     pub shared_bytes: u32,
     pub cache_bytes: u32,
+    /// Whether it allocates and frees in stream order.
+    pub has_pools: bool,
 }
 
 /// A kernel's parameter struct, as the GPU and as the emulator take it.
@@ -46,6 +95,8 @@ pub(crate) struct Arguments<'a> {
 
 /// In every unsafe method, handles must be live and ranges of memory valid, and no other stream
 /// may be using those ranges in a way that conflicts.
+///
+/// The provided methods suit a device that finishes its work before each call returns.
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
 
@@ -54,31 +105,67 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// Waits for all streams.
-    fn synchronize_device(&self) -> Result<()>;
+    fn synchronize_device(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn create_stream(&self) -> Result<RawStream>;
-    unsafe fn destroy_stream(&self, stream: RawStream);
-    unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
-    unsafe fn is_capturing(&self, stream: RawStream) -> Result<bool>;
-    unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent>;
-    unsafe fn wait_for_event(&self, stream: RawStream, event: &RawEvent) -> Result<()>;
-    unsafe fn destroy_event(&self, event: &RawEvent);
-    /// Calls `queue` once, and waits for its work. Returns how long that took, if there is a clock.
-    unsafe fn time(&self, stream: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>>;
+    /// Finds out whose stream `handle` is. `context` is its context, or 0 if the caller does not know.
+    unsafe fn adopt_stream(&self, handle: usize, context: usize) -> Result<RawStream>;
 
-    /// Allocates `bytes`, which is not 0, filled with zeros and aligned to 256 bytes.
-    unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<u64>;
-    /// As `allocate`, but not initialised, and from memory that is kept at hand.
-    unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64>;
-    unsafe fn free(&self, stream: RawStream, address: u64);
+    unsafe fn destroy_stream(&self, _stream: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn synchronize(&self, _stream: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    /// `None` unless the stream is being captured.
+    unsafe fn capture_id(&self, _stream: RawStream) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Has the graph that the stream is being captured into keep the token for as long as it can run.
+    unsafe fn give_to_graph(&self, _stream: RawStream, _token: Arc<()>) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn record_event(&self, stream: RawStream) -> Result<RawEvent> {
+        Ok(RawEvent(stream.handle))
+    }
+
+    unsafe fn wait_for_event(&self, _stream: RawStream, _event: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn synchronize_event(&self, _event: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn destroy_event(&self, _event: &RawEvent) -> Result<()> {
+        Ok(())
+    }
+
+    /// Calls `queue` once, and waits for its work. Returns how long that took, if there is a clock.
+    unsafe fn time(&self, _stream: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>> {
+        queue();
+        Ok(None)
+    }
+
+    /// Allocates `bytes`, which is not 0, aligned to 256 bytes.
+    unsafe fn allocate(&self, stream: RawStream, bytes: usize, lifetime: Lifetime) -> Result<u64>;
+    unsafe fn free(&self, stream: RawStream, address: u64) -> Result<()>;
     unsafe fn write_zeros(&self, stream: RawStream, address: u64, bytes: usize) -> Result<()>;
     /// Returns when `bytes` is no longer needed.
     unsafe fn upload(&self, stream: RawStream, bytes: &[u8], address: u64) -> Result<()>;
     /// Returns when `bytes` is filled.
     unsafe fn download(&self, stream: RawStream, address: u64, bytes: &mut [u8]) -> Result<()>;
-    /// Whether the stream is of this device's context.
-    unsafe fn owns_stream(&self, stream: RawStream) -> bool;
-    fn owns_memory(&self, address: u64) -> bool;
+
+    /// Whether kernels on the stream can use another library's memory at this address.
+    unsafe fn can_reach(&self, _stream: RawStream, _address: u64) -> Result<bool> {
+        Ok(true)
+    }
 
     fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]>;
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32>;

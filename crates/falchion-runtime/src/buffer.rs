@@ -4,8 +4,10 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use crate::backend::Lifetime;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::release;
 use crate::slice::{Slice, SliceMut};
 use crate::stream::Stream;
 use crate::usage::Usage;
@@ -27,12 +29,7 @@ impl<T: Pod> Buffer<T> {
     pub fn zeros(stream: &Stream, len: usize) -> Result<Self> {
         // The memory would be the graph's, and would not exist until that runs.
         stream.require_running("allocate a buffer")?;
-        let bytes = len as u128 * size_of::<T>() as u128;
-        let address = match isize::try_from(bytes).map_err(|_| Error::OutOfMemory(bytes))? {
-            0 => DANGLING,
-            // SAFETY: the stream is live and the size is not 0.
-            bytes => unsafe { stream.device().0.allocate(stream.raw, bytes as usize) }?,
-        };
+        let address = stream.allocate(len as u128 * size_of::<T>() as u128, Lifetime::Buffer)?;
         Ok(Self { address, len, usage: Usage::written_on(stream), element: PhantomData })
     }
 
@@ -76,15 +73,22 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        if self.address == DANGLING {
-            return;
+        if self.address != DANGLING {
+            // SAFETY: the memory is ours, and all its uses went through `usage`.
+            unsafe { release::free(self.address, self.usage.take()) };
         }
-        // A stream of its own frees the memory, so that no stream of the caller waits for another.
-        // If the context is lost, or a stream that used the memory is being captured, it is leaked.
-        let Ok(stream) = self.usage.device.new_stream() else { return };
-        if self.usage.write_on(&stream).is_ok() {
-            // SAFETY: the stream now waits for every use of the memory, which is ours.
-            unsafe { stream.device().0.free(stream.raw, self.address) };
+    }
+}
+
+impl Stream {
+    /// The address of `bytes` new bytes, or [`DANGLING`] for none.
+    pub(crate) fn allocate(&self, bytes: u128, lifetime: Lifetime) -> Result<u64> {
+        if isize::try_from(bytes).map_err(|_| Error::OutOfMemory(bytes))? == 0 {
+            return Ok(DANGLING);
         }
+        release::free_waiting();
+        self.device().0.late_error.take()?;
+        // SAFETY: the stream is live and the size is not 0.
+        unsafe { self.device().0.allocate(self.raw, bytes as usize, lifetime) }
     }
 }

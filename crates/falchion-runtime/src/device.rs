@@ -1,6 +1,7 @@
 //! A GPU, or the emulator standing in for one.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use falchion_emulator::{BankConflicts, BankCounter};
@@ -8,23 +9,49 @@ use falchion_emulator::{BankConflicts, BankCounter};
 use crate::backend::Backend;
 use crate::emulator::{Emulator, EmulatorOptions};
 use crate::error::Result;
+use crate::late_error::LateError;
 use crate::stream::Stream;
 
 /// Where kernels run. Clones refer to the same device.
 #[derive(Clone)]
-pub struct Device(pub(crate) Arc<dyn Backend>);
+pub struct Device(pub(crate) Arc<Shared>);
+
+/// What the clones of a device share. It dereferences to the back end.
+pub(crate) struct Shared {
+    pub late_error: LateError,
+    backend: Arc<dyn Backend>,
+}
+
+impl Deref for Shared {
+    type Target = dyn Backend;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.backend
+    }
+}
 
 impl Device {
+    pub(crate) fn new(backend: Arc<dyn Backend>) -> Self {
+        Self(Arc::new(Shared { late_error: LateError::default(), backend }))
+    }
+
     /// The GPU with this ordinal, in the primary context that `cust`, `cudarc` and PyTorch also use.
     ///
     /// Without the `cuda` feature, a driver or such a GPU, the error says which is missing.
     pub fn cuda(ordinal: u32) -> Result<Self> {
         cfg_select! {
-            feature = "cuda" => Ok(Self(Arc::new(crate::cuda::Cuda::open(ordinal)?))),
+            feature = "cuda" => Ok(Self::new(Arc::new(crate::cuda::Cuda::open(ordinal, true)?))),
             _ => Err(crate::Error::NoDevice(format!(
                 "GPU {ordinal} needs a build with Falchion's `cuda` feature"
             ))),
         }
+    }
+
+    /// The same GPU, used as one without memory pools is, so that tests reach that code on any card.
+    #[cfg(feature = "cuda")]
+    #[doc(hidden)]
+    pub fn cuda_without_pools(ordinal: u32) -> Result<Self> {
+        Ok(Self::new(Arc::new(crate::cuda::Cuda::open(ordinal, false)?)))
     }
 
     /// A new emulated Hopper GPU, which runs each launch on the CPU before the call returns.
@@ -34,7 +61,7 @@ impl Device {
 
     /// A new emulated GPU with these options.
     pub fn emulator_with(options: EmulatorOptions) -> Self {
-        Self(Arc::new(Emulator::new(options)))
+        Self::new(Arc::new(Emulator::new(options)))
     }
 
     /// Creates a stream, which does not synchronise with CUDA's default stream.

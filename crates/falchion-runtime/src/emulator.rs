@@ -4,11 +4,10 @@ use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use falchion_emulator::{BankCounter, Launch, TensorMap};
 
-use crate::backend::{Arguments, Backend, Properties, RawEvent, RawStream};
+use crate::backend::{Arguments, Backend, Lifetime, Properties, RawStream};
 use crate::error::{Error, Result};
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
@@ -111,6 +110,7 @@ impl Emulator {
             multiprocessors,
             shared_bytes,
             cache_bytes,
+            has_pools: true,
         };
         Self { properties, seed, bank_counter, is_interrupted, allocations: Mutex::default() }
     }
@@ -129,63 +129,35 @@ impl Backend for Emulator {
         self.bank_counter.as_ref()
     }
 
-    fn synchronize_device(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn create_stream(&self) -> Result<RawStream> {
-        Ok(RawStream(0))
+        Ok(RawStream::primary(0))
     }
 
-    unsafe fn destroy_stream(&self, _: RawStream) {}
-
-    unsafe fn synchronize(&self, _: RawStream) -> Result<()> {
-        Ok(())
+    unsafe fn adopt_stream(&self, _: usize, _: usize) -> Result<RawStream> {
+        Err(Error::WrongDevice("stream"))
     }
 
-    unsafe fn is_capturing(&self, _: RawStream) -> Result<bool> {
-        Ok(false)
-    }
-
-    unsafe fn record_event(&self, _: RawStream) -> Result<RawEvent> {
-        Ok(RawEvent(0))
-    }
-
-    unsafe fn wait_for_event(&self, _: RawStream, _: &RawEvent) -> Result<()> {
-        Ok(())
-    }
-
-    unsafe fn destroy_event(&self, _: &RawEvent) {}
-
-    unsafe fn time(&self, _: RawStream, queue: &mut dyn FnMut()) -> Result<Option<Duration>> {
-        queue();
-        Ok(None)
-    }
-
-    unsafe fn allocate(&self, _: RawStream, bytes: usize) -> Result<u64> {
+    unsafe fn allocate(&self, _: RawStream, bytes: usize, lifetime: Lifetime) -> Result<u64> {
         let exhausted = || Error::OutOfMemory(bytes as u128);
         let layout = Layout::from_size_align(bytes, 256).map_err(|_| exhausted())?;
         // SAFETY: the size is not 0.
         let pointer =
             ptr::NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(exhausted)?;
+        if lifetime == Lifetime::Scratch {
+            // SAFETY: these bytes were just allocated. They are NaN in every float type.
+            unsafe { pointer.write_bytes(0xFF, bytes) };
+        }
         let address = pointer.as_ptr().expose_provenance();
         self.allocations().insert(address, layout);
         Ok(address as u64)
     }
 
-    unsafe fn allocate_scratch(&self, stream: RawStream, bytes: usize) -> Result<u64> {
-        // SAFETY: the conditions are the same.
-        let address = unsafe { self.allocate(stream, bytes) }?;
-        // SAFETY: these bytes were just allocated. They are NaN in every float type.
-        unsafe { ptr::write_bytes(address as *mut u8, 0xFF, bytes) };
-        Ok(address)
-    }
-
-    unsafe fn free(&self, _: RawStream, address: u64) {
+    unsafe fn free(&self, _: RawStream, address: u64) -> Result<()> {
         if let Some(layout) = self.allocations().remove(&(address as usize)) {
             // SAFETY: `allocate` returned this address for this layout.
             unsafe { alloc::dealloc(address as *mut u8, layout) };
         }
+        Ok(())
     }
 
     unsafe fn write_zeros(&self, _: RawStream, address: u64, bytes: usize) -> Result<()> {
@@ -204,14 +176,6 @@ impl Backend for Emulator {
         // SAFETY: the caller vouches for the range.
         unsafe { ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
-    }
-
-    unsafe fn owns_stream(&self, _: RawStream) -> bool {
-        false
-    }
-
-    fn owns_memory(&self, _: u64) -> bool {
-        false
     }
 
     fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]> {

@@ -29,16 +29,22 @@ pub enum Error {
         /// The driver's explanation, and the cure if there is a usual one.
         reason: String,
     },
-    /// Memory or a stream belongs to another device than the one it was used with.
-    #[error("the {0} belongs to another device")]
+    /// Memory or a stream belongs to another device, or to a context whose memory the call cannot reach.
+    #[error("the {0} belongs to another device or context")]
     WrongDevice(&'static str),
+    /// Two graphs of different streams would use one buffer that one of them writes.
+    #[error(
+        "a graph of another stream uses this buffer, and nothing could order the two graphs: \
+         give each its own, such as a workspace of its own"
+    )]
+    SharedByGraphs,
     /// The call cannot be part of a CUDA graph, or would have spoilt one that is being captured.
     #[error("cannot {0} while a graph is being captured: do that before the capture or after it")]
     Capturing(&'static str),
     /// A view does not fit the memory beneath it.
     #[error("{0}")]
     InvalidView(String),
-    /// A tensor breaks a rule of the copy engine.
+    /// A tensor breaks a rule of TMA.
     #[error("{0}")]
     InvalidTensorMap(String),
     /// The kernel cannot be launched on this device or with this grid.

@@ -121,13 +121,17 @@ impl RawKernel {
         if grid.contains(&0) {
             return Ok(());
         }
+        stream.device().0.late_error.take()?;
+        // This refuses a scope that may not be captured, and the legacy stream during any capture.
+        stream.followed_capture()?;
         // Parameters hold pointers, which every GPU thread shares whether or not Rust calls them `Sync`.
         let address = std::ptr::from_ref(params).expose_provenance();
         // SAFETY: the caller vouches for the kernel, and `params` outlives the closure.
         let body = || unsafe { body(&*std::ptr::with_exposed_provenance(address)) };
         let arguments = Arguments { params: std::ptr::from_ref(params).cast(), body: &body };
         // SAFETY: as above.
-        unsafe { stream.device().0.launch(stream.raw, self, grid, arguments) }
+        unsafe { stream.device().0.launch(stream.raw, self, grid, arguments) }?;
+        stream.hold_back_rivals()
     }
 
     fn refusal(&self, reason: String) -> Error {

@@ -15,6 +15,7 @@
 //! A launch outlives the borrow that started it. So a [`Buffer`] remembers the streams that use it:
 //! a use on another stream, and freeing it, wait for them on the device. Memory that belongs to
 //! another library goes through [`Device::scope`], which waits for its work before it returns.
+//! `cudarc` tracks its slices' uses itself, so `Device::enqueue` takes those without waiting.
 
 mod backend;
 mod buffer;
@@ -24,11 +25,15 @@ mod device;
 mod emulator;
 mod error;
 mod foreign;
+mod graph;
+mod history;
+mod late_error;
 mod launch;
 mod matrix;
 mod matrix_view;
 #[cfg(test)]
 mod recorder;
+mod release;
 mod scratch;
 mod slice;
 mod stream;
@@ -40,6 +45,8 @@ pub use device::Device;
 pub use emulator::EmulatorOptions;
 pub use error::{Error, Result};
 pub use falchion_emulator::{BankConflicts, Fault, FaultKind};
+#[cfg(feature = "cudarc-0-19")]
+pub use foreign::{CudarcSlice, Queue};
 pub use foreign::{ForeignSlice, ForeignSliceMut, ForeignStream, Scope};
 #[doc(hidden)]
 pub use launch::RawKernel;

@@ -8,7 +8,7 @@ use crate::matrix_view::{MatrixView, MatrixViewMut};
 use crate::slice::host_zeros;
 use crate::stream::Stream;
 
-/// The copy engine wants every row to start at a multiple of this.
+/// TMA wants every row to start at a multiple of this.
 const ROW_ALIGNMENT: usize = 16;
 
 /// A row-major matrix in device memory. Its rows are padded to a multiple of 16 bytes, so that the

@@ -1,8 +1,11 @@
 //! Short-lived memory for the work of one stream.
 
+use crate::backend::Lifetime;
 use crate::buffer::DANGLING;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::release;
 use crate::stream::Stream;
+use crate::usage::Usage;
 
 /// Uninitialised device memory, aligned to 256 bytes, from [`Stream::scratch`].
 ///
@@ -18,7 +21,8 @@ impl Stream {
     ///
     /// This neither clears the memory nor synchronises, and a graph can capture it, provided that
     /// the result is dropped before the capture ends. The device keeps up to 256 MiB of freed
-    /// scratch memory at hand for later calls.
+    /// scratch memory at hand for later calls. On a device without memory pools, such as a vGPU,
+    /// dropping it outside a capture waits for the stream.
     ///
     /// ```
     /// let stream = falchion_runtime::Device::emulator().new_stream()?;
@@ -27,12 +31,7 @@ impl Stream {
     /// # Ok::<(), falchion_runtime::Error>(())
     /// ```
     pub fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
-        let address = match isize::try_from(bytes).map_err(|_| Error::OutOfMemory(bytes as u128))? {
-            0 => DANGLING,
-            // SAFETY: the stream is live and the size is not 0.
-            _ => unsafe { self.device().0.allocate_scratch(self.raw, bytes) }?,
-        };
-        Ok(Scratch { address, stream: self })
+        Ok(Scratch { address: self.allocate(bytes as u128, Lifetime::Scratch)?, stream: self })
     }
 }
 
@@ -41,13 +40,27 @@ impl Scratch<'_> {
     pub fn device_ptr(&self) -> *mut u8 {
         self.address as *mut u8
     }
+
+    fn free(&self) -> Result<()> {
+        let Self { address, stream } = *self;
+        let device = stream.device();
+        // A graph can allocate only from pools. Any other memory must last as long as it does.
+        let capture = if device.0.properties().has_pools { None } else { stream.capture_id()? };
+        // SAFETY: the memory is ours, and all work that uses it is earlier on this stream.
+        unsafe {
+            match capture {
+                Some(id) => release::free(address, Usage::written_by(stream.graph(id)?, device)),
+                None => device.0.free(stream.raw, address)?,
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if self.address != DANGLING {
-            // SAFETY: the memory is ours, and all work that uses it is earlier on this stream.
-            unsafe { self.stream.device().0.free(self.stream.raw, self.address) };
+            self.stream.device().0.late_error.keep(self.free());
         }
     }
 }

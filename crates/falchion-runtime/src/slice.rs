@@ -90,6 +90,7 @@ impl<'a, T: Pod> Slice<'a, T> {
 
     /// Waits for the work that writes these elements, and copies them to the host.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
+        stream.prepare_to_wait("copy to the host")?;
         let address = self.device_ptr(stream)? as u64;
         let mut data = host_zeros(self.len)?;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
@@ -159,6 +160,7 @@ impl<'a, T: Pod> SliceMut<'a, T> {
                 "{given} elements cannot fill a slice of {len}"
             )));
         }
+        stream.prepare_to_wait("copy from the host")?;
         let (address, bytes) = (self.device_ptr_mut(stream)? as u64, bytemuck::cast_slice(data));
         if bytes.is_empty() {
             return Ok(());

@@ -1,48 +1,72 @@
-//! Queues of work, and making one wait for another.
+//! Queues of work.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::backend::{RawEvent, RawStream};
+use crate::backend::RawStream;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::foreign::ForeignStream;
+use crate::graph::{Graph, OnCapture};
+use crate::history::{History, Tail};
+use crate::release;
 
 /// A queue of work on one device, which runs in order while the host goes on.
 #[derive(Debug)]
 pub struct Stream {
     pub(crate) raw: RawStream,
     pub(crate) history: Arc<History>,
+    pub(crate) on_capture: OnCapture,
+    /// The graphs of other streams whose memory it has used.
+    rivals: Mutex<Vec<Graph>>,
     is_owned: bool,
 }
 
 impl Stream {
     pub(crate) fn owning(device: &Device, raw: RawStream) -> Self {
-        Self { raw, history: History::new(device, raw), is_owned: true }
+        Self::new(device, raw, OnCapture::Trust, true)
     }
 
-    /// Wraps a `CUstream` of another library, which keeps owning it.
+    fn new(device: &Device, raw: RawStream, on_capture: OnCapture, is_owned: bool) -> Self {
+        let (history, rivals) = (History::new(device, raw), Mutex::default());
+        Self { raw, history, on_capture, rivals, is_owned }
+    }
+
+    /// Wraps a `CUstream` of another library, which keeps owning it. It may be of any context of `device`.
     ///
-    /// Threads share the result, so the per-thread default stream becomes the legacy one, which is
-    /// ordered with that of each thread.
+    /// The legacy and the per-thread default stream are those of the calling thread and its current
+    /// context, or of the primary context if none of this device is current. They stay so wherever the
+    /// result is used: another thread reaches a per-thread stream through the legacy one, which is
+    /// ordered with it.
     ///
     /// # Safety
-    /// The stream must stay alive until the result is dropped.
+    /// The stream and its context must stay alive until the result is dropped. If it is captured, the
+    /// graph's buffers must outlive its replays, and those must be ordered with the buffers' other uses.
     pub unsafe fn from_raw(device: &Device, stream: *mut c_void) -> Result<Self> {
-        let raw = match RawStream(stream as usize) {
-            RawStream::PER_THREAD => RawStream::LEGACY,
-            raw => raw,
-        };
         // SAFETY: the caller vouches for the handle.
-        if !unsafe { device.0.owns_stream(raw) } {
-            return Err(Error::WrongDevice("stream"));
-        }
-        Ok(Self { raw, history: History::new(device, raw), is_owned: false })
+        let raw = unsafe { device.0.adopt_stream(stream as usize, 0) }?;
+        Ok(Self::new(device, raw, OnCapture::Trust, false))
     }
 
-    /// The `CUstream`, for use with other libraries. It is null on the emulator.
+    /// # Safety
+    /// `stream` must stay alive until the result is dropped.
+    pub(crate) unsafe fn foreign(
+        device: &Device,
+        stream: &(impl ForeignStream + ?Sized),
+        on_capture: OnCapture,
+    ) -> Result<Self> {
+        let (handle, context) = (stream.handle() as usize, stream.context_handle() as usize);
+        // SAFETY: the trait vouches for the handles.
+        let raw = unsafe { device.0.adopt_stream(handle, context) }?;
+        Ok(Self::new(device, raw, on_capture, false))
+    }
+
+    /// The `CUstream`, for use with other libraries on this thread. It is null on the emulator.
+    ///
+    /// Whoever captures it takes on the duties that [`from_raw`](Self::from_raw) names.
     pub fn as_raw(&self) -> *mut c_void {
-        self.raw.0 as *mut c_void
+        self.raw.handle_on_this_thread() as *mut c_void
     }
 
     /// The device that the work runs on.
@@ -50,10 +74,19 @@ impl Stream {
         &self.history.device
     }
 
+    /// The SMs that its work can use: those of its green context, or else all of the device's.
+    pub fn multiprocessors(&self) -> u32 {
+        let green = self.raw.context.and_then(|context| context.multiprocessors);
+        green.unwrap_or_else(|| self.device().multiprocessors())
+    }
+
     /// Blocks until all work queued so far is done.
     pub fn synchronize(&self) -> Result<()> {
+        self.prepare_to_wait("wait for a stream")?;
         // SAFETY: the handle lives as long as `self`.
-        unsafe { self.device().0.synchronize(self.raw) }
+        unsafe { self.device().0.synchronize(self.raw) }?;
+        release::free_waiting();
+        Ok(())
     }
 
     /// Waits for the work that `queue` puts on this stream, and returns how long the GPU took from its
@@ -62,6 +95,7 @@ impl Stream {
         &self,
         mut queue: impl FnMut() -> Result<(), E>,
     ) -> Result<Option<Duration>, E> {
+        self.prepare_to_wait("time a stream")?;
         let mut queued = Ok(());
         // SAFETY: the handle lives as long as `self`.
         let time = unsafe { self.device().0.time(self.raw, &mut || queued = queue()) };
@@ -81,15 +115,21 @@ impl Stream {
         unsafe { self.device().0.write_zeros(self.raw, pointer as u64, bytes) }
     }
 
-    /// Whether its work goes into a graph, and does not run.
-    pub(crate) fn is_capturing(&self) -> Result<bool> {
+    /// `None` unless its work goes into a graph, and does not run.
+    pub(crate) fn capture_id(&self) -> Result<Option<u64>> {
         // SAFETY: the handle lives as long as `self`.
-        unsafe { self.device().0.is_capturing(self.raw) }
+        unsafe { self.device().0.capture_id(self.raw) }
     }
 
     /// Refuses the `action` during a capture.
     pub(crate) fn require_running(&self, action: &'static str) -> Result<()> {
-        if self.is_capturing()? { Err(Error::Capturing(action)) } else { Ok(()) }
+        self.capture_id()?.map_or(Ok(()), |_| Err(Error::Capturing(action)))
+    }
+
+    /// Refuses an `action` that waits, if that would ruin a capture or an earlier error is unreported.
+    pub(crate) fn prepare_to_wait(&self, action: &'static str) -> Result<()> {
+        self.device().0.late_error.take()?;
+        self.require_running(action)
     }
 
     /// Whether `history` is its own.
@@ -99,82 +139,38 @@ impl Stream {
 
     /// Makes later work on this stream wait for what has been queued on the other so far.
     pub(crate) fn wait_for(&self, other: &History) -> Result<()> {
-        if self.has(other) {
-            return Ok(());
-        }
-        let backend = &self.device().0;
-        // SAFETY: our handle lives as long as `self`, and the other's while its lock is held.
-        unsafe {
-            match &*other.tail() {
-                // Waiting would draw this stream into the capture.
-                Tail::Open(stream) if backend.is_capturing(*stream)? => {
-                    Err(Error::Capturing("take a buffer from the graph's stream to another"))
-                }
-                Tail::Open(stream) => {
-                    let event = backend.record_event(*stream)?;
-                    let waited = backend.wait_for_event(self.raw, &event);
-                    backend.destroy_event(&event);
-                    waited
-                }
-                Tail::Closed(event) => backend.wait_for_event(self.raw, event),
-                Tail::Unmarked => backend.synchronize_device(),
-            }
+        // SAFETY: the handle lives as long as `self`.
+        if self.has(other) { Ok(()) } else { unsafe { other.precede(self.raw, false) } }
+    }
+
+    pub(crate) fn rivals(&self) -> MutexGuard<'_, Vec<Graph>> {
+        self.rivals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Marks the end of its work. An event in a capture would mark a place in the graph instead.
+    fn end(&self) -> Result<Tail> {
+        match self.capture_id() {
+            // SAFETY: the handle lives as long as `self`.
+            Ok(None) => unsafe { self.device().0.record_event(self.raw) }.map(Tail::Closed),
+            Ok(Some(id)) => Ok(Tail::Unmarked(Some(self.graph(id)?))),
+            Err(Error::Capturing(_)) => Ok(Tail::Unmarked(None)),
+            Err(error) => Err(error),
         }
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        let backend = &self.history.device.0;
-        // SAFETY: the handle is live until it is destroyed here, after the history has let go of it.
-        unsafe {
-            if Arc::strong_count(&self.history) > 1 {
-                // An event in a capture would mark a place in the graph, and none in the stream.
-                let end = self.require_running("record an event");
-                let end = end.and_then(|()| backend.record_event(self.raw));
-                *self.history.tail() = end.map_or(Tail::Unmarked, Tail::Closed);
-            }
-            if self.is_owned {
-                backend.destroy_stream(self.raw);
-            }
+        let device = &self.history.device.0;
+        if Arc::strong_count(&self.history) > 1 {
+            self.history.close(self.end().unwrap_or_else(|error| {
+                device.late_error.keep(Err(error));
+                Tail::Unmarked(None)
+            }));
         }
-    }
-}
-
-/// The work that a stream has been given. Buffers keep it after the stream itself is gone.
-#[derive(Debug)]
-pub(crate) struct History {
-    pub device: Device,
-    tail: Mutex<Tail>,
-}
-
-#[derive(Debug)]
-enum Tail {
-    Open(RawStream),
-    Closed(RawEvent),
-    /// The stream is gone, and no event could be recorded at its end.
-    Unmarked,
-}
-
-impl History {
-    fn new(device: &Device, raw: RawStream) -> Arc<Self> {
-        Arc::new(Self { device: device.clone(), tail: Mutex::new(Tail::Open(raw)) })
-    }
-
-    pub fn is_closed(&self) -> bool {
-        !matches!(*self.tail(), Tail::Open(_))
-    }
-
-    fn tail(&self) -> MutexGuard<'_, Tail> {
-        self.tail.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for History {
-    fn drop(&mut self) {
-        if let Tail::Closed(event) = &*self.tail() {
-            // SAFETY: the event is ours, and nothing can reach it after this.
-            unsafe { self.device.0.destroy_event(event) };
+        if self.is_owned {
+            // SAFETY: the handle is ours, and the history has let go of it.
+            device.late_error.keep(unsafe { device.destroy_stream(self.raw) });
         }
     }
 }

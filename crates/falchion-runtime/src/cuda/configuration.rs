@@ -2,7 +2,7 @@
 
 use cudarc::driver::sys::{self, CUlaunchAttributeID as Id, CUlaunchAttributeValue as Value};
 
-use super::context::Context;
+use super::driver::Driver;
 use crate::backend::Properties;
 use crate::launch::RawKernel;
 
@@ -49,6 +49,6 @@ pub(super) fn new(
 }
 
 /// A driver before that of CUDA 12.3 cannot capture such a launch in a graph.
-pub(super) fn can_start_early(context: &Context, device: &Properties) -> bool {
-    device.capability >= 90 && context.version >= 12030
+pub(super) fn can_start_early(driver: &Driver, device: &Properties) -> bool {
+    device.capability >= 90 && driver.version >= 12030
 }

@@ -1,21 +1,27 @@
-//! Kernels that the driver has compiled, each on its first use.
+//! Kernels that the driver has compiled, each on its first use in a context.
+//!
+//! A module is never unloaded, and goes with its context. Until then a graph may launch its kernel, and
+//! every `Device` of the process shares it.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUjit_option};
 
 use super::configuration;
-use super::context::{Context, call};
+use super::context::{Context, first_error};
+use super::driver::call;
 use crate::backend::Properties;
 use crate::error::{Error, Result};
 use crate::launch::RawKernel;
 
+/// A context that holds kernels, and its id.
+type Home = (Context, u64);
+
 struct Loaded {
-    module: sys::CUmodule,
     function: sys::CUfunction,
     /// By their shape.
     resident_clusters: HashMap<[u32; 3], u32>,
@@ -27,6 +33,7 @@ unsafe impl Send for Loaded {}
 /// All that the loading of a kernel, and its occupancy in clusters of one shape, depend on.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
+    context: u64,
     /// Its address and length.
     ptx: [usize; 2],
     name: &'static str,
@@ -34,64 +41,45 @@ struct Key {
     shared_bytes: u32,
 }
 
-#[derive(Default)]
-pub(super) struct Kernels(Mutex<HashMap<Key, Loaded>>);
+pub(super) fn function(home: Home, kernel: &RawKernel) -> Result<sys::CUfunction> {
+    with(home, kernel, |loaded| Ok(loaded.function))
+}
 
-impl Kernels {
-    pub fn function(&self, context: &Context, kernel: &RawKernel) -> Result<sys::CUfunction> {
-        self.with(context, kernel, |loaded| Ok(loaded.function))
-    }
-
-    pub fn resident_clusters(
-        &self,
-        context: &Context,
-        device: &Properties,
-        kernel: &RawKernel,
-    ) -> Result<u32> {
-        self.with(context, kernel, |loaded| match loaded.resident_clusters.entry(kernel.cluster) {
-            Entry::Occupied(known) => Ok(*known.get()),
-            Entry::Vacant(unknown) => {
-                let _entered = context.enter()?;
-                Ok(*unknown.insert(occupancy(loaded.function, device, kernel)?))
-            }
-        })
-    }
-
-    pub fn unload(&mut self, context: &Context) {
-        let kernels = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        // The driver does not promise to let a module's kernels finish.
-        if kernels.is_empty() || context.synchronize().is_err() {
-            return;
+pub(super) fn resident_clusters(
+    home: Home,
+    device: &Properties,
+    kernel: &RawKernel,
+) -> Result<u32> {
+    with(home, kernel, |loaded| match loaded.resident_clusters.entry(kernel.cluster) {
+        Entry::Occupied(known) => Ok(*known.get()),
+        Entry::Vacant(unknown) => {
+            Ok(*unknown.insert(home.0.run(|| occupancy(loaded.function, device, kernel))?))
         }
-        for (_, loaded) in kernels.drain() {
-            // SAFETY: the module is ours, and none of its kernels is running.
-            _ = unsafe { call!(context, cuModuleUnload(loaded.module)) };
-        }
-    }
+    })
+}
 
-    fn with<T>(
-        &self,
-        context: &Context,
-        kernel: &RawKernel,
-        read: impl FnOnce(&mut Loaded) -> Result<T>,
-    ) -> Result<T> {
-        let (ptx, RawKernel { name, block, shared_bytes, .. }) =
-            (kernel.ptx.unwrap_or_default(), *kernel);
-        let key = Key { ptx: [ptx.as_ptr().addr(), ptx.len()], name, block, shared_bytes };
-        let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        read(match kernels.entry(key) {
-            Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(place) => {
-                let _entered = context.enter()?;
-                let module = compile(ptx)?;
-                let function = entry(module, kernel).inspect_err(|_| {
-                    // SAFETY: nothing else has seen the module.
-                    unsafe { sys::cuModuleUnload(module) };
-                })?;
-                place.insert(Loaded { module, function, resident_clusters: HashMap::new() })
-            }
-        })
+fn with<T>(
+    (context, id): Home,
+    kernel: &RawKernel,
+    read: impl FnOnce(&mut Loaded) -> Result<T>,
+) -> Result<T> {
+    static KERNELS: LazyLock<Mutex<HashMap<Key, Loaded>>> = LazyLock::new(Mutex::default);
+    let kernels = || KERNELS.lock().unwrap_or_else(PoisonError::into_inner);
+
+    let (ptx, RawKernel { name, block, shared_bytes, .. }) =
+        (kernel.ptx.unwrap_or_default(), *kernel);
+    let key = Key { context: id, ptx: [ptx.as_ptr().addr(), ptx.len()], name, block, shared_bytes };
+    if let Some(loaded) = kernels().get_mut(&key) {
+        return read(loaded);
     }
+    // Launches of other kernels go on meanwhile. Two threads may both compile this one, and the first wins.
+    let function = context.run(|| {
+        let module = compile(ptx)?;
+        // SAFETY: nothing else has seen the module.
+        let unload = |error| first_error(Err(error), unsafe { call!(cuModuleUnload(module)) });
+        entry(module, kernel).or_else(unload)
+    })?;
+    read(kernels().entry(key).or_insert(Loaded { function, resident_clusters: HashMap::new() }))
 }
 
 fn compile(ptx: &str) -> Result<sys::CUmodule> {

@@ -2,14 +2,15 @@
 
 use cudarc::driver::sys::{self, CUtensorMapDataType as Type, CUtensorMapSwizzle as Swizzle};
 
-use super::context::{Context, call};
+use super::context::Context;
+use super::driver::call;
 use crate::error::Result;
 use crate::tensor_map::TensorMapBuilder;
 
 #[repr(C, align(128))]
 struct Aligned([u64; 16]);
 
-pub(super) fn encode(context: &Context, map: &TensorMapBuilder) -> Result<[u64; 16]> {
+pub(super) fn encode(context: Context, map: &TensorMapBuilder) -> Result<[u64; 16]> {
     // Unless it rounds, a copy only moves bits, so the size of an element is all that matters.
     let element = match map.element_bytes {
         1 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT8,

@@ -18,6 +18,10 @@ unsafe impl ForeignStream for Arc<CudaStream> {
     fn handle(&self) -> *mut c_void {
         self.cu_stream().cast()
     }
+
+    fn context_handle(&self) -> *mut c_void {
+        self.context().cu_ctx().cast()
+    }
 }
 
 macro_rules! lend {

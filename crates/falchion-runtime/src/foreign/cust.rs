@@ -1,4 +1,5 @@
-//! `cust`'s streams and buffers. It tracks no order, so work on them goes in the scope's stream.
+//! `cust`'s streams and buffers. Its safe copies and fills go to the legacy default stream, and may
+//! still be running when they return, so a scope waits for that stream.
 //!
 //! A `DeviceSlice` cannot be lent, since safe code can copy one and keep it after its buffer is gone.
 
@@ -8,6 +9,7 @@ use bytemuck::Pod;
 use cust::memory::{DeviceBuffer, DeviceCopy};
 
 use super::{ForeignSlice, ForeignSliceMut, ForeignStream};
+use crate::backend::RawStream;
 
 // SAFETY: the stream owns its handle.
 unsafe impl ForeignStream for cust::stream::Stream {
@@ -16,12 +18,21 @@ unsafe impl ForeignStream for cust::stream::Stream {
     }
 }
 
+struct LegacyStream;
+
+// SAFETY: every context has that stream.
+unsafe impl ForeignStream for LegacyStream {
+    fn handle(&self) -> *mut c_void {
+        RawStream::LEGACY as *mut c_void
+    }
+}
+
 // SAFETY: the buffer owns its memory, and `T` is plain data.
 unsafe impl<T: DeviceCopy + Pod> ForeignSlice for DeviceBuffer<T> {
     type Element = T;
 
     fn for_reading(&self) -> (u64, usize, Option<&dyn ForeignStream>) {
-        (self.as_device_ptr().as_raw(), self.len(), None)
+        (self.as_device_ptr().as_raw(), self.len(), Some(&LegacyStream))
     }
 }
 

@@ -4,21 +4,31 @@
 mod cudarc;
 #[cfg(feature = "cust")]
 mod cust;
+#[cfg(feature = "cudarc-0-19")]
+mod enqueue;
+mod loans;
 mod scope;
 
 use std::ffi::c_void;
 
 use bytemuck::Pod;
 
+#[cfg(feature = "cudarc-0-19")]
+pub use self::enqueue::{CudarcSlice, Queue};
 pub use self::scope::Scope;
 
 /// A stream of another library. The features `cust` and `cudarc-0-19` implement this.
 ///
 /// # Safety
-/// The handle must be a `CUstream` that lives while `self` is borrowed.
+/// The handles must be a `CUstream` and its context, which live while `self` is borrowed.
 pub unsafe trait ForeignStream {
     /// The `CUstream`.
     fn handle(&self) -> *mut c_void;
+
+    /// Its `CUcontext`, or null to have that found as [`Stream::from_raw`](crate::Stream::from_raw) does.
+    fn context_handle(&self) -> *mut c_void {
+        std::ptr::null_mut()
+    }
 }
 
 /// Device memory of another library. The features `cust` and `cudarc-0-19` implement this.

@@ -1,39 +1,40 @@
 //! Borrowing foreign memory until the work on it has finished.
 
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
 
+use super::loans::Loans;
 use super::{ForeignSlice, ForeignSliceMut, ForeignStream};
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::graph::OnCapture;
 use crate::slice::{Slice, SliceMut};
 use crate::stream::Stream;
-use crate::usage::Usage;
 
 /// Lends foreign memory to Falchion for `'env`, which lasts until its work has finished.
 #[derive(Debug)]
 pub struct Scope<'env> {
-    stream: Stream,
-    /// One for each slice, since threads may use different slices at once. None leaves the list.
-    usages: Mutex<Vec<Arc<Usage>>>,
+    loans: Loans,
+    is_finished: bool,
     borrows: PhantomData<fn(&'env ()) -> &'env ()>,
 }
 
 impl Device {
     /// Runs `work` with another library's stream and buffers, then waits for all that it queued.
     ///
-    /// To queue work without waiting, use the unsafe [`Stream::from_raw`] and [`Slice::from_raw`].
+    /// To queue work without waiting, use `Device::enqueue` with `cudarc`, and otherwise the unsafe
+    /// [`Stream::from_raw`] and [`Slice::from_raw`].
     pub fn scope<'env, T, E: From<Error>>(
         &self,
         stream: &'env impl ForeignStream,
         work: impl FnOnce(&Scope<'env>) -> Result<T, E>,
     ) -> Result<T, E> {
         // SAFETY: the stream is borrowed for longer than the scope lives.
-        let stream = unsafe { Stream::from_raw(self, stream.handle()) }?;
+        let stream = unsafe { Stream::foreign(self, stream, OnCapture::Refuse) }?;
         stream.require_running("open a scope, which waits,")?;
-        let scope = Scope { stream, usages: Mutex::default(), borrows: PhantomData };
+        let mut scope =
+            Scope { loans: Loans::new(stream), is_finished: false, borrows: PhantomData };
         let result = work(&scope)?;
         scope.finish()?;
         Ok(result)
@@ -43,7 +44,7 @@ impl Device {
 impl<'env> Scope<'env> {
     /// The foreign stream.
     pub fn stream(&self) -> &Stream {
-        &self.stream
+        &self.loans.stream
     }
 
     /// Borrows foreign memory as elements of `T`, which must be the size of those it stores: a
@@ -64,42 +65,36 @@ impl<'env> Scope<'env> {
         &self,
         (address, len, home): (u64, usize, Option<&dyn ForeignStream>),
     ) -> Result<Slice<'_, T>> {
-        const {
-            let same =
-                size_of::<T>() == size_of::<Stored>() && align_of::<T>() <= align_of::<Stored>();
-            assert!(same, "foreign memory can only be viewed as elements of its own size");
-        }
-        let device = self.stream.device();
-        if len > 0 && !device.0.owns_memory(address) {
+        let (stream, device) = (self.stream(), self.stream().device());
+        // SAFETY: the handle lives as long as the scope.
+        if len > 0 && !unsafe { device.0.can_reach(stream.raw, address) }? {
             return Err(Error::WrongDevice("buffer"));
         }
         if let Some(home) = home {
             // SAFETY: the stream is borrowed for longer than this wrapper lives.
-            let home = unsafe { Stream::from_raw(device, home.handle()) }?;
-            self.stream.wait_for(&home.history)?;
+            let home = unsafe { Stream::foreign(device, home, OnCapture::Refuse) }?;
+            stream.wait_for(&home.history)?;
         }
-        // Other streams that take the slice will wait for this one.
-        let usage = Arc::new(Usage::written_on(&self.stream));
-        self.usages().push(Arc::clone(&usage));
-        // SAFETY: the list keeps it for as long as the scope lives.
-        Ok(Slice::new(address, len, unsafe { &*Arc::as_ptr(&usage) }))
+        Ok(self.loans.lend::<T, Stored>(address, len))
     }
 
-    fn finish(&self) -> Result<()> {
-        let ordered = self.usages().iter().try_for_each(|usage| usage.write_on(&self.stream));
-        let finished = ordered.and_then(|()| self.stream.synchronize());
-        finished.inspect_err(|_| _ = self.stream.device().0.synchronize_device())
-    }
-
-    fn usages(&self) -> MutexGuard<'_, Vec<Arc<Usage>>> {
-        self.usages.lock().unwrap_or_else(PoisonError::into_inner)
+    fn finish(&mut self) -> Result<()> {
+        self.is_finished = true;
+        let (stream, device) = (self.stream(), &self.stream().device().0);
+        let finished = self.loans.recall().and_then(|()| stream.require_running("close a scope"));
+        // SAFETY: the handle lives as long as the scope.
+        let finished = finished.and_then(|()| unsafe { device.synchronize(stream.raw) });
+        finished.inspect_err(|_| device.late_error.keep(device.synchronize_device()))
     }
 }
 
 /// An error or a panic must not end the borrows while work is in flight either.
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        _ = self.finish();
+        if !self.is_finished {
+            let finished = self.finish();
+            self.stream().device().0.late_error.keep(finished);
+        }
     }
 }
 
@@ -114,7 +109,7 @@ mod tests {
     // SAFETY: a recorder takes any handle.
     unsafe impl ForeignStream for RawStream {
         fn handle(&self) -> *mut c_void {
-            self.0 as *mut c_void
+            self.handle as *mut c_void
         }
     }
 
@@ -144,15 +139,31 @@ mod tests {
             Ok::<_, Error>(())
         });
         scoped.unwrap();
-        let [first, second] = [first, second].map(|it| Call::Wait { on: home.raw, until: it.raw });
-        assert_eq!(recorder.take()[..3], [first, second, Call::Synchronize(home.raw)]);
+        let [first, second] = [first, second].map(|it| Call::wait(&home, &it));
+        assert_eq!(recorder.take(), [first, second, Call::Synchronize(home.raw.handle)]);
     }
 
     #[test]
-    fn a_scope_does_not_take_a_stream_that_differs_between_threads() {
+    fn other_threads_reach_a_per_thread_stream_through_the_legacy_one() {
         let (_, [stream]) = Recorder::with_streams();
-        let raw = |scope: &Scope| Ok::<_, Error>(scope.stream().raw);
-        assert_eq!(stream.device().scope(&RawStream::PER_THREAD, raw).unwrap(), RawStream::LEGACY);
+        let handles = stream.device().scope(&RawStream::primary(RawStream::PER_THREAD), |scope| {
+            let handle = || scope.stream().as_raw() as usize;
+            Ok::<_, Error>([handle(), std::thread::scope(|it| it.spawn(handle).join().unwrap())])
+        });
+        assert_eq!(handles.unwrap(), [RawStream::PER_THREAD, RawStream::LEGACY]);
+    }
+
+    #[test]
+    fn a_capture_that_begins_inside_a_scope_gets_no_buffer() {
+        let (recorder, [stream]) = Recorder::with_streams();
+        let buffer = crate::Buffer::<u8>::zeros(&stream, 1).unwrap();
+        let refusal = stream.device().scope(&stream.raw, |scope| {
+            recorder.capture(Some(&stream));
+            let refusal = buffer.as_slice().device_ptr(scope.stream()).unwrap_err();
+            recorder.capture(None);
+            Ok::<_, Error>(refusal)
+        });
+        assert!(matches!(refusal, Ok(Error::Capturing(_))));
     }
 
     #[test]
