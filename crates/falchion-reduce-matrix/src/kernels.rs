@@ -11,7 +11,8 @@ use falchion_reduction::{Max, Min, Sum};
 #[non_exhaustive]
 #[repr(u32)]
 pub enum Reduction {
-    /// The sum, which is 0 for no elements. A NaN makes it NaN, and integers wrap.
+    /// The sum, which is 0 for no elements. A NaN makes it NaN. That of integers is exact, and then
+    /// saturated.
     Sum,
     /// The largest element that is not NaN. Without one, it is −∞ or `i32::MIN`.
     Max,
@@ -26,7 +27,7 @@ pub struct Params<T, A> {
     pub reduction: Reduction,
 }
 
-const fn resources<T, A>(direction: Direction) -> Resources {
+pub const fn resources<T, A>(direction: Direction) -> Resources {
     // Across lines of bytes a thread has 16 results, which need more registers.
     let is_large = matches!(direction, Direction::Across) && size_of::<T>() == 1;
     Resources::new(Arch::Sm75, matrix::THREADS)
@@ -56,7 +57,7 @@ macro_rules! bodies {
 bodies!(along, across);
 
 macro_rules! kernels {
-    ($($element:ty => $output:ty: $along:ident, $across:ident;)*) => {$(
+    ($($element:ty => $output:ty: $along:ident, $across:ident $(, $sum:ident)?;)*) => {$(
         kernel! {
             static $along: Kernel<Params<$element, $output>> {
                 body: along,
@@ -81,6 +82,8 @@ macro_rules! kernels {
                     Direction::Across => &$across,
                 }
             }
+
+            $(const SUM: Option<crate::launch::SumRows<Self, $output>> = Some(crate::integer_sums::$sum);)?
         }
     )*};
 }
@@ -90,7 +93,7 @@ kernels! {
     bf16 => f32: REDUCE_ALONG_BF16, REDUCE_ACROSS_BF16;
     f32 => f32: REDUCE_ALONG_F32, REDUCE_ACROSS_F32;
     f64 => f64: REDUCE_ALONG_F64, REDUCE_ACROSS_F64;
-    i8 => i32: REDUCE_ALONG_S8, REDUCE_ACROSS_S8;
-    u8 => i32: REDUCE_ALONG_U8, REDUCE_ACROSS_U8;
-    i32 => i32: REDUCE_ALONG_S32, REDUCE_ACROSS_S32;
+    i8 => i32: REDUCE_ALONG_S8, REDUCE_ACROSS_S8, of_bytes;
+    u8 => i32: REDUCE_ALONG_U8, REDUCE_ACROSS_U8, of_bytes;
+    i32 => i32: REDUCE_ALONG_S32, REDUCE_ACROSS_S32, of_words;
 }

@@ -16,7 +16,35 @@ pub trait Reducible: Real + Kernels<Self::Output> {
 }
 
 pub trait Kernels<A: 'static>: Pod {
+    /// What queues its sums, if passes of its own kernels could overflow.
+    const SUM: Option<SumRows<Self, A>> = None;
+
     fn kernel(direction: Direction) -> &'static Kernel<Params<Self, A>>;
+}
+
+pub type SumRows<T, A> = unsafe fn(Rows<T>, *mut A, &Stream) -> Result<()>;
+
+/// The rows to reduce, as the lines of a [`Pass`]. No extent is above [`MAX_EXTENT`].
+#[derive(Clone, Copy, Debug)]
+pub struct Rows<T> {
+    pub direction: Direction,
+    start: *const T,
+    extent: [usize; 2],
+    pitch: usize,
+}
+
+impl<T: Pod> Rows<T> {
+    pub fn count(&self) -> usize {
+        self.extent[usize::from(self.direction == Direction::Across)]
+    }
+
+    pub fn length(&self) -> usize {
+        self.extent[usize::from(self.direction == Direction::Along)]
+    }
+
+    pub fn pass<A: Pod>(&self) -> Pass<T, A> {
+        Pass::new(self.direction, self.start, self.extent, self.pitch).expect("the extents fit")
+    }
 }
 
 /// Queues the reduction of each row of `matrix` into one element of `output`, and does not wait.
@@ -61,23 +89,31 @@ fn reduce<T: Reducible>(
     } else {
         (Direction::Across, [columns, rows], matrix.column_stride())
     };
-    let pass = Pass::new(direction, matrix.device_ptr(stream)?, extent, pitch)
-        .ok_or_else(|| refuse(format!("an extent may be at most {MAX_EXTENT}")))?;
+    if rows.max(columns) > MAX_EXTENT {
+        return Err(refuse(format!("an extent may be at most {MAX_EXTENT}")));
+    }
     if len != rows {
         return Err(refuse(format!("the output needs {rows} elements, not {len}")));
     }
     if rows == 0 {
         return Ok(());
     }
+    let rows = Rows { direction, start: matrix.device_ptr(stream)?, extent, pitch };
+    let results = output.device_ptr_mut(stream)?;
     // SAFETY: the view is valid, and the output is borrowed exclusively and has every result.
-    unsafe { run(reduction, pass, output.device_ptr_mut(stream)?, stream) }
+    unsafe {
+        match T::SUM.filter(|_| reduction == Reduction::Sum) {
+            Some(sum) => sum(rows, results, stream),
+            None => run(reduction, rows.pass(), results, stream),
+        }
+    }
 }
 
 /// Queues `pass` and those after it. Only the last writes to `results`.
 ///
 /// # Safety
 /// The pass's matrix and `results` must be valid for work on `stream`.
-unsafe fn run<T: Kernels<A>, A: Kernels<A>>(
+pub unsafe fn run<T: Kernels<A>, A: Kernels<A>>(
     reduction: Reduction,
     pass: Pass<T, A>,
     results: *mut A,

@@ -19,6 +19,7 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod integer_sums;
 mod kernels;
 #[cfg(not(target_arch = "nvptx64"))]
 mod launch;

@@ -128,12 +128,30 @@ fn nan_spreads_through_a_sum_and_loses_to_any_number() {
 }
 
 #[test]
-fn narrow_types_are_summed_in_wide_ones_and_integers_wrap() {
+fn narrow_types_are_summed_in_wide_ones_and_integers_saturate() {
     for is_row_major in [true, false] {
         let case = Case::packed(Reduction::Sum, [2, 2], is_row_major);
         let with_one = |first: f64| move |_, column| [first, 1.0][column];
         assert_eq!(case.run::<f16>(&device(), with_one(2048.0)), [2049.0; 2]);
         assert_eq!(case.run::<u8>(&device(), with_one(255.0)), [256.0; 2]);
-        assert_eq!(case.run::<i32>(&device(), with_one(i32::MAX.into())), [i32::MIN as f64; 2]);
+        assert_eq!(case.run::<i32>(&device(), with_one(i32::MAX.into())), [i32::MAX as f64; 2]);
     }
+}
+
+#[test]
+fn integer_sums_are_exact_although_partial_sums_pass_the_range() {
+    for is_row_major in [true, false] {
+        for columns in [6, 70_000] {
+            let swing = |row, column: usize| match column {
+                0 => f64::from(i32::MAX - 7 - row as i32),
+                _ if column < columns / 2 => i32::MAX.into(),
+                _ => (-i32::MAX).into(),
+            };
+            let case = Case::packed(Reduction::Sum, [3, columns], is_row_major);
+            assert_eq!(case.run::<i32>(&device(), swing), [-7.0, -8.0, -9.0]);
+        }
+    }
+    let case = Case::packed(Reduction::Sum, [2, 8_500_000], true);
+    let sums = case.run::<u8>(&device(), |row, _| [255.0, 3.0][row]);
+    assert_eq!(sums, [i32::MAX.into(), 25_500_000.0]);
 }

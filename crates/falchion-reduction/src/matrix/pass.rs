@@ -56,8 +56,9 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         [count, length]: [usize; 2],
         pitch: usize,
     ) -> Option<Self> {
-        (count.max(length) <= MAX_EXTENT)
-            .then(|| Self::plan(direction, Lines::new(start, count as u32, length as u32, pitch)))
+        (count.max(length) <= MAX_EXTENT).then(|| {
+            Self::plan(direction, Lines::new(start, count as u32, length as u32, pitch), u32::MAX)
+        })
     }
 
     /// The pass with a place for its output: the results if it is the last, or else scratch memory.
@@ -66,17 +67,42 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         Self { output, ..self }
     }
 
+    /// The same pass, with no more than `elements` in a partial result. That is a power of two from 2¹⁴ on.
+    #[must_use]
+    pub fn with_segments_up_to(self, elements: u32) -> Self {
+        Self::plan(self.direction, self.lines, elements)
+    }
+
+    /// The partial results that it writes for each result.
+    pub fn segments(&self) -> u32 {
+        self.segments
+    }
+
+    /// The elements of its output from one result's partial results to the next one's, and from one
+    /// segment's to the next.
+    pub fn output_strides(&self) -> [u32; 2] {
+        match self.direction {
+            Direction::Along => [self.output_pitch, 1],
+            Direction::Across => [1, self.output_pitch],
+        }
+    }
+
+    /// The memory that it writes to.
+    pub fn output_bytes(&self) -> usize {
+        let [count, _] = self.partial_extent();
+        count as usize * self.output_pitch as usize * size_of::<A>()
+    }
+
     /// The scratch memory that it writes to, which is none if it is the last.
     pub fn scratch_bytes(&self) -> usize {
-        let [count, _] = self.partial_extent();
-        if self.is_last() { 0 } else { (count * self.output_pitch) as usize * size_of::<A>() }
+        if self.is_last() { 0 } else { self.output_bytes() }
     }
 
     /// The pass that reads this one's output, unless this is the last.
     pub fn next(&self) -> Option<Pass<A, A>> {
         let [count, length] = self.partial_extent();
         let lines = Lines::new(self.output.cast_const(), count, length, self.output_pitch as usize);
-        (!self.is_last()).then(|| Pass::plan(self.direction, lines))
+        (!self.is_last()).then(|| Pass::plan(self.direction, lines, u32::MAX))
     }
 
     /// Which body runs it.
@@ -100,7 +126,7 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         }
     }
 
-    fn plan(direction: Direction, lines: Lines<T>) -> Self {
+    fn plan(direction: Direction, lines: Lines<T>, most_elements: u32) -> Self {
         let (count, chunks) = (lines.count, lines.chunks());
         let width = match direction {
             Direction::Along => width_along(count, chunks),
@@ -116,6 +142,10 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         let wanted_segments = WANTED_BLOCKS.div_ceil(tiles.max(1));
         let segment_len =
             batches.div_ceil(wanted_segments).max(FEWEST_BATCHES_PER_SEGMENT) * batch_len;
+        let segment_len = segment_len.min(match direction {
+            Direction::Along if most_elements < u32::MAX => most_elements / chunk_len::<T>(),
+            _ => most_elements,
+        });
         let segments = if tiles == 0 { 1 } else { reduced_len.div_ceil(segment_len).max(1) };
         let output_pitch = match direction {
             Direction::Along if segments == 1 => 1,
