@@ -2,13 +2,15 @@
 
 use falchion_core::ElementType;
 
-use crate::rule::Precision;
+use crate::rule::{Precision, Subnormals};
 
 /// The relative error of one addition inside an fp8 tensor core: 2⁻¹³.
 const SHORT_SUM_ROUNDOFF: f64 = 1.0 / 8192.0;
 /// The terms of a short sum, and the errors that it is allowed beyond one for each.
 const SHORT_SUM_TERMS: u64 = 128;
 const SHORT_SUM_MARGIN: u64 = 8;
+/// The terms of one instruction.
+const INSTRUCTION_TERMS: u64 = 32;
 
 /// The type in which a GEMM adds its terms, which sets the error that it may make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +23,8 @@ pub enum Accumulator {
     /// `f64`, or `c64`.
     F64,
     /// The short sums of fp8 tensor cores, added to an `f32` after every 128 terms. The bound is
-    /// that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|.
+    /// that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|, and a little
+    /// more for subnormal factors.
     PromotedFp8,
 }
 
@@ -44,6 +47,27 @@ impl Accumulator {
         }
         let additions = depth.min(SHORT_SUM_TERMS) + SHORT_SUM_MARGIN;
         additions as f64 * SHORT_SUM_ROUNDOFF / self.precision().roundoff
+    }
+
+    /// What subnormal factors of these types add to a sum of `depth` terms with so many `roundings`.
+    pub(crate) fn subnormals(
+        self,
+        inputs: [ElementType; 2],
+        depth: u64,
+        roundings: f64,
+    ) -> Subnormals {
+        if self != Self::PromotedFp8 || roundings == 0.0 {
+            return Subnormals::default();
+        }
+        let least_normals = inputs.map(|input| match input {
+            ElementType::E4m3 => 1.0 / 64.0,
+            ElementType::E5m2 => 1.0 / 16384.0,
+            _ => 0.0,
+        });
+        // The accumulator is cut too.
+        let cuts = (depth.min(INSTRUCTION_TERMS) + 1) as f64;
+        let reach = cuts * SHORT_SUM_ROUNDOFF / self.precision().roundoff / roundings;
+        Subnormals { least_normals, reach }
     }
 }
 

@@ -18,6 +18,31 @@ pub(crate) struct Precision {
     pub underflow: f64,
 }
 
+/// How subnormal factors widen the bound of an fp8 tensor core's sums.
+///
+/// It aligns a product by the exponents that the factors are stored with. So a product with a subnormal
+/// factor can cut as much off its neighbours as if that factor were the least normal number.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Subnormals {
+    /// The least normal numbers of A and B, or 0 if subnormals are as good as any.
+    pub least_normals: [f64; 2],
+    /// The share of a sum's roundings that lie within one instruction, which is as far as the harm goes.
+    pub reach: f64,
+}
+
+impl Subnormals {
+    /// What to count for a·b in Σ|a·b|, beyond itself. Two subnormals cut nothing off any product.
+    #[inline(always)]
+    pub fn excess(&self, a: f64, b: f64) -> f64 {
+        let lift = |x: f64, least: f64, other: f64| match x != 0.0 && x.abs() < least {
+            true => (least - x.abs()) * other.abs(),
+            false => 0.0,
+        };
+        self.reach * lift(a, self.least_normals[0], b).max(lift(b, self.least_normals[1], a))
+    }
+}
+
 /// The part of a problem that is the same for every element.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -30,6 +55,7 @@ pub(crate) struct Rule {
     pub sum_roundings: f64,
     /// The most that it meets after that, but for the last.
     pub epilogue_roundings: f64,
+    pub subnormals: Subnormals,
     pub is_complex: bool,
     pub is_xor: bool,
 }
@@ -75,7 +101,10 @@ impl Rule {
             if roundings == 0.0 { 0.0 } else { roundings * one }
         };
         let expect = |sum: f64, magnitude: f64, c: f64| {
-            let (product, addend) = (alpha * sum, beta * c);
+            // A part of a complex α or β that is 0 adds no term, and so makes no NaN of an infinity.
+            let times =
+                |factor: f64, x| if self.is_complex && factor == 0.0 { 0.0 } else { factor * x };
+            let (product, addend) = (times(alpha, sum), times(beta, c));
             let slack = error(self.sum_roundings * alpha.abs(), magnitude)
                 + error(self.epilogue_roundings, product.abs() + bias.abs() + addend.abs());
             Expectation::around(product + bias + addend, slack)

@@ -69,6 +69,8 @@ impl Sum for CompensatedSum {
             self.real.add_product(-a[1], b[1]);
             self.imaginary.add_product(a[0], b[1]);
             self.imaginary.add_product(a[1], b[0]);
+        } else if rule.subnormals.reach > 0.0 {
+            self.real.magnitude += rule.subnormals.excess(a[0], b[0]);
         }
     }
 

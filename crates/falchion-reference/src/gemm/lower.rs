@@ -95,6 +95,7 @@ impl Gemm<'_> {
                 (terms + TRUNCATION_TERMS + short_sums, self.epilogue_roundings())
             }
         };
+        let inputs = [self.a.element_type, self.b_transposed.element_type];
         let rule = Rule {
             alpha: [alpha.re, alpha.im],
             beta: [self.beta.re, self.beta.im],
@@ -102,6 +103,7 @@ impl Gemm<'_> {
             precision: self.accumulator.precision(),
             sum_roundings,
             epilogue_roundings,
+            subnormals: self.accumulator.subnormals(inputs, depth, sum_roundings),
             is_complex: self.is_complex(),
             is_xor: matches!(self.packed, Some((Packed::B1Xor, _))),
         };

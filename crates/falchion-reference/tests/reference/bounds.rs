@@ -70,6 +70,17 @@ fn short_fp8_sums_widen_the_bound_up_to_128_terms() {
 }
 
 #[test]
+fn a_subnormal_factor_may_cut_its_neighbours_as_the_least_normal_number_would() {
+    let stream = stream();
+    // The first product is 0.5 and is aligned as 4, so Hopper cuts the other 31, of 7·2⁻¹⁴ each, to 0.
+    let (mut a, mut b) = (vec![7.0 / 512.0; 32], vec![1.0 / 32.0; 32]);
+    (a[0], b[0]) = (1.0 / 512.0, 256.0);
+    let (a, b) = (matrix::<e4m3>(&stream, 1, 32, &a), matrix::<e4m3>(&stream, 32, 1, &b));
+    let gemm = Gemm::new(a.view(), b.view()).accumulator(Accumulator::PromotedFp8);
+    assert_eq!(passing::<f32>(&stream, &gemm, &[0.48, 0.5, 0.55]), [0.5]);
+}
+
+#[test]
 fn narrow_results_round_to_even_and_saturate() {
     assert_eq!(accepted::<e4m3>(&[17.0], true, &[16.0, 18.0]), [16.0]);
     assert_eq!(accepted::<e4m3>(&[300.0], true, &[256.0, 288.0, 320.0]), [288.0]);
