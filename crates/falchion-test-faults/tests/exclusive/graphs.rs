@@ -14,7 +14,7 @@ use crate::common::{device, families, kernel_of, with_operands, with_operands_on
 use crate::take_the_gpu;
 
 /// Does `work` on a stream of `cudarc`'s, which must then have no error parked in its context.
-fn on_foreign_stream(work: impl FnOnce(&Arc<CudaStream>, &Stream) -> Result<()>) -> Result<()> {
+pub fn on_foreign_stream(work: impl FnOnce(&Arc<CudaStream>, &Stream) -> Result<()>) -> Result<()> {
     let (_turn, device) = (take_the_gpu(), device());
     let context = CudaContext::new(0)?;
     let foreign = context.new_stream()?;
@@ -25,11 +25,12 @@ fn on_foreign_stream(work: impl FnOnce(&Arc<CudaStream>, &Stream) -> Result<()>)
     Ok(context.check_err()?)
 }
 
-fn capture<T>(
+/// Captures in the strictest mode, which forbids other threads to allocate, free and wait too.
+pub fn capture<T>(
     stream: &Arc<CudaStream>,
     queue: impl FnOnce() -> Result<T>,
 ) -> Result<(CudaGraph, T)> {
-    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
     let queued = queue();
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     let (graph, queued) = (stream.end_capture(flags), queued?);

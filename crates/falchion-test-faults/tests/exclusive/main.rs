@@ -1,8 +1,11 @@
 //! The fault tests that need a GPU to themselves: what other threads do can break a capture, or wait
 //! for a kernel that never ends by itself.
 
+mod captures;
 #[path = "../common/mod.rs"]
 mod common;
+mod contexts;
+mod enqueue;
 mod graphs;
 mod occupied;
 
