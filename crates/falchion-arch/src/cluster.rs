@@ -25,7 +25,7 @@ pub fn sync() {
 /// Waits for every thread of the cluster, but not for their writes, which [`sync`] must let reach memory.
 ///
 /// It is enough after [`fence_init`](crate::mbarrier::fence_init), and to keep a block alive while others
-/// read its shared memory. The emulator cannot tell it from [`sync`].
+/// read its shared memory. It does not order their writes or arrivals there. The emulator cannot tell it from [`sync`].
 #[inline(always)]
 #[track_caller]
 pub fn meet() {

@@ -20,6 +20,7 @@
 mod activation;
 mod cluster;
 mod destination;
+mod factor;
 pub mod fusion;
 mod input;
 mod interleaved;
@@ -59,6 +60,7 @@ pub use {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::fusion::operation::{Fused, IntoOutputOp};
+    pub use crate::fusion::parameter::Outputs;
     pub use crate::linear_layer::Layer;
     pub use crate::operand::{Access, Operand, Use};
 }
@@ -82,6 +84,18 @@ pub trait OutputOp: Copy + 'static {
         sums: Array<Self::Sum, S::Len>,
         share: &S,
     ) -> Array<Self::Output, S::Len>;
+
+    /// As [`apply`](Self::apply), for integer sums that were added up from slices of K and may have passed
+    /// the range of `i32`. It gets them both `saturated` to that range and `exact`.
+    #[inline(always)]
+    fn apply_exact<S: Share<Self::Output>>(
+        &self,
+        saturated: Array<Self::Sum, S::Len>,
+        _exact: Array<f64, S::Len>,
+        share: &S,
+    ) -> Array<Self::Output, S::Len> {
+        self.apply(saturated, share)
+    }
 
     // The rest only makes it faster on Hopper.
 

@@ -4,10 +4,9 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::global;
-use falchion_core::{
-    Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, fma, math, s4, u4,
-};
+use falchion_core::{Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, s4, u4};
 
+use crate::factor::Factor;
 use crate::{Batch, OpInput, OutputOp, Projection, Share};
 
 /// An element of D, with the type in which it is computed. The trait is sealed.
@@ -16,7 +15,7 @@ use crate::{Batch, OpInput, OutputOp, Projection, Share};
 /// `i32`, and the type itself for complex numbers.
 pub trait Scaled: ConvertFrom<Self::Scalar> + sealed::Sealed {
     /// The type of α, β and α·sum + β·c.
-    type Scalar: ConvertFrom<Self> + Pod;
+    type Scalar: ConvertFrom<Self> + Pod + Factor;
 
     /// Rounds a number to a scalar. A real one takes its real part.
     fn scalar(value: c64) -> Self::Scalar;
@@ -49,7 +48,8 @@ scaled! {
 }
 
 /// D = α·sum + β·C, computed in `T`'s [scalar type](Scaled) and rounded to nearest even. Integers
-/// and 8-bit floats saturate. When β is 0, C is not read.
+/// and 8-bit floats saturate. When β is 0, C is not read. A part of a complex α or β that is 0 makes
+/// no NaN of an infinity.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LinearCombination<T: Scaled, Sum = f32> {
@@ -77,6 +77,13 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
 }
 
 impl<T: Scaled, Sum> LinearCombination<T, Sum> {
+    /// The same scalars, for sums of another type.
+    #[inline(always)]
+    pub(crate) fn for_sums<Other>(&self) -> LinearCombination<T, Other> {
+        let Self { alpha, beta, addresses, .. } = *self;
+        LinearCombination { alpha, beta, addresses, sum: PhantomData }
+    }
+
     /// Whether α is not known to be 1.
     #[inline(always)]
     pub(crate) fn may_scale(&self) -> bool {
@@ -153,6 +160,27 @@ where
             Scale::<T, Sum>(alpha, PhantomData).apply(sums, share)
         }
     }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn apply_exact<S: Share<T>>(
+        &self,
+        _: Array<Sum, S::Len>,
+        exact: Array<f64, S::Len>,
+        share: &S,
+    ) -> Array<T, S::Len> {
+        let mut sums = exact.map(|sum| T::scalar(c64::new(sum, 0.0)));
+        let (alpha, beta) = (self.alpha(&mut sums), self.beta());
+        if beta != T::Scalar::default() {
+            sums.zip(share.source(), |sum, c| blend(alpha, sum, beta, c)).convert()
+        } else {
+            sums.map(|sum| alpha.times(sum)).convert()
+        }
+    }
+}
+
+#[inline(always)]
+fn blend<T: Scaled>(alpha: T::Scalar, sum: T::Scalar, beta: T::Scalar, c: T) -> T::Scalar {
+    alpha.times_plus(sum, beta.times(T::Scalar::convert_from(c)))
 }
 
 /// D = α·sum + β·C.
@@ -169,8 +197,8 @@ where
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let scaled = |c| math::mul(self.1, ConvertFrom::<T>::convert_from(c));
-        sums.zip(share.source(), |sum, c| fma(self.0, T::Scalar::convert_from(sum), scaled(c)))
+        let Self(alpha, beta, _) = *self;
+        sums.zip(share.source(), |sum, c| blend(alpha, T::Scalar::convert_from(sum), beta, c))
             .convert()
     }
 }
@@ -191,7 +219,7 @@ where
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {
         match self.0 == T::scalar(c64::ONE) {
             true => sums.convert(),
-            false => sums.convert::<T::Scalar>().map(|sum| math::mul(self.0, sum)).convert(),
+            false => sums.convert::<T::Scalar>().map(|sum| self.0.times(sum)).convert(),
         }
     }
 

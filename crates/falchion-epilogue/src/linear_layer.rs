@@ -135,6 +135,18 @@ where
     }
 
     #[inline(always)]
+    fn apply_exact<S: Share<T>>(
+        &self,
+        _: Array<Sum, S::Len>,
+        exact: Array<f64, S::Len>,
+        share: &S,
+    ) -> Array<T, S::Len> {
+        let Self { scalars, layer, parts } = *self;
+        LinearLayer::<T, f64, IS_GATED> { scalars: scalars.for_sums(), layer, parts }
+            .apply(exact, share)
+    }
+
+    #[inline(always)]
     fn inputs(&self, batch: &Batch<T>, mut visit: impl FnMut(OpInput)) {
         self.scalars.source(batch, &mut visit);
         for (axis, &at) in Layer::AXES.iter().enumerate() {

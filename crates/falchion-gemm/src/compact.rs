@@ -76,8 +76,8 @@ where
                 &self.outputs.batch(work.batch, work.row_end),
             );
         }
-        // Others may still be reading the sums, or releasing stages.
-        if self.slices * Self::PATCH_BLOCKS > 1 {
+        // Others may still be reading the sums.
+        if self.slices > 1 {
             cluster::meet();
         }
     }
@@ -108,6 +108,10 @@ where
             dependent::let_next_start();
             work.steps = last..end;
             loader.load_tile(&work);
+            // The patch's other blocks release stages in this one, which must not have exited.
+            if Self::PATCH_BLOCKS > 1 {
+                loader.finish();
+            }
         }
         warp::sync();
     }

@@ -75,19 +75,39 @@ impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
         sums: Array<Op::Sum, N>,
         position: impl Fn(u32) -> MatrixCoord,
     ) {
+        let share = self.scattered(batch, self.extent.row, position);
+        share.store(self.op.apply(sums, &share));
+    }
+
+    /// A few elements of one batch, whose rows end at `row_end`.
+    #[inline(always)]
+    pub fn scattered<N: Length, Position: Fn(u32) -> MatrixCoord>(
+        &self,
+        batch: u32,
+        row_end: u32,
+        position: Position,
+    ) -> Scattered<Op::Output, Position, N> {
         const { assert!(!Op::IS_PAIRED || N::U32 > 1, "this kernel cannot pair columns") };
-        let (batch, at) = (self.batch(batch, self.extent.row), Self::OUTPUT);
-        let share = Scattered { batch, at, extent: self.extent, position, len: PhantomData::<N> };
-        share.write(&batch.d, at, &self.op.apply(sums, &share));
+        let (batch, extent) =
+            (self.batch(batch, row_end), MatrixCoord::new(row_end, self.extent.column));
+        Scattered { batch, at: Self::OUTPUT, extent, position, len: PhantomData }
     }
 }
 
-struct Scattered<T, Position, N> {
+/// A thread's share of D that has no pattern.
+pub(crate) struct Scattered<T, Position, N> {
     batch: Batch<T>,
     at: Projection,
     extent: MatrixCoord,
     position: Position,
     len: PhantomData<N>,
+}
+
+impl<T: Element + Pod, Position: Fn(u32) -> MatrixCoord, N: Length> Scattered<T, Position, N> {
+    #[inline(always)]
+    pub fn store(&self, values: Array<T, N>) {
+        self.write(&self.batch.d, self.at, &values);
+    }
 }
 
 impl<T: Element + Pod, Position: Fn(u32) -> MatrixCoord, N: Length> Share<T>

@@ -8,10 +8,10 @@ use core::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use falchion_arch::{global, thread, warp};
 use falchion_core::typenum::U4;
-use falchion_core::{Array, ConvertFrom, Element, MatrixCoord};
-use falchion_epilogue::OutputOp;
+use falchion_core::{Array, ConvertFrom, Element, ElementType, MatrixCoord};
+use falchion_epilogue::{OutputOp, Share};
 use falchion_reduction::ReduceAdd;
-use falchion_threadblock::scheduler::{Piece, Schedule};
+use falchion_threadblock::scheduler::{Located, Piece, Schedule};
 use falchion_warp::{Accumulator, TiledMma};
 
 use crate::matrices::Outputs;
@@ -76,9 +76,10 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
             return false;
         }
 
-        // The fences order every lane's accesses with the first lane's count.
-        global::fence();
+        // The first lane counts for all. The warp's barriers order the others' accesses with its fences,
+        // which a shuffle would not.
         warp::sync();
+        global::fence();
         let part = (piece.patch * threads + me) / warp::THREADS;
         let earlier = match warp::lane_id() {
             // SAFETY: the workspace has a count for each part of each cut patch.
@@ -90,6 +91,7 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
             return false;
         }
         global::fence();
+        warp::sync();
 
         // A loop for each few quads keeps their loads within the spare registers.
         let at_once = quads_in_flight::<Sum>(MAX_IN_FLIGHT);
@@ -130,6 +132,11 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         let mut number = warp * warp::THREADS + warp::lane_id();
         while number < count {
             let (patch, within) = (number / per_patch, number % per_patch);
+            // Groups may have fewer patches than their bound.
+            let Some(Located { batch, corner, row_end }) = schedule.locate(patch, patch_extent)
+            else {
+                return;
+            };
             let place = |slot| self.slot::<M>(slot, threads).wrapping_add(within as usize);
             // SAFETY: the first launch wrote every piece's slot.
             let total = unsafe {
@@ -140,11 +147,10 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
                 }
             };
 
-            let (batch, at) = schedule.locate(patch);
-            let first = at * patch_extent + offset(within % threads);
-            outputs.finish(batch, total, |index| {
-                first + M::value_offset(within / threads * 4 + index)
-            });
+            let first = corner + offset(within % threads);
+            let position = |index| first + M::value_offset(within / threads * 4 + index);
+            let share = outputs.scattered(batch, row_end, position);
+            share.store(total.finish(&outputs.op, &share));
             number += thread::grid_dim_x() * thread::block_dim_x();
         }
     }
@@ -155,14 +161,52 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
     }
 }
 
+/// The sum of some quads. That of integers is exact, although it may pass the range of `i32`.
+struct Total<Sum: Element> {
+    floats: Quad<Sum>,
+    integers: [i64; 4],
+}
+
+impl<Sum: ConvertFrom<Sum> + Pod> Total<Sum> {
+    const ZERO: Self = Self { floats: Quad::ZERO, integers: [0; 4] };
+    const IS_INTEGER: bool = matches!(Sum::TYPE, ElementType::S32);
+
+    #[inline(always)]
+    fn add(&mut self, quad: Quad<Sum>) {
+        if Self::IS_INTEGER {
+            let terms = cast_slice::<_, i32>(quad.as_slice());
+            self.integers.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += i64::from(term));
+        } else {
+            self.floats = ReduceAdd::<Sum>::apply(self.floats, quad);
+        }
+    }
+
+    #[inline(always)]
+    fn finish<Op: OutputOp<Sum = Sum>>(
+        self,
+        op: &Op,
+        share: &impl Share<Op::Output, Len = U4>,
+    ) -> Array<Op::Output, U4> {
+        if !Self::IS_INTEGER {
+            return op.apply(self.floats, share);
+        }
+        let (exact, mut saturated) = (Array::from_fn(|at| self.integers[at] as f64), Quad::ZERO);
+        for (at, sum) in cast_slice_mut::<Sum, i32>(saturated.as_mut_slice()).iter_mut().enumerate()
+        {
+            *sum = exact.get(at) as i32;
+        }
+        op.apply_exact(saturated, exact, share)
+    }
+}
+
 /// # Safety
 /// The places of the `slots` must be readable.
 #[inline(always)]
 unsafe fn add_in_order<Sum: ConvertFrom<Sum> + Pod, const MOST: usize>(
     slots: Range<u32>,
     place: impl Fn(u32) -> *mut Quad<Sum>,
-) -> Quad<Sum> {
-    let (mut total, mut first) = (Quad::ZERO, slots.start);
+) -> Total<Sum> {
+    let (mut total, mut first) = (Total::ZERO, slots.start);
     let at_once = quads_in_flight::<Sum>(MOST);
     while first < slots.end {
         let mut quads = [Quad::ZERO; MOST];
@@ -173,7 +217,7 @@ unsafe fn add_in_order<Sum: ConvertFrom<Sum> + Pod, const MOST: usize>(
             }
         }
         for &quad in &quads[..at_once] {
-            total = ReduceAdd::<Sum>::apply(total, quad);
+            total.add(quad);
         }
         first += at_once as u32;
     }

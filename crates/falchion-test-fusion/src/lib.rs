@@ -126,6 +126,25 @@ impl Fusion for MaxOut {
     }
 }
 
+parameters! {
+    /// Its `build` drops one reduction and doubles the other, so their number is right.
+    pub struct Crossed<'a> {
+        pub dropped: VectorMut<'a, f32>,
+        pub doubled: VectorMut<'a, f32>,
+        /// `build` never names it.
+        pub unnamed: Vector<'a, f32>,
+    }
+}
+
+impl Fusion for Crossed<'_> {
+    type Output = f16;
+
+    fn build(self) -> impl Epilogue {
+        let summed = acc().reduce_rows(Sum, self.doubled);
+        summed.zip(summed).map(|(x, y)| x + y)
+    }
+}
+
 gemm_config! {
     struct Shared;
     mma: Wgmma<f16, 64>, layouts: (RowMajor, ColumnMajor),
@@ -186,6 +205,7 @@ gemm_kernel!(pub PAIRED_PING_PONG, PingPong, Paired<'_>);
 gemm_kernel!(pub PAIRED_COMPACT, Swapped, Paired<'_>);
 gemm_kernel!(pub PAIRED_AMPERE, Ampere, Paired<'_>);
 gemm_kernel!(pub PAIRED_TURING, Turing, Paired<'_>);
+gemm_kernel!(pub CROSSED, Turing, Crossed<'_>);
 gemm_kernel!(pub LIGHT, Wide, Light<'_>);
 gemm_kernel!(pub LIGHT_COMPACT, Compact, Light<'_>);
 gemm_kernel!(pub PRECISE, Doubles, Precise);

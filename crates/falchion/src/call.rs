@@ -120,6 +120,7 @@ impl<'a, T: Stored> Gemm<'a, T> {
         let (kernel, problem) = match kernel {
             Some(name) => (handle.find(name)?, problem),
             None => {
+                let problem = problem.fitted_to(stream);
                 let (kernel, plan) = handle.choose(&problem)?;
                 (kernel, problem.split(plan.split()))
             }

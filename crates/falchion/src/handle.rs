@@ -144,7 +144,7 @@ fn preference(size: GemmCoord, kernel: &Description, plan: &Plan) -> impl Ord + 
     let (fitness, generation) = match kernel.kind {
         Kind::Tiny if is_tiny => (2, None),
         Kind::MatrixVector => (1, None),
-        Kind::Compact if size.m.min(size.n) == 1 => (1, None),
+        Kind::Compact if size.m.min(size.n) == 1 && !plan.is_widened() => (1, None),
         Kind::Tiny => (-1, None),
         _ => (0, Some(kernel.resources.arch)),
     };

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use falchion_core::{Array, MatrixCoord, Real};
 
+use super::parameter::Outputs;
 use super::values::{Block, by_index};
 use super::{MatrixMut, Values};
 use crate::operand::{Access, Use};
@@ -29,6 +30,7 @@ impl<V: Values, U: Copy, F: Fn(V::Item) -> U + Copy> Values for Map<V, F> {
 
     const IS_PAIRED: Option<bool> = V::IS_PAIRED;
     const READS_C: bool = V::READS_C;
+    const OUTPUTS: Outputs = V::OUTPUTS;
 
     #[inline(always)]
     fn evaluate<B: Block>(self, block: &B, is_paired: bool) -> impl Fn(u32) -> U {
@@ -55,6 +57,7 @@ impl<First: Values, Second: Values> Values for Zip<First, Second> {
         (None, either) | (either, _) => either,
     };
     const READS_C: bool = First::READS_C || Second::READS_C;
+    const OUTPUTS: Outputs = First::OUTPUTS.and(Second::OUTPUTS);
 
     #[inline(always)]
     fn evaluate<B: Block>(self, block: &B, is_paired: bool) -> impl Fn(u32) -> Self::Item {
@@ -81,6 +84,7 @@ impl<V: Values> Values for ColumnPairs<V> {
         assert!(!V::READS_C, "C has the columns of D, so zip `c()` after `column_pairs`");
         Some(true)
     };
+    const OUTPUTS: Outputs = V::OUTPUTS;
 
     #[inline(always)]
     fn evaluate<B: Block>(self, block: &B, _: bool) -> impl Fn(u32) -> Self::Item {
@@ -102,6 +106,7 @@ impl<V: Values<Item: Real>, T: Real + Pod> Values for Store<'_, V, T> {
 
     const IS_PAIRED: Option<bool> = V::IS_PAIRED;
     const READS_C: bool = V::READS_C;
+    const OUTPUTS: Outputs = V::OUTPUTS.and(Outputs::MATRIX);
 
     #[inline(always)]
     fn evaluate<B: Block>(self, block: &B, is_paired: bool) -> impl Fn(u32) -> V::Item {

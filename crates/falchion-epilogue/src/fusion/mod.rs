@@ -38,7 +38,7 @@
 mod adaptors;
 mod operands;
 pub(crate) mod operation;
-mod parameter;
+pub(crate) mod parameter;
 mod reduce;
 mod sources;
 mod values;
@@ -69,6 +69,8 @@ pub trait Fusion: Parameter {
     type Output: Real + Pod;
 
     /// Composes the epilogue. The host calls this to check the operands, and each thread to compute.
-    /// So it must name the same operands each time.
+    ///
+    /// The result must have one reduction for each [`VectorMut`] of the struct, and a store for each
+    /// [`MatrixMut`].
     fn build(self) -> impl Epilogue;
 }

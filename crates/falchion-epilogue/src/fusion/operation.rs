@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 use falchion_core::{Array, Real};
 
+use super::parameter::Outputs;
 use super::values::Block;
 use super::{Fusion, Values};
 use crate::operand::{Access, Use};
@@ -53,8 +54,21 @@ const fn reads_c<F, V: Values>(_build: &impl FnOnce(F) -> V) -> bool {
     V::READS_C
 }
 
+const fn written<F, V: Values>(_build: &impl FnOnce(F) -> V) -> Outputs {
+    V::OUTPUTS
+}
+
 impl<F: Fusion, Sum> Fused<F, Sum> {
-    const PAIRS_COLUMNS: bool = is_paired(&F::build);
+    /// Whether it reads the problem's C.
+    pub const READS_C: bool = reads_c(&F::build);
+
+    /// Every kernel reads this, so the fusion's outputs are checked here.
+    const PAIRS_COLUMNS: bool = {
+        if let Some(declared) = F::OUTPUTS {
+            written(&F::build).require(declared);
+        }
+        is_paired(&F::build)
+    };
 
     #[inline(always)]
     pub const fn new(fusion: F) -> Self {
@@ -90,8 +104,18 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
     }
 
     #[inline(always)]
+    fn apply_exact<S: Share<F::Output>>(
+        &self,
+        _: Array<Sum, S::Len>,
+        exact: Array<f64, S::Len>,
+        share: &S,
+    ) -> Array<F::Output, S::Len> {
+        Fused::<F, f64>::new(self.0).apply(exact, share)
+    }
+
+    #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = F::Output>> {
-        let mut is_light = !const { reads_c(&F::build) };
+        let mut is_light = !Self::READS_C;
         self.operands(
             #[inline(always)]
             |Use { at, access, .. }| {
@@ -103,7 +127,7 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
 
     #[inline(always)]
     fn inputs(&self, batch: &Batch<F::Output>, mut visit: impl FnMut(OpInput)) {
-        if const { reads_c(&F::build) } {
+        if Self::READS_C {
             visit(OpInput::new(&batch.c, Projection::PER_ELEMENT.paired(Self::IS_PAIRED)));
         }
         self.operands(

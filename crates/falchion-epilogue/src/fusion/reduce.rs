@@ -7,6 +7,7 @@ use falchion_core::typenum::Unsigned;
 use falchion_reduction::Operation;
 use falchion_reduction::warp::reduce_among;
 
+use super::parameter::Outputs;
 use super::values::{Block, Len};
 use super::{Values, VectorMut};
 use crate::operand::{Access, Use};
@@ -29,6 +30,7 @@ impl<V: Values<Item: Pod>, O: Operation<V::Item>> Values for Reduce<'_, V, O> {
 
     const IS_PAIRED: Option<bool> = V::IS_PAIRED;
     const READS_C: bool = V::READS_C;
+    const OUTPUTS: Outputs = V::OUTPUTS.and(Outputs::VECTOR);
 
     #[inline(always)]
     fn evaluate<B: Block>(self, block: &B, is_paired: bool) -> impl Fn(u32) -> V::Item {

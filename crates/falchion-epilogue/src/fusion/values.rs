@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use falchion_core::{Array, Real};
 use falchion_reduction::Operation;
 
+use super::parameter::Outputs;
 use super::{ColumnPairs, Map, MatrixMut, Reduce, Store, VectorMut, Zip};
 use crate::operand::Use;
 use crate::{Projection, Share};
@@ -18,6 +19,9 @@ pub trait Values: Copy {
     const IS_PAIRED: Option<bool> = None;
     #[doc(hidden)]
     const READS_C: bool = false;
+    /// Its reductions and stores.
+    #[doc(hidden)]
+    const OUTPUTS: Outputs = Outputs::NONE;
 
     /// Does all loads and stores for a thread's share, and returns the value at each index.
     #[doc(hidden)]
@@ -63,6 +67,9 @@ pub trait Values: Copy {
     /// So start the vector at the operation's identity. A value has 4 or 8 bytes. Blocks add their
     /// parts atomically as they finish, so the operation must be commutative, and a sum of floats
     /// differs from run to run in its last bits.
+    ///
+    /// Use the result exactly once: a fusion that drops it or uses it twice does not compile. To use the
+    /// values twice, `map` each to both results at once.
     #[inline(always)]
     fn reduce_rows<O>(self, operation: O, vector: VectorMut<'_, Self::Item>) -> Reduce<'_, Self, O>
     where

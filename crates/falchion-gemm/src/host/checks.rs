@@ -1,6 +1,6 @@
 //! The checks of a problem that no kernel has a say in.
 
-use falchion_core::{GemmCoord, c64};
+use falchion_core::{ElementType, GemmCoord, c64};
 use falchion_runtime::SliceMut;
 
 use super::description::scalar_type;
@@ -41,7 +41,7 @@ impl Problem<'_> {
     }
 
     fn is_gated(&self) -> bool {
-        self.layer.as_ref().is_some_and(|layer| layer.is_gated)
+        self.layer.as_ref().is_some_and(|layer| layer.gate.is_some())
     }
 
     fn checked_size(&self, is_paired: bool) -> Result<GemmCoord, Error> {
@@ -75,6 +75,9 @@ impl Problem<'_> {
 
     /// A fusion that `pairs_columns` does so whatever the problem says.
     pub(super) fn raw(&self, pairs_columns: bool) -> Result<RawProblem, Error> {
+        if let Some(rule) = self.conflict {
+            return Err(Error::InvalidOption(rule));
+        }
         let is_paired = pairs_columns || self.is_gated();
         let mut size = self.checked_size(is_paired)?;
         let (batches, [a, b, c, d]) = self.checked_matrices()?;
@@ -124,8 +127,8 @@ impl Problem<'_> {
                 "K needs at least 1 slice",
             ),
             (
-                !has_groups || !split.is_some_and(Split::cuts),
-                "a grouped product cannot be split along K",
+                !has_groups || split != Some(Split::Stream),
+                "a grouped product cannot be split along K by stream-K",
             ),
             (!self.is_gated() || d.ld().is_some(), "a gated product needs a row-major D"),
             (!self.is_gated() || beta == RawScalar::Host(c64::ZERO), "a gated product has no C"),
@@ -194,6 +197,12 @@ impl Problem<'_> {
             (RawScalar::Host(value), _) if value.im != 0.0 && !output.is_complex() => {
                 Err(Error::ComplexScalar(output))
             }
+            (RawScalar::Host(value), _) if matches!(needs, ElementType::F32 | ElementType::C32) => {
+                match [value.re, value.im].into_iter().find(|&part| !fits_f32(part)) {
+                    Some(value) => Err(Error::ScalarOutOfRange { operand, value, output }),
+                    None => Ok(scalar.raw),
+                }
+            }
             (RawScalar::Device { element: has, .. }, _) if has != needs => {
                 Err(Error::WrongType { operand, has, needs })
             }
@@ -208,6 +217,12 @@ impl Problem<'_> {
             (raw, _) => Ok(raw),
         }
     }
+}
+
+/// Whether rounding it to `f32` makes neither an infinity nor a zero of it.
+fn fits_f32(value: f64) -> bool {
+    let rounded = value as f32;
+    rounded.is_finite() == value.is_finite() && (rounded == 0.0) == (value == 0.0)
 }
 
 impl RawProblem {

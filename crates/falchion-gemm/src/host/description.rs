@@ -192,6 +192,15 @@ impl Description {
     }
 }
 
+/// The most products of these integers whose sum always fits an `i32`.
+pub(crate) fn exact_terms(inputs: [ElementType; 2]) -> u32 {
+    let [a, b] = inputs.map(|element| match element {
+        ElementType::S4 | ElementType::S8 => 1 << (element.bits() - 1),
+        _ => (1u64 << element.bits()) - 1,
+    });
+    (i32::MAX as u64 / (a * b)) as u32
+}
+
 /// What [`Scaled`](falchion_epilogue::Scaled) says of an output type.
 pub(super) const fn scalar_type(output: ElementType) -> ElementType {
     match output {

@@ -74,6 +74,17 @@ pub enum Error {
     /// An extent is above [`MAX_EXTENT`].
     #[error("{0}×{1}×{2} is too large: the limit is {MAX_EXTENT} for each of m, n and k")]
     TooLarge(usize, usize, usize),
+    /// An interleaved product has more terms than its `i32` sums are sure to hold.
+    #[error(
+        "k is {k}, but sums of these integers can overflow i32 above {most}: use plain matrices"
+    )]
+    #[non_exhaustive]
+    TooDeep {
+        /// Its terms.
+        k: usize,
+        /// The limit for its types.
+        most: usize,
+    },
     /// D has these rows, columns and batches or groups, which make 2³¹ tiles or more.
     #[error("D is too large: {2} of {0}×{1} pass the limit of {MAX_TILES} tiles in all")]
     TooManyTiles(u32, u32, u32),
@@ -122,6 +133,17 @@ pub enum Error {
     /// α or β has an imaginary part, but D is of this real type.
     #[error("α and β must be real, since D is {0}")]
     ComplexScalar(ElementType),
+    /// α or β would become an infinity or a zero in the `f32` that D is computed in.
+    #[error("{operand} is {value:e}, outside the range of f32, in which a D of {output} is scaled")]
+    #[non_exhaustive]
+    ScalarOutOfRange {
+        /// Which of them.
+        operand: Operand,
+        /// Its value, or the part of it that is at fault.
+        value: f64,
+        /// The type of D.
+        output: ElementType,
+    },
     /// One kernel was asked for, and it is made for other problems.
     #[error("{} {}", kernel.name, reason.map_or_else(|| what_it_takes(kernel), str::to_owned))]
     #[non_exhaustive]

@@ -2,9 +2,11 @@
 
 use falchion_core::{ElementType, GemmCoord};
 use falchion_epilogue::Projection;
-use falchion_epilogue::internal::{Access, Use};
+use falchion_epilogue::fusion::Fusion;
+use falchion_epilogue::internal::{self, Access, Fused, Use};
 use falchion_runtime::Stream;
 
+use super::checks::RawProblem;
 use super::matrix::Batching;
 use super::{Error, Operand, RawMatrix};
 
@@ -51,12 +53,59 @@ pub(super) fn check(
     }
 }
 
-/// Makes `stream` wait for other streams' conflicting uses of its memory.
-pub(super) fn claim(used: Use<'_>, stream: &Stream) -> Result<(), Error> {
-    match used.access {
-        Access::Read => _ = used.operand.memory.device_ptr(stream)?,
+/// Checks the operands of `fusion` against `problem`.
+pub(super) fn check_fusion<F: Fusion>(fusion: F, problem: &RawProblem) -> Result<(), Error> {
+    let counts = [problem.batches, if problem.groups.is_some() { 1 } else { problem.batches }];
+    let (mut number, mut outcome) = (0, Ok(()));
+    let operands = Fused::<F, ()>::new(fusion);
+    operands.operands(|used| {
+        number += 1;
+        if outcome.is_ok() {
+            outcome = check(Operand::Fused(number), used, problem.size, counts);
+        }
+    });
+    outcome?;
+    // The compiler has counted the outputs, which misses one that is dropped while another is doubled.
+    let mut is_each_written = true;
+    fusion.fields(&mut |field, access| {
+        let mut is_used = access == Access::Read;
+        operands.operands(|used| {
+            is_used |= (used.operand.address, used.access) == (field.address, access);
+        });
+        is_each_written &= is_used;
+    });
+    match is_each_written {
+        true => Ok(()),
+        false => Err(Error::InvalidOption("the fusion never writes one of its outputs")),
+    }
+}
+
+/// Makes `stream` wait for other streams' conflicting uses of all the memory that `fusion` holds.
+pub(super) fn claim_fusion<F: Fusion>(fusion: F, stream: &Stream) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    let mut visit = |operand: internal::Operand<'_>, access| {
+        if outcome.is_ok() {
+            outcome = claim(operand, access, stream);
+        }
+    };
+    fusion.fields(&mut visit);
+    // A struct that implements `Parameter` by hand does not name its fields.
+    if F::OUTPUTS.is_none() {
+        Fused::<F, ()>::new(fusion).operands(|used| visit(used.operand, used.access));
+    }
+    outcome
+}
+
+/// Makes `stream` wait for other streams' conflicting uses of the operand's memory.
+pub(super) fn claim(
+    operand: internal::Operand<'_>,
+    access: Access,
+    stream: &Stream,
+) -> Result<(), Error> {
+    match access {
+        Access::Read => _ = operand.memory.device_ptr(stream)?,
         // SAFETY: these operands come from exclusive borrows, and their copies stay on one thread.
-        Access::Write | Access::Update => unsafe { used.operand.memory.order_write(stream) }?,
+        Access::Write | Access::Update => unsafe { operand.memory.order_write(stream) }?,
     }
     Ok(())
 }

@@ -115,16 +115,12 @@ impl<F: Fusion> GemmKernel<F> {
     /// D must be row-major. The fusion takes the place of α, β and the options of a layer.
     pub fn run(&self, problem: Problem<'_>, fusion: F, stream: &Stream) -> Result<Plan, Error> {
         let raw = self.checked(&problem)?;
-        let counts = [raw.batches, if raw.groups.is_some() { 1 } else { raw.batches }];
-        let (mut number, mut outcome) = (0, Ok(()));
-        Fused::<F, ()>::new(fusion).operands(|used| {
-            number += 1;
-            if outcome.is_ok() {
-                outcome = extras::check(Operand::Fused(number), used, raw.size, counts)
-                    .and_then(|()| extras::claim(used, stream));
-            }
-        });
-        outcome?;
+        if problem.c.is_some() && !Fused::<F, ()>::READS_C {
+            let reason = Some("takes no C: its fusion does not read `c()`");
+            return Err(Error::Unsuited { kernel: self.description, reason });
+        }
+        extras::check_fusion(fusion, &raw)?;
+        extras::claim_fusion(fusion, stream)?;
         self.queue(problem, raw, Some(&fusion), stream)
     }
 }
@@ -188,7 +184,7 @@ impl<F> GemmKernel<F> {
             },
             arrivals: arrivals.cast(),
             slots: arrivals.wrapping_add(plan.partial_bytes[0]),
-            resident_clusters: self.kernel.resident_clusters(device)?,
+            resident_clusters: self.resident_clusters(stream)?,
         };
         // SAFETY: the matrices and the workspace were just claimed for this stream, and scratch memory is
         // freed after the launches in its order.
@@ -200,6 +196,12 @@ impl<F> GemmKernel<F> {
             self.kernel.launch(&job, stream)?;
         }
         Ok(plan)
+    }
+
+    /// How many clusters can run at once on the SMs of `stream`.
+    fn resident_clusters(&self, stream: &Stream) -> Result<u32, Error> {
+        let on_device = self.kernel.resident_clusters(stream.device())?;
+        Ok((on_device * stream.multiprocessors() / stream.device().multiprocessors()).max(1))
     }
 }
 

@@ -16,7 +16,8 @@ pub(super) struct LayerOptions<'a> {
     bias: Option<(internal::Operand<'a>, ElementType)>,
     activation: Activation,
     range: [f32; 2],
-    pub is_gated: bool,
+    /// The activation of a gate.
+    pub gate: Option<Activation>,
 }
 
 /// With any of these, D = clamp(activation(α·scales·A·B + bias + β·C)), computed in `f32` and rounded once.
@@ -46,9 +47,9 @@ impl<'a> Problem<'a> {
     /// Makes column j of D activation(column 2j)·(column 2j + 1). With [`Activation::Silu`] that is SwiGLU.
     ///
     /// So the gate's and the other weights take turns in B's columns, as they do in the bias and the
-    /// scales. D is row-major with half the columns, and there is no C.
+    /// scales. D is row-major with half the columns, and there is no C and no other activation.
     pub fn gated(self, activation: Activation) -> Self {
-        self.with_layer(|layer| (layer.activation, layer.is_gated) = (activation, true))
+        self.with_layer(|layer| layer.gate = Some(activation))
     }
 
     /// Limits each result to this range, last of all. A NaN stays one.
@@ -68,7 +69,7 @@ impl<'a> LayerOptions<'a> {
         bias: None,
         activation: Activation::Identity,
         range: Layer::UNCLAMPED,
-        is_gated: false,
+        gate: None,
     };
 
     /// Its vectors, with their names.
@@ -93,6 +94,11 @@ impl<'a> LayerOptions<'a> {
         if let Some((_, has)) = self.bias.filter(|&(_, element)| element != output) {
             return Err(Error::WrongType { operand: Operand::Bias, has, needs: output });
         }
+        if self.gate.is_some() && self.activation != Activation::Identity {
+            return Err(Error::InvalidOption(
+                "a gated product has one activation, which `gated` names",
+            ));
+        }
         if self.range[0].partial_cmp(&self.range[1]).is_none_or(|order| order.is_gt()) {
             return Err(Error::InvalidOption("a clamp needs two numbers, the lower one first"));
         }
@@ -112,6 +118,11 @@ impl<'a> LayerOptions<'a> {
             scales.reverse();
             biases.reverse();
         }
-        Layer { scales, biases, activation: self.activation, range: self.range }
+        Layer {
+            scales,
+            biases,
+            activation: self.gate.unwrap_or(self.activation),
+            range: self.range,
+        }
     }
 }

@@ -18,6 +18,7 @@ mod split;
 
 pub use copies::load_repacking;
 pub(crate) use cost::band_rows;
+pub(crate) use description::exact_terms;
 pub use description::{Description, Kind, OutputKind};
 pub use error::{Error, Operand};
 pub use kernel::GemmKernel;

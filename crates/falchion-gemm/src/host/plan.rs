@@ -144,6 +144,7 @@ impl Plan {
     ) -> Result<Self, Error> {
         let machine = Machine::new(kernel, device, problem.multiprocessors);
         let with = |split: Split| -> Result<Self, Error> {
+            let split = split.exact(kernel, problem);
             let schedule = &split.schedule(kernel, problem, machine.workers())?;
             let split = if schedule.pieces().is_some() { split } else { Split::None };
             Ok(Self {
@@ -197,6 +198,11 @@ fn obstacle(
             "needs D to have at most 256 elements",
         ),
         (cut.is_some() && (is_untiled || kernel.partitions > 1), "cannot split K"),
+        (
+            problem.exact_terms(kernel).is_some()
+                && (is_untiled || is_compact || kernel.partitions > 1),
+            "sums in i32, which a K this long can overflow: use a kernel that can split K",
+        ),
         (is_compact && cut.is_some() && !is_in_cluster, "splits K only in a cluster"),
         (!is_compact && is_in_cluster, "cannot split K in a cluster"),
         (is_compact && problem.groups.is_some(), "takes no groups, which need a persistent kernel"),

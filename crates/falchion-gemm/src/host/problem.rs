@@ -1,5 +1,7 @@
 //! The operands and scalars of one GEMM.
 
+use std::mem;
+
 use falchion_core::Stored;
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
@@ -19,7 +21,7 @@ pub(crate) const MAX_TILES: u32 = i32::MAX as u32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Math {
-    /// Exact products, added in `f32` or in the inputs' type if that is wider, and integers in `i32`.
+    /// Exact products, added in `f32` or in the inputs' type if that is wider, and integers exactly.
     /// The product of two bits is their AND.
     #[default]
     Standard,
@@ -46,6 +48,8 @@ pub struct BatchStrides {
 ///
 /// As in BLAS, C is not read when β is 0, nor are A and B when α is 0. Elements of less than a byte
 /// are packed along K: A is then a matrix of m by k/2 [`s4x2`](falchion_core::s4x2), say.
+///
+/// Setting an option again replaces its value. Two options that exclude each other are an error.
 #[derive(Debug)]
 #[must_use]
 pub struct Problem<'a> {
@@ -61,6 +65,8 @@ pub struct Problem<'a> {
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
     pub(super) is_transposed: Option<bool>,
+    /// The rule that two of the options break together.
+    pub(super) conflict: Option<&'static str>,
     /// The memory from the starts of A, B and C on, unless they are raw.
     pub(super) read: [Option<Slice<'a, u8>>; 3],
     pub(super) written: Option<SliceMut<'a, u8>>,
@@ -121,6 +127,7 @@ impl<'a> Problem<'a> {
             split: None,
             multiprocessors: None,
             is_transposed: None,
+            conflict: None,
             read: [None; 3],
             written: None,
             workspace: None,
@@ -159,7 +166,7 @@ impl<'a> Problem<'a> {
     /// Computes `count` products, of which the views are the first. The others lie further on in the
     /// slices that the views were made from. Those of D must not overlap.
     pub fn batched(self, count: usize, strides: BatchStrides) -> Self {
-        Self { batches: Batches::Strided(count, strides), ..self }
+        self.with_batches(Batches::Strided(count, strides))
     }
 
     /// Cuts the rows of A, C and D into consecutive groups, each with a B of its own, as the experts
@@ -168,7 +175,19 @@ impl<'a> Problem<'a> {
     /// The kernel reads `sizes` when it runs. A group may be empty, and groups are cut off at the
     /// last row. Rows after the last group stay as they are. D must be row-major.
     pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
-        Self { batches: Batches::Groups { sizes, b_stride }, ..self }
+        self.with_batches(Batches::Groups { sizes, b_stride })
+    }
+
+    fn with_batches(self, batches: Batches<'a>) -> Self {
+        let conflict = match (self.batches, batches) {
+            (Batches::Count(1), _) => None,
+            (Batches::Count(_), _) => {
+                Some("a raw problem that has batches takes no more, and no groups")
+            }
+            (old, new) if mem::discriminant(&old) == mem::discriminant(&new) => None,
+            _ => Some("a product is either batched or grouped, and cannot be both"),
+        };
+        Self { batches, conflict: self.conflict.or(conflict), ..self }
     }
 
     /// Cuts K in this way, instead of the one that is expected to be fastest.
@@ -187,6 +206,17 @@ impl<'a> Problem<'a> {
         Self { multiprocessors: Some(limit), ..self }
     }
 
+    /// Limits it to the SMs of a green context's `stream`, unless its split or its workspace is settled.
+    #[doc(hidden)]
+    pub fn fitted_to(self, stream: &Stream) -> Self {
+        let limit = stream.multiprocessors();
+        let is_open = self.split.is_none() && self.workspace.is_none();
+        match is_open && limit < stream.device().multiprocessors() {
+            true => self.multiprocessors(limit),
+            false => self,
+        }
+    }
+
     /// Lends the memory for repacking and for partial sums, so that running allocates nothing. It needs
     /// [`Plan::workspace_bytes`](super::Plan::workspace_bytes), aligned to 16, and may hold anything.
     pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
@@ -198,7 +228,7 @@ impl<'a> Problem<'a> {
     pub fn types(&self) -> String {
         let ([a, b], d) = (self.inputs.map(|input| input.element), self.d.element);
         let layer = match self.layer {
-            Some(LayerOptions { is_gated: true, .. }) => " (gated)",
+            Some(LayerOptions { gate: Some(_), .. }) => " (gated)",
             Some(_) => " (with a bias, scales, an activation or a clamp)",
             None => "",
         };
@@ -215,7 +245,7 @@ impl<'a> Problem<'a> {
             memory.device_ptr(stream)?;
         }
         for (_, vector) in self.layer.iter().flat_map(LayerOptions::uses) {
-            super::extras::claim(vector, stream)?;
+            super::extras::claim(vector.operand, vector.access, stream)?;
         }
         if let Batches::Groups { sizes, .. } = self.batches {
             sizes.device_ptr(stream)?;

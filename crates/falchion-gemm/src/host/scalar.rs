@@ -7,7 +7,8 @@ use falchion_runtime::{MatrixView, Slice};
 /// A value of α or β.
 ///
 /// On the host it comes from an `f32`, `f64`, `i32`, `c32` or `c64`, and a kernel rounds it to the
-/// [type that it computes D in](falchion_epilogue::Scaled). From a [`Slice`] of that type, it is the
+/// [type that it computes D in](falchion_epilogue::Scaled), and one outside that type's range is
+/// refused. From a [`Slice`] of that type, it is the
 /// first element, which the kernel reads when it runs, so earlier work on the stream may write it.
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar<'a> {

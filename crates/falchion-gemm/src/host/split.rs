@@ -1,12 +1,13 @@
 //! Cutting a problem along K.
 
 use falchion_arch::warp;
+use falchion_core::ElementType;
 use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::padded;
 use super::cost::band_rows;
-use super::{Description, Error, Kind, MAX_TILES};
+use super::{Description, Error, Kind, MAX_TILES, exact_terms};
 
 /// Stream-K gives no block fewer steps than this, since each piece costs a trip through memory.
 const LEAST_SHARE: u32 = 4;
@@ -19,6 +20,9 @@ pub(super) const CLUSTER_BLOCKS: u32 = 8;
 /// Partial sums keep the accumulator's type and are added in the order of K, and α, β and the rounding
 /// to D apply once. So each way gives the same bits every time, though not those of another way. There
 /// are fewer slices than asked for if K has too few steps.
+///
+/// Integers with a K long enough to overflow `i32` are always cut by [`Parallel`](Self::Parallel), into
+/// slices that cannot, and its second launch adds those exactly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Split {
@@ -41,6 +45,16 @@ impl Split {
     /// Whether it can cut anything.
     pub(super) fn cuts(self) -> bool {
         !matches!(self, Self::None | Self::Serial(1) | Self::Parallel(1) | Self::Cluster(1))
+    }
+
+    /// This way, unless the sums of `problem` need one that keeps them exact.
+    pub(super) fn exact(self, kernel: &Description, problem: &RawProblem) -> Self {
+        let Some(terms) = problem.exact_terms(kernel) else { return self };
+        let needed = problem.size.k.div_ceil(kernel.tile.k).div_ceil(terms / kernel.tile.k);
+        match self {
+            Self::Serial(slices) | Self::Parallel(slices) => Self::Parallel(slices.max(needed)),
+            _ => Self::Parallel(needed),
+        }
     }
 
     /// The schedule, for this many clusters at work.
@@ -81,6 +95,14 @@ impl Split {
             "the problem is too large to split along K: the tiles that are cut must have fewer than \
              2^32 elements and 2^31 steps in all",
         ))
+    }
+}
+
+impl RawProblem {
+    /// The most terms that one accumulator of `kernel` may sum, if K has more.
+    pub(super) fn exact_terms(&self, kernel: &Description) -> Option<u32> {
+        let terms = || exact_terms(self.inputs.map(|input| input.element));
+        (kernel.sum == ElementType::S32).then(terms).filter(|&terms| terms < self.size.k)
     }
 }
 

@@ -8,12 +8,12 @@ use falchion_threadblock::scheduler::TileScheduler;
 
 use super::block::Arguments;
 use super::{InterleavedMatrix, ReorderedB};
-use crate::host::{MAX_TILES, band_rows};
+use crate::host::{MAX_TILES, band_rows, exact_terms};
 use crate::{Error, Operand};
 
 /// D = α·A·B + β·C, where A, C and D hold `T`.
 ///
-/// A·B is summed exactly in `i32`. The rest is computed in `f32`, rounded to nearest even and
+/// A·B is summed exactly in `i32`, and a K that could overflow that is refused. The rest is computed in `f32`, rounded to nearest even and
 /// saturated. As in BLAS, C is not read when β is 0, nor are A and B when α is 0.
 #[derive(Debug)]
 #[must_use]
@@ -61,6 +61,10 @@ impl<'a, T: Interleaved, B: Interleaved> InterleavedProblem<'a, T, B> {
         require(Operand::B, [self.b.rows(), n], [k, n])?;
         require(Operand::C, self.c.map_or([m, n], |c| [c.rows(), c.columns()]), [m, n])?;
         require(Operand::D, [self.d.rows(), self.d.columns()], [m, n])?;
+        let most = exact_terms([T::TYPE, B::TYPE]) as usize;
+        if k > most {
+            return Err(Error::TooDeep { k, most });
+        }
         Ok(GemmCoord::new(m as u32, n as u32, k as u32))
     }
 

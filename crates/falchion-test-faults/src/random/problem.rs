@@ -139,7 +139,7 @@ fn wishes(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     let is_small = case.batches.count() * m * n <= FEW_ELEMENTS;
     let mut ways = splits(kernel, dice.within(1..=if is_small { 9 } else { 3 }) as u32);
     if matches!(case.batches, Batches::Groups(_)) {
-        ways.clear();
+        ways.retain(|&way| way != Split::Stream);
     }
     ways.push(Split::None);
     case.split = dice.maybe(50, |dice| dice.pick(&ways));

@@ -1,9 +1,11 @@
 //! What does not fit is refused by name, before anything is written.
 
-use falchion::fusion::{MatrixMut, Vector};
+use falchion::fusion::{MatrixMut, Vector, VectorMut};
 use falchion::gemm::Problem;
 use falchion::{Activation, BatchStrides, Buffer, Device, DeviceMatrix, Stream, f16};
-use falchion_test_fusion::{Operands, PAIRED_AMPERE, Paired, SINGLE_TURING, Single};
+use falchion_test_fusion::{
+    CROSSED, Crossed, LIGHT, Light, Operands, PAIRED_AMPERE, Paired, SINGLE_TURING, Single,
+};
 
 use crate::case::{Case, Memory};
 
@@ -78,6 +80,35 @@ fn options_that_the_fusion_would_ignore() {
         refusal(&stream, |problem, _, _| problem.activation(Activation::Relu)),
         "SINGLE_TURING takes no bias, scales, activation or clamp"
     );
+}
+
+#[test]
+fn a_c_that_the_fusion_does_not_read() {
+    let case = Case::new(8, 6, 4);
+    let stream = case.stream();
+    let Memory { a, b, c, mut d, mut extras } = case.memory(1, &stream);
+    let Operands { bias, rows, columns, .. } = extras.operands();
+    let problem = Problem::new(a.view(), b.view(), d.view_mut()).c(c.view());
+    let refusal = LIGHT.run(problem, Light { bias, rows, columns }, &stream).unwrap_err();
+    assert_eq!(refusal.to_string(), "LIGHT takes no C: its fusion does not read `c()`");
+}
+
+#[test]
+fn the_host_takes_the_operands_from_the_fields() {
+    let case = Case::new(8, 6, 4);
+    let stream = case.stream();
+    let Memory { a, b, mut d, .. } = case.memory(1, &stream);
+    let [mut first, mut second] = [(); 2].map(|()| Buffer::zeros(&stream, 8).unwrap());
+    let [first, second] = [&mut first, &mut second].map(VectorMut::from);
+    let foreign = Buffer::zeros(&Device::emulator().new_stream().unwrap(), 1).unwrap();
+    let mut refusal = |dropped| {
+        let fusion = Crossed { dropped, doubled: second, unnamed: (&foreign).into() };
+        let problem = Problem::new(a.view(), b.view(), d.view_mut());
+        CROSSED.run(problem, fusion, &stream).unwrap_err().to_string()
+    };
+    assert_eq!(refusal(first), "the fusion never writes one of its outputs");
+    // Only ordering the stream with a buffer finds out that it is another device's.
+    assert!(refusal(second).contains("another device"));
 }
 
 #[test]

@@ -16,6 +16,15 @@ fn check<T: Sample, D: Sample + Element>(
     [m, n, k]: [usize; 3],
     is_linear: bool,
 ) {
+    check_split::<T, D>((arch, Split::None), sizes, [m, n, k], is_linear);
+}
+
+fn check_split<T: Sample, D: Sample + Element>(
+    (arch, split): (Arch, Split),
+    sizes: &[u32],
+    [m, n, k]: [usize; 3],
+    is_linear: bool,
+) {
     let device = device_with(EmulatorOptions::default().multiprocessors(4));
     let (handle, stream) =
         (Handle::new(&device).unwrap().up_to(arch), device.new_stream().unwrap());
@@ -36,9 +45,11 @@ fn check<T: Sample, D: Sample + Element>(
         if is_linear { view.t() } else { view }
     };
 
-    let gemm = handle.gemm(a.view(), expert(0), d.view_mut()).alpha(2).beta(1);
+    let gemm = handle.gemm(a.view(), expert(0), d.view_mut()).alpha(2).beta(1).split(split);
     let launched =
         gemm.grouped(on_device.as_slice(), lines * b.view().row_stride()).run(&stream).unwrap();
+
+    assert_eq!(launched.split(), split);
 
     let mut start = 0;
     for (index, &size) in sizes.iter().enumerate() {
@@ -68,6 +79,15 @@ fn uneven_and_empty_groups_on_each_generation() {
 }
 
 #[test]
+fn groups_in_slices_of_k() {
+    for arch in [Arch::Sm75, Arch::Sm80, Arch::Sm90a] {
+        for split in [Split::Serial(2), Split::Parallel(3)] {
+            check_split::<f16, f16>((arch, split), &[7, 0, 130, 1, 33], [180, 136, 328], true);
+        }
+    }
+}
+
+#[test]
 fn groups_are_cut_off_at_the_last_row() {
     check::<bf16, bf16>(Arch::Sm90a, &[10, u32::MAX, 5, u32::MAX], [40, 24, 16], true);
     check::<f64, f64>(Arch::Sm90a, &[u32::MAX, u32::MAX], [40, 24, 16], true);
@@ -90,7 +110,7 @@ fn many_tiles_and_many_groups() {
 }
 
 #[test]
-fn groups_take_no_split_and_need_all_their_weights() {
+fn groups_take_no_stream_k_and_need_all_their_weights() {
     let device = device();
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
     let (a, mut d) = (
@@ -103,7 +123,7 @@ fn groups_take_no_split_and_need_all_their_weights() {
         gemm.split(split).run(&stream).unwrap_err().to_string()
     };
     assert_eq!(refusal(16, Split::None), "B needs 128 bytes, but has 64");
-    assert_eq!(refusal(0, Split::Stream), "a grouped product cannot be split along K");
+    assert_eq!(refusal(0, Split::Stream), "a grouped product cannot be split along K by stream-K");
 }
 
 #[test]

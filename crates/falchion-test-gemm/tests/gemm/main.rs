@@ -12,6 +12,8 @@ mod groups;
 mod kernels;
 mod layer_refusals;
 mod layers;
+mod long_sums;
+mod options;
 mod place;
 mod precision;
 mod refusals;

@@ -66,6 +66,28 @@ fn a_long_sum_of_8_bit_floats_keeps_its_small_terms() {
 }
 
 #[test]
+fn subnormal_8_bit_floats_stay_within_the_bound() {
+    let device = device();
+    let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
+    for (k, seed) in [(16, 1), (32, 2), (128, 3), (400, 4)] {
+        // Many of A's values are subnormal, and B's span the whole range.
+        let bytes = |seed, mask: u8| {
+            let bits = falchion_reference::fill::integers::<f32>(64 * k, 0..=126, seed);
+            let bits = bits.into_iter().map(|byte| byte as u8 & mask);
+            let values = Vec::from_iter(bits.map(bytemuck::cast::<u8, e4m3>));
+            DeviceMatrix::from_slice(&stream, 64, k, &values).unwrap()
+        };
+        let (a, b) = (bytes(seed, [0x01, 0x07, 0x0f][seed as usize % 3]), bytes(10 + seed, 0x7f));
+        let mut d = DeviceMatrix::<f32>::zeros(&stream, 64, 64).unwrap();
+        handle.gemm(a.view(), b.view().t(), d.view_mut()).run(&stream).unwrap();
+        let reference = falchion_reference::Gemm::new(a.view(), b.view().t())
+            .accumulator(falchion_reference::Accumulator::PromotedFp8);
+        let verdict = reference.check(&stream, d.view()).unwrap();
+        assert!(verdict.passed(), "k = {k}: {verdict}");
+    }
+}
+
+#[test]
 fn integers_beyond_f32_are_exact() {
     let line = [255u8; 301];
     for arch in GENERATIONS {

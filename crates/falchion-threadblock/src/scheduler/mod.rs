@@ -9,4 +9,4 @@ mod work;
 
 pub use order::TileScheduler;
 pub use schedule::{Pieces, Schedule};
-pub use work::{Piece, Work, Worklist, place_in_cluster};
+pub use work::{Located, Piece, Work, Worklist, place_in_cluster};

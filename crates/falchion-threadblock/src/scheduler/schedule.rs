@@ -42,6 +42,9 @@ pub(super) struct Groups {
     /// Null if there are none.
     pub sizes: *const u32,
     pub count: u32,
+    /// The items of each patch, and the steps of each of those.
+    pub slices: FastDivmod,
+    pub share: u32,
 }
 
 /// How a schedule cuts its patches.
@@ -75,7 +78,7 @@ impl Schedule {
             steps,
             items: order.patches().checked_mul(batches).filter(|&items| items < LIMIT)?,
             cut: Cut { patches: 0, items: 0, span: one, share: one, straddles: 0 },
-            groups: Groups { sizes: core::ptr::null(), count: 0 },
+            groups: Groups { sizes: core::ptr::null(), count: 0, slices: one, share: steps },
         })
     }
 
@@ -95,25 +98,35 @@ impl Schedule {
         // Each group but the first can add one row of patches.
         let more = extent.column.div_ceil(patch.column).checked_mul(count.saturating_sub(1))?;
         let items = plain.items.checked_add(more).filter(|&items| items < LIMIT)?;
-        Some(Self { items, groups: Groups { sizes, count }, ..plain })
+        Some(Self { items, groups: Groups { sizes, count, ..plain.groups }, ..plain })
     }
 
     /// Cuts every patch into `slices` of equal length, or as many as have a step to do.
     pub fn sliced(self, slices: u32) -> Option<Self> {
         let share = self.steps.div_ceil(slices.max(1)).max(1);
-        self.cut(self.items, self.steps.next_multiple_of(share), share)
+        let sliced = self.cut(self.items, self.steps.next_multiple_of(share), share)?;
+        let groups = match sliced.pieces() {
+            Some(pieces) if self.cut.patches == 0 => {
+                Groups { slices: FastDivmod::new(pieces.most), share, ..self.groups }
+            }
+            _ => self.groups,
+        };
+        Some(Self { groups, ..sliced })
     }
 
     /// Cuts the patches that would leave some of the `workers` idle, so that all get the same work.
-    /// This is *stream-K*. No share is shorter than `least` steps.
+    /// This is *stream-K*. No share is shorter than `least` steps. Groups are not cut in this way.
     pub fn streamed(self, workers: u32, least: u32) -> Option<Self> {
+        if self.has_groups() {
+            return Some(self);
+        }
         let (patches, workers) = (self.items % workers.max(1), workers.max(1));
         let share = patches.checked_mul(self.steps)?.div_ceil(workers).max(least).max(1);
         self.cut(patches, self.steps, share)
     }
 
     fn cut(self, patches: u32, span: u32, share: u32) -> Option<Self> {
-        if patches == 0 || share >= span || self.cut.patches > 0 || self.has_groups() {
+        if patches == 0 || share >= span || self.cut.patches > 0 {
             return Some(self);
         }
         let items = patches.checked_mul(span).filter(|&line| line < LIMIT)?.div_ceil(share);

@@ -33,6 +33,15 @@ pub struct Piece {
     pub slot: u32,
 }
 
+/// Where a patch lies. The fields are those of [`Work`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub struct Located {
+    pub batch: u32,
+    pub corner: MatrixCoord,
+    pub row_end: u32,
+}
+
 /// The work of one block. See [`Schedule::worklist`].
 #[derive(Debug)]
 pub struct Worklist<'a> {
@@ -44,10 +53,10 @@ pub struct Worklist<'a> {
     workers: u32,
     /// The steps of the item that earlier pieces took.
     taken: u32,
-    /// The group that holds the last item, and where its rows and its items start.
+    /// The group that holds the last item, and where its rows and its patches start.
     group: u32,
     group_row: u32,
-    group_item: u32,
+    group_patch: u32,
 }
 
 impl Schedule {
@@ -82,13 +91,29 @@ impl Schedule {
             taken: 0,
             group: 0,
             group_row: 0,
-            group_item: 0,
+            group_patch: 0,
         }
+    }
+
+    /// Where the patch with this `number` and `extent` lies. It is `None` past the last group.
+    #[inline(always)]
+    pub fn locate(&self, number: u32, extent: MatrixCoord) -> Option<Located> {
+        if !self.has_groups() {
+            let (batch, place) = self.place(number);
+            return Some(Located { batch, corner: place * extent, row_end: self.rows });
+        }
+        let (item, one) = (number * self.groups.slices.divisor(), MatrixCoord::new(1, 1));
+        let mut walk = self.worklist_of(item, 0, extent, one, MatrixCoord::new(0, 0));
+        let size = walk.find_group();
+        (walk.item < self.items).then(|| {
+            let Work { batch, corner, row_end, .. } = walk.next_in_group(size);
+            Located { batch, corner, row_end }
+        })
     }
 
     /// The batch of the patch with this number, and its place there, counted in patches.
     #[inline(always)]
-    pub fn locate(&self, patch: u32) -> (u32, MatrixCoord) {
+    fn place(&self, patch: u32) -> (u32, MatrixCoord) {
         let (batch, index) = self.batch_patches.divmod(patch);
         (batch, self.order.patch(index))
     }
@@ -123,7 +148,7 @@ impl Iterator for Worklist<'_> {
             self.item += self.workers;
             (patch, 0..*steps, None)
         };
-        let (batch, place) = self.schedule.locate(patch);
+        let (batch, place) = self.schedule.place(patch);
         Some(Work { batch, corner: self.corner(place), row_end: *rows, steps, piece })
     }
 }
@@ -171,12 +196,12 @@ impl Worklist<'_> {
             let size = unsafe { global::load(groups.sizes.add(self.group as usize)) };
             let size = size.min(rows - self.group_row);
             let patches = self.patches_down(size) * order.columns();
-            if self.item - self.group_item < patches {
+            if groups.slices.div(self.item) - self.group_patch < patches {
                 return size;
             }
             self.group += 1;
             self.group_row += size;
-            self.group_item += patches;
+            self.group_patch += patches;
         }
         self.item = *items;
         0
@@ -185,15 +210,17 @@ impl Worklist<'_> {
     /// A group's patches are walked column by column, since those of a column share their part of B.
     #[inline(always)]
     fn next_in_group(&mut self, size: u32) -> Work {
-        let (index, down) = (self.item - self.group_item, self.patches_down(size));
+        let (Schedule { groups, cut, steps, .. }, slot) = (self.schedule, self.item);
+        let (patch, slice) = groups.slices.divmod(slot);
+        let (index, down) = (patch - self.group_patch, self.patches_down(size));
         self.item += self.workers;
         let corner = self.corner(MatrixCoord::new(index % down, index / down));
         Work {
             batch: self.group,
             corner: corner + MatrixCoord::new(self.group_row, 0),
             row_end: self.group_row + size,
-            steps: 0..self.schedule.steps,
-            piece: None,
+            steps: slice * groups.share..((slice + 1) * groups.share).min(*steps),
+            piece: (cut.patches > 0).then_some(Piece { patch, slot }),
         }
     }
 

@@ -52,7 +52,7 @@ impl Handle {
             ],
             conjugates: [false; 2],
             activation: None,
-            is_gated: false,
+            gate: None,
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -119,8 +119,8 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
 
     /// As [`layer`](Self::layer), for a [gated](crate::Gemm::gated) product, whose D has n/2 columns.
     pub fn gated(mut self, activation: Activation) -> Self {
-        self.shape.is_gated = true;
-        self.layer(activation)
+        self.shape.gate = Some(activation);
+        self
     }
 
     /// Chooses other arithmetic than the standard one, such as [`Math::Tf32`].

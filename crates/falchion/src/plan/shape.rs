@@ -21,9 +21,10 @@ pub(super) struct Shape {
     /// A, B and D.
     pub matrices: [Storage; 3],
     pub conjugates: [bool; 2],
-    /// `None` unless it is a layer.
+    /// `None` unless it is a layer without a gate.
     pub activation: Option<Activation>,
-    pub is_gated: bool,
+    /// The activation of a gate.
+    pub gate: Option<Activation>,
     pub math: Math,
     pub split: Option<Split>,
     pub multiprocessors: Option<u32>,
@@ -92,8 +93,10 @@ impl Shape {
     pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
         let mut problem = problem.math(self.math).conjugate(self.conjugates[0], self.conjugates[1]);
         if let Some(activation) = self.activation {
-            let option = if self.is_gated { Problem::gated } else { Problem::activation };
-            problem = option(problem, activation);
+            problem = problem.activation(activation);
+        }
+        if let Some(activation) = self.gate {
+            problem = problem.gated(activation);
         }
         if let Some(split) = self.split {
             problem = problem.split(split);
@@ -128,7 +131,7 @@ impl Shape {
     /// Those of A, B and D, in stored units.
     fn extents(&self, m: usize) -> [[usize; 2]; 3] {
         let depth = |input: usize| self.k / self.matrices[input].element.unit_elements();
-        [[m, depth(0)], [depth(1), self.n], [m, self.n >> u32::from(self.is_gated)]]
+        [[m, depth(0)], [depth(1), self.n], [m, self.n >> u32::from(self.gate.is_some())]]
     }
 }
 
