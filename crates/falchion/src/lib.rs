@@ -19,7 +19,7 @@
 //! |---|---|
 //! | `cuda` | GPUs. It compiles the kernels to PTX, which needs `rust-src` and no CUDA toolkit |
 //! | `all-types`, the default | Every family of kernels: `f16`, `bf16`, `f32`, `f64`, `complex`, `fp8`, `int8`, `int4` and `b1` |
-//! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`] |
+//! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`], or for `cudarc` through `Device::enqueue`, which does not wait |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 

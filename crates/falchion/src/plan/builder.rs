@@ -170,7 +170,7 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
 
     /// Chooses the kernels, has the driver compile them, and allocates the workspace.
     ///
-    /// It waits for that on a stream of its own, so do not call it while capturing a graph.
+    /// It waits for that on a stream of its own.
     pub fn build(self) -> Result<ShapePlan<A, B, D>, Error> {
         let (Self { handle, shape, .. }, device) = (self, self.handle.device());
         shape.validate()?;
