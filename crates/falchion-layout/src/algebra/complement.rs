@@ -18,6 +18,27 @@ impl Layout {
         if cover == 0 {
             return Err(LayoutError::ZeroSize);
         }
+        let (mut gaps, filled) = attempt!(self.gaps(false));
+        if filled < cover as u128 {
+            let stride = filled as u64;
+            attempt!(gaps.push_coalesced(Leaf { size: cover.div_ceil(stride), stride }));
+        }
+        gaps.finish_flat()
+    }
+
+    /// The increasing starts of at least `count` disjoint copies of `self`. Unlike a complement, they
+    /// may leave padding unfilled.
+    pub(super) const fn starts_of_copies(&self, count: u64) -> Result<Self, LayoutError> {
+        let (mut gaps, filled) = attempt!(self.gaps(true));
+        let size = count.div_ceil(gaps.written().size());
+        if size > 1 {
+            attempt!(gaps.push_coalesced(Leaf { size, stride: attempt!(narrow(filled)) }));
+        }
+        gaps.finish_flat()
+    }
+
+    /// The leaves that step through the gaps of `self`, and the range that the two then span.
+    const fn gaps(&self, allow_padding: bool) -> Result<(Builder, u128), LayoutError> {
         let sorted = self.leaves_by_stride();
         let mut gaps = Builder::new();
         let (mut filled, mut i) = (1, 0);
@@ -25,7 +46,7 @@ impl Layout {
             let Leaf { size, stride } = sorted[i];
             if size > 1 && stride > 0 {
                 let span = attempt!(narrow(filled));
-                if !stride.is_multiple_of(span) {
+                if stride < span || !(allow_padding || stride.is_multiple_of(span)) {
                     return Err(LayoutError::NoComplement { stride, span });
                 }
                 attempt!(gaps.push_coalesced(Leaf { size: stride / span, stride: span }));
@@ -33,11 +54,7 @@ impl Layout {
             }
             i += 1;
         }
-        if filled < cover as u128 {
-            let stride = filled as u64;
-            attempt!(gaps.push_coalesced(Leaf { size: cover.div_ceil(stride), stride }));
-        }
-        gaps.finish_flat()
+        Ok((gaps, filled))
     }
 
     /// The leaf array with its first `self.count` entries sorted by increasing stride.

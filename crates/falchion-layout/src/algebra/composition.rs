@@ -18,27 +18,49 @@ impl Layout {
     /// The layout `R` with `R(x) = self(inner(x))`, nested like `inner`.
     ///
     /// Call the running products of the sizes of `self.coalesce()`, the total excluded, its *cuts*.
-    /// For each leaf `n:d` of `inner`, each cut must divide `d` or be a multiple of it, and a cut
-    /// between `d` and `n·d` must divide `n·d`. Adding the leaves' terms must carry across no cut.
+    /// A leaf of `inner` is split where its steps first carry across a cut, and must split into equal
+    /// runs, as it does if its stride divides the cut and the cut divides its size times stride.
+    /// Adding the terms of all the runs must carry across no cut.
     ///
     /// ```
     /// # use falchion_layout::layout;
     /// let matrix = layout!((4, 6) : (6, 1));
     /// assert_eq!(matrix.composition(&layout!(6 : 2)), Ok(layout!((2, 3) : (12, 1))));
+    /// assert_eq!(matrix.composition(&layout!(2 : 3)), Ok(layout!(2 : 18)));
     /// assert!(matrix.composition(&layout!(4 : 3)).is_err());
     /// ```
     pub const fn composition(&self, inner: &Self) -> Result<Self, LayoutError> {
         let outer = attempt!(self.coalesced_to_cover(inner.cosize()));
-        let mut result = Builder::new();
+        let (mut result, mut all_runs) = (Builder::new(), Builder::new());
         let mut i = 0;
         while i < inner.count {
+            let runs = attempt!(split_at_cuts(outer.leaves(), inner.leaves[i]));
+            attempt!(all_runs.append(&runs));
             attempt!(result.open(inner.brackets[i].before));
-            attempt!(result.append(&attempt!(compose_leaf(outer.leaves(), inner.leaves[i]))));
+            attempt!(result.append(&attempt!(outer.of_strides(runs))));
             result.close(inner.brackets[i].after);
             i += 1;
         }
-        attempt!(check_no_carry(outer.leaves(), inner.leaves()));
-        result.finish()
+        match first_carry(outer.leaves(), all_runs.written().leaves()) {
+            Some(cut) => Err(LayoutError::Carry { cut }),
+            None => result.finish(),
+        }
+    }
+
+    /// `runs` with each stride replaced by the value of `self` there.
+    const fn of_strides(&self, mut runs: Self) -> Result<Self, LayoutError> {
+        let last = self.leaves[self.count - 1];
+        let last_weight = self.size() / last.size;
+        let mut i = 0;
+        while i < runs.count {
+            // `at` would wrap in the last leaf, which takes whatever is left.
+            let index = runs.leaves[i].stride;
+            let last_term = (index / last_weight) as u128 * last.stride as u128;
+            runs.leaves[i].stride =
+                attempt!(narrow(self.at(index % last_weight) as u128 + last_term));
+            i += 1;
+        }
+        Ok(runs)
     }
 
     const fn coalesced_leaves(&self) -> Result<Builder, LayoutError> {
@@ -66,57 +88,61 @@ impl Layout {
     }
 }
 
-/// Splits `leaf` at the cuts of `outer` and gives each piece the stride that `outer` has there.
-const fn compose_leaf(outer: &[Leaf], leaf: Leaf) -> Result<Layout, LayoutError> {
+/// The same function as `leaf`, in leaves whose own steps carry across no cut of `outer`.
+const fn split_at_cuts(outer: &[Leaf], leaf: Leaf) -> Result<Layout, LayoutError> {
     let Leaf { size, stride } = leaf;
-    if size == 1 || stride == 0 {
-        return Layout::try_leaf(size, 0);
-    }
-    let mut pieces = Builder::new();
-    // The next piece steps by `step`, which lies in the leaf of `outer` that begins at `start`.
+    let mut runs = Builder::new();
     let (mut step, mut remaining) = (stride, size);
-    let (mut start, mut i) = (1, 0);
-    while i < outer.len() {
-        let is_last = i + 1 == outer.len();
-        let cut = start * outer[i].size;
-        if !is_last && !stride.is_multiple_of(cut) && !cut.is_multiple_of(stride) {
-            return Err(LayoutError::StrideDivisibility { stride, cut });
+    while let Some((length, cut)) = shortest_run(outer, Leaf { size: remaining, stride: step }) {
+        if !remaining.is_multiple_of(length) {
+            return Err(if cut.is_multiple_of(step) {
+                LayoutError::ShapeDivisibility { size, stride, cut }
+            } else {
+                LayoutError::StrideDivisibility { stride, cut }
+            });
         }
-        if remaining > 1 && (is_last || step < cut) {
-            let piece = if is_last || remaining <= cut / step { remaining } else { cut / step };
-            if !remaining.is_multiple_of(piece) {
-                return Err(LayoutError::ShapeDivisibility { size, stride, cut });
-            }
-            let value = attempt!(narrow((step / start) as u128 * outer[i].stride as u128));
-            attempt!(pieces.push(Leaf { size: piece, stride: value }));
-            (step, remaining) = (cut, remaining / piece);
-        }
-        start = cut;
-        i += 1;
+        attempt!(runs.push(Leaf { size: length, stride: step }));
+        (step, remaining) = (step * length, remaining / length);
     }
-    pieces.finish_flat()
+    if remaining > 1 {
+        attempt!(runs.push(Leaf { size: remaining, stride: step }));
+    }
+    match first_carry(outer, runs.written().leaves()) {
+        Some(cut) => Err(LayoutError::StrideDivisibility { stride, cut }),
+        None => runs.finish_flat(),
+    }
 }
 
-/// Checks that the largest remainders of `inner`'s terms sum to less than each cut of `outer`.
-///
-/// Every stride that matters is already known to divide each cut or to be a multiple of it.
-const fn check_no_carry(outer: &[Leaf], inner: &[Leaf]) -> Result<(), LayoutError> {
+/// How many values `leaf` takes before a step carries across a cut of `outer`, and that cut.
+const fn shortest_run(outer: &[Leaf], leaf: Leaf) -> Option<(u64, u64)> {
+    let (mut shortest, mut limit) = (None, leaf.size);
     let (mut cut, mut i) = (1, 0);
     while i + 1 < outer.len() {
         cut *= outer[i].size;
-        let (mut sum, mut j) = (0, 0);
-        while j < inner.len() {
-            let leaf = inner[j];
-            if leaf.stride < cut {
-                let below_cut = (cut - leaf.stride) as u128;
-                sum += if leaf.reach() < below_cut { leaf.reach() } else { below_cut };
-            }
-            j += 1;
-        }
-        if sum >= cut as u128 {
-            return Err(LayoutError::Carry { cut });
+        let remainder = leaf.stride % cut;
+        if remainder > 0 && cut.div_ceil(remainder) < limit {
+            limit = cut.div_ceil(remainder);
+            shortest = Some((limit, cut));
         }
         i += 1;
     }
-    Ok(())
+    shortest
+}
+
+/// The first cut of `outer` that a sum of the terms of `runs` carries across.
+const fn first_carry(outer: &[Leaf], runs: &[Leaf]) -> Option<u64> {
+    let (mut cut, mut i) = (1, 0);
+    while i + 1 < outer.len() {
+        cut *= outer[i].size;
+        let (mut remainders, mut j) = (0, 0);
+        while j < runs.len() {
+            remainders += Leaf { size: runs[j].size, stride: runs[j].stride % cut }.reach();
+            j += 1;
+        }
+        if remainders >= cut as u128 {
+            return Some(cut);
+        }
+        i += 1;
+    }
+    None
 }

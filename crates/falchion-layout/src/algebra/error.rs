@@ -29,7 +29,7 @@ pub enum LayoutError {
         /// Where, counting characters from 1.
         position: usize,
     },
-    /// In a composition, a stride of the second layout straddles a cut of the first.
+    /// In a composition, a leaf of the second layout crosses a cut of the first at uneven intervals.
     StrideDivisibility {
         /// The stride.
         stride: u64,
@@ -57,11 +57,19 @@ pub enum LayoutError {
         /// Size times stride of the leaf with the next smaller stride.
         span: u64,
     },
-    /// An inverse was asked of a layout that gives two indices the same value.
+    /// A left inverse was asked of a layout whose leaves overlap.
     NotInjective,
-    /// The search for two indices with the same value passed its limit.
+    /// A left inverse was asked of a layout in which a stride does not divide the next larger one.
+    NoLeftInverse {
+        /// The larger stride.
+        stride: u64,
+        /// The stride that does not divide it.
+        smaller: u64,
+    },
+    /// No operation returns this.
+    #[deprecated = "the inverses do not search for two indices with the same value"]
     InjectivityUndecided,
-    /// `zipped_divide` was not given one tile for each top-level part.
+    /// `zipped_divide` was given no tile, or more tiles than the layout has top-level parts.
     TileCount {
         /// The number of top-level parts.
         rank: usize,
@@ -87,8 +95,8 @@ impl LayoutError {
             Self::NestingMismatch => "the shape and the stride must be nested alike",
             Self::Syntax { .. } => "not CuTe's notation",
             Self::StrideDivisibility { .. } => {
-                "to compose A with B, each cut of A (a running product of its sizes) must divide \
-                 each stride of B or be a multiple of it"
+                "to compose A with B, a leaf of B that crosses a cut of A (a running product of \
+                 its sizes) must do so in equal runs, as when its stride divides the cut"
             }
             Self::ShapeDivisibility { .. } => {
                 "to compose A with B, a cut of A (a running product of its sizes) that falls \
@@ -103,14 +111,18 @@ impl LayoutError {
                  is a multiple of the size times stride before it"
             }
             Self::NotInjective => {
-                "only an injective layout has an inverse, and this one gives two indices the \
-                 same value"
+                "a layout whose leaves overlap has no left inverse: it is not injective, even \
+                 without its leaves of stride 0"
             }
-            Self::InjectivityUndecided => {
-                "only an injective layout has an inverse, and the limit of 65536 search steps \
-                 did not show this one to be"
+            Self::NoLeftInverse { .. } => {
+                "for a left inverse, with the layout's leaves sorted by stride, each stride must \
+                 be a multiple of the one before it"
             }
-            Self::TileCount { .. } => "zipped_divide needs one tile for each top-level part",
+            #[allow(deprecated)]
+            Self::InjectivityUndecided => "the layout was not shown to be injective",
+            Self::TileCount { .. } => {
+                "a layout takes at least one tile, and at most one for each top-level part"
+            }
             Self::SwizzleOverlap => "in a swizzle Sw<B,M,S>, S must be at least B",
             Self::SwizzleTooWide => "in a swizzle Sw<B,M,S>, B + M + S must be at most 64",
         }
@@ -129,10 +141,10 @@ impl fmt::Display for LayoutError {
                 write!(f, ": cut {cut}, leaf {size}:{stride}")
             }
             Self::Carry { cut } => write!(f, ": cut {cut}"),
-            Self::NoComplement { stride, span } => {
+            Self::NoComplement { stride, span } | Self::NoLeftInverse { stride, smaller: span } => {
                 write!(f, ": {stride} is not a multiple of {span}")
             }
-            Self::TileCount { rank, tiles } => write!(f, ": expected {rank}, found {tiles}"),
+            Self::TileCount { rank, tiles } => write!(f, ": rank {rank}, tiles {tiles}"),
             _ => Ok(()),
         }
     }
@@ -152,7 +164,7 @@ impl core::error::Error for LayoutError {}
 /// ```compile_fail,E0080
 /// use falchion_layout::{Layout, expect, layout};
 ///
-/// const BROADCAST_UNDONE: Layout = expect(layout!(4 : 0).left_inverse());
+/// const OVERLAP_UNDONE: Layout = expect(layout!((4, 4) : (1, 2)).left_inverse());
 /// ```
 ///
 /// # Panics

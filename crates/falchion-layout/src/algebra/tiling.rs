@@ -1,6 +1,6 @@
 //! Divisions and products.
 
-use super::builder::{Builder, narrow};
+use super::builder::Builder;
 use super::{Layout, LayoutError};
 use crate::attempt::attempt;
 
@@ -20,8 +20,8 @@ impl Layout {
         self.composition(&attempt!(Self::tuple(&[*tile, rest])))
     }
 
-    /// Divides each top-level part by its own tile, and gathers the results as
-    /// `((tile₀, tile₁, …), (rest₀, rest₁, …))`.
+    /// Divides each of the first top-level parts by its own tile, and gathers the results as
+    /// `((tile₀, tile₁, …), (rest₀, rest₁, …))`. The parts that have no tile follow the rests.
     ///
     /// ```
     /// # use falchion_layout::layout;
@@ -29,7 +29,7 @@ impl Layout {
     /// assert_eq!(tiled, Ok(layout!(((4, 2), (2, 3)) : ((1, 8), (4, 16)))));
     /// ```
     pub const fn zipped_divide(&self, tiles: &[Self]) -> Result<Self, LayoutError> {
-        if tiles.len() != self.rank() {
+        if tiles.is_empty() || tiles.len() > self.rank() {
             return Err(LayoutError::TileCount { rank: self.rank(), tiles: tiles.len() });
         }
         let (mut inside, mut between) = (Builder::new(), Builder::new());
@@ -42,6 +42,10 @@ impl Layout {
             attempt!(between.append(&divided.mode(1)));
             i += 1;
         }
+        while i < self.rank() {
+            attempt!(between.append(&self.mode(i)));
+            i += 1;
+        }
         inside.close(1);
         between.close(1);
         Self::tuple(&[attempt!(inside.finish()), attempt!(between.finish())])
@@ -49,14 +53,15 @@ impl Layout {
 
     /// Two parts: `self`, and the starts of disjoint copies of it arranged as `arrangement` says.
     ///
+    /// `self` may have padding that no complement fills, as `(8,8):(1,9)` has.
+    ///
     /// ```
     /// # use falchion_layout::layout;
     /// let repeated = layout!((2, 2) : (1, 4)).logical_product(&layout!(4 : 1));
     /// assert_eq!(repeated, Ok(layout!(((2, 2), (2, 2)) : ((1, 4), (2, 8)))));
     /// ```
     pub const fn logical_product(&self, arrangement: &Self) -> Result<Self, LayoutError> {
-        let cover = attempt!(narrow(self.size() as u128 * arrangement.cosize() as u128));
-        let copies = attempt!(attempt!(self.complement(cover)).composition(arrangement));
-        Self::tuple(&[*self, copies])
+        let starts = attempt!(self.starts_of_copies(arrangement.cosize()));
+        Self::tuple(&[*self, attempt!(starts.composition(arrangement))])
     }
 }

@@ -35,20 +35,44 @@ pub fn any_layout() -> impl Strategy<Value = Layout> {
     nested((select(&[1, 2, 2, 3, 4, 4, 6, 8][..]), stride))
 }
 
-/// An injective layout that has a complement, and the range that the two then fill.
-fn tile() -> impl Strategy<Value = (Layout, u64)> {
-    prop::collection::vec((1..=4u64, 1..=3u64), 1..=3).prop_flat_map(|sizes_and_gaps| {
-        let mut span = 1;
+/// A layout with its leaves in any order, and the range that it spans. Each `(size, gap)` makes a
+/// leaf, whose stride `next` gives from the leaf below it and the gap.
+fn stacked(next: fn(Leaf, u64) -> u64) -> impl Strategy<Value = (Layout, u64)> {
+    prop::collection::vec((1..=4u64, 1..=3u64), 1..=3).prop_flat_map(move |sizes_and_gaps| {
+        let mut below = Leaf { size: 1, stride: 1 };
         let mut leaves = Vec::new();
         for (size, gap) in sizes_and_gaps {
-            leaves.push(Layout::leaf(size, span * gap));
-            span *= gap * size;
+            below = Leaf { size, stride: next(below, gap) };
+            leaves.push(Layout::leaf(size, below.stride));
         }
+        let span = below.size * below.stride;
         Just(leaves).prop_shuffle().prop_map(move |leaves| (expect(Layout::tuple(&leaves)), span))
     })
 }
 
-/// The preconditions of composition, by their definition, for `inner` inside `outer`'s size.
+/// An injective layout that has a complement, and the range that the two then fill.
+fn tile() -> impl Strategy<Value = (Layout, u64)> {
+    stacked(|below, gap| below.size * below.stride * gap)
+}
+
+/// An injective layout with padding after each leaf, as a matrix with a leading dimension has.
+fn padded() -> impl Strategy<Value = (Layout, u64)> {
+    stacked(|below, gap| (below.size + gap - 1) * below.stride)
+}
+
+/// Whether some layout has these values.
+fn is_a_layout(values: &[u64]) -> bool {
+    let is_first_size = |size: usize| {
+        let starts: Vec<_> = values.iter().copied().step_by(size).collect();
+        let term = |x: usize| starts[x / size] + (x % size) as u64 * values[1];
+        values.len().is_multiple_of(size)
+            && (0..values.len()).all(|x| values[x] == term(x))
+            && is_a_layout(&starts)
+    };
+    values.len() == 1 || (2..=values.len()).any(is_first_size)
+}
+
+/// CuTe's divisibility conditions, without a carry, for `inner` inside `outer`'s size.
 fn may_compose(outer: &Layout, inner: &Layout) -> bool {
     let flat = expect(outer.coalesce());
     let sizes: Vec<_> = flat.leaves().iter().map(|leaf| leaf.size).collect();
@@ -95,7 +119,7 @@ proptest! {
     fn composition_is_right_or_refused(outer in any_layout(), inner in any_layout()) {
         let result = outer.composition(&inner);
         if inner.cosize() <= outer.size() {
-            prop_assert_eq!(result.is_ok(), may_compose(&outer, &inner));
+            prop_assert!(result.is_ok() || !may_compose(&outer, &inner));
         }
         if let Ok(result) = result {
             let expected: Vec<_> = values(&inner).into_iter().map(|x| outer.at(x)).collect();
@@ -104,6 +128,17 @@ proptest! {
                 prop_assert_eq!(Ok(result.mode(i)), outer.composition(&inner.mode(i)));
             }
         }
+    }
+
+    /// The strides are so far apart that no two carries cancel.
+    #[test]
+    fn a_leaf_composes_whenever_the_result_is_a_layout(
+        (a, b) in (2..12u64, 2..12u64), size in 1..13u64, stride in 0..40u64
+    ) {
+        let (outer, inner) = (layout!((a, b, 200) : (1_000_000, 1000, 1)), layout!(size : stride));
+        let expected: Vec<_> = values(&inner).into_iter().map(|x| outer.at(x)).collect();
+        let result = outer.composition(&inner).ok().map(|result| values(&result));
+        prop_assert_eq!(result, is_a_layout(&expected).then_some(expected));
     }
 
     #[test]
@@ -145,10 +180,29 @@ proptest! {
     }
 
     #[test]
+    fn parts_without_a_tile_join_the_rests((tile, rows) in tile(), other in any_layout()) {
+        let whole = Layout::tuple(&[layout!({2 * rows} : 3), other, layout!(5 : 7)])?;
+        let divided = whole.mode(0).logical_divide(&tile)?;
+        let rests = Layout::tuple(&[divided.mode(1), other, whole.mode(2)])?;
+        let expected = Layout::tuple(&[Layout::tuple(&[divided.mode(0)])?, rests]);
+        prop_assert_eq!(whole.zipped_divide(&[tile]), expected);
+    }
+
+    #[test]
+    fn copies_of_a_padded_block_are_disjoint(
+        (block, _) in stacked(|below, gap| below.size * below.stride + gap * gap), count in 1..30u64
+    ) {
+        match block.logical_product(&layout!(count : 1)) {
+            Ok(product) => prop_assert!(is_injective(&product) && product.mode(1).size() == count),
+            Err(error) => prop_assert!(matches!(error, LayoutError::ShapeDivisibility { .. }), "{error}"),
+        }
+    }
+
+    #[test]
     fn a_product_makes_disjoint_copies((block, _) in tile(), (arrangement, _) in tile()) {
         let rest = block.complement(block.size() * arrangement.cosize())?;
         let product = block.logical_product(&arrangement);
-        prop_assert_eq!(product.is_ok(), may_compose(&rest, &arrangement));
+        prop_assert_eq!(product.map(|product| product.mode(1)), rest.composition(&arrangement));
         if let Ok(product) = product {
             prop_assert_eq!(product.mode(0), block);
             prop_assert_eq!(product.mode(1).size(), arrangement.size());
@@ -157,21 +211,30 @@ proptest! {
     }
 
     #[test]
-    fn the_right_inverse_is_the_largest(layout in prop_oneof![any_layout(), nested((1..6u64, 1..60u64))]) {
-        if is_injective(&layout) {
-            let inverse = layout.right_inverse()?;
-            prop_assert!(values(&inverse).into_iter().map(|x| layout.at(x)).eq(0..inverse.size()));
-            prop_assert!(!values(&layout).contains(&inverse.size()));
-        } else {
-            prop_assert_eq!(layout.right_inverse(), Err(LayoutError::NotInjective));
-            prop_assert_eq!(layout.left_inverse(), Err(LayoutError::NotInjective));
-        }
+    fn every_layout_has_a_right_inverse(layout in prop_oneof![any_layout(), nested((1..6u64, 1..60u64))]) {
+        let inverse = layout.right_inverse()?;
+        prop_assert!(inverse.cosize() <= layout.size());
+        prop_assert!(values(&inverse).into_iter().map(|x| layout.at(x)).eq(0..inverse.size()));
+        prop_assert!(!is_injective(&layout) || !values(&layout).contains(&inverse.size()));
     }
 
     #[test]
-    fn the_left_inverse_undoes_the_layout((layout, _) in tile()) {
+    fn the_left_inverse_undoes_the_layout((layout, _) in prop_oneof![tile(), padded()]) {
         let inverse = layout.left_inverse()?;
+        prop_assert!(inverse.size() >= layout.cosize());
         prop_assert!(values(&layout).into_iter().map(|x| inverse.at(x)).eq(0..layout.size()));
+    }
+
+    #[test]
+    fn any_left_inverse_finds_the_first_index_or_is_refused(layout in any_layout()) {
+        let values = values(&layout);
+        match layout.left_inverse() {
+            Ok(inverse) => for value in &values {
+                prop_assert_eq!(values.iter().position(|x| x == value), Some(inverse.at(*value) as usize));
+            },
+            Err(LayoutError::NotInjective) => prop_assert!(!is_injective(&layout)),
+            Err(error) => prop_assert!(matches!(error, LayoutError::NoLeftInverse { .. }), "{error}"),
+        }
     }
 
     #[test]
@@ -199,12 +262,30 @@ proptest! {
                 prop_assert_eq!(composed.at(index % b.size()), a.at(b.at(index % b.size())));
             }
             if let Ok(inverse) = a.left_inverse() {
-                prop_assert_eq!(inverse.at(a.at(index % a.size())), index % a.size());
+                let value = a.at(index % a.size());
+                prop_assert_eq!(a.at(inverse.at(value)), value);
             }
             for result in [a.complement(index), a.logical_divide(&b), a.logical_product(&b)] {
                 prop_assert!(result.is_err() || result?.cosize() > 0);
             }
         }
+    }
+}
+
+#[test]
+fn padding_broadcasts_and_odd_strides_have_cutes_answers() {
+    let (padded, matrix) = (layout!((8, 8) : (1, 9)), layout!((32, 128) : (128, 1)));
+    let tensor = layout!((64, 50, 80) : (16000, 160, 1));
+    for (result, expected) in [
+        (padded.left_inverse(), "(9,8):(1,8)"),
+        (layout!((2, 4, 4, 6) : (4, 1, 0, 8)).left_inverse(), "(4,2,6):(2,1,32)"),
+        (layout!((4, 2) : (1, 0)).right_inverse(), "4:1"),
+        (layout!((4, 4) : (1, 2)).right_inverse(), "4:1"),
+        (matrix.composition(&layout!(8 : 3)), "8:384"),
+        (padded.logical_product(&layout!(4 : 1)), "((8,8),4):((1,9),72)"),
+        (tensor.zipped_divide(&[layout!(32 : 1)]), "((32),(2,50,80)):((16000),(512000,160,1))"),
+    ] {
+        assert_eq!(result, expected.parse());
     }
 }
 
@@ -228,9 +309,11 @@ fn unmet_preconditions_are_named() {
         matrix.composition(&layout!((4, 2) : (1, 2))),
         layout!((2, 2) : (2, 3)).complement(12),
         matrix.complement(0),
-        matrix.zipped_divide(&[layout!(2 : 1)]),
-        layout!((4, 4) : (2, 3)).right_inverse(),
-        layout!((1_000_000, 1_000_000) : (1_000_001, 1_000_003)).right_inverse(),
+        matrix.zipped_divide(&[layout!(2 : 1); 3]),
+        matrix.zipped_divide(&[]),
+        layout!((4, 4) : (1, 2)).left_inverse(),
+        layout!((8, 8, 8) : (1, 9, 80)).left_inverse(),
+        layout!((4, 4) : (1, 2)).logical_product(&layout!(2 : 1)),
         layout!({ 1u64 << 40 } : 1).logical_product(&layout!({ 1u64 << 40 } : 1)),
         Layout::tuple(&[]),
     ];
