@@ -18,7 +18,8 @@ pub struct Arguments {
     #[arg(value_name = "OP")]
     operation: Operation,
 
-    /// Layouts in CuTe's notation, such as '(4,2):(1,8)'
+    /// Layouts in CuTe's notation, such as '(4,2):(1,8)'. A number N is N:1, and as B a shape such
+    /// as '(4,2)' has a tile for each part of A
     #[arg(value_name = "ARG", required = true, allow_negative_numbers = true)]
     operands: Vec<String>,
 
@@ -38,13 +39,13 @@ enum Operation {
     Complement,
     /// A B: A as the tile that B selects, and the steps from tile to tile
     LogicalDivide,
-    /// A B0 B1 ...: each part of A divided by its own tile, the tiles gathered first
+    /// A B0 B1 ...: A's first parts each divided by its own tile, the tiles gathered first
     ZippedDivide,
     /// A B: copies of A, arranged as B says
     LogicalProduct,
-    /// A: the largest R with A(R(x)) = x
+    /// A: an R with A(R(x)) = x, the largest if A is injective
     RightInverse,
-    /// A: an L with L(A(x)) = x
+    /// A: an L with L(A(x)) = x, or the first such x if A has a stride of 0
     LeftInverse,
 }
 
@@ -63,7 +64,7 @@ fn apply(operation: Operation, operands: &[String]) -> Result<SwizzledLayout> {
     use Operation::*;
 
     let place = |index: usize| format!("argument {}", index + 1);
-    let swizzled = |i: usize| operands[i].parse::<SwizzledLayout>().with_context(|| place(i));
+    let swizzled = |i: usize| operand(&operands[i]).with_context(|| place(i));
     let plain = |i: usize| -> Result<Layout> {
         let operand = swizzled(i)?;
         ensure!(
@@ -73,18 +74,26 @@ fn apply(operation: Operation, operands: &[String]) -> Result<SwizzledLayout> {
         );
         Ok(*operand.layout())
     };
+    let shape = |i: usize| tiles_of_shape(&operands[i]).with_context(|| place(i));
 
     // Operations that only re-index a layout leave a swizzle of its values in place.
     let first = swizzled(0)?;
+    let with_tiler = |layout: &Layout, binary: Binary| -> Result<_> {
+        Ok(match shape(1)? {
+            Some(tiles) => by_mode(layout, &tiles, binary, !matches!(operation, Composition)),
+            None => binary(layout, &plain(1)?),
+        })
+    };
     let layout = match (operation, operands.len()) {
         (Coalesce, 1) => first.layout().coalesce(),
-        (Composition, 2) => first.layout().composition(&plain(1)?),
-        (LogicalDivide, 2) => first.layout().logical_divide(&plain(1)?),
+        (Composition, 2) => with_tiler(first.layout(), Layout::composition)?,
+        (LogicalDivide, 2) => with_tiler(first.layout(), Layout::logical_divide)?,
+        (ZippedDivide, 2) if let Some(tiles) = shape(1)? => first.layout().zipped_divide(&tiles),
         (ZippedDivide, count) => {
             first.layout().zipped_divide(&(1..count).map(plain).collect::<Result<Vec<_>>>()?)
         }
         (Complement, 2) => plain(0)?.complement(number(&operands[1]).with_context(|| place(1))?),
-        (LogicalProduct, 2) => plain(0)?.logical_product(&plain(1)?),
+        (LogicalProduct, 2) => with_tiler(&plain(0)?, Layout::logical_product)?,
         (RightInverse, 1) => plain(0)?.right_inverse(),
         (LeftInverse, 1) => plain(0)?.left_inverse(),
         (Coalesce | RightInverse | LeftInverse, count) => {
@@ -98,6 +107,42 @@ fn apply(operation: Operation, operands: &[String]) -> Result<SwizzledLayout> {
         }
     };
     Ok(SwizzledLayout::new(first.swizzle(), layout.map_err(|error| explain(operation, error))?))
+}
+
+/// A layout, or a number N, which CuTe takes as `N:1`.
+fn operand(text: &str) -> Result<SwizzledLayout> {
+    if text.contains([':', '(', '<']) {
+        return Ok(text.parse()?);
+    }
+    Ok(Layout::try_leaf(number(text)?, 1)?.into())
+}
+
+/// The tiles `4:1` and `2:1` of a shape such as `(4,2)`, or `None` if `text` is no shape.
+fn tiles_of_shape(text: &str) -> Result<Option<Vec<Layout>>> {
+    if text.contains(':') || !text.trim_start().starts_with('(') {
+        return Ok(None);
+    }
+    let shape: Layout = format!("{text}:{text}").parse()?;
+    ensure!(text.matches('(').count() == 1, "a shape that stands for tiles must not be nested");
+    Ok(Some(shape.leaves().iter().map(|leaf| Layout::leaf(leaf.size, 1)).collect()))
+}
+
+type Binary = fn(&Layout, &Layout) -> Result<Layout, LayoutError>;
+
+/// Applies `binary` to each top-level part of `layout` and its tile.
+fn by_mode(
+    layout: &Layout,
+    tiles: &[Layout],
+    binary: Binary,
+    keep_parts_without_tile: bool,
+) -> Result<Layout, LayoutError> {
+    let rank = layout.rank();
+    if tiles.len() > rank {
+        return Err(LayoutError::TileCount { rank, tiles: tiles.len() });
+    }
+    let part = |i| tiles.get(i).map_or(Ok(layout.mode(i)), |tile| binary(&layout.mode(i), tile));
+    let count = if keep_parts_without_tile { rank } else { tiles.len() };
+    Layout::tuple(&(0..count).map(part).collect::<Result<Vec<_>, _>>()?)
 }
 
 /// Says where a rule of composition or complement comes into an operation built from them.

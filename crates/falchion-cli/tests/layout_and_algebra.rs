@@ -64,6 +64,14 @@ fn algebra() {
             "algebra logical_product (2,2):(4,1) 6:1",
             "algebra right_inverse (100,1000000):(1000000,1) --json",
             "algebra left_inverse 4:2",
+            "algebra left_inverse (8,8):(1,9)",
+            "algebra right_inverse (4,2):(1,0)",
+            "algebra composition (32,128):(128,1) 8:3",
+            "algebra logical_product (2,5):(5,1) 4",
+            "algebra zipped_divide (64,50,80):(16000,160,1) 32:1",
+            "algebra zipped_divide (8,6):(6,1) (4,2)",
+            "algebra logical_divide (8,6,5):(6,1,48) (_4,_2)",
+            "algebra composition (8,6,5):(6,1,48) (4,2)",
         ]
     ));
 }
@@ -93,7 +101,11 @@ fn errors() {
             "algebra composition 4:1 2:-1",
             "algebra complement 4:1 -8",
             "algebra logical_divide (4,6):(6,1) 3:1",
-            "algebra zipped_divide (4,6):(6,1) 2:1",
+            "algebra zipped_divide (4,6):(6,1) 2:1 2:1 2:1",
+            "algebra logical_divide (4,6):(6,1) (2,2,2)",
+            "algebra logical_divide (4,6):(6,1) (2,(2,3))",
+            "algebra logical_product 4:1 0",
+            "algebra left_inverse (4,4):(1,2)",
             "algebra right_inverse Sw<1,0,1>~o~4:1",
         ]
     ));
