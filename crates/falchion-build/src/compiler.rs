@@ -63,7 +63,10 @@ impl Compiler {
 
     /// Finds the compiler through `RUSTC` or the `PATH`.
     pub fn current() -> Result<Self> {
-        let program = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+        Self::named(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
+    }
+
+    pub(crate) fn named(program: OsString) -> Result<Self> {
         let report = run(Command::new(&program).arg("-vV"))?;
         let field = |name| report.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("");
         let (version, commit) = (field("release: "), field("commit-hash: "));

@@ -1,21 +1,27 @@
-//! The cargo command that is running a build script.
+//! The cargo command that is running a build script or the compiler.
 //!
 //! Cargo tells a build script nothing of the workspace that it is building, which need not be the
-//! package's own. On Linux the script can read the command line and directory of its parent.
+//! package's own. On Linux the script can read the command line and directory of that cargo.
 
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use crate::config;
 use crate::error::{Error, Result};
 
 /// Cargo's options before its subcommand that take a value.
 const OPTIONS_WITH_VALUES: [&str; 4] = ["--config", "--color", "-C", "-Z"];
 
+/// Cargo's own subcommands that build. An alias cannot take their names.
+const BUILT_IN: [&str; 12] = [
+    "bench", "build", "check", "doc", "fix", "install", "package", "publish", "run", "rustc",
+    "rustdoc", "test",
+];
+
 /// Where cargo was started, and with which arguments.
 #[derive(Clone, Debug)]
 pub(crate) struct Invocation {
     directory: PathBuf,
-    arguments: Vec<OsString>,
+    arguments: Vec<String>,
 }
 
 impl Invocation {
@@ -24,22 +30,34 @@ impl Invocation {
         Self { directory: directory.to_owned(), arguments: Vec::new() }
     }
 
-    /// The parent process, if the system shows it and it is cargo.
-    #[cfg(target_os = "linux")]
-    pub fn of_parent() -> Option<Self> {
-        use std::os::unix::{ffi::OsStrExt, process::parent_id};
-
-        let process = PathBuf::from(format!("/proc/{}", parent_id()));
-        let line = std::fs::read(process.join("cmdline")).ok()?;
-        let mut words = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
-        Path::new(words.next()?).file_name().filter(|&program| program == "cargo")?;
-        let arguments = words.take_while(|&word| word != "--").map(OsString::from).collect();
-        Some(Self { directory: process.join("cwd").read_link().ok()?, arguments })
+    /// The closest cargo among the ancestors of this process, if the system shows them.
+    pub fn running() -> Option<Self> {
+        let mut process = PathBuf::from("/proc/self");
+        loop {
+            let status = std::fs::read_to_string(process.join("status")).ok()?;
+            let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+            process = Path::new("/proc").join(parent.trim());
+            let line = std::fs::read(process.join("cmdline")).ok()?;
+            let line = String::from_utf8_lossy(&line);
+            let mut words = line.split_terminator('\0');
+            if Path::new(words.next()?).ends_with("cargo") {
+                let directory = process.join("cwd").read_link().ok()?;
+                return Some(Self::expanded(directory, words.map(String::from).collect()));
+            }
+        }
     }
 
-    #[cfg(not(target_os = "linux"))]
-    pub fn of_parent() -> Option<Self> {
-        None
+    /// Cargo with these `arguments`, its aliases expanded and without what follows `--`.
+    fn expanded(directory: PathBuf, mut arguments: Vec<String>) -> Self {
+        let mut final_names = Vec::from(BUILT_IN.map(String::from));
+        while let Some(place) = subcommand_in(&arguments)
+            && !final_names.contains(&arguments[place])
+            && let Some(words) = config::alias(&arguments[place], &directory)
+        {
+            final_names.extend(arguments.splice(place..=place, words));
+        }
+        let arguments = arguments.into_iter().take_while(|word| word != "--").collect();
+        Self { directory, arguments }
     }
 
     /// The directory from which cargo looks for its configuration files.
@@ -77,27 +95,18 @@ impl Invocation {
     }
 
     /// The settings given with `--config`: each a line of TOML, or a file.
-    pub fn settings(&self) -> impl Iterator<Item = &OsStr> {
+    pub fn settings(&self) -> impl Iterator<Item = &str> {
         self.values("--config")
     }
 
     /// The arguments that make another cargo resolve dependencies as this one did.
-    pub fn resolution_arguments(&self) -> Vec<&OsStr> {
-        let offline =
-            (self.has("--offline") || self.has("--frozen")).then_some("--offline".as_ref());
-        self.settings().flat_map(|setting| ["--config".as_ref(), setting]).chain(offline).collect()
+    pub fn resolution_arguments(&self) -> Vec<&str> {
+        let offline = (self.has("--offline") || self.has("--frozen")).then_some("--offline");
+        self.settings().flat_map(|setting| ["--config", setting]).chain(offline).collect()
     }
 
     fn is_install(&self) -> bool {
-        let mut words = self.arguments.iter().map(|word| word.to_string_lossy());
-        while let Some(word) = words.next() {
-            if OPTIONS_WITH_VALUES.contains(&&*word) {
-                words.next();
-            } else if !word.starts_with('-') {
-                return word == "install";
-            }
-        }
-        false
+        subcommand_in(&self.arguments).is_some_and(|place| self.arguments[place] == "install")
     }
 
     fn has(&self, flag: &str) -> bool {
@@ -105,18 +114,25 @@ impl Invocation {
     }
 
     /// What follows each `option`, as the next word or after `=`.
-    fn values(&self, option: &'static str) -> impl Iterator<Item = &OsStr> {
+    fn values(&self, option: &'static str) -> impl Iterator<Item = &str> {
         self.arguments.iter().enumerate().filter_map(move |(index, word)| {
-            match word.to_str()?.strip_prefix(option)? {
-                "" => self.arguments.get(index + 1).map(OsString::as_os_str),
-                rest => rest.strip_prefix('=').map(OsStr::new),
+            match word.strip_prefix(option)? {
+                "" => self.arguments.get(index + 1).map(String::as_str),
+                rest => rest.strip_prefix('='),
             }
         })
     }
 }
 
+/// The place of the subcommand among cargo's `arguments`.
+fn subcommand_in(arguments: &[String]) -> Option<usize> {
+    let is_value =
+        |place: usize| place > 0 && OPTIONS_WITH_VALUES.contains(&&*arguments[place - 1]);
+    (0..arguments.len()).find(|&place| !arguments[place].starts_with('-') && !is_value(place))
+}
+
 /// Whether `directory` lies in cargo's checkout of `repository`, which is `checkouts/NAME-HASH`.
-fn is_checkout_of(repository: &OsStr, directory: &Path) -> bool {
+fn is_checkout_of(repository: &str, directory: &Path) -> bool {
     let name = Path::new(repository).file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(".git");
     let checkout = directory.iter().skip_while(|&folder| folder != "checkouts").nth(1);
@@ -138,7 +154,7 @@ mod tests {
     use super::*;
 
     fn cargo(line: &str) -> Invocation {
-        let arguments = line.split(' ').map(OsString::from).collect();
+        let arguments = line.split(' ').map(String::from).collect();
         Invocation { directory: "/start".into(), arguments }
     }
 

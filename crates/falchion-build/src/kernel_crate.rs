@@ -1,11 +1,15 @@
 //! Compiles a crate for the GPU through a generated shim that links it whole.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::compiler::{TRIPLE, Target};
 use crate::error::{Result, read};
 use crate::invocation::Invocation;
+use crate::linked::Linked;
+use crate::lock_file::LockFile;
 use crate::manifest::quoted;
+use crate::origin::packages_in;
 use crate::packaged::Packaged;
 use crate::ptx::{self, Module};
 use crate::shim::Shim;
@@ -18,6 +22,8 @@ pub struct KernelCrate {
     package: String,
     directory: PathBuf,
     features: Vec<String>,
+    /// Features of its dependencies that it does not ask for, by package name and folder.
+    added: BTreeMap<(String, PathBuf), Vec<String>>,
 }
 
 /// The result of compiling a [`KernelCrate`].
@@ -28,17 +34,27 @@ pub struct Compiled {
     pub modules: Vec<Module>,
     /// The files that the PTX was made from.
     pub sources: Vec<PathBuf>,
+    /// Cargo's JSON messages about the crates that went into the PTX.
+    pub(crate) messages: String,
 }
 
 impl KernelCrate {
     /// The package of this name, whose manifest is in the absolute `directory`, with no features.
     pub fn new(package: impl Into<String>, directory: impl Into<PathBuf>) -> Self {
-        Self { package: package.into(), directory: directory.into(), features: Vec::new() }
+        let (package, directory) = (package.into(), directory.into());
+        Self { package, directory, features: Vec::new(), added: BTreeMap::new() }
     }
 
     /// Turns these features on.
     pub fn features(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.features.extend(features.into_iter().map(Into::into));
+        self
+    }
+
+    /// Turns on a feature of one of its dependencies, as another crate has done on the host.
+    pub(crate) fn adding(mut self, dependency: &Linked, feature: &str) -> Self {
+        let package = (dependency.name.clone(), dependency.folder.clone());
+        self.added.entry(package).or_default().push(feature.to_owned());
         self
     }
 
@@ -65,7 +81,7 @@ impl KernelCrate {
     ) -> Result<Vec<(PathBuf, String)>> {
         let workspace = self.workspace()?;
         let shim = self.shim(&workspace, shim_dir, target_dir)?;
-        Packaged::files(&compile(&shim, sysroot)?.modules, &shim.packages(TRIPLE)?)
+        Packaged::files(&compile(&shim, sysroot)?.modules, &packages_in(&shim.tree(TRIPLE)?))
     }
 
     /// Writes the shim that links the crate with the dependencies that it has in `workspace`.
@@ -75,13 +91,26 @@ impl KernelCrate {
         shim_dir: &'a Path,
         target_dir: &'a Path,
     ) -> Result<Shim<'a>> {
-        let (Self { package, directory, features }, host) = (self, workspace.lock_file()?);
+        let (Self { package, directory, features, added }, host) = (self, workspace.lock_file()?);
         let origin = match &host {
             Some(host) => host.dependency_on(package, directory)?,
             None => format!("path = {}\n", quoted(&directory.to_string_lossy())),
         };
+        let mut dependencies = format!("package = {package:?}\nfeatures = {features:?}\n{origin}");
+        for (index, ((package, folder), features)) in added.iter().enumerate() {
+            let origin = match &host {
+                Some(host) => host.dependency_on(package, folder)?,
+                None => {
+                    LockFile::read(&shim_dir.join("Cargo.lock"))?.dependency_on(package, folder)?
+                }
+            };
+            dependencies += &format!(
+                "\n[dependencies.added{index}]\ndefault-features = false\n\
+                 package = {package:?}\nfeatures = {features:?}\n{origin}"
+            );
+        }
         let shim = Shim { workspace, host, directory: shim_dir, target_dir };
-        shim.write(&format!("package = {package:?}\nfeatures = {features:?}\n{origin}"))?;
+        shim.write(&dependencies)?;
         Ok(shim)
     }
 
@@ -100,7 +129,9 @@ pub(crate) fn compile(shim: &Shim<'_>, sysroot: &Sysroot) -> Result<Compiled> {
         if !wanted.contains(&target) {
             continue;
         }
-        let modules = ptx::split(&shim.assembly(sysroot, target)?)?;
+        let (assembly, messages) = shim.assembly(sysroot, target)?;
+        compiled.messages = messages;
+        let modules = ptx::split(&assembly)?;
         wanted = modules.iter().map(|module| module.target).collect();
         compiled.modules.extend(modules.into_iter().filter(|module| module.target == target));
     }
@@ -109,12 +140,17 @@ pub(crate) fn compile(shim: &Shim<'_>, sysroot: &Sysroot) -> Result<Compiled> {
     Ok(compiled)
 }
 
+/// The files that the first rule of a `.d` file depends on, in order.
+pub(crate) fn files_in(dependencies: &str) -> impl Iterator<Item = PathBuf> {
+    let (_, rest) = dependencies.split_once(": ").unwrap_or_default();
+    let list = rest.lines().next().unwrap_or_default().replace("\\ ", "\0");
+    let files = list.split_whitespace().map(|file| PathBuf::from(file.replace('\0', " ")));
+    files.collect::<Vec<_>>().into_iter()
+}
+
 /// The files named by a `.d` file, and the manifests of their packages and workspaces, which it omits.
 fn sources_in(dependencies: &str) -> Vec<PathBuf> {
-    let (_, list) = dependencies.split_once(": ").unwrap_or_default();
-    let list = list.replace("\\ ", "\0");
-    let files = list.split_whitespace().map(|file| PathBuf::from(file.replace('\0', " ")));
-    let mut sources: Vec<PathBuf> = files
+    let mut sources: Vec<PathBuf> = files_in(dependencies)
         .flat_map(|file| {
             let manifests = file.ancestors().map(|directory| directory.join("Cargo.toml"));
             manifests

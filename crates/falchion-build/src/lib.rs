@@ -16,13 +16,18 @@
 //! Falchion's own packages bring their PTX with them, and are compiled only if a layer is patched.
 
 mod compiler;
+mod config;
 mod convergence;
+mod embed;
 mod error;
+mod host;
 mod invocation;
 mod kernel_crate;
+mod linked;
 mod lock_file;
 mod manifest;
 mod origin;
+mod out_dir;
 mod packaged;
 mod ptx;
 mod script;
@@ -32,10 +37,11 @@ mod workspace;
 
 pub use script::compile_kernels;
 
-/// What Falchion's own `cargo xtask` needs to check and package kernels.
+/// What Falchion's own `cargo xtask` needs to check and package kernels, and `kernel!` to embed them.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::compiler::{Compiler, Target};
+    pub use crate::embed::{Embedding, embed};
     pub use crate::error::Error;
     pub use crate::kernel_crate::{Compiled, KernelCrate};
     pub use crate::ptx::Module;

@@ -3,11 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::error::{Error, Result, read};
-use crate::manifest::{self, quoted};
+use crate::manifest::{self, items, quoted};
 
 const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
@@ -71,6 +70,11 @@ impl LockFile {
             }
         }
         Ok(())
+    }
+
+    /// How many packages have this name.
+    pub fn count(&self, name: &str) -> usize {
+        self.ids().filter(|id| id.name == name).count()
     }
 
     fn ids(&self) -> impl Iterator<Item = &PackageId> {
@@ -149,14 +153,6 @@ impl fmt::Display for PackageId {
             None => Ok(()),
         }
     }
-}
-
-fn items<'a, 'text>(
-    table: &'a DeValue<'text>,
-    key: &str,
-) -> impl Iterator<Item = &'a DeValue<'text>> + use<'a, 'text> {
-    let array = table.get(key).and_then(|array| array.get_ref().as_array());
-    array.into_iter().flatten().map(Spanned::get_ref)
 }
 
 /// Decodes the `%2F` and its kin of a URL.

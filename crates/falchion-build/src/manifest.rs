@@ -46,6 +46,15 @@ pub(crate) fn patches(text: &str, path: &Path) -> Result<String> {
     Ok(tables)
 }
 
+/// The items of the array at `key`, if there is one.
+pub(crate) fn items<'a, 'text>(
+    table: &'a DeValue<'text>,
+    key: &str,
+) -> impl Iterator<Item = &'a DeValue<'text>> + use<'a, 'text> {
+    let array = table.get(key).and_then(|array| array.get_ref().as_array());
+    array.into_iter().flatten().map(Spanned::get_ref)
+}
+
 fn entries<'a, 'text>(
     table: &'a Spanned<DeValue<'text>>,
 ) -> impl Iterator<Item = (&'a str, &'a Spanned<DeValue<'text>>)> {

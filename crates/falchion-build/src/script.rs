@@ -1,12 +1,13 @@
 //! The entry point for build scripts.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{env, fs};
 
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, TRIPLE};
 use crate::error::{Error, Result, write};
-use crate::invocation::{Invocation, nearest};
-use crate::kernel_crate::{KernelCrate, compile};
+use crate::kernel_crate::compile;
+use crate::origin::{layers_in, packages_in};
+use crate::out_dir::{Build, FEATURES, RECORD, RUSTC, WORKSPACE, variable, write_index};
 use crate::packaged::Packaged;
 use crate::ptx::Module;
 use crate::sysroot::Sysroot;
@@ -22,37 +23,40 @@ pub fn compile_kernels() {
     if is_device_build || env::var_os("CARGO_FEATURE_CUDA").is_none() {
         return;
     }
-    if let Err(error) = embed() {
+    if let Err(error) = prepare() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
 }
 
-fn embed() -> Result<()> {
-    let out_dir = PathBuf::from(variable("OUT_DIR"));
-    let packaged = Packaged::find(variable("CARGO_MANIFEST_DIR").as_ref())?;
-    let modules = match (follow_workspace(packaged.as_ref(), &out_dir), packaged) {
-        // Patches cannot be seen then, but without them the package's PTX is right.
+fn prepare() -> Result<()> {
+    let build = Build::current();
+    for file in RECORD {
+        _ = fs::remove_file(build.out_dir.join(file));
+    }
+    let packaged = Packaged::find(&build.package)?;
+    let modules = match (follow_workspace(packaged.as_ref(), &build), packaged) {
+        // The host's compilation finds any patch, and refuses the package's PTX then.
         (Err(Error::UnknownWorkspace(_)), Some(packaged)) => packaged.modules()?,
         (modules, _) => modules?,
     };
-    write_index(&modules, &out_dir)?;
+    write_index(&modules, &build.out_dir)?;
     println!("cargo::rustc-cfg=falchion_ptx");
+    println!("cargo::rustc-env={RUSTC}={}", variable("RUSTC"));
+    println!("cargo::rustc-env={FEATURES}={}", variable("CARGO_CFG_FEATURE"));
     Ok(())
 }
 
 /// The PTX of the source that the workspace being built has: the package's if it is that, or else new.
-fn follow_workspace(packaged: Option<&Packaged>, out_dir: &Path) -> Result<Vec<Module>> {
-    let workspace = workspace_being_built(out_dir)?;
-    watch_workspace(&workspace, out_dir);
-    // `OUT_DIR` is `PROFILE/build/PACKAGE/out`. All kernel crates share one folder in `PROFILE`.
-    let target_dir = out_dir.ancestors().nth(3).unwrap_or(out_dir).join("falchion-device");
-    let shim_dir = out_dir.join("shim");
-    let shim = KernelCrate::new(variable("CARGO_PKG_NAME"), variable("CARGO_MANIFEST_DIR"))
-        .features(variable("CARGO_CFG_FEATURE").split(','))
-        .shim(&workspace, &shim_dir, &target_dir)?;
+fn follow_workspace(packaged: Option<&Packaged>, build: &Build) -> Result<Vec<Module>> {
+    println!("cargo::rerun-if-env-changed=FALCHION_WORKSPACE");
+    let workspace = Workspace::being_built(&build.package, &build.out_dir)?;
+    println!("cargo::rustc-env={WORKSPACE}={}", workspace.root.display());
+    workspace.files().into_iter().for_each(watch);
+    let shim = build.shim(&build.kernels(&variable("CARGO_CFG_FEATURE")), &workspace)?;
+    let on_host = || shim.tree(&variable("TARGET")).map(|tree| packages_in(&tree));
 
     if let Some(packaged) = packaged {
-        let packages = shim.packages(&variable("TARGET"))?;
+        let packages = on_host()?;
         packages.iter().filter_map(|(_, origin)| origin.source_folder()).for_each(watch);
         match packaged.first_changed(&packages)? {
             None => return packaged.modules(),
@@ -68,55 +72,26 @@ fn follow_workspace(packaged: Option<&Packaged>, out_dir: &Path) -> Result<Vec<M
     }
     let compiled = compile(&shim, &Sysroot::ensure(&compiler)?)?;
     compiled.sources.into_iter().for_each(watch);
-    Ok(compiled.modules)
-}
 
-/// The workspace that the user names, or else that of the running cargo, or else that which holds
-/// the target directory.
-fn workspace_being_built(out_dir: &Path) -> Result<Workspace> {
-    let (named, parent) = (env::var_os("FALCHION_WORKSPACE"), Invocation::of_parent());
-    let manifest = match (named, &parent) {
-        (Some(folder), Some(cargo)) => cargo.resolve(folder).join("Cargo.toml"),
-        (Some(folder), None) => Path::new(&folder).join("Cargo.toml"),
-        (None, Some(cargo)) => cargo.manifest(variable("CARGO_MANIFEST_DIR").as_ref())?,
-        (None, None) => nearest(out_dir, "Cargo.toml")?,
-    };
-    let folder = manifest.parent().unwrap_or(&manifest);
-    Workspace::locate(&manifest, parent.unwrap_or_else(|| Invocation::in_directory(folder)))
+    let tree = shim.tree(TRIPLE)?;
+    let (layers, mut others) = (layers_in(&tree), packages_in(&tree));
+    others.retain(|(name, _)| !layers.contains(&**name) && *name != variable("CARGO_PKG_NAME"));
+    let on_host = if others.is_empty() { Vec::new() } else { on_host()? };
+    if let Some((name, _)) = others.iter().find(|package| !on_host.contains(package)) {
+        println!(
+            "cargo::warning=only the device build depends on `{name}`, so this crate is rebuilt every \
+             time in case a patch has moved it. Depending on it for all targets avoids that"
+        );
+        // A missing file always counts as changed.
+        watch(build.out_dir.join("missing"));
+    }
+    for (file, text) in RECORD.into_iter().zip([&compiled.messages, &tree]) {
+        write(&build.out_dir.join(file), text)?;
+    }
+    Ok(compiled.modules)
 }
 
 /// Tells cargo when the PTX is stale. It would not run a script again because a dependency changed.
 fn watch(source: PathBuf) {
     println!("cargo::rerun-if-changed={}", source.display());
-}
-
-/// Watches all that chooses the dependencies.
-fn watch_workspace(workspace: &Workspace, out_dir: &Path) {
-    workspace.files().into_iter().for_each(watch);
-    println!("cargo::rerun-if-env-changed=FALCHION_WORKSPACE");
-    if !out_dir.starts_with(&workspace.root) {
-        // Workspaces that share a target directory share this script's output, but not their patches.
-        println!("cargo::rerun-if-env-changed=PWD");
-    }
-    if workspace.is_patched_by_arguments() {
-        // A missing file always counts as changed.
-        watch(out_dir.join("missing"));
-    }
-}
-
-/// Writes the modules, and a macro that maps a kernel's name to its text and parameter layout.
-fn write_index(modules: &[Module], out_dir: &Path) -> Result<()> {
-    let mut index = String::from("macro_rules! falchion_ptx {\n");
-    for Module { name, text, parameter: (size, align), .. } in modules {
-        let path = out_dir.join(format!("{name}.ptx"));
-        write(&path, text)?;
-        index +=
-            &format!("    ({name}) => {{ Some((include_str!({path:?}), {size}, {align})) }};\n");
-    }
-    index += "    ($host_only:ident) => { None };\n}\n";
-    write(&out_dir.join("falchion_ptx.rs"), &index)
-}
-
-fn variable(name: &str) -> String {
-    env::var(name).unwrap_or_else(|_| panic!("{name} is not set: call this from a build script"))
 }

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::compiler::{TRIPLE, Target, cargo};
-use crate::error::{Result, at, read, run, write};
+use crate::error::{Error, Result, at, read, run, write};
 use crate::lock_file::LockFile;
-use crate::origin::{Origin, packages_in};
 use crate::sysroot::Sysroot;
 use crate::workspace::Workspace;
 
@@ -23,8 +22,9 @@ pub(crate) struct Shim<'a> {
 }
 
 impl Shim<'_> {
-    /// Writes the crate. `dependency` holds the lines of a manifest that name the kernel crate.
-    pub fn write(&self, dependency: &str) -> Result<()> {
+    /// Writes the crate. `dependencies` holds the lines of a manifest that name the kernel crate,
+    /// and then the tables of any others.
+    pub fn write(&self, dependencies: &str) -> Result<()> {
         let (name, patches) = (self.name(), self.workspace.patches()?);
         let manifest = format!(
             r#"[package]
@@ -37,7 +37,7 @@ crate-type = ["staticlib"]
 
 [dependencies.kernels]
 default-features = false
-{dependency}
+{dependencies}
 [profile.release]
 lto = "fat"
 codegen-units = 1
@@ -54,12 +54,12 @@ codegen-units = 1
         write(&self.directory.join("lib.rs"), SOURCE)
     }
 
-    /// The PTX of the whole crate.
-    pub fn assembly(&self, sysroot: &Sysroot, target: Target) -> Result<String> {
+    /// The PTX of the whole crate, and cargo's JSON messages about the crates in it.
+    pub fn assembly(&self, sysroot: &Sysroot, target: Target) -> Result<(String, String)> {
         let file = |extension| self.directory.join(target.name()).with_extension(extension);
         let (assembly, stamp) = (file("s"), file("stamp"));
         let before = time_of(&assembly).ok();
-        self.build(sysroot, target, &assembly)?;
+        let messages = self.build(sysroot, target, &assembly)?;
         // Back at dependencies that it has built before, cargo reuses that library and emits nothing.
         // The assembly is then that of another library, unless the stamp says otherwise.
         if time_of(&assembly).ok() == before
@@ -70,21 +70,34 @@ codegen-units = 1
             self.build(sysroot, target, &assembly)?;
         }
         write(&stamp, &time_of(&self.output("a"))?)?;
-        read(&assembly)
+        Ok((read(&assembly)?, messages))
     }
 
-    /// The kernel crate and the packages that it links when it is built for the target `triple`.
-    pub fn packages(&self, triple: &str) -> Result<Vec<(String, Origin)>> {
+    /// Whether the dependency with this package ID compiles for the GPU.
+    pub fn compiles(&self, package: &str, sysroot: &Sysroot) -> Result<bool> {
+        let mut cargo = sysroot.cargo("build", Target::ALL[0], self.target_dir);
+        let is_from_compiling = |output: &str| {
+            output.contains("could not compile") || output.contains("failed to run custom build")
+        };
+        match run(self.select(&mut cargo).args(["--package", package])) {
+            Err(Error::Command { output, .. }) if is_from_compiling(&output) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    /// The kernel crate and the packages that it links when it is built for the target `triple`, as
+    /// `cargo tree` prints them.
+    pub fn tree(&self, triple: &str) -> Result<String> {
         let mut cargo = cargo();
         cargo.args([
             "tree",
             "--edges=normal",
-            "--prefix=none",
+            "--prefix=depth",
             "--color=never",
             "--target",
             triple,
         ]);
-        Ok(packages_in(&run(self.select(&mut cargo))?))
+        run(self.select(&mut cargo))
     }
 
     /// The library, or with the extension `d` the list of its sources.
@@ -92,15 +105,16 @@ codegen-units = 1
         self.target_dir.join(TRIPLE).join(format!("release/lib{}.{extension}", self.name()))
     }
 
-    fn build(&self, sysroot: &Sysroot, target: Target, assembly: &Path) -> Result<()> {
+    fn build(&self, sysroot: &Sysroot, target: Target, assembly: &Path) -> Result<String> {
         let mut cargo = sysroot.cargo("rustc", target, self.target_dir);
+        cargo.arg("--message-format=json-render-diagnostics");
         self.select(&mut cargo).arg("--").arg(format!("--emit=asm={}", assembly.display()));
         let outcome = run(&mut cargo);
         // A wrong dependency is the better explanation of a failure.
         if let Some(host) = &self.host {
             host.verify(&LockFile::read(&self.directory.join("Cargo.lock"))?, &self.name())?;
         }
-        outcome.map(drop)
+        outcome
     }
 
     /// Makes `cargo` work on this crate.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::compiler::cargo;
+use crate::config;
 use crate::error::{Error, Result, read, run};
-use crate::invocation::Invocation;
+use crate::invocation::{Invocation, nearest};
 use crate::lock_file::LockFile;
 use crate::manifest;
 
@@ -18,6 +19,20 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
+    /// The workspace that the user names, or else that of the running cargo, or else that which holds
+    /// `fallback`. `package` is the folder of the crate being compiled.
+    pub fn being_built(package: &Path, fallback: &Path) -> Result<Self> {
+        let (named, cargo) = (env::var_os("FALCHION_WORKSPACE"), Invocation::running());
+        let manifest = match (named, &cargo) {
+            (Some(folder), Some(cargo)) => cargo.resolve(folder).join("Cargo.toml"),
+            (Some(folder), None) => Path::new(&folder).join("Cargo.toml"),
+            (None, Some(cargo)) => cargo.manifest(package)?,
+            (None, None) => nearest(fallback, "Cargo.toml")?,
+        };
+        let folder = manifest.parent().unwrap_or(&manifest);
+        Self::locate(&manifest, cargo.unwrap_or_else(|| Invocation::in_directory(folder)))
+    }
+
     /// The workspace that `manifest` belongs to.
     pub fn locate(manifest: &Path, invocation: Invocation) -> Result<Self> {
         let mut cargo = cargo();
@@ -53,23 +68,10 @@ impl Workspace {
 
     /// The files that say where dependencies come from.
     pub fn files(&self) -> Vec<PathBuf> {
-        let start = self.invocation.configured_from();
-        let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-        let home = home.or_else(|| Some(dirs::home_dir()?.join(".cargo")));
-        (start.ancestors().map(|above| above.join(".cargo")).chain(home))
-            .flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)))
+        config::files(&self.invocation.configured_from())
             .chain(self.invocation.settings().map(|setting| self.invocation.resolve(setting)))
             .chain(["Cargo.toml", "Cargo.lock"].map(|name| self.root.join(name)))
             .filter(|file| file.is_file())
             .collect()
-    }
-
-    /// Whether a patch comes from `--config`. The next command may then bring another one, with no
-    /// change to any file.
-    pub fn is_patched_by_arguments(&self) -> bool {
-        self.invocation.settings().any(|setting| {
-            let file = read(&self.invocation.resolve(setting));
-            file.unwrap_or_else(|_| setting.display().to_string()).contains("patch")
-        })
     }
 }

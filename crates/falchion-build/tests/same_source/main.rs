@@ -2,12 +2,14 @@
 
 #![cfg(target_os = "linux")]
 
+mod features;
 mod packaged;
+mod stale;
 mod world;
 
 use std::process::Command;
 
-use world::{World, assert_both_see, assert_refused, succeed};
+use world::{World, assert_both_see, assert_fresh, assert_refused, succeed};
 
 const BY_PATH: &str = "path = '../kernels'";
 
@@ -47,8 +49,7 @@ fn the_manifest_patches_the_device_and_each_change_rebuilds_it() {
     world.app("app", BY_PATH, &patch(&world, "number", &format!("git = {}", world.url("first"))));
     assert_both_see(3, &mut run());
 
-    let unchanged = run().output().unwrap();
-    assert!(!String::from_utf8_lossy(&unchanged.stderr).contains("Compiling"));
+    assert_fresh(3, &mut run());
 }
 
 #[test]
@@ -86,16 +87,6 @@ fn the_lock_file_is_that_of_the_workspace_being_built() {
 
     succeed(&mut world.cargo("app", "update"));
     assert_both_see(2, &mut run());
-}
-
-#[test]
-fn workspaces_that_share_a_target_directory_keep_their_own_patches() {
-    let world = world();
-    world.number("fork", 2);
-    world.app("other", BY_PATH, &patch(&world, "number", "path = '../fork'"));
-    for (app, value) in [("app", 1), ("other", 2), ("app", 1)] {
-        assert_both_see(value, &mut world.cargo(app, "run --target-dir ../common"));
-    }
 }
 
 #[test]

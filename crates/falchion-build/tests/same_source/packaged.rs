@@ -4,7 +4,7 @@ use std::process::Command;
 
 use falchion_build::internal::{Compiler, KernelCrate, Sysroot};
 
-use crate::world::{World, assert_both_see, succeed};
+use crate::world::{World, assert_both_see, assert_refused, succeed};
 
 /// `vendor` has the package `kernels` with its PTX, and `number`, whose value is 1.
 fn world() -> World {
@@ -63,4 +63,17 @@ fn a_package_is_compiled_if_a_layer_comes_from_a_repository() {
     let patches = format!("[patch.crates-io]\nnumber.git = {}", world.url("fork"));
     world.app("app", "version = '1'", &patches);
     assert!(compiles(&world, 3, &mut world.cargo("app", "run")));
+}
+
+#[test]
+fn a_patch_that_the_build_script_misses_is_compiled_or_refused() {
+    let world = world();
+    world.number("same", 1);
+    world.app("app", "version = '1'", "[patch.crates-io]\nnumber.path = '../same'");
+    assert!(!compiles(&world, 1, &mut world.cargo("app", "run")));
+
+    world.number("fork", 2);
+    let run = || world.cargo("app", "run --config patch.crates-io.number.path='../fork'");
+    assert!(compiles(&world, 2, &mut run()));
+    assert_refused("cannot tell which workspace", run().env("FALCHION_WORKSPACE", "../fork"));
 }

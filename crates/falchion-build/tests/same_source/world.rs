@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
@@ -13,7 +14,11 @@ const KERNELS: &str = r#"
 pub use number::VALUE;
 
 #[cfg(not(target_arch = "nvptx64"))]
-pub const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/show.ptx"));
+pub mod host {
+    extern crate embed;
+    embed::index!();
+    pub const PTX: Option<(&str, usize, usize)> = falchion_ptx!(show);
+}
 
 #[cfg(target_arch = "nvptx64")]
 #[no_mangle]
@@ -28,10 +33,34 @@ unsafe extern "ptx-kernel" fn show() {
 
 const APP: &str = r#"
 fn main() {
-    let on_device = kernels::PTX.split("// value <").nth(1).unwrap().split('>').next().unwrap();
+    let (ptx, _, _) = kernels::host::PTX.unwrap();
+    let on_device = ptx.split("// value <").nth(1).unwrap().split('>').next().unwrap();
     print!("{} {on_device}", kernels::VALUE);
 }
 "#;
+
+const SCRIPT: &str = env!("CARGO_BIN_EXE_falchion-test-build-script");
+
+/// Stands in for the macro that `kernel!` calls.
+const MACRO: &str = r#"
+#[proc_macro]
+pub fn index(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let output = std::process::Command::new(env!("SCRIPT")).args(std::env::args()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().parse().unwrap()
+}
+"#;
+
+/// The folder with [`MACRO`], compiled once as the crate `embed`.
+static MACRO_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("same-source");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("embed.rs"), MACRO).unwrap();
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2021", "--crate-type=proc-macro", "--extern=proc_macro"]);
+    succeed(rustc.arg(folder.join("embed.rs")).arg("--out-dir").arg(&folder).env("SCRIPT", SCRIPT));
+    folder
+});
 
 pub struct World(TempDir);
 
@@ -54,7 +83,7 @@ impl World {
         fs::write(self.path(file), text).unwrap();
     }
 
-    fn manifest(&self, folder: &str, name: &str, rest: &str) {
+    pub fn manifest(&self, folder: &str, name: &str, rest: &str) {
         let package = format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'");
         self.write(&format!("{folder}/Cargo.toml"), &format!("{package}\n{rest}\n"));
     }
@@ -77,8 +106,11 @@ impl World {
         self.write(&format!("{folder}/src/lib.rs"), KERNELS);
         let script = format!(
             "use std::os::unix::process::CommandExt;\n\
-             fn main() {{ panic!(\"{{}}\", std::process::Command::new({:?}).exec()) }}",
-            env!("CARGO_BIN_EXE_falchion-test-build-script")
+             fn main() {{\n\
+                 println!(\"cargo::rustc-link-search={{}}\", {:?});\n\
+                 panic!(\"{{}}\", std::process::Command::new({SCRIPT:?}).exec())\n\
+             }}",
+            *MACRO_FOLDER
         );
         self.write(&format!("{folder}/build.rs"), &script);
     }
@@ -140,6 +172,15 @@ pub fn succeed(command: &mut Command) -> String {
 #[track_caller]
 pub fn assert_both_see(value: u32, command: &mut Command) {
     assert_eq!(succeed(command), format!("{value} {value}"));
+}
+
+/// Runs an app likewise, for which cargo must compile nothing.
+#[track_caller]
+pub fn assert_fresh(value: u32, command: &mut Command) {
+    let output = command.arg("--verbose").output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(!log.contains("Compiling"), "{log}");
+    assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{value} {value}"), "{log}");
 }
 
 #[track_caller]
