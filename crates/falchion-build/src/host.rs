@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -40,9 +41,13 @@ impl HostPackage {
                     continue;
                 };
                 let sources = read(&Path::new(folder).join(format!("{library}.d")))?;
+                let sources: Vec<PathBuf> = files_in(&sources).collect();
+                let Some(root) = sources.first() else { continue };
+                let metadata = Path::new(folder).join(format!("lib{library}.rmeta"));
+                let other = other_workspace(&metadata, &sources, workspace);
                 all.push(Self {
                     name: name.to_owned(),
-                    root: canonical(&workspace.join(files_in(&sources).next().unwrap_or_default())),
+                    root: canonical(&other.as_deref().unwrap_or(workspace).join(root)),
                     library: library.trim_end_matches(hash).trim_end_matches('-').to_owned(),
                     fingerprint: entry.path(),
                 });
@@ -71,6 +76,24 @@ impl HostPackage {
             thread::sleep(Duration::from_millis(20));
         }
     }
+}
+
+/// The workspace in which a library was compiled, if its `sources` are not those of `workspace`.
+///
+/// In a shared target directory, cargo takes packages with the same name, version and path within
+/// their workspaces for one. The library's `metadata` has the absolute path.
+fn other_workspace(metadata: &Path, sources: &[PathBuf], workspace: &Path) -> Option<PathBuf> {
+    const END_OF_STRING: u8 = 0xc1;
+    let root = sources.first().filter(|root| root.is_relative())?;
+    let suffix = format!("/{}", root.display());
+    let strings = BufReader::new(fs::File::open(metadata).ok()?).split(END_OF_STRING);
+    let bytes = strings.map_while(io::Result::ok).find(|it| it.ends_with(suffix.as_bytes()))?;
+    // Other data comes before the path.
+    let text = String::from_utf8_lossy(&bytes[..bytes.len() - suffix.len()]);
+    let mut folders = text.match_indices('/').map(|(start, _)| Path::new(&text[start..]));
+    let other = folders.find(|folder| folder.join(root).is_file())?;
+    let differs = |file| fs::read(other.join(file)).ok() != fs::read(workspace.join(file)).ok();
+    (other != workspace && sources.iter().any(differs)).then(|| other.to_owned())
 }
 
 /// The `NAME-HASH` of each library on the command line, and of each that those load.

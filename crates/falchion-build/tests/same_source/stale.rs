@@ -30,6 +30,23 @@ fn workspaces_that_share_a_target_directory_keep_their_own_patches() {
 }
 
 #[test]
+fn a_library_that_cargo_takes_from_another_workspace_is_refused() {
+    let world = world();
+    for (app, value) in [("app", 2), ("copy", 2), ("other", 3)] {
+        world.number(&format!("{app}/fork"), value);
+        world.app(app, BY_PATH, &patch(&world, "number", "path = 'fork'"));
+    }
+    // Cargo compiles the first `fork`, and finds that library fresh in the other workspaces.
+    let run = |app| {
+        world.kernels("kernels", &format!("git = {}", world.url("number")));
+        world.cargo(app, "run --target-dir ../common")
+    };
+    assert_both_see(2, &mut run("app"));
+    assert_both_see(2, &mut run("copy"));
+    assert_refused("host and device would compile different `number`", &mut run("other"));
+}
+
+#[test]
 fn a_target_directory_may_lie_in_another_workspace() {
     let world = two_workspaces();
     assert_both_see(1, &mut world.cargo("app", "run"));
