@@ -45,7 +45,7 @@ pub struct Arguments {
 
     /// Where to save the result, m×n
     #[arg(long, value_name = "D.npy")]
-    out: PathBuf,
+    pub out: PathBuf,
 
     /// An operand to add, m×n, which is converted to the result's type
     #[arg(long)]

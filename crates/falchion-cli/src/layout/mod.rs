@@ -47,7 +47,7 @@ pub struct Arguments {
 
     /// Write a picture instead of printing a table
     #[arg(long, value_name = "FILE")]
-    svg: Option<PathBuf>,
+    pub svg: Option<PathBuf>,
 
     /// The element size that decides the picture's banks [default: the layout's own, or 32]
     #[arg(long, value_name = "BITS", requires = "svg", value_parser = element_bits)]

@@ -7,7 +7,7 @@ mod sweep;
 mod table;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -97,6 +97,11 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 }
 
 impl Arguments {
+    /// Where the CSV and the chart go.
+    pub fn outputs(&self) -> [Option<&Path>; 2] {
+        [self.output.as_deref(), self.suite.plot.as_deref()]
+    }
+
     fn open_device(&self) -> Result<(Profiler, String)> {
         device::open(self.device, self.compute_capability)
     }

@@ -23,7 +23,10 @@ impl<'a> Table<'a> {
         ensure!(path.is_some() || !appends, "--append needs --output");
         let table = Self { path, appends, header, rows: csv::Writer::from_writer(Vec::new()) };
         path.map(output_file::check).transpose()?;
-        table.beginning()?;
+        if let Some(path) = path.filter(|path| appends && path.is_file()) {
+            let lead = || table.lead(&fs::read_to_string(path)?);
+            lead().with_context(|| format!("cannot --append to {}", path.display()))?;
+        }
         Ok(table)
     }
 
@@ -31,31 +34,34 @@ impl<'a> Table<'a> {
         Ok(self.rows.write_record(cells)?)
     }
 
-    pub fn save(self, console: &mut Console) -> Result<()> {
-        let text = self.beginning()? + &String::from_utf8(self.rows.into_inner()?)?;
+    pub fn save(mut self, console: &mut Console) -> Result<()> {
+        self.rows.flush()?;
+        let rows = str::from_utf8(self.rows.get_ref())?;
+        let addition = |existing: &str| Ok(self.lead(existing)? + rows);
         let Some(path) = self.path else {
-            console.line(format_args!("\nCSV Results:\n\n{}", text.trim_end()));
+            console.line(format_args!("\nCSV Results:\n\n{}", addition("")?.trim_end()));
             return Ok(());
         };
-        output_file::write(path, |file| Ok(file.write_all(text.as_bytes())?))?;
+        if self.appends {
+            output_file::append(path, addition)?;
+        } else {
+            output_file::write(path, |file| Ok(file.write_all(addition("")?.as_bytes())?))?;
+        }
         console.line(format_args!("saved: {}", path.display()));
         Ok(())
     }
 
-    /// What comes before the rows: the header, or all of the file that they are appended to.
-    fn beginning(&self) -> Result<String> {
-        if let Some(path) = self.path.filter(|path| self.appends && path.is_file()) {
-            let context = || format!("cannot --append to {}", path.display());
-            let text = fs::read_to_string(path).with_context(context)?;
-            if !text.is_empty() {
-                let has = csv::Reader::from_reader(text.as_bytes()).headers()?.clone();
-                ensure!(has == self.header, "{}: it has other columns or tags", context());
-                return Ok(if text.ends_with('\n') { text } else { text + "\n" });
-            }
+    /// What goes between a file's `existing` text and the rows: the header if there is no text, and
+    /// otherwise the end of its last line if that is missing.
+    fn lead(&self, existing: &str) -> Result<String> {
+        if existing.is_empty() {
+            let mut header = csv::Writer::from_writer(Vec::new());
+            header.write_record(&self.header)?;
+            return Ok(String::from_utf8(header.into_inner()?)?);
         }
-        let mut header = csv::Writer::from_writer(Vec::new());
-        header.write_record(&self.header)?;
-        Ok(String::from_utf8(header.into_inner()?)?)
+        let has = csv::Reader::from_reader(existing.as_bytes()).headers()?.clone();
+        ensure!(has == self.header, "it has other columns or tags");
+        Ok(if existing.ends_with('\n') { "" } else { "\n" }.to_owned())
     }
 }
 

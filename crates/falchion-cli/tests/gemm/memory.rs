@@ -37,8 +37,8 @@ impl Folder {
     /// Catches the program as it saves its result, which must be more than a pipe holds.
     fn usage(&self, arguments: &str) -> Usage {
         let mut command = self.command(&format!("{arguments} --out /dev/stdout"));
-        let mut child =
-            command.env("RAYON_NUM_THREADS", "1").stdout(Stdio::piped()).spawn().unwrap();
+        command.env("RAYON_NUM_THREADS", "1").stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
         let mut out = BufReader::new(child.stdout.take().unwrap());
         out.skip_until(b'\x93').unwrap();
 
@@ -49,7 +49,8 @@ impl Folder {
         };
         let usage = Usage { peak: count("status", "VmHWM:") << 10, read: count("io", "rchar:") };
         io::copy(&mut out, &mut io::sink()).unwrap();
-        assert!(child.wait().unwrap().success(), "{arguments}");
+        let ended = child.wait_with_output().unwrap();
+        assert!(ended.status.success(), "{arguments}: {}", String::from_utf8_lossy(&ended.stderr));
         usage
     }
 }

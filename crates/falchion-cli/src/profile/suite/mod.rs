@@ -40,7 +40,7 @@ pub struct Flags {
 
     /// Where to save a chart of the ratios
     #[arg(long, value_name = "FILE.svg", requires = "suite")]
-    plot: Option<PathBuf>,
+    pub plot: Option<PathBuf>,
 }
 
 /// A row that fails is reported as such, and fails the command once all the others are saved.
