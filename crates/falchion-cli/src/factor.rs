@@ -14,6 +14,10 @@ impl Factor {
     pub const ZERO: Self = Self(c64::ZERO);
     pub const ONE: Self = Self(c64::ONE);
 
+    pub fn magnitude(self) -> f64 {
+        self.0.re.hypot(self.0.im)
+    }
+
     /// The value as a kernel holds it whose result is `output`. `option` is what gave it.
     pub fn for_result(self, output: ElementType, option: &str) -> Result<c64> {
         ensure!(

@@ -55,9 +55,13 @@ pub fn select(session: &Session, problem: &Problem) -> Result<Multiply> {
     }
     let writing = |output| find(session, problem, output)?.ok();
     // A kernel rounds a 16-bit result from `f32` last of all, so saving it can do that just as well.
+    // That also spares C and the bias, which have the type that the kernel writes, a first rounding.
     let giving = |output| match output {
-        ElementType::F16 | ElementType::Bf16 => {
+        ElementType::F16 | ElementType::Bf16 if problem.addends_fit() => {
             writing(output).or_else(|| writing(ElementType::F32))
+        }
+        ElementType::F16 | ElementType::Bf16 => {
+            writing(ElementType::F32).or_else(|| writing(output))
         }
         _ => writing(output),
     };

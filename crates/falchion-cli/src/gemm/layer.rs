@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use super::Arguments;
 use super::operand::Operand;
 use super::shape::Shape;
+use super::survey::Role;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Activation {
@@ -40,9 +42,10 @@ impl Activation {
 }
 
 /// Reads the header of a bias, which needs a real number for each column of `result`.
-pub fn open_bias(argument: &Path, result: Shape) -> Result<Operand> {
-    let bias = Operand::open("the bias", argument, false)?;
-    let (axes, stored, n) = (&bias.array.shape, bias.array.stored_type, result.extent[1] as u64);
+pub fn open_bias(argument: &Path, arguments: &Arguments, result: Shape) -> Result<Operand> {
+    let bias = Operand::open(Role::Bias, argument, arguments)?;
+    let (axes, stored, n) =
+        (&bias.array().shape, bias.array().stored_type, result.extent[1] as u64);
     ensure!(
         *axes == [n] || *axes == [1, n],
         "{bias} has the shape {axes:?}, but the result is {result}, so it needs [{n}] or [1, {n}]"

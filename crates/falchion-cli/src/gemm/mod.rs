@@ -1,20 +1,22 @@
 //! `falchion gemm`.
 
-mod checkpoint;
 mod device;
 mod dispatch;
 mod layer;
 mod multiply;
-mod npy;
 mod number;
 mod operand;
 mod problem;
+mod range;
 mod report;
 mod result_file;
 mod shape;
+mod source;
 mod stack;
 mod stored;
+mod survey;
 mod types;
+mod underflow;
 
 use std::io::Write;
 use std::num::NonZeroU32;
@@ -33,7 +35,8 @@ use crate::names;
 
 /// Multiply matrices from files: D = activation(alpha·A·B + bias + beta·C)
 #[derive(clap::Args)]
-#[command(after_help = "An operand is a .npy file, or FILE.safetensors:TENSOR. One with three \
+#[command(after_help = "An operand is a .npy file, or FILE:TENSOR for a safetensors file, its \
+    index of shards, or a .npz file. One with three \
     axes is a batch of matrices, and a single matrix serves every batch.\n\n\
     Example: falchion gemm x.npy model.safetensors:h.0.mlp.c_fc.weight --type bf16 --out y.npy")]
 pub struct Arguments {
@@ -47,7 +50,7 @@ pub struct Arguments {
     #[arg(long, value_name = "D.npy")]
     pub out: PathBuf,
 
-    /// An operand to add, m×n, which is converted to the result's type
+    /// An operand to add, m×n
     #[arg(long)]
     c: Option<PathBuf>,
 
@@ -59,7 +62,7 @@ pub struct Arguments {
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     beta: Option<Factor>,
 
-    /// A vector of n elements to add to each row, which is converted to the result's type
+    /// A vector of n elements to add to each row
     #[arg(long)]
     bias: Option<PathBuf>,
 
@@ -86,6 +89,10 @@ pub struct Arguments {
     /// Convert A and B to this type [default: their own, or one that holds both]
     #[arg(long = "type", value_name = "T", value_parser = names::element_type(types::INPUTS))]
     input_type: Option<ElementType>,
+
+    /// What a .npy file of raw bytes holds, which is how NumPy saves ml_dtypes' float8_e4m3fn
+    #[arg(long, value_name = "T", value_parser = names::element_type(types::RAW))]
+    raw_type: Option<ElementType>,
 
     /// The result's type; bf16 is saved widened to f32 [default: that of A and B, but s32 for
     /// integers and f32 for 8-bit floats]
@@ -137,15 +144,16 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     let product = multiply(&session, &problem)?;
     report::launch(&problem, &product.launched, out)?;
-    if let Some(verdict) = product.verdict {
+    if let Some(verdict) = &product.verdict {
         ensure!(verdict.passed(), "verification failed, so nothing was saved: {verdict}");
         writeln!(out, "verified: {verdict}")?;
     }
 
     let (shape, output) = (problem.shape, problem.types.output);
-    let extremes = result_file::save(&arguments.out, shape, output, product.values)?;
+    let warnings = range::judge(&problem, &product)?;
+    result_file::save(&arguments.out, shape, output, product.values())?;
     let widened = if output == ElementType::Bf16 { ", widened to f32" } else { "" };
     writeln!(out, "saved: {} ({shape} {output}{widened})", arguments.out.display())?;
-    report::warn_of_overflow(&problem, product.largest, extremes);
+    warnings.iter().for_each(|warning| report::warn(warning));
     Ok(())
 }

@@ -14,6 +14,7 @@ use super::operand::Operand;
 use super::problem::Problem;
 use super::shape::Shape;
 use super::stack::Stack;
+use super::survey::Survey;
 
 /// A side this long already rules out the kernels for vectors and those for tiny products.
 const LONGEST_STAND_IN: usize = 257;
@@ -21,10 +22,20 @@ const LONGEST_STAND_IN: usize = 257;
 pub struct Product {
     pub launched: Launched,
     pub verdict: Option<Verdict>,
-    /// The largest magnitudes in A, in B, and in C and the bias. NaN counts as infinite.
-    pub largest: [f64; 3],
-    /// The elements of D, in C order.
-    pub values: Box<dyn Iterator<Item = c64>>,
+    /// The surveys of A and B.
+    pub factors: [Survey; 2],
+    pub c: Option<Survey>,
+    pub bias: Option<Survey>,
+    /// The number of elements in D.
+    count: usize,
+    element: Box<dyn Fn(usize) -> c64>,
+}
+
+impl Product {
+    /// The elements of D in C order, as the kernel wrote them.
+    pub fn values(&self) -> impl Iterator<Item = c64> {
+        (0..self.count).map(&self.element)
+    }
 }
 
 /// Asks for a kernel with small stand-ins for the matrices, which suit the same kernels.
@@ -59,14 +70,13 @@ pub fn multiply<A: Number, B: Number, D: Number>(
     let (shape, batches) = (problem.shape, problem.shape.matrices());
     let mut d = Stack::<D>::zeros(stream, if batches == 0 { Shape::SCALAR } else { shape })
         .with_context(|| format!("cannot hold a {shape} result"))?;
-    let (a, largest_of_a) = upload::<A>(stream, &problem.a, batches)?;
-    let (b, largest_of_b) = upload::<B>(stream, &problem.b, batches)?;
-    let (c, largest_of_c) =
+    let (a, survey_of_a) = upload::<A>(stream, &problem.a, batches)?;
+    let (b, survey_of_b) = upload::<B>(stream, &problem.b, batches)?;
+    let (c, survey_of_c) =
         problem.addend().map(|c| upload::<D>(stream, c, batches)).transpose()?.unzip();
     let bias = problem.bias.as_ref().filter(|_| batches > 0);
-    let (bias, largest_of_bias) =
+    let (bias, survey_of_bias) =
         bias.map(|bias| bias.upload_vector::<D>(stream, shape.extent[1])).transpose()?.unzip();
-    let largest_addend = largest_of_c.into_iter().chain(largest_of_bias).fold(0.0, f64::max);
     let c_stride = c.as_ref().map_or(0, Stack::stride);
     let strides = BatchStrides { a: a.stride(), b: b.stride(), c: c_stride, d: d.stride() };
     let (a, b) = (a.first()?, b.first()?);
@@ -100,11 +110,16 @@ pub fn multiply<A: Number, B: Number, D: Number>(
         reference = with_arithmetic_of(kernel.description(), reference);
     }
     let first = d.first()?;
+    let verdict = problem.verify.then(|| reference.check(stream, first)).transpose()?;
+    let element = d.download(stream)?;
     Ok(Product {
         launched,
-        verdict: problem.verify.then(|| reference.check(stream, first)).transpose()?,
-        largest: [largest_of_a, largest_of_b, largest_addend],
-        values: Box::new(d.download(stream)?.take(shape.elements()).map(D::value)),
+        verdict,
+        factors: [survey_of_a, survey_of_b],
+        c: survey_of_c,
+        bias: survey_of_bias,
+        count: shape.elements(),
+        element: Box::new(move |index| element(index).value()),
     })
 }
 
@@ -113,9 +128,9 @@ fn upload<T: Number>(
     stream: &Stream,
     operand: &Operand,
     batches: usize,
-) -> Result<(Stack<T>, f64)> {
+) -> Result<(Stack<T>, Survey)> {
     match batches {
-        0 => Ok((Stack::zeros(stream, Shape::SCALAR)?, 0.0)),
+        0 => Ok((Stack::zeros(stream, Shape::SCALAR)?, Survey::new(operand.role, Shape::SCALAR))),
         _ => operand.upload(stream),
     }
 }

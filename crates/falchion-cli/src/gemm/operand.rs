@@ -1,65 +1,63 @@
 //! An array in a file: found and measured first, and read only when all else is in order.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use falchion::{Buffer, Stream};
 use falchion_core::ElementType;
 
+use super::Arguments;
 use super::number::{Number, check_conversion};
 use super::shape::Shape;
+use super::source::Source;
 use super::stack::Stack;
-use super::stored::StoredArray;
-use super::{checkpoint, npy};
+use super::stored::{StoredArray, StoredType};
+use super::survey::{Role, Survey};
+use super::underflow::{self, Underflow};
 
 /// The elements that are read from the file at a time.
 const CHUNK: usize = 1 << 16;
 
 /// It prints as its role and the user's words for it: `A (x.npy)`.
 pub struct Operand {
-    pub array: StoredArray,
-    pub path: PathBuf,
-    /// Whether that is a safetensors file.
-    pub is_checkpoint: bool,
+    pub source: Source,
+    pub role: Role,
     /// Whether the last two axes of the array are to be swapped.
     is_transposed: bool,
+    /// Whether something multiplies the operand, and with it the errors of its conversion. What
+    /// underflow takes from a plain addend is less than the result's own rounding.
+    is_amplified: bool,
     label: String,
-    file: File,
 }
 
 impl Operand {
-    /// Reads the header of the file that `argument` names.
-    pub fn open(role: &str, argument: &Path, is_transposed: bool) -> Result<Self> {
+    /// Reads the header of the file that `argument`, one of the `arguments`, names.
+    pub fn open(role: Role, argument: &Path, arguments: &Arguments) -> Result<Self> {
+        let (is_transposed, is_amplified) = match role {
+            Role::A => (arguments.transpose_a, true),
+            Role::B => (arguments.transpose_b, true),
+            Role::C => (false, arguments.beta.is_some_and(|beta| beta.magnitude() > 1.0)),
+            Role::Bias => (false, false),
+        };
         let note = if is_transposed { ", transposed" } else { "" };
-        let label = format!("{role} ({}{note})", argument.display());
-        Self::open_as(label.clone(), argument, is_transposed)
-            .with_context(|| format!("cannot read {label}"))
+        let label = format!("{} ({}{note})", role.name(), argument.display());
+        let raw_type = arguments.raw_type.map(|raw_type| match raw_type {
+            ElementType::E4m3 => StoredType::E4m3,
+            _ => StoredType::E5m2,
+        });
+        let source =
+            Source::open(argument, raw_type).with_context(|| format!("cannot read {label}"))?;
+        Ok(Self { source, role, is_transposed, is_amplified, label })
     }
 
-    fn open_as(label: String, argument: &Path, is_transposed: bool) -> Result<Self> {
-        let (path, tensor) = split(argument);
-        ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
-        let (file, mut start) = (File::open(path)?, Vec::new());
-        (&file).take(16).read_to_end(&mut start)?;
-        ensure!(!start.is_empty(), "the file is empty");
-
-        let (array, is_checkpoint) = if start.starts_with(npy::MAGIC) {
-            ensure!(tensor.is_none(), "a .npy file holds one array, which takes no name");
-            (npy::read_header(&file)?, false)
-        } else if checkpoint::is_plausible(&start) || checkpoint::has_extension(path) {
-            (checkpoint::read_header(&file, tensor)?, true)
-        } else {
-            bail!("it is neither a .npy nor a safetensors file");
-        };
-        Ok(Self { array, path: path.to_owned(), is_checkpoint, is_transposed, label, file })
+    pub fn array(&self) -> &StoredArray {
+        &self.source.array
     }
 
     /// Its shape in the product, if it is a matrix or a batch of them.
     pub fn shape(&self) -> Result<Shape> {
-        let (batches, rows, columns) = match self.array.shape[..] {
+        let (batches, rows, columns) = match self.array().shape[..] {
             [rows, columns] => (None, rows, columns),
             [batches, rows, columns] => (Some(batches.try_into()?), rows, columns),
             ref axes => bail!("{self} needs 2 axes, or 3 for a batch, but has {}", axes.len()),
@@ -70,7 +68,7 @@ impl Operand {
 
     /// Refuses a `target` that would drop the imaginary parts, or in which it would be too large.
     pub fn check_target(&self, target: ElementType) -> Result<()> {
-        let stored = self.array.stored_type;
+        let stored = self.array().stored_type;
         ensure!(
             target.is_complex() || !stored.is_complex(),
             "{self} is {stored}, and {target} has no imaginary part; pass --type c32 or --type c64"
@@ -78,17 +76,16 @@ impl Operand {
         self.shape()?.check_size(target).with_context(|| format!("{self} is too large"))
     }
 
-    /// Reads the elements, rounds each once to `T` and copies them to the device. It also returns the
-    /// largest magnitude of a real or imaginary part, where NaN counts as infinite.
-    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<(Stack<T>, f64)> {
-        let by_columns = self.array.is_column_major != self.is_transposed;
+    /// Reads the elements, rounds each once to `T` and copies them to the device.
+    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<(Stack<T>, Survey)> {
+        let by_columns = self.array().is_column_major != self.is_transposed;
         let stored = self.shape()?.transposed_if(by_columns);
         let pitch = Stack::<T>::pitch(stored.extent[1]);
-        let (lines, largest) =
-            self.read(stored, pitch).with_context(|| format!("cannot read {self}"))?;
+        let (lines, survey) =
+            self.read(stored, by_columns, pitch).with_context(|| format!("cannot read {self}"))?;
         let stack = Stack::upload(stream, stored, by_columns, &lines)
             .with_context(|| format!("cannot upload {self}"))?;
-        Ok((stack, largest))
+        Ok((stack, survey))
     }
 
     /// As [`upload`](Self::upload), for a vector or a row that is known to have `length` elements.
@@ -96,44 +93,61 @@ impl Operand {
         &self,
         stream: &Stream,
         length: usize,
-    ) -> Result<(Buffer<T>, f64)> {
+    ) -> Result<(Buffer<T>, Survey)> {
         let row = Shape { batches: None, extent: [1, length] };
-        let (elements, largest) =
-            self.read(row, length).with_context(|| format!("cannot read {self}"))?;
+        let (elements, survey) =
+            self.read(row, false, length).with_context(|| format!("cannot read {self}"))?;
         let buffer = Buffer::from_slice(stream, &elements)
             .with_context(|| format!("cannot upload {self}"))?;
-        Ok((buffer, largest))
+        Ok((buffer, survey))
     }
 
-    /// The file's lines, matrix after matrix and `pitch` apart, and their largest magnitude.
-    fn read<T: Number>(&self, stored: Shape, pitch: usize) -> Result<(Vec<T>, f64)> {
-        let (count, size) = (stored.elements(), self.array.stored_type.bytes());
-        let (mut elements, mut largest) = (Vec::new(), 0f64);
+    /// The file's lines, matrix after matrix and `pitch` apart. They are the operand's columns if
+    /// `by_columns`, and otherwise its rows.
+    fn read<T: Number>(
+        &self,
+        stored: Shape,
+        by_columns: bool,
+        pitch: usize,
+    ) -> Result<(Vec<T>, Survey)> {
+        let (array, shape) = (self.array(), stored.transposed_if(by_columns));
+        let (count, size) = (stored.elements(), array.stored_type.bytes());
+        let mut elements = Vec::new();
         elements.try_reserve_exact(stored.lines() * pitch)?;
         elements.resize(stored.lines() * pitch, T::default());
-        // In Fortran's order the first axis varies fastest, so the matrices of a batch take turns.
-        let turns = if self.array.is_column_major { stored.matrices() } else { 1 };
-        let [rows, columns] = stored.extent;
-        let place = |index: usize| {
-            let (turn, index) = (index % turns, index / turns);
-            (turn * rows + index / columns) * pitch + index % columns
-        };
+        let mut survey = Survey::new(self.role, shape);
+        let can_underflow = count > 0 && self.is_amplified && !array.stored_type.fits(T::TYPE);
+        let mut underflow =
+            can_underflow.then(|| Underflow::new(self.role, shape, T::TYPE)).flatten();
+        let cure = || underflow::cure(self.role, "down", "up");
 
-        let (mut file, mut bytes) = (&self.file, Vec::new());
-        file.seek(SeekFrom::Start(self.array.offset))?;
-        for start in (0..count).step_by(CHUNK) {
-            bytes.resize(CHUNK.min(count - start) * size, 0);
-            file.read_exact(&mut bytes)?;
-            for (index, element) in (start..).zip(bytes.chunks_exact(size)) {
-                let value = self.array.decode(element, T::TYPE);
-                let rounded = T::round(value);
-                check_conversion(value, rounded.value(), T::TYPE, || self.array.position(index))?;
-                let magnitude = value.re.abs().max(value.im.abs());
-                largest = largest.max(if value.is_nan() { f64::INFINITY } else { magnitude });
-                elements[place(index)] = rounded;
+        let mut positions = positions(stored, array.is_column_major);
+        self.source.read(|file| {
+            let mut bytes = Vec::new();
+            for start in (0..count).step_by(CHUNK) {
+                bytes.resize(CHUNK.min(count - start) * size, 0);
+                file.read_exact(&mut bytes)?;
+                let chunk = (start..).zip(bytes.chunks_exact(size));
+                for ((index, element), [matrix, line, place]) in chunk.zip(&mut positions) {
+                    let value = array.decode(element, T::TYPE);
+                    let element = T::round(value);
+                    let rounded = element.value();
+                    check_conversion(value, rounded, T::TYPE, || array.position(index), cure)?;
+                    elements[(matrix * stored.extent[0] + line) * pitch + place] = element;
+
+                    let position =
+                        if by_columns { [matrix, place, line] } else { [matrix, line, place] };
+                    survey.add(position, value);
+                    if let Some(underflow) = &mut underflow {
+                        underflow.add(position, value, rounded);
+                    }
+                }
             }
-        }
-        Ok((elements, largest))
+            Ok(())
+        })?;
+        let loss = underflow.as_ref().map_or(Ok(None), Underflow::judge)?;
+        survey.warning = loss.map(|loss| format!("in {self}, {loss}"));
+        Ok((elements, survey))
     }
 }
 
@@ -143,11 +157,20 @@ impl fmt::Display for Operand {
     }
 }
 
-/// Splits `FILE:TENSOR`. Both parts may hold colons, so the file is the longest one that exists.
-fn split(argument: &Path) -> (&Path, Option<&str>) {
-    let text = argument.to_str().filter(|_| !argument.is_file()).unwrap_or_default();
-    text.rmatch_indices(':')
-        .map(|(colon, _)| (Path::new(&text[..colon]), &text[colon + 1..]))
-        .find(|(path, _)| path.is_file())
-        .map_or((argument, None), |(path, name)| (path, Some(name).filter(|name| !name.is_empty())))
+/// The matrix, the line and the place in the line of each element, in the file's order.
+fn positions(stored: Shape, is_column_major: bool) -> impl Iterator<Item = [usize; 3]> {
+    let lengths = [stored.matrices(), stored.extent[0], stored.extent[1]];
+    // In Fortran's order the first axis varies fastest, so the matrices of a batch take turns.
+    let fastest_first = if is_column_major { [0, 2, 1] } else { [2, 1, 0] };
+    std::iter::successors(Some([0; 3]), move |&last| {
+        let mut position = last;
+        for axis in fastest_first {
+            position[axis] += 1;
+            if position[axis] < lengths[axis] {
+                return Some(position);
+            }
+            position[axis] = 0;
+        }
+        None
+    })
 }

@@ -8,6 +8,7 @@ use super::Arguments;
 use super::layer::{self, Activation};
 use super::operand::Operand;
 use super::shape::Shape;
+use super::survey::Role;
 use super::types::{INPUTS, Types};
 use crate::factor::Factor;
 
@@ -62,14 +63,17 @@ impl Problem {
         ensure!(beta == Factor::ZERO || has_c, "--beta {beta} needs a matrix: pass --c");
         let kernel = arguments.kernel.as_deref().map(|name| named(name, arguments)).transpose()?;
 
-        let a = Operand::open("A", &arguments.a, arguments.transpose_a)?;
-        let b = Operand::open("B", &arguments.b, arguments.transpose_b)?;
-        let c = arguments.c.as_deref().map(|c| Operand::open("C", c, false)).transpose()?;
+        let a = Operand::open(Role::A, &arguments.a, arguments)?;
+        let b = Operand::open(Role::B, &arguments.b, arguments)?;
+        let c = arguments.c.as_deref().map(|c| Operand::open(Role::C, c, arguments)).transpose()?;
         let (shape, [_, k]) = (Shape::of_result(&a, &b, c.as_ref())?, a.shape()?.extent);
-        let bias =
-            arguments.bias.as_deref().map(|bias| layer::open_bias(bias, shape)).transpose()?;
+        let bias = arguments
+            .bias
+            .as_deref()
+            .map(|bias| layer::open_bias(bias, arguments, shape))
+            .transpose()?;
 
-        let stored = [&a, &b].map(|operand| operand.array.stored_type);
+        let stored = [&a, &b].map(|operand| operand.array().stored_type);
         let types = Types::new(arguments, kernel.map(GemmKernel::description), stored)?;
         let problem = Self {
             a,
@@ -97,6 +101,12 @@ impl Problem {
     /// C, if it is to be read.
     pub fn addend(&self) -> Option<&Operand> {
         self.c.as_ref().filter(|_| self.beta != c64::ZERO)
+    }
+
+    /// Whether the result's type has every value that C and the bias can hold.
+    pub fn addends_fit(&self) -> bool {
+        let mut addends = self.addend().into_iter().chain(&self.bias);
+        addends.all(|addend| addend.array().stored_type.fits(self.types.output))
     }
 
     /// Whether it needs a kernel for layers.

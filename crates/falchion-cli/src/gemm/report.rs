@@ -4,9 +4,7 @@ use std::io::{self, Write};
 
 use falchion::gemm::Operand;
 use falchion::{Launched, Split};
-use falchion_core::ElementType;
 
-use super::number::is_integer;
 use super::problem::Problem;
 
 /// Names the kernel, the batches, how K was cut, and the operands that were copied into the form
@@ -32,27 +30,7 @@ pub fn launch(problem: &Problem, launched: &Launched, out: &mut dyn Write) -> io
     }
 }
 
-/// Warns if finite operands, with these `largest` magnitudes, left the range of the result's type.
-/// `extremes` counts the result's elements that are not finite, or are an integer type's limit.
-pub fn warn_of_overflow(problem: &Problem, largest: [f64; 3], extremes: usize) {
-    let (k, output) = (problem.k, problem.types.output);
-    let count = format!("{extremes} of {} elements", problem.shape.elements());
-    let cure = match output {
-        ElementType::F16 => "; --out-type f32 has a wider range",
-        ElementType::S8 | ElementType::U8 => "; --out-type s32 has a wider range",
-        _ => "",
-    };
-    if is_integer(problem.types.inputs[0]) && k as f64 * largest[0] * largest[1] > i32::MAX.into() {
-        warn(&format!("sums of {k} such terms can overflow s32; --type f64 keeps them exact"));
-    }
-    if extremes > 0 && is_integer(output) {
-        warn(&format!("{count} are at a limit of {output}, where results saturate{cure}"));
-    } else if extremes > 0 && largest.iter().all(|magnitude| magnitude.is_finite()) {
-        warn(&format!("{count} overflowed {output}{cure}"));
-    }
-}
-
-fn warn(text: &str) {
-    // The result is saved, so a closed standard error is no reason to fail.
+pub fn warn(text: &str) {
+    // A closed standard error is no reason to fail.
     let _ = writeln!(io::stderr(), "warning: {text}");
 }

@@ -25,7 +25,7 @@ impl Shape {
 
     /// That of A·B + C, or why they do not fit. A single matrix serves every batch, as in NumPy.
     pub fn of_result(a: &Operand, b: &Operand, c: Option<&Operand>) -> Result<Self> {
-        let both = || format!("cannot multiply {:?} by {:?}", a.array.shape, b.array.shape);
+        let both = || format!("cannot multiply {:?} by {:?}", a.array().shape, b.array().shape);
         let (of_a, of_b) = (a.shape().with_context(both)?, b.shape().with_context(both)?);
         let ([m, k], [b_rows, n]) = (of_a.extent, of_b.extent);
         ensure!(k == b_rows, "{a} is {of_a}, so {b} needs {k} rows, but it is {of_b}");
@@ -44,7 +44,7 @@ impl Shape {
     }
 
     fn plus(self, c: &Operand) -> Result<Self> {
-        let both = || format!("cannot add {:?} to {:?}", c.array.shape, self.axes());
+        let both = || format!("cannot add {:?} to {:?}", c.array().shape, self.axes());
         let of_c = c.shape().with_context(both)?;
         ensure!(of_c.extent == self.extent, "{c} is {of_c}, but A·B is {self}");
         let batches = broadcast(self.batches, of_c.batches)

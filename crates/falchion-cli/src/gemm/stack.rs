@@ -63,11 +63,10 @@ impl<T: Number> Stack<T> {
         }
     }
 
-    /// The elements in the order that they lie in.
-    pub fn download(&self, stream: &Stream) -> Result<impl Iterator<Item = T> + use<T>> {
-        let columns = self.stored.extent[1];
-        let is_element = (0..Self::pitch(columns)).map(move |place| place < columns).cycle();
-        let lines = self.lines.to_vec(stream)?.into_iter().zip(is_element);
-        Ok(lines.filter_map(|(element, is_element)| is_element.then_some(element)))
+    /// A copy on the host, which gives each element by its index in the order that they lie in.
+    pub fn download(&self, stream: &Stream) -> Result<impl Fn(usize) -> T + use<T>> {
+        let (lines, columns) = (self.lines.to_vec(stream)?, self.stored.extent[1]);
+        let pitch = Self::pitch(columns);
+        Ok(move |index| lines[index / columns * pitch + index % columns])
     }
 }

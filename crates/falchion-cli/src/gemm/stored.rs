@@ -11,7 +11,7 @@ pub struct StoredArray {
     pub stored_type: StoredType,
     pub is_big_endian: bool,
     pub is_column_major: bool,
-    /// Where in the file the elements start. They are all there.
+    /// Where in the file, or in the archive's member, the elements start. They are all there.
     pub offset: u64,
 }
 
@@ -55,6 +55,8 @@ pub enum StoredType {
     Bf16,
     F32,
     F64,
+    ComplexF16,
+    ComplexBf16,
     C32,
     C64,
     Bool,
@@ -67,7 +69,7 @@ impl StoredType {
         match self {
             Self::E4m3 | Self::E5m2 | Self::Bool => 1,
             Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
+            Self::F32 | Self::ComplexF16 | Self::ComplexBf16 => 4,
             Self::F64 | Self::C32 => 8,
             Self::C64 => 16,
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
@@ -75,14 +77,14 @@ impl StoredType {
     }
 
     pub fn is_complex(self) -> bool {
-        matches!(self, Self::C32 | Self::C64)
+        matches!(self, Self::ComplexF16 | Self::ComplexBf16 | Self::C32 | Self::C64)
     }
 
     pub fn is_whole(self) -> bool {
         matches!(self, Self::Bool | Self::Signed(_) | Self::Unsigned(_))
     }
 
-    /// Whether `target`, a type of A and B, has every value of this type.
+    /// Whether `target` has every value of this type.
     pub fn fits(self, target: ElementType) -> bool {
         use ElementType::*;
         let is_wide = matches!(target, F64 | C64);
@@ -98,7 +100,7 @@ impl StoredType {
             Self::Bf16 => holds_f32 || target == Bf16,
             Self::F32 | Self::Signed(2) | Self::Unsigned(2) => holds_f32,
             Self::F64 | Self::Signed(..=4) | Self::Unsigned(..=4) => is_wide,
-            Self::C32 => matches!(target, C32 | C64),
+            Self::ComplexF16 | Self::ComplexBf16 | Self::C32 => matches!(target, C32 | C64),
             Self::C64 => target == C64,
             Self::Signed(_) | Self::Unsigned(_) => false,
         }
@@ -111,8 +113,8 @@ impl StoredType {
         match self {
             Self::E4m3 => Float::to_f64(e4m3::from_bits(bits as u8)),
             Self::E5m2 => Float::to_f64(e5m2::from_bits(bits as u8)),
-            Self::F16 => Float::to_f64(f16::from_bits(bits as u16)),
-            Self::Bf16 => Float::to_f64(bf16::from_bits(bits as u16)),
+            Self::F16 | Self::ComplexF16 => Float::to_f64(f16::from_bits(bits as u16)),
+            Self::Bf16 | Self::ComplexBf16 => Float::to_f64(bf16::from_bits(bits as u16)),
             Self::F32 | Self::C32 => f32::from_bits(bits as u32).into(),
             Self::F64 | Self::C64 => f64::from_bits(bits),
             Self::Bool => (bits != 0).into(),
@@ -142,6 +144,8 @@ impl fmt::Display for StoredType {
             Self::Bf16 => f.write_str("bf16"),
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
+            Self::ComplexF16 => f.write_str("complex32"),
+            Self::ComplexBf16 => f.write_str("bcomplex32"),
             Self::C32 => f.write_str("complex64"),
             Self::C64 => f.write_str("complex128"),
             Self::Bool => f.write_str("bool"),

@@ -13,6 +13,8 @@ use super::stored::StoredType;
 
 /// What `--type` takes.
 pub const INPUTS: &[ElementType] = &[F16, Bf16, Tf32, F32, F64, C32, C64, E4m3, E5m2, S8, U8];
+/// What `--raw-type` takes.
+pub const RAW: &[ElementType] = &[E4m3, E5m2];
 /// What `--out-type` takes.
 pub const OUTPUTS: &[ElementType] = &[F16, Bf16, F32, F64, C32, C64, S8, U8, S32];
 

@@ -155,7 +155,9 @@ fn types_without_a_layer_are_told_what_would_work_before_any_matrix_is_read() {
 fn a_bad_bias_or_activation_is_refused() {
     let folder = small_layer();
     folder.write("long", npy("<f4", [3], &[0.0; 3])).write("column", npy("<f4", [2, 1], &[0.0; 2]));
-    folder.write("complex", npy("<c8", [2], &[0.0; 4])).write("huge", npy("<f4", [2], &[0.0, 1e6]));
+    folder
+        .write("complex", npy("<c8", [2], &[0.0; 4]))
+        .write("huge", npy("<f8", [2], &[0.0, 1e39]));
     folder.write("scalar", npy("<f4", [], &[0.0]));
     for (options, cause) in [
         ("--bias long", "has the shape [3], but the result is 2×2, so it needs [2] or [1, 2]"),
@@ -163,7 +165,7 @@ fn a_bad_bias_or_activation_is_refused() {
         ("--bias c.npy", "has the shape [2, 2]"),
         ("--bias scalar", "has the shape []"),
         ("--bias complex", "the bias (complex) is complex64, but it must be real"),
-        ("--bias huge", "cannot read the bias (huge): 1e6 at (1) overflows f16"),
+        ("--bias huge", "cannot read the bias (huge): 1e39 at (1) overflows f32"),
         ("--bias missing", "cannot read the bias (missing)"),
         ("--bias bias.npy --out ./bias.npy", "cannot write ./bias.npy: it holds the bias"),
         ("--activation tanh", "[possible values: relu, gelu, gelu_tanh, fast_gelu_tanh, silu]"),

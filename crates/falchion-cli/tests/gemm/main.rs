@@ -5,12 +5,14 @@ mod batches;
 mod files;
 #[path = "../folder/mod.rs"]
 mod folder;
+mod formats;
 mod headers;
 mod kernels;
 mod layers;
 #[cfg(target_os = "linux")]
 mod memory;
 mod products;
+mod ranges;
 mod refusals;
 mod split_k;
 mod types;

@@ -69,8 +69,7 @@ fn types_without_a_kernel() {
     let cause = "there is no kernel for s8 × s8 → f64; --out-type may be: bf16, s8, s32";
     assert_eq!(folder.refuses("byte.npy byte.npy --out-type f64", cause).out, "");
     folder.refuses("one.npy one.npy --type tf32 --arch sm_75", "tf32 × tf32 → f32 up to sm_75");
-    for (descr, cause) in [("<f16", "'<f16' is not float16"), ("|O", "is not"), ("<V2", "no bf16")]
-    {
+    for (descr, cause) in [("<f16", "'<f16' is not float16"), ("|O", "is not"), ("|V3", "is not")] {
         folder.write("x", raw_npy(1, &header(descr, false, "(1, 1)"), &[0; 8]));
         folder.refuses("x one.npy --type f16", cause);
     }
@@ -124,7 +123,7 @@ fn files_that_are_missing_or_of_another_kind() {
     folder.refuses("a.npy missing.npy", "cannot read B (missing.npy): ");
     folder.refuses("missing.safetensors:w b.npy", "cannot read A (missing.safetensors:w): ");
     folder.refuses(". b.npy", "it is not a regular file");
-    folder.refuses("text b.npy", "it is neither a .npy nor a safetensors file");
+    folder.refuses("text b.npy", "it is not a .npy, .npz or safetensors file");
     folder.refuses("pointer.safetensors:w b.npy", "it is not a safetensors file");
     folder.refuses("a.npy:w b.npy", "a .npy file holds one array, which takes no name");
 }

@@ -6,16 +6,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::tensor::Metadata;
 
-use super::stored::{StoredArray, StoredType, require_bytes};
+use super::lookup;
+use crate::gemm::stored::{StoredArray, StoredType, require_bytes};
 
 /// The file starts with the length of its JSON header.
 const LENGTH_BYTES: usize = 8;
 /// The format's own limit.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
-/// The most names that an error offers.
-const SUGGESTIONS: usize = 3;
+pub const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 /// Whether a file that begins with `start` can be in this format, which has no magic number.
 pub fn is_plausible(start: &[u8]) -> bool {
@@ -47,7 +46,7 @@ pub fn read_header(mut file: &File, name: Option<&str>) -> Result<StoredArray> {
     let data_offset = file.stream_position()?;
     require_bytes(file_bytes, data_offset, metadata.data_len() as u64)?;
 
-    let tensor = find(&metadata, name)?;
+    let tensor = lookup::find(metadata.tensors(), name, |it| matches!(it.shape.len(), 2 | 3))?;
     Ok(StoredArray {
         shape: tensor.shape.iter().map(|&extent| extent as u64).collect(),
         stored_type: stored_type(tensor.dtype)?,
@@ -55,29 +54,6 @@ pub fn read_header(mut file: &File, name: Option<&str>) -> Result<StoredArray> {
         is_column_major: false,
         offset: data_offset + tensor.data_offsets.0 as u64,
     })
-}
-
-fn find<'a>(metadata: &'a Metadata, name: Option<&str>) -> Result<&'a TensorInfo> {
-    let mut tensors = Vec::from_iter(metadata.tensors());
-    match (name, &tensors[..]) {
-        (Some(name), _) if let Some(tensor) = metadata.info(name) => return Ok(tensor),
-        (None, [(_, only)]) => return Ok(only),
-        (_, []) => bail!("the file holds no tensors"),
-        _ => {}
-    }
-    // The best suggestions contain the name or are part of it; then come matrices, then near spellings.
-    let wanted: String = name.unwrap_or_default().chars().take(200).collect();
-    tensors.sort_by_cached_key(|(known, tensor)| {
-        let distance = name.map(|_| strsim::levenshtein(&wanted, known));
-        let is_related = known.contains(&wanted) || wanted.contains(known);
-        (!is_related, !matches!(tensor.shape.len(), 2 | 3), distance, known.clone())
-    });
-    let best = Vec::from_iter(tensors.iter().take(SUGGESTIONS).map(|(known, _)| &known[..]));
-    let (count, best) = (tensors.len(), best.join(", "));
-    match name {
-        Some(_) => bail!("there is no such tensor; the nearest names are: {best}"),
-        None => bail!("the file holds {count} tensors; name one as FILE:TENSOR, such as: {best}"),
-    }
 }
 
 fn stored_type(dtype: Dtype) -> Result<StoredType> {
