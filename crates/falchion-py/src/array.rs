@@ -1,8 +1,7 @@
 //! An array as DLPack describes it.
 
-use std::fmt;
+use std::{fmt, iter};
 
-use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::exceptions::PyValueError;
@@ -21,33 +20,47 @@ pub enum Place {
     Gpu(u32),
 }
 
-/// The stride counts elements. It is 0 where it means nothing: with a length of 1, or no elements.
+/// The stride counts elements, and has no sign. It is 0 where it means nothing: with a length of 1, or
+/// no elements.
 #[derive(Clone, Copy)]
 pub struct Axis {
     pub len: usize,
     pub stride: usize,
 }
 
-/// A strided array whose elements are aligned, and lie from its address on.
-pub struct Array {
+impl Axis {
+    pub const SINGLE: Self = Self { len: 1, stride: 0 };
+
+    /// Whether all its indices, of which there are several, name the same element.
+    pub fn is_broadcast(&self) -> bool {
+        self.len > 1 && self.stride == 0
+    }
+}
+
+/// A strided array. On a GPU its elements are aligned.
+pub struct Array<'py> {
     /// The argument that it was given as.
     pub name: &'static str,
+    /// The library's array with these values.
+    pub object: Bound<'py, PyAny>,
     pub dtype: Dtype,
     pub place: Place,
+    /// The lowest address of any element.
     pub address: usize,
-    /// From the start of the first element to the end of the last.
+    /// From that address to the end of the highest element.
     pub bytes: usize,
     pub axes: Vec<Axis>,
-    pub is_read_only: bool,
+    /// Whether an axis runs towards lower addresses, which no kernel can follow.
+    pub is_reversed: bool,
     /// Keeps the memory allocated.
     _owner: ImportedDlpack,
 }
 
-impl Array {
+impl<'py> Array<'py> {
     /// Takes over the `capsule` that was exported from `object`.
     pub fn new(
         name: &'static str,
-        object: &Bound<'_, PyAny>,
+        object: Bound<'py, PyAny>,
         capsule: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let malformed = |error| PyValueError::new_err(format!("{name} is malformed: {error}"));
@@ -61,34 +74,43 @@ impl Array {
         let is_empty = tensor.num_elements() == 0;
         let strides = tensor.strides_or_compact().map_err(malformed)?;
         let (mut axes, mut bytes) = (Vec::with_capacity(strides.len()), dtype.bytes());
+        let mut start = tensor.data_ptr().addr().saturating_add(tensor.byte_offset() as usize);
+        let mut is_reversed = false;
         for (&len, &stride) in tensor.shape().iter().zip(strides.iter()) {
             let (len, stride) = (len as usize, if is_empty || len == 1 { 0 } else { stride });
             // An exporter that divides a negative step as unsigned gives a huge stride. This undoes that.
-            let step = stride.wrapping_mul(dtype.bytes() as i64);
-            require!(
-                step >= 0,
-                PyValueError,
-                "{name} has a negative stride: pass a contiguous copy"
-            );
-            bytes = bytes.saturating_add((step as usize).saturating_mul(len.saturating_sub(1)));
-            axes.push(Axis { len, stride: step as usize / dtype.bytes() });
+            let step = stride.wrapping_mul(dtype.bytes() as i64) as isize;
+            let reach = step.unsigned_abs().saturating_mul(len.saturating_sub(1));
+            if step < 0 {
+                (start, is_reversed) = (start.saturating_sub(reach), true);
+            }
+            bytes = bytes.saturating_add(reach);
+            axes.push(Axis { len, stride: step.unsigned_abs() / dtype.bytes() });
         }
 
-        let start = tensor.data_ptr().addr().saturating_add(tensor.byte_offset() as usize);
         let (address, bytes) = if is_empty { (NOWHERE, 0) } else { (start, bytes) };
         let has_memory = address != 0 && isize::try_from(address.saturating_add(bytes)).is_ok();
         require!(has_memory, PyValueError, "{name} has no memory behind its elements");
         require!(
-            address.is_multiple_of(dtype.bytes()),
+            place == Place::Host || address.is_multiple_of(dtype.bytes()),
             PyValueError,
-            "the address of {name} is not a multiple of its element size: pass a copy"
+            "the address of {name} is not a multiple of its element size, so the GPU cannot read it"
         );
-        let is_read_only = owner.flags().contains(DlpackFlags::READ_ONLY);
-        Ok(Self { name, dtype, place, address, bytes, axes, is_read_only, _owner: owner })
+        Ok(Self { name, object, dtype, place, address, bytes, axes, is_reversed, _owner: owner })
     }
 
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    /// Its axes if it is broadcast to `shape`, or `None` if it cannot be.
+    pub fn broadcast(&self, shape: &[usize]) -> Option<Vec<Axis>> {
+        let missing = shape.len().checked_sub(self.axes.len())?;
+        let axes = iter::repeat_n(&Axis::SINGLE, missing).chain(&self.axes);
+        let stretch = |(&axis, &len): (&Axis, &usize)| {
+            (axis.len == len || axis.len == 1).then_some(Axis { len, ..axis })
+        };
+        axes.zip(shape).map(stretch).collect()
     }
 }
 

@@ -1,119 +1,44 @@
 //! Running a product on the emulator, which reaches only memory of its own.
-//!
-//! Each array is copied there with its strides and its alignment, so the launches are those that a GPU
-//! would get.
 
-use std::sync::LazyLock;
-use std::{ptr, slice};
+use falchion::runtime::EmulatorOptions;
+use falchion::{Device, Error, Handle};
 
-use falchion::{Buffer, Device, Error, Handle, Stream};
-
-use crate::array::{Array, Axis};
+use crate::indices::{A, B, C, D};
 use crate::product::{Addresses, Product};
+use crate::signals;
+use crate::staging::Staged;
 
-/// Kernels tell no greater alignment apart.
-const ALIGNMENT: usize = 16;
-
-static HANDLE: LazyLock<Handle> =
-    LazyLock::new(|| Handle::new(&Device::emulator()).expect("the emulator runs every kernel"));
-
-/// The memory of an array on the host.
-#[derive(Clone, Copy)]
-pub struct HostArray<'a> {
-    address: usize,
-    bytes: usize,
-    element_bytes: usize,
-    axes: &'a [Axis],
-}
-
-impl<'a> From<&'a Array> for HostArray<'a> {
-    fn from(array: &'a Array) -> Self {
-        let &Array { address, bytes, dtype, ref axes, .. } = array;
-        Self { address, bytes, element_bytes: dtype.bytes(), axes }
-    }
-}
-
-/// Computes `product`, and writes `d` only if all went well.
+/// Computes `product`. It writes D only if all went well, and no signal handler has raised anything.
 ///
 /// # Safety
-/// These must be the product's arrays, in the host's memory, and `d` must be writable.
-pub unsafe fn run(
-    product: &Product,
-    [a, b, d]: [HostArray<'_>; 3],
-    bias: Option<HostArray<'_>>,
-) -> Result<(), Error> {
-    let stream = HANDLE.device().new_stream()?;
-    // SAFETY: the caller vouches for the arrays.
-    let upload = |array| unsafe { Staged::copy_of(array, &stream) };
-    let matrices = [upload(a)?, upload(b)?, Staged::room_for(d, &stream)?];
-    let bias = bias.map(upload).transpose()?;
+/// The addresses must be those of the product's arrays, in the host's memory, and D must be writable.
+pub unsafe fn run(product: &Product, on_host: Addresses) -> Result<(), Error> {
+    // Each call has a device of its own: a fork could leave the locks of a shared one held for good.
+    let device =
+        Device::emulator_with(EmulatorOptions::default().interrupt(signals::is_interrupted));
+    let (handle, stream) = (Handle::new(&device)?, device.new_stream()?);
 
-    let addresses = Addresses {
-        matrices: matrices.each_ref().map(|staged| staged.address),
-        bias: bias.as_ref().map(|staged| staged.address),
-    };
-    let launches = product.plan(&HANDLE, addresses)?;
+    let (mut product, mut addresses) = (product.clone(), Addresses::default());
+    let (has_bias, mut inputs) = (product.layout.bias.is_some(), Vec::new());
+    for operand in [A, B].into_iter().chain(has_bias.then_some(C)) {
+        let mut input = Staged::new(&mut product.layout, operand, on_host[operand], &stream)?;
+        // SAFETY: the caller vouches for the array.
+        unsafe { input.upload(&stream) }?;
+        addresses[operand] = input.address;
+        inputs.push(input);
+    }
+    let d = Staged::new(&mut product.layout, D, on_host[D], &stream)?;
+    addresses[D] = d.address;
+
+    let launches = product.plan(&handle, addresses)?;
     let workspace = stream.scratch(launches.workspace_bytes)?;
     // SAFETY: each is an allocation of its own on the emulator, which only this call knows.
     unsafe { launches.run(&stream, Some(workspace.device_ptr().addr())) }?;
+    drop(inputs);
 
-    let result = matrices[2].buffer.to_vec(&stream)?;
-    // SAFETY: the caller vouches for `d`.
-    unsafe { d.write(&result[d.offset()..]) };
-    Ok(())
-}
-
-/// An array's counterpart on the emulator.
-struct Staged {
-    buffer: Buffer<u8>,
-    address: usize,
-}
-
-impl Staged {
-    fn room_for(array: HostArray<'_>, stream: &Stream) -> Result<Self, Error> {
-        let mut buffer = Buffer::zeros(stream, array.offset() + array.bytes)?;
-        let address = buffer.as_mut_slice().device_ptr_mut(stream)? as usize + array.offset();
-        Ok(Self { buffer, address })
+    if signals::is_interrupted() {
+        return Ok(());
     }
-
-    /// # Safety
-    /// The array must be readable.
-    unsafe fn copy_of(array: HostArray<'_>, stream: &Stream) -> Result<Self, Error> {
-        let mut staged = Self::room_for(array, stream)?;
-        // SAFETY: the bytes between an array's first and last element are of one allocation.
-        let bytes = unsafe { slice::from_raw_parts(array.address as *const u8, array.bytes) };
-        let range = array.offset()..array.offset() + array.bytes;
-        staged.buffer.as_mut_slice().range(range)?.copy_from(stream, bytes)?;
-        Ok(staged)
-    }
-}
-
-impl HostArray<'_> {
-    /// Where it starts in its counterpart's buffer.
-    fn offset(self) -> usize {
-        self.address % ALIGNMENT
-    }
-
-    /// Takes its elements from `source`, which has the same strides. What lies between them may be
-    /// another thread's, and is left alone.
-    ///
-    /// # Safety
-    /// The array must be writable.
-    unsafe fn write(self, source: &[u8]) {
-        match self.axes {
-            _ if self.bytes == 0 => {}
-            [] => {
-                let element = &source[..self.element_bytes];
-                // SAFETY: the caller vouches for this one element.
-                unsafe { ptr::copy(element.as_ptr(), self.address as *mut u8, element.len()) };
-            }
-            [first, axes @ ..] => {
-                for start in (0..first.len).map(|index| index * first.stride * self.element_bytes) {
-                    let part = Self { address: self.address + start, axes, ..self };
-                    // SAFETY: it is a part of this array.
-                    unsafe { part.write(&source[start..]) };
-                }
-            }
-        }
-    }
+    // SAFETY: the caller vouches for D.
+    unsafe { d.download(&stream) }
 }

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::process;
 use std::sync::{Mutex, PoisonError};
 
-use falchion::{Device, Error, Handle, Stream};
+use falchion::{Device, Handle, Stream};
 use pyo3::prelude::*;
 
-use crate::error::exception;
+use crate::error::{exception, require};
 use crate::library::Library;
 use crate::product::{Addresses, Product};
 
 /// Queues `product` on the library's current stream of this GPU. `result` is its D.
 ///
 /// # Safety
-/// The addresses must be those of the product's arrays, on this GPU. D may overlap nothing.
+/// The addresses must be those of the product's arrays, on this GPU. D may overlap only a bias that
+/// is D itself.
 pub unsafe fn run<'py>(
     product: &Product,
     addresses: Addresses,
@@ -23,7 +25,7 @@ pub unsafe fn run<'py>(
     result: &Bound<'py, PyAny>,
 ) -> PyResult<()> {
     let stream = library.stream(ordinal)?;
-    let handle = handle(ordinal).map_err(exception)?;
+    let handle = handle(ordinal)?;
     let launches = product.plan(handle, addresses).map_err(exception)?;
     let workspace = match launches.workspace_bytes {
         0 => None,
@@ -42,13 +44,21 @@ pub unsafe fn run<'py>(
 }
 
 /// The GPU's handle. It is never dropped, since captured graphs go on using its kernels.
-fn handle(ordinal: u32) -> Result<&'static Handle, Error> {
-    static HANDLES: Mutex<BTreeMap<u32, &'static Handle>> = Mutex::new(BTreeMap::new());
+fn handle(ordinal: u32) -> PyResult<&'static Handle> {
+    // Each handle, with the process that made it. Only a thread that holds the GIL takes this lock, so
+    // no other thread can fork while it is held.
+    static HANDLES: Mutex<BTreeMap<u32, (u32, &'static Handle)>> = Mutex::new(BTreeMap::new());
 
     let mut handles = HANDLES.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(handle) = handles.get(&ordinal) {
+    if let Some(&(maker, handle)) = handles.get(&ordinal) {
+        // The driver refuses a forked child too, but a lock inside the handle could hang it first.
+        require!(
+            maker == process::id(),
+            PyRuntimeError,
+            "CUDA cannot be used after a fork: start this process with multiprocessing's 'spawn'"
+        );
         return Ok(handle);
     }
-    let handle = Handle::new(&Device::cuda(ordinal)?)?;
-    Ok(handles.entry(ordinal).or_insert(Box::leak(Box::new(handle))))
+    let handle = Handle::new(&Device::cuda(ordinal).map_err(exception)?).map_err(exception)?;
+    Ok(handles.entry(ordinal).or_insert((process::id(), Box::leak(Box::new(handle)))).1)
 }

@@ -16,14 +16,20 @@ pub enum Form {
     Linear,
 }
 
-/// An index of the product, with the elements that a step along it passes in A, B and D.
+/// The places of the operands in a list with an entry for each. C is the bias.
+pub const A: usize = 0;
+pub const B: usize = 1;
+pub const C: usize = 2;
+pub const D: usize = 3;
+
+/// An index of the product, with the elements that a step along it passes in A, B, C and D.
 #[derive(Clone, Copy)]
 pub struct Index {
     pub len: usize,
-    pub strides: [usize; 3],
+    pub strides: [usize; 4],
 }
 
-/// The indices of A·B, before it has a D.
+/// The indices of A·B, before it has a C and a D.
 pub struct Indices {
     pub batches: Vec<Index>,
     /// `None` if A is a vector.
@@ -58,12 +64,11 @@ impl Indices {
             return Err(mismatch(format!("the inner sizes are {} and {}", k.len, depth.len)));
         }
         let batch = |from_end: usize| {
-            let [a, b] = [stack_a, stack_b].map(|stack| {
-                stack.iter().copied().nth_back(from_end).unwrap_or(Axis { len: 1, stride: 0 })
-            });
+            let [a, b] = [stack_a, stack_b]
+                .map(|stack| stack.iter().copied().nth_back(from_end).unwrap_or(Axis::SINGLE));
             let len = if a.len == 1 { b.len } else { a.len };
             match b.len == len || b.len == 1 {
-                true => Ok(Index { len, strides: [a.stride, b.stride, 0] }),
+                true => Ok(Index { len, strides: [a.stride, b.stride, 0, 0] }),
                 false => {
                     Err(mismatch(format!("batches of {} and {} do not broadcast", a.len, b.len)))
                 }
@@ -74,9 +79,9 @@ impl Indices {
                 .rev()
                 .map(batch)
                 .collect::<PyResult<_>>()?,
-            m: m.map(|m| Index { len: m.len, strides: [m.stride, 0, 0] }),
-            n: n.map(|n| Index { len: n.len, strides: [0, n.stride, 0] }),
-            k: Index { len: k.len, strides: [k.stride, depth.stride, 0] },
+            m: m.map(|m| Index { len: m.len, strides: [m.stride, 0, 0, 0] }),
+            n: n.map(|n| Index { len: n.len, strides: [0, n.stride, 0, 0] }),
+            k: Index { len: k.len, strides: [k.stride, depth.stride, 0, 0] },
         })
     }
 
@@ -84,10 +89,26 @@ impl Indices {
     pub fn shape(&self) -> Vec<usize> {
         self.batches.iter().chain(&self.m).chain(&self.n).map(|index| index.len).collect()
     }
+
+    /// How many of the result's last axes are those of a matrix, and not batches.
+    pub fn matrix_rank(&self) -> usize {
+        self.m.iter().chain(&self.n).count()
+    }
+
+    /// Gives the `operand`, which is C or D, the strides of these `axes` of the result's shape.
+    pub fn set_strides(&mut self, operand: usize, axes: &[Axis]) {
+        let indices = self.batches.iter_mut().chain(&mut self.m).chain(&mut self.n);
+        indices.zip(axes).for_each(|(index, axis)| index.strides[operand] = axis.stride);
+    }
 }
 
 impl Index {
-    pub const SINGLE: Self = Self { len: 1, strides: [0; 3] };
+    pub const SINGLE: Self = Self { len: 1, strides: [0; 4] };
+
+    /// The axis that it is in this `operand`.
+    pub fn axis(&self, operand: usize) -> Axis {
+        Axis { len: self.len, stride: self.strides[operand] }
+    }
 
     /// One index for this and an `inner` one, if evenly spaced steps reach all their values.
     pub fn join(self, inner: Self) -> Option<Self> {

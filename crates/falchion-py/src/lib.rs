@@ -1,10 +1,11 @@
 //! The native half of the Python package `falchion`.
 //!
-//! The Python half knows the array libraries: how each shares an array, allocates one and names its
-//! stream. This half checks the arrays, makes problems of them, and gives those to a `Handle`.
+//! The Python half knows the array libraries: how each shares an array, allocates and copies one, and
+//! names its stream. This half checks the arrays, makes problems of them, and gives those to a `Handle`.
 
 mod array;
 mod call;
+mod checks;
 mod dtype;
 mod emulator;
 mod error;
@@ -12,8 +13,11 @@ mod gpu;
 mod indices;
 mod layout;
 mod library;
+mod operands;
 mod overlap;
 mod product;
+mod signals;
+mod staging;
 
 /// What the package's functions call, with the library of their first array.
 #[pyo3::pymodule]
@@ -41,12 +45,13 @@ mod _native {
     #[pyfunction]
     fn linear<'py>(
         library: Library<'py>,
-        inputs: [Bound<'py, PyAny>; 2],
-        bias: Option<Bound<'py, PyAny>>,
-        activation: Option<Bound<'py, PyAny>>,
+        inputs: (Bound<'py, PyAny>, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>),
         output: Output<'py>,
         device: Option<Bound<'py, PyAny>>,
+        activation: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Call { library, form: Form::Linear, inputs, bias, activation, output, device }.run()
+        let (x, weight, bias) = inputs;
+        let (form, inputs) = (Form::Linear, [x, weight]);
+        Call { library, form, inputs, bias, activation, output, device }.run()
     }
 }

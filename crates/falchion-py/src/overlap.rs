@@ -1,23 +1,40 @@
-//! Whether elements may share memory. Each test errs towards saying that they do.
+//! Whether elements share memory.
 
 use std::ops::Range;
 
 use crate::array::Array;
 
-/// Whether two elements of `array` may coincide. They cannot if each axis steps over all that the
-/// shorter strides reach.
-pub fn within(array: &Array) -> bool {
-    let (mut steps, mut reach) = (Vec::from_iter(steps(array)), array.dtype.bytes());
-    steps.sort_unstable();
-    array.bytes > 0
-        && steps.into_iter().any(|(step, count)| {
-            let inner = reach;
-            reach += step * count;
-            step < inner
-        })
+/// Whether each axis steps over all that the shorter strides reach, as kernels need of their output.
+pub fn is_nested(array: &Array) -> bool {
+    array.bytes == 0 || are_nested(&mut Vec::from_iter(steps(array)), array.dtype.bytes())
 }
 
-/// Whether the arrays may have a byte in common. Blocks of columns of one matrix have none.
+/// Whether two elements of `size` bytes have a byte in common, in an array with these [`steps`].
+pub fn within(mut steps: Vec<(usize, usize)>, size: usize) -> bool {
+    if are_nested(&mut steps, size) {
+        return false;
+    }
+    let span = steps.iter().map(|&(step, count)| step * count).sum::<usize>() + size;
+    if steps.iter().fold(size, |bytes, &(_, count)| bytes.saturating_mul(count + 1)) > span {
+        return true;
+    }
+    // Axes that interleave may still miss each other, and only a list of the offsets tells.
+    let mut offsets = steps.iter().fold(vec![0], |offsets, &(step, count)| {
+        (0..=count).flat_map(|at| offsets.iter().map(move |offset| offset + at * step)).collect()
+    });
+    offsets.sort_unstable();
+    offsets.windows(2).any(|pair| pair[1] - pair[0] < size)
+}
+
+fn are_nested(steps: &mut [(usize, usize)], size: usize) -> bool {
+    steps.sort_unstable();
+    let reach =
+        |reach, &(step, count): &(usize, usize)| (step >= reach).then(|| reach + step * count);
+    steps.iter().try_fold(size, reach).is_some()
+}
+
+/// Whether the arrays may have a byte in common. It errs towards saying that they do, but not
+/// for blocks of columns of one matrix.
 pub fn between(first: &Array, second: &Array) -> bool {
     let spans = [first, second].map(|array| array.address..array.address + array.bytes);
     let are_apart_modulo = |pitch: usize| {
@@ -37,7 +54,7 @@ fn band(array: &Array, pitch: usize) -> Range<usize> {
 }
 
 /// The bytes of a step and the number of steps, for each axis that has any.
-fn steps(array: &Array) -> impl Iterator<Item = (usize, usize)> {
+pub fn steps(array: &Array) -> impl Iterator<Item = (usize, usize)> {
     let axes = array.axes.iter().filter(|axis| axis.len > 1);
     axes.map(|axis| (axis.stride * array.dtype.bytes(), axis.len - 1))
 }

@@ -5,24 +5,18 @@ use falchion::numbers::ElementType;
 use falchion::runtime::{Slice, SliceMut};
 use falchion::{Activation, Error, Handle, Split, Stream, bf16, f16};
 
-use crate::dtype::Dtype;
-use crate::layout::Layout;
+use crate::indices::{A, B, C, D};
+use crate::layout::{Bias, Layout};
 
 /// D = activation(A·B + bias), apart from its memory.
+#[derive(Clone)]
 pub struct Product {
     pub layout: Layout,
-    /// That of D and the bias.
-    pub dtype: Dtype,
     pub activation: Option<Activation>,
 }
 
-/// Where the arrays start in the device's memory.
-#[derive(Clone, Copy)]
-pub struct Addresses {
-    /// A, B and D.
-    pub matrices: [usize; 3],
-    pub bias: Option<usize>,
-}
+/// Where A, B, the bias and D start in the device's memory. Without a bias, its address is not used.
+pub type Addresses = [usize; 4];
 
 /// A product with a kernel for every launch, so that none is refused after another has written.
 pub struct Launches<'a> {
@@ -34,11 +28,6 @@ pub struct Launches<'a> {
 }
 
 impl Product {
-    /// Whether a kernel can add a bias to results of this type.
-    pub fn fuses_bias(dtype: Dtype) -> bool {
-        matches!(dtype.element, ElementType::F16 | ElementType::Bf16 | ElementType::F32)
-    }
-
     pub fn plan(&self, handle: &Handle, addresses: Addresses) -> Result<Launches<'_>, Error> {
         let (mut choices, mut workspace_bytes) = (Vec::new(), 0);
         for launch in 0..self.layout.launches() {
@@ -53,14 +42,17 @@ impl Product {
     /// # Safety
     /// If it runs, as for [`Launches::run`].
     unsafe fn problem<'a>(&self, launch: usize, addresses: Addresses) -> Problem<'a> {
-        let [a, b, d] = self.layout.matrices(launch, addresses.matrices);
+        let layout = &self.layout;
+        let matrix = |operand: usize| layout.matrix(operand, launch, addresses[operand]);
+        let (inputs, c) =
+            ([A, B].map(matrix), (layout.bias == Some(Bias::Matrix)).then(|| matrix(C)));
         // SAFETY: the caller vouches for the arrays, and these matrices are parts of them.
-        let mut problem = unsafe { Problem::from_raw([a, b], None, d, self.layout.batches()) };
-        if let Some(bias) = addresses.bias {
-            let n = self.layout.columns();
+        let mut problem = unsafe { Problem::from_raw(inputs, c, matrix(D), layout.batches()) };
+        if layout.bias == Some(Bias::Vector) {
+            let (bias, n) = (addresses[C], layout.columns());
             // SAFETY: the caller vouches for the bias, which has an element of D's type for each column.
             problem = unsafe {
-                match self.dtype.element {
+                match layout.dtypes[C].element {
                     ElementType::F16 => problem.bias(Slice::from_raw(bias as *const f16, n)),
                     ElementType::Bf16 => problem.bias(Slice::from_raw(bias as *const bf16, n)),
                     _ => problem.bias(Slice::from_raw(bias as *const f32, n)),
@@ -79,7 +71,7 @@ impl Launches<'_> {
     ///
     /// # Safety
     /// The arrays and the workspace must be memory of the stream's device, which other work uses only
-    /// in the stream's order. D and the workspace may overlap nothing.
+    /// in the stream's order. The workspace may overlap nothing, and D only a bias that is D itself.
     pub unsafe fn run(&self, stream: &Stream, workspace: Option<usize>) -> Result<(), Error> {
         for (launch, &(kernel, split)) in self.choices.iter().enumerate() {
             // SAFETY: the caller vouches for the arrays.

@@ -59,6 +59,13 @@ class Library:
             return array.cpu().numpy()
         return array.get() if self.name == "cupy" else array
 
+    def strided(self, memory, shape, strides):
+        """A view from the start of the vector `memory`, whose `strides` count elements."""
+        if self.name == "torch":
+            return memory.as_strided(shape, strides)
+        steps = tuple(stride * memory.itemsize for stride in strides)
+        return self.module.lib.stride_tricks.as_strided(memory, shape, steps)
+
     def assert_equal(self, array, expected):
         numpy.testing.assert_array_equal(self.get(array), expected, strict=True)
 

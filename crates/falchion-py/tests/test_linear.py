@@ -20,6 +20,54 @@ def test_the_bias_is_added_to_every_row(lib, whole, dtype, of_x):
     lib.assert_equal(lib.linear(lib.put(x), lib.put(weight), lib.put(bias)), x @ weight.T + bias)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize(
+    ("of_x", "of_weight", "of_bias"),
+    [
+        *(
+            ((2, 3, 8), (5, 8), it)
+            for it in [(), (1,), (1, 5), (3, 1), (3, 5), (2, 1, 5), (2, 3, 5)]
+        ),
+        *(((3, 8), (8,), it) for it in [(), (1,), (3,)]),
+        ((8,), (8,), ()),
+        ((3, 8), (0, 8), (1,)),
+    ],
+)
+def test_the_bias_is_broadcast(lib, whole, dtype, of_x, of_weight, of_bias):
+    x, weight, bias = (whole(shape, dtype) for shape in [of_x, of_weight, of_bias])
+    result = lib.linear(lib.put(x), lib.put(weight), lib.put(bias))
+    lib.assert_equal(result, x @ weight.T + bias)
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("has_out", [False, True])
+@pytest.mark.parametrize(
+    ("x", "weight", "dtype", "result", "bias", "expected"),
+    [
+        ([100, 100], [1, 1], "int8", "int8", [1, -100], [127, 100]),
+        ([100, 100], [-1, -1], "int8", "int8", [-1, 100], [-128, -100]),
+        ([100, 100], [1, 1], "uint8", "uint8", [55, 100], [255, 255]),
+        ([100, 100], [1, 1], "int8", "int32", [2**31 - 2, 2**24 + 1], [2**31 - 1, 2**24 + 201]),
+        ([2048, 1], [1, 1], "float16", "float16", [1, -2048], [2050, 1]),
+        ([6e4, 6e4], [1, 1], "float16", "float16", [0, -6e4], [numpy.inf, 6e4]),
+    ],
+)
+def test_the_bias_is_added_before_the_one_rounding(
+    lib, rows, has_out, x, weight, dtype, result, bias, expected
+):
+    x, weight = (lib.put(numpy.array(it, dtype)) for it in [[x] * rows, [weight] * 2])
+    out = lib.put(numpy.ones((rows, 2), result)) if has_out else None
+    bias, out_dtype = lib.put(numpy.array(bias, result)), getattr(lib.module, result)
+    y = lib.linear(x, weight, bias, out=out, out_dtype=out_dtype)
+    lib.assert_equal(y, numpy.array([expected] * rows, result))
+
+
+def test_the_activation_follows_a_bias_that_differs_between_rows(lib, whole):
+    x, weight, bias = (whole(shape, "float16") for shape in [(33, 24), (40, 24), (33, 1)])
+    result = lib.linear(lib.put(x), lib.put(weight), lib.put(bias), activation="relu")
+    lib.assert_equal(result, numpy.maximum(x @ weight.T + bias, 0))
+
+
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_the_activation_follows_the_bias(lib, whole, name):
     x, weight, bias = whole((33, 24)) / 8, whole((40, 24)), whole(40)

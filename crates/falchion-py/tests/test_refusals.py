@@ -27,10 +27,9 @@ def ones(lib):
             "x is float16, but weight is float32",
         ),
         (lambda ones: {"x": ones(dtype="int64")}, TypeError, "x is .*int64, but Falchion has only"),
-        (lambda ones: {"x": ones((8, 8))[::2, ::2]}, ValueError, "of x has a stride of 1"),
-        (lambda ones: {"bias": ones(3)}, ValueError, r"bias has shape \(3,\), but needs \(4,\)"),
+        (lambda ones: {"bias": ones(3)}, ValueError, r"bias has shape \(3,\), .* \(4, 4\)"),
         (lambda ones: {"bias": ones(4, "float16")}, TypeError, "bias is float16"),
-        (lambda ones: {"bias": ones(8)[::2]}, ValueError, "the stride of bias"),
+        (lambda ones: {"bias": ones((1, 4, 4))}, ValueError, "does not broadcast"),
         (
             lambda ones: {"x": ones((3, 4))},
             ValueError,
@@ -64,33 +63,21 @@ def test_out_and_out_dtype_must_agree(lib, ones):
         lib.matmul(ones(), ones(), out=ones(), out_dtype=lib.module.float16)
 
 
-def test_every_overlap_of_out_with_an_input_is_refused(lib, ones):
-    memory, b = ones((8, 12)), ones()
-    for row in range(5):
-        for column in range(9):
-            a, out = memory[2:6, 4:8], memory[row : row + 4, column : column + 4]
-            if abs(column - 4) < 4:
-                with pytest.raises(ValueError, match="out may overlap a"):
-                    lib.matmul(a, b, out=out)
-            else:
-                lib.assert_equal(lib.matmul(a, b, out=out), numpy.full(SQUARE, 4, "float32"))
+@pytest.mark.parametrize("strides", [(0, 1), (1, 1), (3, 1), (6, 9)])
+def test_the_elements_of_out_must_be_distinct(lib, ones, strides):
+    memory = ones(64)
+    with pytest.raises(ValueError, match="the elements of out overlap"):
+        lib.matmul(ones(), ones(), out=lib.strided(memory, SQUARE, strides))
+    lib.assert_equal(memory, numpy.ones(64, "float32"))
+
+
+def test_a_refusal_leaves_no_bias_in_out(lib, ones):
+    x, out = ones(dtype="float64"), ones(dtype="float64")
+    with pytest.raises(TypeError, match="f64 × f64"):
+        lib.linear(x, x, 2 * x[0], activation="relu", out=out)
+    lib.assert_equal(out, numpy.ones(SQUARE))
 
 
 def test_the_emulator_runs_only_when_asked():
     with pytest.raises(ValueError, match='a is on the CPU: .* device="emulator"'):
         falchion.matmul(numpy.ones(SQUARE), numpy.ones(SQUARE))
-
-
-def test_views_that_numpy_alone_can_make_are_refused():
-    square = numpy.ones(SQUARE, "float32")
-    read_only = numpy.broadcast_to(square.copy(), SQUARE)
-    folded = numpy.lib.stride_tricks.as_strided(square.copy(), SQUARE, (4, 4))
-    unaligned = numpy.zeros(65, "uint8")[1:].view("float32").reshape(SQUARE)
-    for a, out, message in [
-        (square[::-1], None, "a has a negative stride"),
-        (unaligned, None, "the address of a"),
-        (square, read_only, "out is read-only"),
-        (square, folded, "the elements of out may overlap"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            falchion.matmul(a, square, out=out, device="emulator")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypeVar
 
 from . import _native
-from ._library import library_of
+from ._registry import library_of
 
 __all__ = ["linear", "matmul"]
 __version__: str = _native.VERSION
@@ -25,22 +25,26 @@ def matmul(
     """Returns `a @ b`, with the shapes and the broadcasting of `torch.matmul`.
 
     The arrays are all PyTorch's, all CuPy's or all NumPy's. On a GPU the product is queued on that
-    library's current stream, and nothing waits for it. No gradient is recorded.
+    library's current stream, and nothing waits for it. No gradient is recorded. The arrays may have
+    any strides: one that no kernel takes as it lies is copied.
 
     Args:
         a: Of shape (..., m, k) or (k,).
         b: Of shape (..., k, n) or (k,).
-        out: The array to write and return, in place of a new one. It may not overlap an input.
+        out: The array to write and return, in place of a new one. It may overlap an input.
         out_dtype: The result's dtype. By default it is that of `out` or else of the inputs, but
             int32 for 8-bit integers and float32 for 8-bit floats.
         device: "emulator" to run arrays on the CPU through the emulator. They are refused otherwise.
 
     Raises:
-        TypeError: An argument is no such array, or there is no kernel for the dtypes.
-        ValueError: A shape, a stride or a device does not fit, or a tensor needs a gradient.
-        RuntimeError: The GPU cannot be used.
+        TypeError: An argument is no such array, or is of a subclass that means more than its
+            elements, such as a masked array. Or there is no kernel for the dtypes.
+        ValueError: A shape or a device does not fit, `out` cannot be written, or a tensor needs a
+            gradient.
+        RuntimeError: The GPU cannot be used, or PyTorch is tracing or transforming the call.
     """
-    return _native.matmul(library_of(a), (a, b), (out, out_dtype), device)
+    result: _Array = library_of(a).call(_native.matmul, (a, b), (out, out_dtype), device)
+    return result
 
 
 def linear(
@@ -60,9 +64,11 @@ def linear(
     Args:
         x: Of shape (..., k).
         weight: Of shape (n, k), as in `torch.nn.Linear`, or (k,).
-        bias: Of shape (n,), in the result's dtype.
+        bias: Of shape (n,), or any that broadcasts to the result's. It has the result's dtype.
         activation: "gelu" is the form with erf, and "gelu_tanh" is GPT-2's. "fast_gelu_tanh" is
             that with the GPU's approximate tanh. The result must be float16, bfloat16 or float32 to
             have one.
     """
-    return _native.linear(library_of(x), (x, weight), bias, activation, (out, out_dtype), device)
+    inputs, output = (x, weight, bias), (out, out_dtype)
+    result: _Array = library_of(x).call(_native.linear, inputs, output, device, activation)
+    return result

@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
-import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 Array = TypeVar("Array")
-
-# Each library's module and the name of its array type. The module `_<library>` here has its `LIBRARY`.
-_ARRAY_TYPES = {"torch": "Tensor", "cupy": "ndarray", "numpy": "ndarray"}
+Result = TypeVar("Result")
+Shape = tuple[int, ...]
 
 
 class Library(ABC, Generic[Array]):
     """PyTorch, CuPy or NumPy. Nothing here waits for a GPU."""
 
     array_type: type[Array]
+    # The types whose arrays mean no more than their elements, though they may define `hooks`.
+    plain_types: tuple[type, ...]
+    # The methods through which a subclass gives its arrays another meaning, which DLPack would drop.
+    hooks: tuple[str, ...] = (
+        "__array_finalize__",
+        "__array_function__",
+        "__array_ufunc__",
+        "__array_wrap__",
+        "__dlpack__",
+        "__matmul__",
+        "__rmatmul__",
+    )
 
     @abstractmethod
     def capsule(self, array: Array) -> object:
         """The DLPack capsule of the array's own memory."""
 
     @abstractmethod
-    def empty(self, like: Array, shape: tuple[int, ...], dtype: str) -> Array:
+    def empty(self, like: Array, shape: Shape, dtype: str) -> Array:
         """A new row-major array on the device of `like`."""
 
     @abstractmethod
@@ -32,29 +41,57 @@ class Library(ABC, Generic[Array]):
         """The name of the caller's `out_dtype`, such as `float16`."""
 
     @abstractmethod
-    def add(self, result: Array, bias: Array) -> None:
-        """Adds a bias that no kernel fuses."""
+    def steps(self, array: Array) -> Sequence[int]:
+        """The array's strides in bytes."""
+
+    @abstractmethod
+    def broadcast(self, array: Array, shape: Shape) -> Array:
+        """A view of the array that has this shape."""
+
+    @abstractmethod
+    def copy(self, target: Array, source: Array) -> None:
+        """Writes `source`, which is broadcast if need be, to `target`."""
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Calls a function of the native half. Its arguments start with the inputs and the output."""
+        return function(self, *arguments)
 
     def stream(self, ordinal: int) -> int:
         """The `CUstream` that is current on this GPU. By default it is CUDA's default stream."""
         return 0
 
+    def temporary(self, like: Array, shape: Shape, dtype: str) -> Array:
+        """Like `empty`, for an array that is dropped once its work is queued."""
+        return self.empty(like, shape, dtype)
+
     def workspace(self, like: Array, size: int) -> Array | None:
         """Bytes that may be dropped once their work is queued, or None to have Falchion allocate."""
         return self.empty(like, (size,), "uint8")
+
+    def packed(self, array: Array, shape: Shape, dtype: str, rank: int = 2) -> Array:
+        """A temporary copy of the array, broadcast to `shape`, whose last `rank` axes are row-major.
+
+        Along any other axis that is broadcast, it holds the elements only once.
+        """
+        whole: Any = self.broadcast(array, shape)
+        batches = self.steps(whole)[: max(len(shape) - rank, 0)]
+        distinct = whole[(*(slice(None if step else 1) for step in batches), ...)]
+        copy = self.temporary(array, tuple(distinct.shape), dtype)
+        self.copy(copy, distinct)
+        return self.broadcast(copy, shape)
 
     def mark_written(self, out: Array) -> None:
         """Notes that `out` has new contents, if the library keeps track of that."""
 
     def export_input(self, array: Array, name: str) -> object:
-        """The capsule of an argument that is read."""
+        """The capsule of an argument that is read, or of a copy if DLPack cannot describe it."""
         self.check(array, name)
         return self.export(array, name)
 
-    def export_out(self, out: Array) -> object:
-        """The capsule of the argument that is written."""
+    def writable(self, out: Array) -> Array:
+        """Checks `out` and returns it, or a temporary in its place if DLPack cannot describe it."""
         self.check(out, "out")
-        return self.export(out, "out")
+        return out
 
     def export(self, array: Array, name: str) -> object:
         """The capsule of an array that has been checked, or is new."""
@@ -63,28 +100,22 @@ class Library(ABC, Generic[Array]):
         except (BufferError, RuntimeError) as error:
             raise TypeError(f"{name} cannot be shared through DLPack: {error}") from error
 
-    def check(self, array: object, name: str) -> None:
-        """Refuses what is not an array of this library."""
-        if not isinstance(array, self.array_type):
-            has, needs = _full_name(type(array)), _full_name(self.array_type)
+    def check(self, array: Any, name: str) -> None:
+        """Refuses what is not an array of this library, or means more than its elements."""
+        kind = type(array)
+        if kind in self.plain_types:
+            return
+        has, needs = full_name(kind), full_name(self.array_type)
+        if not issubclass(kind, self.array_type):
             raise TypeError(f"{name} is a {has}, but must be a {needs} like the first argument")
+        added = [it for it in kind.__mro__ if all(it not in t.__mro__ for t in self.plain_types)]
+        if any(hook in vars(it) for it in added for hook in self.hooks):
+            raise TypeError(
+                f"{name} is a {has}, which can mean more than its elements, as with a mask or a "
+                f"unit: pass a plain {needs} that holds the values to use"
+            )
 
 
-def library_of(array: object) -> Library[Any]:
-    """The array's library. One that the caller has not imported stays unloaded."""
-    kind: type = type(array)
-    return _library_of(kind)
-
-
-@functools.lru_cache
-def _library_of(kind: type) -> Library[Any]:
-    for module, name in _ARRAY_TYPES.items():
-        if issubclass(kind, getattr(sys.modules.get(module), name, ())):
-            library: Library[Any] = importlib.import_module(f"._{module}", __package__).LIBRARY
-            return library
-    has = _full_name(kind)
-    raise TypeError(f"the first argument is a {has}, but must be a PyTorch, CuPy or NumPy array")
-
-
-def _full_name(kind: type) -> str:
+def full_name(kind: type) -> str:
+    """The type's name as a caller would write it."""
     return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")

@@ -14,9 +14,8 @@ def matmul(
 ) -> _Array: ...
 def linear(
     library: Library[Any],
-    inputs: tuple[_Array, _Array],
-    bias: _Array | None,
-    activation: str | None,
+    inputs: tuple[_Array, _Array, _Array | None],
     output: tuple[_Array | None, object],
     device: str | None,
+    activation: str | None,
 ) -> _Array: ...

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
-from ._library import Library
+from ._library import Library, Shape
 
 # What PyTorch's own compiled kernels call. Unlike `torch.cuda.current_stream`, it builds no object.
 _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
@@ -16,13 +17,15 @@ _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
 class Torch(Library[torch.Tensor]):
     array_type = torch.Tensor
+    plain_types = (torch.Tensor, torch.nn.Parameter)
+    hooks = ("__matmul__", "__rmatmul__", "__torch_dispatch__", "__torch_function__")
 
     def capsule(self, array: torch.Tensor) -> object:
         # `Tensor.__dlpack__` refuses parameters even under `no_grad`, and tensors on any GPU but the
         # current one. This also touches no stream, so it is safe during a capture.
         return to_dlpack(array)
 
-    def empty(self, like: torch.Tensor, shape: tuple[int, ...], dtype: str) -> torch.Tensor:
+    def empty(self, like: torch.Tensor, shape: Shape, dtype: str) -> torch.Tensor:
         return like.new_empty(shape, dtype=getattr(torch, dtype))
 
     def dtype_name(self, dtype: Any) -> str:
@@ -30,8 +33,14 @@ class Torch(Library[torch.Tensor]):
             raise TypeError(f"out_dtype is {dtype!r}, but must be a torch.dtype")
         return str(dtype).removeprefix("torch.")
 
-    def add(self, result: torch.Tensor, bias: torch.Tensor) -> None:
-        result += bias
+    def steps(self, array: torch.Tensor) -> Sequence[int]:
+        return [stride * array.element_size() for stride in array.stride()]
+
+    def broadcast(self, array: torch.Tensor, shape: Shape) -> torch.Tensor:
+        return array.expand(shape)
+
+    def copy(self, target: torch.Tensor, source: torch.Tensor) -> None:
+        target.copy_(source)
 
     def stream(self, ordinal: int) -> int:
         if _raw_stream is None:
@@ -46,25 +55,30 @@ class Torch(Library[torch.Tensor]):
         self.check(array, name)
         # DLPack has no place for these bits.
         if array.is_conj() or array.is_neg():
-            array = array.resolve_conj().resolve_neg()
+            array = self.packed(array, array.shape, self.dtype_name(array.dtype))
         return self.export(array, name)
 
-    def export_out(self, out: torch.Tensor) -> object:
-        capsule = super().export_out(out)
-        if out.is_conj() or out.is_neg():
-            raise ValueError("out is a conjugated or negated view, which cannot be written")
+    def writable(self, out: torch.Tensor) -> torch.Tensor:
+        self.check(out, "out")
         if out.is_inference() and not torch.is_inference_mode_enabled():
             raise ValueError("out was made in inference mode, and cannot be written outside it")
-        return capsule
+        if out.is_conj() or out.is_neg():
+            return self.temporary(out, out.shape, self.dtype_name(out.dtype))
+        return out
 
     def check(self, array: Any, name: str) -> None:
-        super().check(array, name)
+        if type(array) not in self.plain_types:
+            super().check(array, name)
         if array.layout is not torch.strided or array.is_nested:
             raise TypeError(f"{name} is a sparse or nested tensor, but must be a dense one")
+        # Sharded training frees a storage under its views. An offset hides that the address is null.
+        if array.storage_offset() and array.numel() and not array.untyped_storage().nbytes():
+            raise ValueError(f"{name} has no memory behind its elements")
         if array.requires_grad and torch.is_grad_enabled():
             cure = "detach it, or call under torch.no_grad()"
             raise ValueError(f"{name} requires a gradient, but Falchion computes none: {cure}")
-        if forward_ad.unpack_dual(array).tangent is not None:
+        # Outside a dual level no tensor has a tangent, and asking for one costs more.
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None:
             raise ValueError(f"{name} has a tangent, but Falchion computes no derivatives")
 
 

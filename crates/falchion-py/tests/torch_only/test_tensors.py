@@ -1,7 +1,8 @@
-"""What PyTorch has and NumPy lacks: narrow floats, lazy conjugates and gradients."""
+"""What PyTorch has and NumPy lacks: narrow floats, lazy conjugates, subclasses and gradients."""
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,94 @@ def test_narrow_floats(on_torch, whole, dtype, result):
 def test_a_conjugated_view_is_read_as_one(on_torch, whole):
     a = whole((4, 4)) + 1j * whole((4, 4))
     on_torch.assert_equal(on_torch.matmul(on_torch.put(a).mH, on_torch.put(a)), a.conj().T @ a)
+
+
+def test_a_conjugated_or_negated_view_is_written_as_one(on_torch, whole):
+    a = whole((4, 4)) + 1j * whole((4, 4))
+    memory = on_torch.put(a)
+    on_torch.matmul(on_torch.put(a), on_torch.put(a), out=memory.conj())
+    on_torch.assert_equal(memory, (a @ a).conj())
+    real = on_torch.put(a.real)
+    on_torch.matmul(real, real, out=memory.conj().imag)
+    on_torch.assert_equal(memory.imag, -(a.real @ a.real))
+
+
+def test_float32_into_bfloat16_takes_a_bias_before_it_rounds(on_torch):
+    x, bias = torch.tensor([[256.0, 1.0]]), torch.tensor([-256.0], dtype=torch.bfloat16)
+    x, bias = (it.to("cuda" if on_torch.on_gpu else "cpu") for it in [x, bias])
+    assert on_torch.linear(x, torch.ones_like(x), bias, out_dtype=torch.bfloat16).item() == 1
+
+
+class Doubled(torch.Tensor):
+    """Stands for twice its elements."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs)
+        return 2 * result if function is torch.matmul else result
+
+
+class Wrapper(torch.Tensor):
+    """Has no memory of its own, like a distributed or a quantized tensor."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        raise AssertionError(f"{function} was called")
+
+
+@pytest.mark.filterwarnings("ignore:.*MaskedTensor")
+@pytest.mark.parametrize("name", ["x", "weight", "bias", "out"])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda it: torch.masked.masked_tensor(it, it > 0),
+        lambda it: it.as_subclass(Doubled),
+        lambda it: Wrapper._make_wrapper_subclass(Wrapper, it.shape, device=it.device),
+        lambda it: torch._subclasses.FakeTensorMode().from_tensor(it),
+    ],
+    ids=["masked", "function", "wrapper", "fake"],
+)
+def test_a_subclass_with_a_meaning_of_its_own_is_refused(on_torch, whole, name, wrap):
+    arguments = {it: on_torch.put(whole((4, 4))) for it in ["x", "weight", "bias", "out"]}
+    with pytest.raises(TypeError, match=f"{name} is a .* can mean more than its elements"):
+        on_torch.linear(**{**arguments, name: wrap(arguments[name])})
+
+
+def test_a_subclass_that_only_adds_a_name_is_taken(on_torch, whole):
+    x = whole((4, 4))
+    tagged = on_torch.put(x).as_subclass(type("Tagged", (torch.Tensor,), {}))
+    on_torch.assert_equal(on_torch.matmul(tagged, tagged), x @ x)
+
+
+def view_of_freed_memory(tensor):
+    view = tensor.clone()[1:]
+    view.untyped_storage().resize_(0)
+    return view
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        view_of_freed_memory,
+        lambda it: it.to("meta"),
+        lambda it: it.to_sparse(),
+        lambda it: torch._to_functional_tensor(it)[1:],
+        lambda it: torch._efficientzerotensor(it.shape, device=it.device),
+    ],
+    ids=["freed", "meta", "sparse", "functional", "zero"],
+)
+def test_a_tensor_without_elements_in_memory_is_refused(on_torch, whole, make):
+    x = on_torch.put(whole((4, 4)))
+    with pytest.raises((TypeError, ValueError), match=r"^a "):
+        on_torch.matmul(make(x), x)
+
+
+def test_a_tangent_is_not_dropped(on_torch, whole):
+    x = on_torch.put(whole((4, 4)))
+    with forward_ad.dual_level(), pytest.raises(ValueError, match="b has a tangent"):
+        on_torch.matmul(x, forward_ad.make_dual(x, x))
 
 
 def test_a_parameter_is_taken_only_where_no_gradient_is_due(on_torch, whole):
