@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
-from ._library import Library, Shape
+from ._library import Library, Result, Shape
+from ._tracing import call_untraced
 
 # What PyTorch's own compiled kernels call. Unlike `torch.cuda.current_stream`, it builds no object.
 _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
@@ -41,6 +42,9 @@ class Torch(Library[torch.Tensor]):
 
     def copy(self, target: torch.Tensor, source: torch.Tensor) -> None:
         target.copy_(source)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return call_untraced(function, self, *arguments)
 
     def stream(self, ordinal: int) -> int:
         if _raw_stream is None:
