@@ -3,6 +3,7 @@
 /// A crate may depend only on those before it, dev-dependencies aside.
 const LAYERS: &[&str] = &[
     "falchion-build",
+    "falchion-embed",
     "falchion-core",
     "falchion-layout",
     "falchion-emulator",

@@ -21,7 +21,7 @@ const OUTSIDE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/layers");
 /// The build dependency of a crate with kernels. Its README has their build script.
 const BUILD: &str = "falchion-build";
 /// The published crates whose READMEs need no program for them alone.
-const WITHOUT_PROGRAM: [&str; 3] = [BUILD, "falchion", "falchion-cli"];
+const WITHOUT_PROGRAM: [&str; 4] = [BUILD, "falchion-embed", "falchion", "falchion-cli"];
 
 static PUBLISHED: LazyLock<Vec<Package>> = LazyLock::new(|| {
     let json = cargo(CHECKOUT, &["metadata", "--no-deps", "--format-version=1"]);
@@ -56,7 +56,7 @@ impl Package {
             name: package["name"].as_str().unwrap().to_owned(),
             directory: directory.to_owned(),
             readme: package["readme"].as_str().map(|file| directory.join(file)),
-            has_kernels: dependencies.any(|dependency| dependency["name"] == BUILD),
+            has_kernels: dependencies.any(|it| it["name"] == BUILD && it["kind"] == "build"),
         }
     }
 

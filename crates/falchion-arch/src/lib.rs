@@ -35,6 +35,9 @@ pub mod wgmma;
 
 pub use falchion_core as numbers;
 #[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
+pub use falchion_embed::ptx_index;
+#[cfg(not(target_arch = "nvptx64"))]
 pub use falchion_runtime as runtime;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use kernel::Kernel;

@@ -7,6 +7,8 @@ mod resources;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use handle::Kernel;
 pub use resources::{Arch, Resources};
+// Only device code calls this macro. The host loads it too, so that a patch of it is noticed.
+use seq_macro as _;
 
 /// Makes a function a kernel: an entry on the GPU, and a typed handle to launch it on the host.
 ///
@@ -90,7 +92,7 @@ macro_rules! kernel {
     )*};
 }
 
-/// The PTX that the build script made for a kernel, with its parameter's size and alignment.
+/// A kernel's PTX, made from the source that the host has, with its parameter's size and alignment.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! embedded_ptx {
@@ -98,7 +100,7 @@ macro_rules! embedded_ptx {
         #[allow(unexpected_cfgs)]
         mod embedded {
             #[cfg(falchion_ptx)]
-            include!(concat!(env!("OUT_DIR"), "/falchion_ptx.rs"));
+            $crate::ptx_index!();
             #[cfg(falchion_ptx)]
             pub const PTX: Option<(&str, usize, usize)> = falchion_ptx!($name);
             #[cfg(not(falchion_ptx))]
