@@ -30,7 +30,7 @@ pub unsafe fn run(product: &Product, on_host: Addresses) -> Result<(), Error> {
     let d = Staged::new(&mut product.layout, D, on_host[D], &stream)?;
     addresses[D] = d.address;
 
-    let launches = product.plan(&handle, addresses)?;
+    let launches = product.plan(&handle, addresses, &stream)?;
     let workspace = stream.scratch(launches.workspace_bytes)?;
     // SAFETY: each is an allocation of its own on the emulator, which only this call knows.
     unsafe { launches.run(&stream, Some(workspace.device_ptr().addr())) }?;

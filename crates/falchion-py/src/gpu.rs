@@ -26,7 +26,10 @@ pub unsafe fn run<'py>(
 ) -> PyResult<()> {
     let stream = library.stream(ordinal)?;
     let handle = handle(ordinal)?;
-    let launches = product.plan(handle, addresses).map_err(exception)?;
+    // SAFETY: the library keeps this thread's current stream alive.
+    let stream = unsafe { Stream::from_raw(handle.device(), stream as *mut c_void) };
+    let stream = stream.map_err(exception)?;
+    let launches = product.plan(handle, addresses, &stream).map_err(exception)?;
     let workspace = match launches.workspace_bytes {
         0 => None,
         bytes => library.workspace(result, bytes)?,
@@ -34,8 +37,6 @@ pub unsafe fn run<'py>(
     let lent = workspace.as_ref().map(|workspace| workspace.address);
     // A launch can block, while the driver compiles the kernel or the stream's queue is full.
     let queued = library.py().detach(|| {
-        // SAFETY: the library keeps this thread's current stream alive.
-        let stream = unsafe { Stream::from_raw(handle.device(), stream as *mut c_void) }?;
         // SAFETY: the caller vouches for the arrays. The library uses and reuses their memory, and that
         // of the workspace, in the order of its current stream.
         unsafe { launches.run(&stream, lent) }

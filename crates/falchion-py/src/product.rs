@@ -28,11 +28,18 @@ pub struct Launches<'a> {
 }
 
 impl Product {
-    pub fn plan(&self, handle: &Handle, addresses: Addresses) -> Result<Launches<'_>, Error> {
+    /// Chooses the kernels for the SMs that `stream` has.
+    pub fn plan(
+        &self,
+        handle: &Handle,
+        addresses: Addresses,
+        stream: &Stream,
+    ) -> Result<Launches<'_>, Error> {
         let (mut choices, mut workspace_bytes) = (Vec::new(), 0);
         for launch in 0..self.layout.launches() {
             // SAFETY: it is only planned.
-            let (kernel, plan) = handle.choose(&unsafe { self.problem(launch, addresses) })?;
+            let problem = unsafe { self.problem(launch, addresses) }.fitted_to(stream);
+            let (kernel, plan) = handle.choose(&problem)?;
             workspace_bytes = plan.workspace_bytes().max(workspace_bytes);
             choices.push((kernel, plan.split()));
         }
@@ -75,7 +82,8 @@ impl Launches<'_> {
     pub unsafe fn run(&self, stream: &Stream, workspace: Option<usize>) -> Result<(), Error> {
         for (launch, &(kernel, split)) in self.choices.iter().enumerate() {
             // SAFETY: the caller vouches for the arrays.
-            let mut problem = unsafe { self.product.problem(launch, self.addresses) }.split(split);
+            let problem = unsafe { self.product.problem(launch, self.addresses) };
+            let mut problem = problem.fitted_to(stream).split(split);
             if let Some(address) = workspace {
                 // SAFETY: the caller vouches for it, and the launches use it one after another.
                 let lent = unsafe { SliceMut::from_raw(address as *mut u8, self.workspace_bytes) };

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use falchion_core::{ElementType, c64};
 
 use super::multiply::Product;
-use super::number::{Precision, as_result, is_integer, magnitude};
+use super::number::{Precision, as_result, magnitude};
 use super::problem::Problem;
 use super::survey::Class;
 
@@ -12,11 +12,6 @@ use super::survey::Class;
 pub fn judge(problem: &Problem, product: &Product) -> Result<Vec<String>> {
     let surveys = product.factors.iter().chain(&product.c);
     let mut warnings = Vec::from_iter(surveys.filter_map(|survey| survey.warning.clone()));
-    let (k, [a, b]) = (problem.k, &product.factors);
-    if is_integer(problem.types.inputs[0]) && k as f64 * a.largest * b.largest > i32::MAX.into() {
-        warnings
-            .push(format!("sums of {k} such terms can overflow s32; --type f64 keeps them exact"));
-    }
     match Precision::of(problem.types.output) {
         Some(precision) => {
             warnings.extend(overflow(problem, product));

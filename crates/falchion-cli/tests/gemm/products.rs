@@ -162,7 +162,7 @@ fn a_result_that_overflows_is_saved_with_a_warning() {
 }
 
 #[test]
-fn integers_that_may_have_left_their_range_get_a_warning() {
+fn integers_that_saturate_get_a_warning() {
     let folder = small_operands();
     let outcome = folder.run("a.npy b.npy --type s8 --out-type s8 --alpha -20 --verify");
     let warning = "warning: 2 of 4 elements are at a limit of s8, where results saturate; ";
@@ -170,12 +170,10 @@ fn integers_that_may_have_left_their_range_get_a_warning() {
     assert_eq!(Saved::read(&folder.path("d.npy")).values, [-80.0, -100.0, -128.0, -128.0]);
 
     let k = i32::MAX as usize / (255 * 255) + 1;
-    let mut values = vec![0.0; k];
-    values[0] = 255.0;
+    let values = vec![255.0; k];
     folder.write("row", npy("|u1", [1, k], &values)).write("column", npy("|u1", [k, 1], &values));
-    let warning =
-        "warning: sums of 33026 such terms can overflow s32; --type f64 keeps them exact\n";
-    assert_eq!(folder.run("row column").error, warning);
+    assert!(folder.run("row column").error.starts_with("warning: 1 of 1 elements are at a limit"));
+    assert_eq!(Saved::read(&folder.path("d.npy")).values, [f64::from(i32::MAX)]);
 }
 
 #[test]

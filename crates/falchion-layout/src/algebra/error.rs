@@ -66,9 +66,6 @@ pub enum LayoutError {
         /// The stride that does not divide it.
         smaller: u64,
     },
-    /// No operation returns this.
-    #[deprecated = "the inverses do not search for two indices with the same value"]
-    InjectivityUndecided,
     /// `zipped_divide` was given no tile, or more tiles than the layout has top-level parts.
     TileCount {
         /// The number of top-level parts.
@@ -118,8 +115,6 @@ impl LayoutError {
                 "for a left inverse, with the layout's leaves sorted by stride, each stride must \
                  be a multiple of the one before it"
             }
-            #[allow(deprecated)]
-            Self::InjectivityUndecided => "the layout was not shown to be injective",
             Self::TileCount { .. } => {
                 "a layout takes at least one tile, and at most one for each top-level part"
             }
