@@ -40,6 +40,33 @@ pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>
     }
 }
 
+/// Whether D's type is as precise as the accumulators, so that split-K may keep partial sums in it.
+#[cfg(any(feature = "cuda", test))]
+pub fn output_holds_partial_sums(problem: &Problem) -> bool {
+    problem.output.bits() >= 32 || problem.math == Math::F16Sums
+}
+
 fn is_fp8(element: ElementType) -> bool {
     matches!(element, ElementType::E4m3 | ElementType::E5m2)
+}
+
+#[cfg(test)]
+mod tests {
+    use ElementType::*;
+
+    use super::*;
+
+    #[test]
+    fn partial_sums_stay_out_of_an_output_that_is_narrower_than_the_accumulators() {
+        let holds = |input, output, math| {
+            output_holds_partial_sums(&Problem { output, math, ..Problem::new(input, [8; 3]) })
+        };
+        for (input, output) in [(Bf16, Bf16), (F16, F16), (E4m3, Bf16), (F32, Bf16), (S8, S8)] {
+            assert!(!holds(input, output, Math::Standard), "{input} into {output}");
+        }
+        for (input, output) in [(Bf16, F32), (F32, F32), (F64, F64), (C32, C32), (S8, S32)] {
+            assert!(holds(input, output, Math::Standard), "{input} into {output}");
+        }
+        assert!(holds(F16, F16, Math::F16Sums));
+    }
 }

@@ -18,7 +18,7 @@ pub enum Error {
     #[error("{who} is wrong: {verdict}")]
     #[non_exhaustive]
     Wrong {
-        /// The kernel's name, or `cuBLASLt`.
+        /// The kernel's name.
         who: &'static str,
         /// How many elements are wrong, and the first.
         verdict: Box<Verdict>,
@@ -32,7 +32,7 @@ pub enum Error {
     /// cuBLASLt is not installed.
     #[error(
         "cuBLASLt was not found: install NVIDIA's cuBLAS, and put a folder that has \
-         libcublasLt.so or libcublasLt.so.12 on LD_LIBRARY_PATH"
+         libcublasLt.so.13 or libcublasLt.so.12 on LD_LIBRARY_PATH"
     )]
     NoCublas,
     /// cuBLASLt has no way to compute the problem. The text says what it lacks.

@@ -36,6 +36,8 @@ mod arithmetic;
 mod contest;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contestant;
+#[cfg(all(not(target_arch = "nvptx64"), any(feature = "cuda", test)))]
+mod cublas_search;
 #[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]

@@ -5,14 +5,17 @@ use std::ptr;
 use cudarc::driver::{result, sys};
 use falchion::Stream;
 
+use super::report;
 use crate::error::{Error, Result};
 
 /// A captured run of `calls` calls.
 pub struct Graph {
     executable: sys::CUgraphExec,
-    events: [sys::CUevent; 2],
+    events: [Event; 2],
     calls: usize,
 }
+
+struct Event(sys::CUevent);
 
 impl Graph {
     /// Captures what `call(0)`, `call(1)` and so on queue on `stream`.
@@ -31,17 +34,18 @@ impl Graph {
     fn record(stream: &Stream, calls: usize, queue: impl FnOnce()) -> Result<Self> {
         let (stream, mode) =
             (stream.as_raw().cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).map(Event);
+        let events = [event()?, event()?];
         // SAFETY: the stream is live, and the graph is destroyed once, after its last use.
         let executable = unsafe {
             result::stream::begin_capture(stream, mode)?;
             queue();
             let (graph, mut executable) = (result::stream::end_capture(stream)?, ptr::null_mut());
             let instantiated = sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result();
-            result::graph::destroy(graph)?;
+            report(result::graph::destroy(graph));
             instantiated.map(|()| executable)?
         };
-        let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
-        Ok(Self { executable, events: [event()?, event()?], calls })
+        Ok(Self { executable, events, calls })
     }
 
     /// Queues one replay.
@@ -58,7 +62,7 @@ impl Graph {
     /// # Safety
     /// The memory that the calls use must still be valid.
     pub unsafe fn time(&self, stream: &Stream) -> Result<f64> {
-        let ([start, end], raw) = (self.events, stream.as_raw().cast());
+        let ([start, end], raw) = (self.events.each_ref().map(|it| it.0), stream.as_raw().cast());
         // SAFETY: the handles are live, and the caller vouches for the memory.
         let milliseconds = unsafe {
             self.launch(stream)?;
@@ -74,10 +78,14 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: the handles are ours, and every replay has been awaited.
-        unsafe {
-            sys::cuGraphExecDestroy(self.executable);
-            self.events.into_iter().for_each(|event| _ = sys::cuEventDestroy_v2(event));
-        }
+        // SAFETY: the graph is ours, and every replay has been awaited.
+        report(unsafe { sys::cuGraphExecDestroy(self.executable) }.result());
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and is not used again.
+        report(unsafe { result::event::destroy(self.0) });
     }
 }

@@ -1,12 +1,14 @@
 //! All that calls the driver or cuBLASLt.
 
 mod cublas;
+mod cublas_api;
+mod cublas_matmul;
 mod cublas_types;
 mod graph;
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
-use cudarc::cublaslt::result::CublasError;
 use cudarc::driver::{CudaContext, DriverError};
 
 pub use self::cublas::Peer;
@@ -35,9 +37,10 @@ impl From<DriverError> for Error {
     }
 }
 
-#[doc(hidden)]
-impl From<CublasError> for Error {
-    fn from(CublasError(status): CublasError) -> Self {
-        Self::Cuda(format!("cuBLASLt failed with {status:?}"))
+/// Prints on standard error a failure to release something, which a destructor cannot return.
+fn report(released: Result<(), impl Into<Error>>) {
+    if let Err(error) = released {
+        // With standard error closed, there is nowhere left to say it.
+        let _ = writeln!(io::stderr(), "warning: while cleaning up, {}", error.into());
     }
 }
