@@ -52,6 +52,9 @@ fn measure(criterion: &mut Criterion, profiler: &Profiler, row: Row) -> Option<O
     let prepare = || {
         let mut contest = profiler.contest(row.problem, Options::default())?;
         contest.enter_cublas(TRIAL)?;
+        if let Some(choice) = contest.cublas_choice().filter(|choice| choice.is_notable()) {
+            println!("\n{row}: {choice}");
+        }
         if let Some(share) = contest.gate_bandwidth()?.map(|share| 100.0 * share) {
             println!("\nThe peer's element-wise kernel has {share:.0}% of a copy's bandwidth.");
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use falchion::gemm::OutputKind;
 use falchion::numbers::ElementType;
-use falchion_profiler::{Contestant, Error, Options, Problem, Profiler};
+use falchion_profiler::{Contestant, Options, Problem, Profiler};
 use fastrand::Rng;
 
 const PROBLEMS: usize = 100;
@@ -25,7 +25,7 @@ const HOPELESS: f64 = 2.0;
 
 /// The seconds of a call.
 struct Outcome {
-    /// `None` if its result is outside the bound, as when it rounds partial sums.
+    /// `None` if each of its choices is outside the bound.
     peer: Option<f64>,
     chosen: f64,
     best: f64,
@@ -90,12 +90,10 @@ fn measure(profiler: &Profiler, problem: Problem) -> Result<Outcome> {
     for (kernel, plan) in rivals {
         names.push(contest.enter(Contestant::default().kernel(kernel).split(plan.split()))?.name);
     }
-    match contest.enter_cublas(TRIAL) {
-        Err(Error::Wrong { .. }) => {}
-        entered => entered?,
-    }
+    contest.enter_cublas(TRIAL)?;
+    let is_peer_right = contest.cublas_choice().is_some_and(|choice| choice.fault.is_none());
     let times = contest.time_for(CONTEST)?;
-    let (peer, chosen) = (times.get(names.len()).copied(), times[0]);
+    let (peer, chosen) = (is_peer_right.then_some(times[names.len()]), times[0]);
     let ours = names.iter().zip(&times);
     let (winner, &best) = ours.min_by(|x, y| x.1.total_cmp(y.1)).context("no kernel entered")?;
 

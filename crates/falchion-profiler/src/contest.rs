@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use falchion::Buffer;
 use falchion::gemm::Description;
+use falchion_reference::Verdict;
 
 use crate::arithmetic::{with_arithmetic_of, with_arithmetic_of_cublas};
 use crate::contestant::Contestant;
+use crate::cublas_choice::CublasChoice;
 use crate::error::{Error, Result};
 use crate::gpu::{Graph, Peer};
 use crate::operands::{self, Arithmetic, Operands};
@@ -28,7 +30,7 @@ pub struct Contest<'a> {
     graphs: Vec<Graph>,
     /// These outlive the graphs that use them. A contestant takes the last workspace, the largest.
     workspaces: Vec<Buffer<u8>>,
-    peers: Vec<Peer>,
+    peers: Vec<(Peer, CublasChoice)>,
     arena: Arena<'a>,
     random: fastrand::Rng,
 }
@@ -71,22 +73,30 @@ impl<'a> Contest<'a> {
             Some(workspace) if workspace.len() >= needs => workspace,
             _ => self.workspaces.push_mut(Buffer::zeros(profiler.stream(), needs)?),
         };
-        let call = |operands: &mut dyn Operands, set| {
+        let mut call = |operands: &mut dyn Operands, set| {
             operands.run(set, contestant, workspace.as_mut_slice(), profiler)
         };
-        let graph = self.arena.admit(call, kernel.name, &|it| with_arithmetic_of(kernel, it))?;
-        self.graphs.extend(graph);
+        let mut once = None;
+        let arithmetic: Arithmetic<'_> = &|it| with_arithmetic_of(kernel, it);
+        if let Some(verdict) = self.arena.find_fault(&mut call, arithmetic, &mut once)? {
+            return Err(Error::Wrong { who: kernel.name, verdict: Box::new(verdict) });
+        }
+        self.graphs.extend(self.arena.graph_to_time(once, call)?);
         Ok(kernel)
     }
 
-    /// Adds cuBLASLt in the same way, with a workspace of 32 MiB and the best of its first eight
-    /// heuristic choices. In an untimed contest that is the first.
+    /// Adds cuBLASLt, with a workspace of 32 MiB, split-K reductions in the accumulators' precision,
+    /// and the fastest of its first eight heuristic choices whose results pass the reference's bound.
+    /// In an untimed contest that is the first to pass.
+    ///
+    /// If none passes, the fastest enters all the same, and [`cublas_choice`](Self::cublas_choice)
+    /// says so.
     ///
     /// The choices take turns for `trial`. The card's clock swings with its power draw, so a trial of
     /// much less than three seconds picks whichever ran while it was high.
     pub fn enter_cublas(&mut self, trial: Duration) -> Result<()> {
         let Arena { profiler, problem, is_timed, .. } = self.arena;
-        let (stream, mut best) = (profiler.stream(), 0);
+        let stream = profiler.stream();
         profiler.cublas_version()?;
         let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors(stream)?)?;
         let choices = peer.choices();
@@ -95,23 +105,33 @@ impl<'a> Contest<'a> {
             // SAFETY: these are the problem's matrices, which live as long as any graph.
             unsafe { peer.run(choice, inputs, d, stream) }
         };
-        if is_timed {
+        let mut seconds = vec![0.0; choices];
+        if is_timed && choices > 1 {
             let capture = |choice| {
                 self.arena.capture(LEAST_CALLS, |operands: &mut dyn Operands, set| {
                     call(choice, operands, set)
                 })
             };
             let graphs: Vec<Graph> = (0..choices).map(capture).collect::<Result<_>>()?;
-            let times = repeat_for(trial, || self.arena.round(&graphs, &mut self.random))?;
-            let total = |choice: usize| times.iter().map(|round| round[choice]).sum::<f64>();
-            best = (0..choices).min_by(|&x, &y| total(x).total_cmp(&total(y))).unwrap_or_default();
+            for round in repeat_for(trial, || self.arena.round(&graphs, &mut self.random))? {
+                seconds.iter_mut().zip(round).for_each(|(total, time)| *total += time);
+            }
         }
+        let mut checked = Vec::from_iter((0..choices).map(|_| None));
+        let (best, choice) = CublasChoice::make(&seconds, |choice| {
+            let call = |operands: &mut dyn Operands, set| call(choice, operands, set);
+            let arithmetic: Arithmetic<'_> = &|it| with_arithmetic_of_cublas(&problem, it);
+            self.arena.find_fault(call, arithmetic, &mut checked[choice])
+        })?;
         let call = |operands: &mut dyn Operands, set| call(best, operands, set);
-        let graph =
-            self.arena.admit(call, "cuBLASLt", &|it| with_arithmetic_of_cublas(&problem, it))?;
-        self.graphs.extend(graph);
-        self.peers.push(peer);
+        self.graphs.extend(self.arena.graph_to_time(checked[best].take(), call)?);
+        self.peers.push((peer, choice));
         Ok(())
+    }
+
+    /// How cuBLASLt's algorithm was chosen, once it has entered.
+    pub fn cublas_choice(&self) -> Option<&CublasChoice> {
+        self.peers.last().map(|(_, choice)| choice)
     }
 
     /// The bandwidth of the kernel that follows cuBLASLt in a SwiGLU, as a share of a copy's. It is
@@ -119,7 +139,7 @@ impl<'a> Contest<'a> {
     #[doc(hidden)]
     pub fn gate_bandwidth(&mut self) -> Result<Option<f64>> {
         let Arena { profiler, sets, operands, .. } = &mut self.arena;
-        let Some(peer) = self.peers.last() else { return Ok(None) };
+        let Some((peer, _)) = self.peers.last() else { return Ok(None) };
         let output = |call| Ok(operands.pointers(call % *sets, profiler.stream())?.1);
         let outputs: Vec<_> =
             (0..LEAST_CALLS.next_multiple_of(*sets)).map(output).collect::<Result<_>>()?;
@@ -145,25 +165,28 @@ impl<'a> Contest<'a> {
 }
 
 impl Arena<'_> {
-    /// Makes a call on each set, over known outputs, and checks every one. Returns the graph to time.
-    fn admit(
+    /// Makes a call on each set, over known outputs, and checks every one. In a timed contest the
+    /// calls are a graph, which is left in `once`.
+    fn find_fault(
         &mut self,
         mut call: impl Call,
-        who: &'static str,
         arithmetic: Arithmetic<'_>,
-    ) -> Result<Option<Graph>> {
+        once: &mut Option<Graph>,
+    ) -> Result<Option<Verdict>> {
         let stream = self.profiler.stream();
-        let once = self.is_timed.then(|| self.capture(1, &mut call)).transpose()?;
+        *once = self.is_timed.then(|| self.capture(1, &mut call)).transpose()?;
         self.operands.reset(stream)?;
-        match &once {
+        match once {
             // SAFETY: the graph uses only memory that the contest holds, and is awaited below.
             Some(graph) => unsafe { graph.launch(stream) },
             None => call(&mut *self.operands, 0),
         }?;
         stream.synchronize()?;
-        if let Some(verdict) = self.operands.find_fault(arithmetic, stream)? {
-            return Err(Error::Wrong { who, verdict: Box::new(verdict) });
-        }
+        self.operands.find_fault(arithmetic, stream)
+    }
+
+    /// The graph that was checked, or a longer one of the same calls if it has too few.
+    fn graph_to_time(&mut self, once: Option<Graph>, call: impl Call) -> Result<Option<Graph>> {
         match once {
             Some(_) if self.sets < LEAST_CALLS => self.capture(LEAST_CALLS, call).map(Some),
             once => Ok(once),

@@ -36,6 +36,8 @@ mod arithmetic;
 mod contest;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contestant;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cublas_choice;
 #[cfg(all(not(target_arch = "nvptx64"), any(feature = "cuda", test)))]
 mod cublas_search;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -65,6 +67,7 @@ pub use falchion;
 pub use {
     contest::Contest,
     contestant::Contestant,
+    cublas_choice::CublasChoice,
     error::Error,
     options::{Options, Verification},
     problem::{Epilogue, Problem},

@@ -30,10 +30,13 @@ fn every_type_layout_and_epilogue_is_verified_with_no_speed_from_the_emulator() 
     let outcome = folder.saves("--suite suite.csv");
     let report = folder.read("out.csv");
     let (header, lines) = report.split_once('\n').unwrap();
-    assert_eq!(header, format!("{HEADER},kernel,falchion_us,cublas_us,ratio,verified"));
+    assert_eq!(
+        header,
+        format!("{HEADER},kernel,falchion_us,cublas_us,ratio,verified,cublas_verified")
+    );
     assert_eq!(lines.lines().count(), rows.len());
     for (line, row) in lines.lines().zip(&rows) {
-        assert!(line.starts_with(&format!("{row},sm")) && line.ends_with(",,,,true"), "{line}");
+        assert!(line.starts_with(&format!("{row},sm")) && line.ends_with(",,,,true,"), "{line}");
     }
     for words in ["device: emulator", "15 of 15 rows", "ratios: none", "interleaved beforehand"] {
         assert!(outcome.out.contains(words), "{}", outcome.out);
@@ -80,6 +83,19 @@ fn a_spreadsheets_file_keeps_its_columns_as_text_and_its_report_is_a_suite() {
     let report = folder.read("out.csv");
     folder.write("report.csv", &report).saves("--suite report.csv");
     assert_eq!(folder.read("out.csv"), report);
+}
+
+#[test]
+fn a_report_without_the_last_column_opens_as_a_suite_and_takes_no_appended_rows() {
+    let (folder, row) = (Folder::new(), "a,f32,TN,8,8,8,1,none");
+    let header = format!("{HEADER},kernel,falchion_us,cublas_us,ratio,verified");
+    folder.write("old.csv", format!("{header}\n{row},old,2.000,1.000,0.500,false\n"));
+    folder.saves("--suite old.csv");
+    assert!(folder.read("out.csv").starts_with(&format!("{header},cublas_verified\n{row},sm")));
+    assert_eq!(folder.cells("ratio verified"), [" true"]);
+
+    folder.refuses("--suite out.csv --append --output=old.csv", "--append");
+    folder.refuses("--m=8 --n=8 --k=8 --append --output=old.csv", "it has other columns");
 }
 
 #[test]

@@ -13,8 +13,6 @@ const MARGIN: usize = 12;
 const RATIO_RIGHT: usize = 390;
 const AXIS: [f64; 2] = [410.0, 860.0];
 const WIDTH: usize = 890;
-/// Rows above the bars: the heading, the device, the caveat and the axis's numbers.
-const HEADER_ROWS: usize = 4;
 /// The axis has at most about this many steps.
 const STEPS: f64 = 12.0;
 
@@ -29,16 +27,19 @@ struct Bar {
 }
 
 pub fn draw(outcomes: &[Outcome], device: &str, out: &mut dyn Write) -> io::Result<()> {
-    let bars = bars(outcomes);
+    let (bars, caveats) = (bars(outcomes), summary::caveats(outcomes));
+    // Above the bars are the heading, the device, the caveats and the axis's numbers.
+    let header_rows = 3 + caveats.len();
     let top = |row: usize| MARGIN + row * ROW_HEIGHT;
-    let (bottom, height) = (top(HEADER_ROWS + bars.len()), top(HEADER_ROWS + bars.len()) + MARGIN);
+    let (bottom, height) = (top(header_rows + bars.len()), top(header_rows + bars.len()) + MARGIN);
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="11">"#
     )?;
     writeln!(out, r#"<rect width="100%" height="100%" fill="white"/>"#)?;
     let heading = "cuBLASLt's time over Falchion's: above 1, Falchion is faster";
-    for (row, text) in [heading, device].into_iter().chain(summary::caveat(outcomes)).enumerate() {
+    let texts = [heading, device].into_iter().chain(caveats.iter().map(String::as_str));
+    for (row, text) in texts.enumerate() {
         writeln!(out, r#"<text x="{MARGIN}" y="{}">{}</text>"#, top(row) + BASELINE, escape(text))?;
     }
 
@@ -51,12 +52,12 @@ pub fn draw(outcomes: &[Outcome], device: &str, out: &mut dyn Write) -> io::Resu
     let step = ((last - first) / STEPS).ceil() as i32;
     for tick in (first as i32..=last as i32).filter(|tick| tick % step == 0) {
         let ratio = (f64::from(tick) / 2.0).exp2();
-        let (x, y, colour) = (x(ratio), top(HEADER_ROWS), if tick == 0 { "#444" } else { "#ddd" });
+        let (x, y, colour) = (x(ratio), top(header_rows), if tick == 0 { "#444" } else { "#ddd" });
         writeln!(out, r#"<path d="M{x:.1} {y}V{bottom}" stroke="{colour}"/>"#)?;
         writeln!(out, r#"<text x="{x:.1}" y="{}" text-anchor="middle">{ratio:.2}</text>"#, y - 4)?;
     }
 
-    for (row, Bar { name, ratio, is_mean }) in (HEADER_ROWS..).zip(&bars) {
+    for (row, Bar { name, ratio, is_mean }) in (header_rows..).zip(&bars) {
         let (y, weight) = (top(row) + BASELINE, if *is_mean { "bold" } else { "normal" });
         let number = ratio.map_or("none".to_owned(), |ratio| format!("{ratio:.3}"));
         write!(
@@ -86,8 +87,11 @@ fn bars(outcomes: &[Outcome]) -> Vec<Bar> {
         ratio: *value,
         is_mean: true,
     };
-    let of_row =
-        |it: &Outcome| Bar { name: it.row.problem.to_string(), ratio: it.ratio(), is_mean: false };
+    let of_row = |it: &Outcome| Bar {
+        name: it.row.problem.to_string() + it.mark(),
+        ratio: it.ratio(),
+        is_mean: false,
+    };
     let mut bars = Vec::new();
     for mean in summary::group_means(outcomes) {
         bars.push(of_mean(&mean));

@@ -43,9 +43,15 @@ pub fn overall_means(outcomes: &[Outcome]) -> [Mean<'static>; 2] {
 }
 
 /// What a reader of the figures must know.
-pub fn caveat(outcomes: &[Outcome]) -> Option<&'static str> {
+pub fn caveats(outcomes: &[Outcome]) -> Vec<String> {
     let is_gated = outcomes.iter().any(|it| it.row.problem.epilogue == Epilogue::SwiGlu);
-    is_gated.then_some("SwiGLU's weights are interleaved beforehand, outside the time")
+    let gated = "SwiGLU's weights are interleaved beforehand, outside the time";
+    let marked = outcomes.iter().filter(|outcome| outcome.is_marked()).count();
+    let marked = (marked > 0).then(|| {
+        let rows = outcomes.len();
+        format!("* on {marked} of {rows} rows cuBLASLt is outside the bound; the means count them")
+    });
+    is_gated.then(|| gated.to_owned()).into_iter().chain(marked).collect()
 }
 
 pub fn lines(outcomes: &[Outcome]) -> Vec<String> {
@@ -63,6 +69,6 @@ pub fn lines(outcomes: &[Outcome]) -> Vec<String> {
     } else {
         lines.push("ratios: none, since no row was timed on a GPU beside cuBLASLt".to_owned());
     }
-    lines.extend(caveat(outcomes).map(str::to_owned));
+    lines.extend(caveats(outcomes));
     lines
 }

@@ -15,6 +15,7 @@ fn outcomes(suite: &Suite) -> Vec<Outcome<'_>> {
     let mut outcomes = Vec::from_iter(suite.rows.iter().map(Outcome::new));
     for (outcome, peer) in outcomes.iter_mut().zip([Some(2e-6), Some(32e-6), Some(8e-6), None]) {
         (outcome.kernel, outcome.ours, outcome.peer) = (Some("name"), Some(4e-6), peer);
+        outcome.is_peer_right = peer.map(|_| true);
     }
     outcomes[4].failure = Some(Error::Cuda("it broke".to_owned()));
     outcomes
@@ -24,9 +25,9 @@ fn outcomes(suite: &Suite) -> Vec<Outcome<'_>> {
 fn a_row_has_microseconds_and_the_peers_time_over_ours() {
     let suite = SUITE.parse().unwrap();
     let outcomes = outcomes(&suite);
-    assert_eq!(outcomes[0].cells(), ["name", "4.000", "2.000", "0.500", "true"]);
-    assert_eq!(outcomes[3].cells(), ["name", "4.000", "", "", "true"]);
-    assert_eq!(outcomes[4].cells(), ["", "", "", "", "false"]);
+    assert_eq!(outcomes[0].cells(), ["name", "4.000", "2.000", "0.500", "true", "true"]);
+    assert_eq!(outcomes[3].cells(), ["name", "4.000", "", "", "true", ""]);
+    assert_eq!(outcomes[4].cells(), ["", "", "", "", "false", ""]);
     assert_eq!(
         outcomes[0].to_string(),
         "large/bf16-TN-1000x1000x1000: name; 4.00 µs, 500.0 TFLOP/s; cuBLASLt 2.00 µs; \
@@ -48,6 +49,22 @@ fn means_are_geometric_and_say_how_many_rows_they_count() {
         "SwiGLU's weights are interleaved beforehand, outside the time",
     ];
     assert_eq!(summary::lines(&outcomes(&SUITE.parse().unwrap())), expected);
+}
+
+#[test]
+fn a_peer_outside_the_bound_is_timed_and_marked_but_fails_no_row() {
+    let suite = SUITE.parse().unwrap();
+    let mut outcomes = outcomes(&suite);
+    outcomes[0].is_peer_right = Some(false);
+    assert_eq!(outcomes[0].cells(), ["name", "4.000", "2.000", "0.500", "true", "false"]);
+    assert!(outcomes[0].to_string().ends_with("ratio 0.500*; verified"));
+
+    let (lines, mut svg) = (summary::lines(&outcomes), Vec::new());
+    let caveat = "* on 1 of 5 rows cuBLASLt is outside the bound; the means count them";
+    assert_eq!([&lines[0], lines.last().unwrap()], ["verified: 4 of 5 rows", caveat]);
+    plot::draw(&outcomes, "card", &mut svg).unwrap();
+    let svg = String::from_utf8(svg).unwrap();
+    assert!(svg.contains(caveat) && svg.contains(">bf16-TN-1000x1000x1000*<"), "{svg}");
 }
 
 #[test]

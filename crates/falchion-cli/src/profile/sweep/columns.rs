@@ -52,11 +52,13 @@ pub struct Record {
     pub seconds: Option<f64>,
 }
 
-/// The last three have their causes.
+/// The last four have their causes.
 pub enum Disposition {
     NotRun,
     NotVerified,
     Passed,
+    /// cuBLASLt is outside the bound with every choice. It is timed, and the run does not fail.
+    PeerIncorrect(String),
     Incorrect(String),
     NotSupported(String),
     Failed(String),
@@ -66,8 +68,16 @@ impl Disposition {
     pub fn cause(&self) -> Option<&str> {
         match self {
             Self::NotRun | Self::NotVerified | Self::Passed => None,
-            Self::Incorrect(cause) | Self::NotSupported(cause) | Self::Failed(cause) => Some(cause),
+            Self::PeerIncorrect(cause)
+            | Self::Incorrect(cause)
+            | Self::NotSupported(cause)
+            | Self::Failed(cause) => Some(cause),
         }
+    }
+
+    /// Whether nothing has kept it out of its contest.
+    pub fn has_entered(&self) -> bool {
+        matches!(self, Self::NotRun | Self::NotVerified | Self::Passed | Self::PeerIncorrect(_))
     }
 
     /// The cells under `Disposition` and `Status`.
@@ -76,7 +86,7 @@ impl Disposition {
             Self::NotRun => ["not_run", "success"],
             Self::NotVerified => ["not_verified", "success"],
             Self::Passed => ["passed", "success"],
-            Self::Incorrect(_) => ["incorrect", "success"],
+            Self::PeerIncorrect(_) | Self::Incorrect(_) => ["incorrect", "success"],
             Self::NotSupported(_) => ["not_supported", "error_not_supported"],
             Self::Failed(_) => ["failed", "error_internal"],
         }

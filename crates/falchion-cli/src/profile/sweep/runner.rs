@@ -47,7 +47,7 @@ impl Runner<'_> {
         if self.run.mode != Mode::DryRun
             && let Err(error) = self.measure(problem, &mut records)
         {
-            for record in records.iter_mut().filter(|record| record.disposition.cause().is_none()) {
+            for record in records.iter_mut().filter(|record| record.disposition.has_entered()) {
                 record.disposition = Disposition::Failed(error.to_string());
             }
         }
@@ -62,7 +62,11 @@ impl Runner<'_> {
                 Some(trial) if record.is_cublas => contest.enter_cublas(trial),
                 _ => contest.enter(record.operation.contestant(&record.point)).map(drop),
             };
+            let fault = contest.cublas_choice().and_then(|it| it.fault.map(|_| it.to_string()));
             record.disposition = match entered {
+                Ok(()) if record.is_cublas && fault.is_some() => {
+                    Disposition::PeerIncorrect(fault.unwrap_or_default())
+                }
                 Ok(()) if self.run.is_verified() => Disposition::Passed,
                 Ok(()) => Disposition::NotVerified,
                 Err(error @ Error::Wrong { .. }) => Disposition::Incorrect(error.to_string()),
@@ -78,7 +82,7 @@ impl Runner<'_> {
             contest.time_calls(self.run.warmup_iterations as usize)?;
         }
         let times = contest.time_calls(self.run.profiling_iterations as usize)?;
-        let entrants = records.iter_mut().filter(|record| record.disposition.cause().is_none());
+        let entrants = records.iter_mut().filter(|record| record.disposition.has_entered());
         entrants.zip(times).for_each(|(record, seconds)| record.seconds = Some(seconds));
         Ok(())
     }
