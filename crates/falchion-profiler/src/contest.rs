@@ -1,7 +1,7 @@
 //! One problem, set up for contestants to take turns on.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use falchion::Buffer;
 use falchion::gemm::Description;
@@ -16,6 +16,7 @@ use crate::operands::{self, Arithmetic, Operands};
 use crate::options::Options;
 use crate::problem::Problem;
 use crate::profiler::Profiler;
+use crate::rounds::{medians, repeat_for, rounds_until};
 use crate::sets;
 
 /// A graph has at least this many calls, so that its own launch counts for little.
@@ -23,15 +24,16 @@ const LEAST_CALLS: usize = 8;
 
 /// The verified contestants of one problem, and the matrices that they share.
 ///
-/// Calls rotate through 200 MB of inputs, so that L2 does not hold them. Each contestant is a CUDA
-/// graph of at least eight calls, which is timed with events behind an untimed replay. A time is the
-/// seconds of one call, and times come in the order in which the contestants entered.
+/// Calls [rotate](crate::Rotation) through 200 MB of inputs by default, so that L2 does not hold them.
+/// Each contestant is a CUDA graph of at least eight calls, which is timed with events behind an untimed
+/// replay. A time is the seconds of one call, and times come in the order in which the contestants entered.
 pub struct Contest<'a> {
     graphs: Vec<Graph>,
     /// These outlive the graphs that use them. A contestant takes the last workspace, the largest.
     workspaces: Vec<Buffer<u8>>,
     peers: Vec<(Peer, CublasChoice)>,
     arena: Arena<'a>,
+    cublas_choices: usize,
     random: fastrand::Rng,
 }
 
@@ -41,6 +43,8 @@ struct Arena<'a> {
     problem: Problem,
     is_timed: bool,
     sets: usize,
+    /// Written before each timed replay, to drive tiny inputs out of L2. It is empty for others.
+    evictor: Buffer<u8>,
     operands: Box<dyn Operands>,
 }
 
@@ -52,13 +56,17 @@ impl<F: FnMut(&mut dyn Operands, usize) -> Result<()>> Call for F {}
 impl<'a> Contest<'a> {
     pub(crate) fn new(profiler: &'a Profiler, problem: Problem, options: Options) -> Result<Self> {
         let is_timed = options.is_timed;
-        let sets = if is_timed { sets::count(&problem) } else { 1 };
+        let sets = if is_timed { sets::count(&problem, options.rotation)? } else { 1 };
+        let evicted =
+            if is_timed { sets::eviction_bytes(&problem, options.rotation, sets) } else { 0 };
+        let evictor = Buffer::zeros(profiler.stream(), evicted)?;
         let operands = operands::maker(&problem)?(profiler.stream(), problem, options, sets)?;
         Ok(Self {
             graphs: Vec::new(),
             workspaces: Vec::new(),
             peers: Vec::new(),
-            arena: Arena { profiler, problem, is_timed, sets, operands },
+            arena: Arena { profiler, problem, is_timed, sets, evictor, operands },
+            cublas_choices: options.cublas_choices.get(),
             random: fastrand::Rng::with_seed(0),
         })
     }
@@ -99,7 +107,7 @@ impl<'a> Contest<'a> {
         let stream = profiler.stream();
         profiler.cublas_version()?;
         let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors(stream)?)?;
-        let choices = peer.choices();
+        let choices = peer.choices().min(self.cublas_choices);
         let mut call = |choice, operands: &mut dyn Operands, set| {
             let (inputs, d) = operands.pointers(set, stream)?;
             // SAFETY: these are the problem's matrices, which live as long as any graph.
@@ -159,8 +167,13 @@ impl<'a> Contest<'a> {
 
     /// Everyone's median over enough rounds to time this many `calls` of each, and at least one.
     pub fn time_calls(&mut self, calls: usize) -> Result<Vec<f64>> {
-        let rounds = calls.div_ceil(LEAST_CALLS.next_multiple_of(self.arena.sets)).max(1);
-        (0..rounds).map(|_| self.round()).collect::<Result<_>>().map(medians)
+        self.time_calls_for(calls, Duration::ZERO)
+    }
+
+    /// The same, but going on until the timed calls of each add up to `duration` as well.
+    pub fn time_calls_for(&mut self, calls: usize, duration: Duration) -> Result<Vec<f64>> {
+        let calls_in_round = LEAST_CALLS.next_multiple_of(self.arena.sets);
+        rounds_until(calls, duration, calls_in_round, || self.round()).map(medians)
     }
 }
 
@@ -201,17 +214,32 @@ impl Arena<'_> {
         Graph::capture(self.profiler.stream(), calls.next_multiple_of(self.sets), call)
     }
 
-    fn round(&self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
+    fn round(&mut self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
         if !self.is_timed {
             return Err(Error::Untimed);
         }
         let (mut order, mut times) = (Vec::from_iter(0..graphs.len()), vec![0.0; graphs.len()]);
         random.shuffle(&mut order);
+        let stream = self.profiler.stream();
         for index in order {
             // SAFETY: graphs use only the sets and the workspaces, which outlive them.
-            times[index] = unsafe { graphs[index].time(self.profiler.stream()) }?;
+            times[index] = unsafe {
+                graphs[index].launch(stream)?;
+                self.evict()?;
+                graphs[index].time_replay(stream)?
+            };
         }
         Ok(times)
+    }
+
+    fn evict(&mut self) -> Result<()> {
+        let (stream, bytes) = (self.profiler.stream(), self.evictor.len());
+        if bytes > 0 {
+            let start = self.evictor.as_mut_slice().device_ptr_mut(stream)?;
+            // SAFETY: these are the buffer's bytes, which were just claimed for the stream.
+            unsafe { stream.write_zeros(start.cast(), bytes) }?;
+        }
+        Ok(())
     }
 }
 
@@ -219,26 +247,4 @@ impl fmt::Debug for Contest<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Contest").field("problem", &self.arena.problem).finish_non_exhaustive()
     }
-}
-
-fn repeat_for(
-    duration: Duration,
-    mut round: impl FnMut() -> Result<Vec<f64>>,
-) -> Result<Vec<Vec<f64>>> {
-    let (start, mut rounds) = (Instant::now(), vec![round()?]);
-    while start.elapsed() < duration && !rounds[0].is_empty() {
-        rounds.push(round()?);
-    }
-    Ok(rounds)
-}
-
-fn medians(rounds: Vec<Vec<f64>>) -> Vec<f64> {
-    (0..rounds[0].len()).map(|index| median(rounds.iter().map(|round| round[index]))).collect()
-}
-
-/// The middle of some samples, of which there is at least one.
-pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
-    let mut samples: Vec<f64> = samples.into_iter().collect();
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }

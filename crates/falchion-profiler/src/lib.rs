@@ -56,6 +56,8 @@ mod problem;
 #[cfg(not(target_arch = "nvptx64"))]
 mod profiler;
 #[cfg(not(target_arch = "nvptx64"))]
+mod rounds;
+#[cfg(not(target_arch = "nvptx64"))]
 mod sets;
 #[cfg(not(target_arch = "nvptx64"))]
 mod suite;
@@ -69,7 +71,7 @@ pub use {
     contestant::Contestant,
     cublas_choice::CublasChoice,
     error::Error,
-    options::{Options, Verification},
+    options::{Options, Rotation, Verification},
     problem::{Epilogue, Problem},
     profiler::Profiler,
     suite::{Row, Suite},
@@ -80,8 +82,8 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod internal {
     pub use crate::arithmetic::with_arithmetic_of;
-    pub use crate::contest::median;
     #[cfg(feature = "cuda")]
     pub use crate::gpu::{Graph, Peer};
+    pub use crate::rounds::median;
     pub use crate::vectors::VectorAddresses;
 }

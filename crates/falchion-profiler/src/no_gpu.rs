@@ -34,7 +34,7 @@ impl Graph {
         match *self {}
     }
 
-    pub unsafe fn time(&self, _: &Stream) -> Result<f64> {
+    pub unsafe fn time_replay(&self, _: &Stream) -> Result<f64> {
         match *self {}
     }
 }

@@ -1,5 +1,7 @@
 //! How a contest makes its inputs and checks its results.
 
+use std::num::NonZero;
+
 use falchion_reference::fill::Pattern;
 
 /// How a contest makes its inputs and checks its results. The default is the benchmark's method.
@@ -11,6 +13,26 @@ pub struct Options {
     pub(crate) verification: Verification,
     pub(crate) is_exact: bool,
     pub(crate) is_timed: bool,
+    pub(crate) rotation: Rotation,
+    pub(crate) cublas_choices: NonZero<usize>,
+}
+
+/// How many sets of matrices the calls of a timed contest rotate through, so that L2 does not hold
+/// their inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rotation {
+    /// Enough for this many bytes of inputs, and at least one. The default is 200 MB.
+    Bytes(u64),
+    /// This many, up to 32,768.
+    #[doc(alias = "workspace_count")]
+    Sets(NonZero<usize>),
+}
+
+impl Default for Rotation {
+    fn default() -> Self {
+        Self::Bytes(200_000_000)
+    }
 }
 
 /// Where the reference checks a result. Its verdict is the same everywhere.
@@ -30,8 +52,15 @@ pub enum Verification {
 
 impl Default for Options {
     fn default() -> Self {
-        let verification = Verification::default();
-        Self { pattern: None, seed: 0, verification, is_exact: false, is_timed: true }
+        Self {
+            pattern: None,
+            seed: 0,
+            verification: Verification::default(),
+            is_exact: false,
+            is_timed: true,
+            rotation: Rotation::default(),
+            cublas_choices: NonZero::<usize>::MAX,
+        }
     }
 }
 
@@ -61,5 +90,15 @@ impl Options {
     /// emulator. Without it there is one set of matrices, and a contestant runs once, as it enters.
     pub fn timed(self, is_timed: bool) -> Self {
         Self { is_timed, ..self }
+    }
+
+    /// Says how many sets of matrices timed calls rotate through.
+    pub fn rotation(self, rotation: Rotation) -> Self {
+        Self { rotation, ..self }
+    }
+
+    /// Considers only this many of cuBLASLt's heuristic choices, and not the first eight.
+    pub fn cublas_choices(self, cublas_choices: NonZero<usize>) -> Self {
+        Self { cublas_choices, ..self }
     }
 }

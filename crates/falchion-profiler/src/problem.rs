@@ -10,7 +10,7 @@ use falchion::{BatchStrides, Math};
 use crate::error::{Error, Result};
 
 /// The most that A, B and D may take together.
-const MOST_BYTES: u128 = 64 << 30;
+pub(crate) const MOST_BYTES: u128 = 64 << 30;
 
 /// D = α·A·B + β·D, or an epilogue of it, on packed matrices.
 #[derive(Clone, Copy, Debug, PartialEq)]

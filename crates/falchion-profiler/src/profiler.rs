@@ -76,6 +76,14 @@ impl Profiler {
     /// With [`Error::InvalidProblem`], no other contestant could either.
     pub fn check(&self, problem: &Problem, contestant: Contestant) -> Result<()> {
         self.check_limits(problem)?;
+        self.check_plan(problem, contestant)
+    }
+
+    /// As [`check`](Self::check), for a problem that will not run, and so may be too large to emulate.
+    #[doc(alias = "dry_run")]
+    pub fn check_plan(&self, problem: &Problem, contestant: Contestant) -> Result<()> {
+        problem.check()?;
+        operands::maker(problem)?;
         contestant.plan(problem, &self.handle).map(drop)
     }
 

@@ -62,10 +62,21 @@ impl Graph {
     /// # Safety
     /// The memory that the calls use must still be valid.
     pub unsafe fn time(&self, stream: &Stream) -> Result<f64> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            self.launch(stream)?;
+            self.time_replay(stream)
+        }
+    }
+
+    /// The seconds that one call takes, in a replay behind whatever `stream` already has.
+    ///
+    /// # Safety
+    /// As for [`time`](Self::time).
+    pub unsafe fn time_replay(&self, stream: &Stream) -> Result<f64> {
         let ([start, end], raw) = (self.events.each_ref().map(|it| it.0), stream.as_raw().cast());
         // SAFETY: the handles are live, and the caller vouches for the memory.
         let milliseconds = unsafe {
-            self.launch(stream)?;
             result::event::record(start, raw)?;
             self.launch(stream)?;
             result::event::record(end, raw)?;
