@@ -99,6 +99,14 @@ fn a_report_without_the_last_column_opens_as_a_suite_and_takes_no_appended_rows(
 }
 
 #[test]
+fn a_users_column_with_the_name_of_a_result_is_kept() {
+    let folder = Folder::new();
+    folder.write("suite.csv", format!("{HEADER},Kernel,ratio\na,f32,TN,8,8,8,1,none,qkv,0.4"));
+    folder.saves("--suite suite.csv");
+    assert_eq!(folder.cells("suite_Kernel suite_ratio ratio verified"), ["qkv 0.4  true"]);
+}
+
+#[test]
 fn a_file_past_the_limit_is_refused_as_such_wherever_the_limit_falls() {
     let folder = Folder::new();
     folder.write("huge.csv", "é".repeat(9 << 20));

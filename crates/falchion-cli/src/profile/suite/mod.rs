@@ -51,13 +51,9 @@ pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<
     let rows = select(&suite.rows, &flags.rows)?;
     check_destinations(path, output.as_deref(), flags.plot.as_deref())?;
 
-    // A report is a suite too, whose old results give way to the new.
-    let repeated = |cells: &[String]| {
-        let is_input = |name: &str| !COLUMNS.iter().any(|own| own.eq_ignore_ascii_case(name));
-        let inputs = cells.iter().zip(&suite.columns).filter(|(_, name)| is_input(name));
-        Vec::from_iter(inputs.map(|(cell, _)| text_cell(cell)))
-    };
-    let header = [repeated(&suite.columns), COLUMNS.map(str::to_owned).to_vec()].concat();
+    let kept = kept_columns(&suite.columns);
+    let names = kept.iter().map(|(_, name)| text_cell(name));
+    let header = names.chain(COLUMNS.map(str::to_owned)).collect();
     let mut table = Table::new(output.as_deref(), false, header)?;
 
     let (profiler, mut device) = arguments.open_device()?;
@@ -73,7 +69,8 @@ pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<
         console::progress(number, rows.len(), row);
         let outcome = Outcome::measure(row, &profiler, method);
         console.line(&outcome);
-        table.push(repeated(&row.cells).into_iter().chain(outcome.cells()))?;
+        let repeated = kept.iter().map(|&(place, _)| text_cell(&row.cells[place]));
+        table.push(repeated.chain(outcome.cells()))?;
         outcomes.push(outcome);
     }
 
@@ -87,6 +84,22 @@ pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<
     let mut failures = outcomes.iter().filter_map(|it| Some((it.row, it.failure.as_ref()?)));
     let Some((row, first)) = failures.next() else { return Ok(()) };
     bail!("{} of {} rows failed; first, {row}: {first}", 1 + failures.count(), rows.len())
+}
+
+/// The places of the suite's `columns` that the report repeats, and their names there.
+///
+/// A report is a suite too, whose old results give way to the new. In any other suite, a column with
+/// the name of a result is the user's own.
+fn kept_columns(columns: &[String]) -> Vec<(usize, String)> {
+    let has = |result: &&str| columns.iter().any(|name| name.eq_ignore_ascii_case(result));
+    // Older reports lack the last column.
+    let is_report = COLUMNS[..COLUMNS.len() - 1].iter().all(has);
+    let kept = |name: &String| match COLUMNS.iter().any(|result| name.eq_ignore_ascii_case(result))
+    {
+        true => (!is_report).then(|| format!("suite_{name}")),
+        false => Some(name.clone()),
+    };
+    columns.iter().enumerate().filter_map(|(place, name)| Some((place, kept(name)?))).collect()
 }
 
 fn read(path: &Path) -> Result<Suite> {
