@@ -42,7 +42,7 @@ pub struct Arguments {
     seed: u64,
 
     /// A GPU's number, cuda for the first, emulator, or auto for the first GPU if it is usable
-    #[arg(long, default_value = "auto")]
+    #[arg(long, alias = "devices", default_value = "auto")]
     device: DeviceChoice,
 
     /// Use no kernel that needs more than this, such as 80
@@ -65,10 +65,18 @@ enum Provider {
     #[value(alias = "cutlass")]
     Falchion,
     Cublas,
+    /// It has no GEMM, but `cutlass_profiler` takes it in a list.
+    #[value(hide = true)]
+    Cudnn,
 }
 
-/// A suite's file and its method leave a sweep's flags nothing to say.
+/// A suite's file and its method leave a sweep's flags nothing to say, and a test list gives the
+/// problems and the kernels.
 fn conflicts(flag: clap::Arg) -> clap::Arg {
+    let flag = match flag.get_help_heading() {
+        Some("Sweep: problems" | "Sweep: kernels") => flag.conflicts_with("testlist_file"),
+        _ => flag,
+    };
     match flag.get_help_heading() {
         Some(heading) if heading.starts_with("Sweep") => {
             flag.conflicts_with_all(["suite", "rows", "seconds", "plot"])
@@ -105,13 +113,17 @@ impl Arguments {
         self.providers.is_empty() || self.providers.contains(&Provider::Falchion)
     }
 
+    fn names_cublas(&self) -> bool {
+        self.providers.contains(&Provider::Cublas)
+    }
+
     /// cuBLASLt's version, if it takes part.
     fn cublas(&self, profiler: &Profiler, by_default: bool) -> Result<Option<String>> {
         let version = match self.providers[..] {
             [] if by_default => profiler
                 .cublas_version()
                 .context("there is no peer to compare with, and --providers=falchion needs none"),
-            _ if self.providers.contains(&Provider::Cublas) => {
+            _ if self.names_cublas() => {
                 profiler.cublas_version().context("cannot honour --providers=cublas")
             }
             _ => return Ok(None),

@@ -2,6 +2,8 @@
 
 #[path = "../folder/mod.rs"]
 mod folder;
+mod formats;
+mod spellings;
 mod suites;
 mod sweeps;
 

@@ -4,7 +4,7 @@ use falchion::gemm::OutputKind;
 
 use crate::Folder;
 
-const SMALL: &str = "--kernels=sm80_f16_f32_tn_128x128 --m=8 --n=16 --k=32";
+pub const SMALL: &str = "--kernels=sm80_f16_f32_tn_128x128 --m=8 --n=16 --k=32";
 
 #[test]
 fn a_row_has_cutlasss_columns_and_no_speed_from_the_emulator() {
@@ -13,9 +13,11 @@ fn a_row_has_cutlasss_columns_and_no_speed_from_the_emulator() {
     let expected = "CSV Results:\n\n\
         Problem,Provider,Operation,Disposition,Status,Gemm_kind,m,n,k,A,B,C,alpha,beta,\
         split_k_slices,batch_count,op_class,accum,cta_m,cta_n,cta_k,stages,warps_m,warps_n,warps_k,\
-        inst_m,inst_n,inst_k,min_cc,max_cc,Bytes,Flops,Runtime,GB/s,GFLOPs\n\
+        inst_m,inst_n,inst_k,min_cc,max_cc,Bytes,Flops,Runtime,GB/s,GFLOPs,\
+        D,split_k_mode,cluster_m,cluster_n,cluster_k,Flops/Byte,version\n\
         1,Falchion,sm80_f16_f32_tn_128x128,passed,success,gemm,8,16,32,f16:row,f16:column,f32:row,\
-        -0.5,2.0,1,1,tensorop,f32,128,128,64,3,,,1,16,8,16,80,1024,2560,8448,,,\n";
+        -0.5,2.0,1,1,tensorop,f32,128,128,64,3,,,1,16,8,16,80,1024,2560,8448,,,,\
+        f32:row,serial,1,1,1,3.300000,2\n";
     assert!(outcome.out.ends_with(expected), "{}", outcome.out);
     assert!(outcome.out.starts_with("device: emulator ("));
     assert!(outcome.error.starts_with("[1/1] m=8 n=16 k=32"));
@@ -75,8 +77,13 @@ fn filters_keep_only_the_kernels_that_they_describe() {
 #[test]
 fn a_kernel_is_skipped_where_it_cannot_run_but_must_run_somewhere() {
     let folder = Folder::new();
-    folder.saves("--kernels=sm75_f32_f32_gemv --A=f32:t --B=f32:n --m=2,1 --n=8 --k=8");
+    let flags = "--kernels=sm75_f32_f32_gemv --A=f32:t --B=f32:n --m=2,1 --n=8 --k=8";
+    let outcome = folder.saves(flags);
     assert_eq!(folder.cells("Problem m"), ["2 1"]);
+    assert!(outcome.error.contains("note: no kernel can run problem 1: "), "{}", outcome.error);
+    folder.saves(&format!("{flags} --report-not-run"));
+    let rows = folder.cells("m Disposition Status");
+    assert_eq!(rows, ["2 not_run error_invalid_problem", "1 passed success"]);
     for (flags, cause) in [("--m=2", "needs m or n to be 1"), ("--m=1 --alpha=1+2i", "is complex")]
     {
         let outcome = folder.run(&format!("--kernels=sm75_f32_f32_gemv --n=8 --k=8 {flags}"));
@@ -120,14 +127,30 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     folder.write("out.csv", "precious");
     for (flag, cause) in [
         ("--providers=cutlass,cublas", "--providers=cublas: cuBLASLt needs a GPU"),
-        ("--verification-providers=cublas", "--verification-providers"),
+        ("--providers=cudnn", "nobody with a GEMM"),
+        ("--library-algo-mode=matching", "--library-algo-mode"),
+        ("--library-algos=0:7", "--library-algos"),
+        ("--allocations=C:1", "--allocations"),
+        ("--devices=0,1", "--device"),
+        ("--use-cuda-graphs=false", "always timed in a CUDA graph"),
+        ("--enable-kernel-performance-search", "--enable-kernel-performance-search"),
+        ("--gemm_kind=planar_complex", "--gemm_kind"),
+        ("--swizzle_size=2", "--swizzle_size"),
+        ("--C=void --beta=0,1", "--beta must be 0"),
+        ("--D=void", "only C can be void"),
+        ("--A=f6", "--A"),
+        ("--dist=gaussian,pnzA:50", "pnzA must be 100"),
+        ("--dist=sequential,delta:0.25,scale:1", "must fit 1 fraction bits"),
+        ("--batch_count=rand:1:4", "expected a draw"),
+        ("--kernels-file=none.txt", "cannot read --kernels-file none.txt"),
+        ("--junit-output=./out.csv", "--junit-output would replace the CSV"),
         ("--epsilon=0.05", "--epsilon=0.05"),
         ("--nonzero-floor=0.01", "--nonzero-floor"),
         ("--save-workspace=always", "--save-workspace"),
         ("--initialization-enabled=false", "--initialization-enabled"),
         ("--operation=conv2d", "--operation"),
         ("--warps_n=2", "--warps_n"),
-        ("--raster_order=along_m", "--raster_order"),
+        ("--raster_order=along_m", "a heuristic of its own, so it must be heuristic"),
         ("--A=f16:diagonal", "--A"),
         ("--A=s4", "no kernel matches"),
         ("--batch_count=0", "--batch_count"),
@@ -140,6 +163,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     ] {
         folder.refuses(&format!("{SMALL} {flag} --output=out.csv"), cause);
     }
+    folder.refuses("--kernels=sm90 --use_pdl=false", "always has a programmatic dependent launch");
     folder.refuses("--seconds=1", "--suite");
     folder.refuses(&format!("{SMALL} --append"), "--output");
     folder.refuses(&format!("{SMALL} --output=missing/out.csv"), "there is no directory");

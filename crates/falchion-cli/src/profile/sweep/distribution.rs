@@ -19,10 +19,21 @@ pub fn parse(text: &str) -> Result<Pattern> {
         }
         "gaussian" => {
             let (mean, deviation) = (take("mean", 0.0), take("stddev", 1.0));
+            for key in ["pnzA", "pnzB", "pnzC"] {
+                ensure!(take(key, 100.0) == 100.0, "inputs are dense, so {key} must be 100");
+            }
             Pattern::Gaussian { mean, deviation, scale: fraction_bits(take("scale", -1.0))? }
         }
         "sequential" => {
-            Pattern::Sequential { start: take("start", 0.0), delta: take("delta", 1.0) }
+            let (start, delta) = (take("start", 0.0), take("delta", 1.0));
+            if let Some(bits) = fraction_bits(take("scale", -1.0))? {
+                let fits = |value: f64| (value * f64::from(bits.min(64)).exp2()).fract() == 0.0;
+                ensure!(
+                    fits(start) && fits(delta),
+                    "start and delta must fit {bits} fraction bits"
+                );
+            }
+            Pattern::Sequential { start, delta }
         }
         "identity" => Pattern::Identity,
         _ => bail!("expected uniform, gaussian, sequential or identity, found {name:?}"),
@@ -36,6 +47,9 @@ pub fn parse(text: &str) -> Result<Pattern> {
 }
 
 fn parameter(text: &str) -> Result<(&str, f64)> {
+    if text == "integer" {
+        return Ok(("scale", 0.0));
+    }
     let (key, value) = text.split_once(':').unwrap_or((text, ""));
     let value = value.trim().parse().ok().filter(|value: &f64| value.is_finite());
     Ok((key.trim(), value.with_context(|| format!("expected NAME:NUMBER, found {text:?}"))?))

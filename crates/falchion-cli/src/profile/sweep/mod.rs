@@ -1,98 +1,150 @@
 //! A sweep: each matching kernel on each combination of the flags, as `cutlass_profiler` runs them.
 
-mod columns;
 mod distribution;
-mod flags;
+mod fixed;
+mod format;
+mod junit;
+mod method;
+mod names;
 mod operation;
+mod part;
 mod point;
 mod range;
+mod record;
+mod report;
 mod runner;
 mod selection;
+mod switch;
+mod tensor;
+
+use std::path::PathBuf;
+use std::slice;
 
 use anyhow::{Context, Result, bail, ensure};
-use falchion_profiler::{Error, Profiler};
 
-pub use self::flags::Flags;
-use self::flags::Mode;
+use self::method::{Method, Mode};
 use self::operation::Operation;
-use self::point::Axes;
+use self::part::Part;
+use self::report::Report;
 use self::runner::Runner;
 use super::Arguments;
 use super::console::{self, Console};
-use super::table::Table;
 
 /// The limit on problems times operations.
 const MOST_RESULTS: usize = 1_000_000;
 
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    part: Part,
+
+    /// A CSV that gives the kernels and problems: a kernel's name, then columns named after flags
+    #[arg(long, value_name = "FILE.csv", help_heading = "Sweep: running")]
+    testlist_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    method: Method,
+
+    #[command(flatten)]
+    report: report::Flags,
+}
+
+/// A part of the sweep, and its operations in groups that take turns on the same matrices.
+type Planned<'a> = (&'a Part, Vec<Vec<Operation>>);
+
 /// A result that is wrong or missing is reported as such, and fails the command once all are saved.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<()> {
-    let Flags { axes, selection, run } = &arguments.sweep;
-    let options = run.options()?.seed(arguments.seed);
+    let Flags { part, testlist_file, method, report } = &arguments.sweep;
+    let options = method.options()?.seed(arguments.seed);
+    let list = testlist_file.as_ref().map(|path| {
+        Part::read_list(path).with_context(|| format!("cannot read {}", path.display()))
+    });
+    let list = list.transpose()?;
+    let parts = list.as_deref().unwrap_or(slice::from_ref(part));
+
     let (profiler, device) = &arguments.open_device()?;
-    let trial = arguments.cublas(profiler, false)?.map(|_| arguments.trial_seconds);
-    let fields = selection.fields(profiler.handle())?;
-    if run.mode == Mode::Enumerate {
+    let (has_falchion, has_cublas) = (arguments.has_falchion(), arguments.names_cublas());
+    ensure!(has_falchion || has_cublas, "--providers names nobody with a GEMM");
+    if matches!(method.mode, Mode::Profile | Mode::Trace) {
+        arguments.cublas(profiler, false)?;
+    }
+    let plan = parts.iter().map(|part| Ok((part, part.fields(profiler, method)?)));
+    let plan: Vec<Planned> = plan.collect::<Result<_>>()?;
+    if method.mode == Mode::Enumerate {
         ensure!(
-            arguments.output.is_none(),
-            "--mode=enumerate has no CSV for --output; dry_run has"
+            arguments.output.is_none() && report.junit_output.is_none(),
+            "--mode=enumerate has no results for --output or --junit-output; dry_run has"
         );
-        for Operation { kernel, tensors: [a, b, c] } in fields.concat() {
+        for Operation { kernel, tensors: [a, b, c] } in plan.iter().flat_map(|it| it.1.concat()) {
             console.line(format_args!("{} {a} {b} {c}", kernel.description().name));
         }
         return Ok(());
     }
-    check_limits(axes, &fields.concat(), profiler)?;
-    let mut table =
-        Table::new(arguments.output.as_deref(), run.append, columns::header(&run.tags)?)?;
+    let trial = has_cublas.then_some(arguments.trial_seconds);
+    let runner = Runner { profiler, method, options, has_falchion, trial };
+    check_limits(&plan, &runner)?;
+    let mut report = Report::new(report, arguments.output.as_deref())?;
 
+    let of_parts = parts.iter().find_map(|part| part.fixed.note());
+    for note in method.notes().into_iter().chain(of_parts).chain(report.note()) {
+        console::note(format_args!("note: {note}"));
+    }
     console.line(format_args!("device: {device}"));
-    let runner = Runner { profiler, run, options, has_falchion: arguments.has_falchion(), trial };
-    let (mut results, mut failures, mut first_failure, mut first_refusal) = (0, 0, None, None);
-    for point in axes.points() {
-        console::progress(point.number, axes.count(), point);
-        for field in &fields {
-            let records = runner.records(point, field).unwrap_or_else(|refusal| {
-                first_refusal.get_or_insert(refusal);
-                Vec::new()
-            });
-            for record in records {
-                if run.verbose || record.is_failure() {
-                    console.line(&record);
-                }
-                table.push(run.tags.iter().map(|tag| tag.value.clone()).chain(record.cells()))?;
-                results += 1;
-                if record.is_failure() {
-                    failures += 1;
-                    first_failure.get_or_insert(record);
-                }
+    run_problems(&plan, &runner, &mut report, console)?;
+    report.save(console)
+}
+
+/// Says which problems no kernel can run, and fails if that is all of them.
+fn run_problems(
+    plan: &[Planned],
+    runner: &Runner,
+    report: &mut Report,
+    console: &mut Console,
+) -> Result<()> {
+    let count = plan.iter().map(|(part, _)| part.axes.count()).sum();
+    let (mut before, mut refusals) = (0, Vec::new());
+    for (part, fields) in plan {
+        for point in part.axes.points(before) {
+            console::progress(point.number, count, point);
+            let (mut has_result, mut refusal) = (false, None);
+            for record in fields.iter().flat_map(|field| runner.records(point, field)) {
+                has_result |= !record.is_skipped();
+                refusal = refusal.or_else(|| record.disposition.cause().map(str::to_owned));
+                report.push(record, console);
+            }
+            if let (false, Some(refusal)) = (has_result, refusal) {
+                console::note(format_args!(
+                    "note: no kernel can run problem {}: {refusal}",
+                    point.number
+                ));
+                refusals.push(refusal);
             }
         }
+        before += part.axes.count();
     }
-    if let (0, Some(refusal)) = (results, first_refusal) {
-        return Err(refusal.context("no kernel that matches can run any of the problems"));
+    match refusals.first() {
+        Some(first) if refusals.len() == count => {
+            bail!("no kernel that matches can run any of the problems: {first}")
+        }
+        _ => Ok(()),
     }
-    table.save(console)?;
-    let Some(first) = first_failure else { return Ok(()) };
-    bail!("{failures} of {results} results are wrong or missing; first, problem {first}")
 }
 
 /// Refuses a sweep that is too long, or whose largest problem is too large, before any of it is run.
-fn check_limits(axes: &Axes, operations: &[Operation], profiler: &Profiler) -> Result<()> {
-    let kernels = operations.len();
-    ensure!(
-        axes.count().saturating_mul(kernels) <= MOST_RESULTS,
-        "the sweep is too long: the limit is {MOST_RESULTS} problems times kernels, \
-         and with {kernels} of those it is {} problems",
-        MOST_RESULTS / kernels
-    );
-    let largest = axes.largest();
-    for operation in operations {
-        let problem = operation.problem(&largest)?;
-        if let Err(error @ Error::InvalidProblem(_)) =
-            profiler.check(&problem, operation.contestant(&largest))
-        {
-            return Err(error).with_context(|| format!("cannot run {problem}"));
-        }
+fn check_limits(plan: &[Planned], runner: &Runner) -> Result<()> {
+    let mut results: usize = 0;
+    for (part, fields) in plan {
+        let operations = fields.concat();
+        let (problems, kernels) = (part.axes.count(), operations.len());
+        results = results.saturating_add(problems.saturating_mul(kernels));
+        ensure!(
+            results <= MOST_RESULTS,
+            "the sweep is too long: the limit is {MOST_RESULTS} problems times kernels, \
+             and with {kernels} of those it is {} problems",
+            MOST_RESULTS / kernels
+        );
+        part.check_largest(&operations, runner)?;
     }
     Ok(())
 }

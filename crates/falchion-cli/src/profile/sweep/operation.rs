@@ -60,7 +60,7 @@ impl Operation {
     }
 
     pub fn contestant(&self, point: &Point) -> Contestant {
-        Contestant::default().kernel(self.kernel).split(point.split)
+        Contestant::default().kernel(self.kernel).split(point.split_mode.with(point.slices))
     }
 
     /// As CUTLASS names it.

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use falchion::Split;
 
 use super::range::Ranges;
 use crate::factor::Factor;
@@ -13,20 +12,21 @@ use crate::gemm::SplitMode;
 #[command(next_help_heading = "Sweep: problems", rename_all = "snake_case")]
 pub struct Axes {
     /// The rows of A and D
-    #[arg(long, value_name = "RANGES", default_value = "1024", value_parser = positive)]
+    #[arg(long, alias = "problem-size::m", value_name = "RANGES", default_value = "1024", value_parser = positive)]
     m: Ranges,
 
     /// The columns of B and D
-    #[arg(long, value_name = "RANGES", default_value = "1024", value_parser = positive)]
+    #[arg(long, alias = "problem-size::n", value_name = "RANGES", default_value = "1024", value_parser = positive)]
     n: Ranges,
 
     /// The columns of A and the rows of B
-    #[arg(long, value_name = "RANGES", default_value = "1024", value_parser = positive)]
+    #[arg(long, alias = "problem-size::k", value_name = "RANGES", default_value = "1024", value_parser = positive)]
     k: Ranges,
 
     /// The factor of A·B, such as 0.5 or 1+2i
     #[arg(
         long,
+        alias = "epilogue::alpha",
         value_name = "LIST",
         default_value = "1",
         value_delimiter = ',',
@@ -37,6 +37,7 @@ pub struct Axes {
     /// The factor of C
     #[arg(
         long,
+        alias = "epilogue::beta",
         value_name = "LIST",
         default_value = "0",
         value_delimiter = ',',
@@ -49,8 +50,15 @@ pub struct Axes {
     split_k_slices: Ranges,
 
     /// How the slices are added up
-    #[arg(long, alias = "split-k-mode", value_name = "MODE", default_value = "serial")]
-    split_k_mode: SplitMode,
+    #[arg(
+        long,
+        alias = "split-k-mode",
+        value_name = "LIST",
+        default_value = "serial",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    split_k_mode: Vec<SplitMode>,
 
     /// The number of products
     #[arg(long, alias = "batch-count", value_name = "RANGES", default_value = "1", value_parser = positive)]
@@ -72,7 +80,7 @@ pub struct Point {
     pub alpha: Factor,
     pub beta: Factor,
     pub slices: u32,
-    pub split: Split,
+    pub split_mode: SplitMode,
     pub batches: usize,
 }
 
@@ -82,9 +90,15 @@ impl Axes {
         self.lengths().into_iter().fold(1, usize::saturating_mul)
     }
 
-    /// Every combination, m varying fastest.
-    pub fn points(&self) -> impl Iterator<Item = Point> {
-        (0..self.count()).map(|index| self.point(index))
+    /// Every combination, m varying fastest, numbered behind those that came `before`.
+    pub fn points(&self, before: usize) -> impl Iterator<Item = Point> {
+        (0..self.count())
+            .map(move |index| Point { number: before + index + 1, ..self.point(index) })
+    }
+
+    /// Whether any combination reads C.
+    pub fn reads_c(&self) -> bool {
+        self.beta.iter().any(|&beta| beta != Factor::ZERO)
     }
 
     /// The largest sizes and the most batches, with an α and a β that suit any type.
@@ -94,27 +108,26 @@ impl Axes {
         Point { size, alpha, beta, batches: self.batch_count.most(), ..self.point(0) }
     }
 
-    fn lengths(&self) -> [usize; 7] {
+    fn lengths(&self) -> [usize; 8] {
         let [m, n, k, slices, batches] =
             [&self.m, &self.n, &self.k, &self.split_k_slices, &self.batch_count].map(Ranges::count);
-        [m, n, k, self.alpha.len(), self.beta.len(), slices, batches]
+        [m, n, k, self.alpha.len(), self.beta.len(), self.split_k_mode.len(), slices, batches]
     }
 
     fn point(&self, index: usize) -> Point {
         let mut rest = index;
-        let [m, n, k, alpha, beta, slices, batches] = self.lengths().map(|length| {
+        let [m, n, k, alpha, beta, mode, slices, batches] = self.lengths().map(|length| {
             let digit = rest % length;
             rest /= length;
             digit
         });
-        let slices = self.split_k_slices.get(slices) as u32;
         Point {
             number: index + 1,
             size: [self.m.get(m), self.n.get(n), self.k.get(k)],
             alpha: self.alpha[alpha],
             beta: self.beta[beta],
-            slices,
-            split: self.split_k_mode.with(slices),
+            slices: self.split_k_slices.get(slices) as u32,
+            split_mode: self.split_k_mode[mode],
             batches: self.batch_count.get(batches),
         }
     }

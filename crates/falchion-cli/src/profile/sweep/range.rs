@@ -1,11 +1,14 @@
-//! Lists of whole numbers and of inclusive ranges.
+//! Lists of whole numbers, of inclusive ranges and of random draws.
 
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 use falchion::gemm::MAX_EXTENT;
+use falchion_reference::fill::Pattern;
 
 use crate::numbers::number;
+
+const MOST_DRAWS: usize = 10_000;
 
 /// Such as `1,16,128:512:128`. The ranges are kept as such, so that a huge one costs nothing.
 #[derive(Clone, Debug)]
@@ -65,8 +68,39 @@ impl FromStr for Ranges {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.split(',').map(str::parse).collect::<Result<_>>().map(Self)
+        let mut ranges = Vec::new();
+        for part in text.split(',') {
+            match part.trim().split_once(':') {
+                Some(("rand", numbers)) => ranges.extend(draw(numbers, false)?),
+                Some(("randlg2", numbers)) => ranges.extend(draw(numbers, true)?),
+                _ => ranges.push(part.parse()?),
+            }
+        }
+        Ok(Self(ranges))
     }
+}
+
+/// Reads `MIN:MAX:COUNT[:DIVISOR]`, and draws that many multiples of the divisor. They are spread
+/// evenly, or their logarithms are, and are the same in every run.
+fn draw(text: &str, is_logarithmic: bool) -> Result<Vec<Range>> {
+    let numbers: Vec<usize> = text.split(':').map(number).collect::<Result<_>>()?;
+    let (min, max, count, divisor) = match numbers[..] {
+        [min, max, count] => (min, max, count, 1),
+        [min, max, count, divisor] if divisor > 0 => (min, max, count, divisor),
+        _ => bail!("expected a draw MIN:MAX:COUNT, and perhaps :DIVISOR from 1, found {text:?}"),
+    };
+    ensure!(max <= MAX_EXTENT, "the limit is {MAX_EXTENT}");
+    ensure!((1..=MOST_DRAWS).contains(&count), "a draw has from 1 to {MOST_DRAWS} values");
+    let (least, most) = (min.div_ceil(divisor).max(1), max / divisor);
+    ensure!(least <= most, "there is no positive multiple of {divisor} from {min} to {max}");
+    let (start, end) = (least as f64, (most + 1) as f64);
+    let value = |share: f64| match is_logarithmic {
+        true => start * (end / start).powf(share),
+        false => start + (end - start) * share,
+    };
+    let shares = Pattern::Uniform { min: 0.0, max: 1.0, scale: None }.matrix(1, count, 0)?;
+    let values = shares.into_iter().map(|share| (value(share) as usize).min(most) * divisor);
+    Ok(values.map(|first| Range { first, step: 1, count: 1 }).collect())
 }
 
 impl FromStr for Range {
@@ -119,7 +153,22 @@ mod tests {
         }
 
         #[test]
-        fn any_text_is_refused_or_stays_within_the_limit(text in "([0-9]{0,21}[:,-]?){0,5}") {
+        fn a_draw_has_its_count_of_multiples_within_its_ends(
+            kind in "rand|randlg2", min in 1..99usize, length in 0..999usize, count in 1..30usize,
+            divisor in 1..20usize,
+        ) {
+            let max = min + length;
+            let multiples = Vec::from_iter((min..=max).filter(|it| it.is_multiple_of(divisor)));
+            let drawn = format!("{kind}:{min}:{max}:{count}:{divisor}").parse::<Ranges>();
+            prop_assert_eq!(drawn.is_err(), multiples.is_empty());
+            if let Ok(drawn) = drawn {
+                prop_assert_eq!(drawn.count(), count);
+                prop_assert!((0..count).all(|at| multiples.contains(&drawn.get(at))));
+            }
+        }
+
+        #[test]
+        fn any_text_is_refused_or_stays_within_the_limit(text in "(rand:|randlg2:)?([0-9]{0,21}[:,-]?){0,5}") {
             let most = text.parse().map(|ranges: Ranges| ranges.most());
             prop_assert!(most.is_err() || most.unwrap() <= MAX_EXTENT);
         }

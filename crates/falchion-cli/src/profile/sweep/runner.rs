@@ -4,17 +4,18 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use falchion_profiler::{Error, Options, Problem, Profiler};
+use falchion_profiler::{Contestant, Error, Options, Problem, Profiler};
 
-use super::columns::{Disposition, Record};
-use super::flags::{Mode, Run};
+use super::method::{Method, Mode};
 use super::operation::Operation;
 use super::point::Point;
+use super::record::{Disposition, Record};
+use crate::profile::console;
 
 /// What is the same for every problem.
 pub struct Runner<'a> {
     pub profiler: &'a Profiler,
-    pub run: &'a Run,
+    pub method: &'a Method,
     pub options: Options,
     pub has_falchion: bool,
     /// `None` leaves cuBLASLt out.
@@ -22,68 +23,81 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// The results of those in a `field` that can run at `point`, and then cuBLASLt's. If there are
-    /// none, it gives a reason.
-    pub fn records(&self, point: Point, field: &[Operation]) -> Result<Vec<Record>> {
-        let (problem, mut refusal) = (field[0].problem(&point)?, None);
-        let record = |operation: &Operation, is_cublas| Record {
-            point,
-            operation: *operation,
-            is_cublas,
-            disposition: Disposition::NotRun,
-            seconds: None,
+    /// Says why `contestant` cannot run `problem`, if so. A dry run has none of the emulator's limits.
+    pub fn check(&self, problem: &Problem, contestant: Contestant) -> Result<(), Error> {
+        match self.method.mode {
+            Mode::DryRun => self.profiler.check_plan(problem, contestant),
+            _ => self.profiler.check(problem, contestant),
+        }
+    }
+
+    /// The results at `point` of the kernels in a `field`, and then cuBLASLt's.
+    pub fn records(&self, point: Point, field: &[Operation]) -> Vec<Record> {
+        let problem = field[0].problem(&point);
+        let record = |operation: &Operation, is_cublas| {
+            let refusal = match &problem {
+                Ok(_) if is_cublas => None,
+                Ok(problem) => {
+                    self.check(problem, operation.contestant(&point)).err().map(|it| it.to_string())
+                }
+                Err(error) => Some(error.to_string()),
+            };
+            let disposition = refusal.map_or(Disposition::NotRun, Disposition::Skipped);
+            Record { point, operation: *operation, is_cublas, disposition, seconds: None }
         };
-        let mut records = Vec::new();
-        for operation in field.iter().filter(|_| self.has_falchion) {
-            match self.profiler.check(&problem, operation.contestant(&point)) {
-                Ok(()) => records.push(record(operation, false)),
-                Err(error) => refusal = Some(error),
-            }
-        }
-        records.extend(self.trial.map(|_| record(&field[0], true)));
-        if let (true, Some(refusal)) = (records.is_empty(), refusal) {
-            return Err(refusal.into());
-        }
-        if self.run.mode != Mode::DryRun
+        let ours = field.iter().filter(|_| self.has_falchion).map(|it| record(it, false));
+        let mut records = Vec::from_iter(ours.chain(self.trial.map(|_| record(&field[0], true))));
+        if let Ok(problem) = problem
+            && self.method.mode != Mode::DryRun
+            && entrants(&mut records).next().is_some()
             && let Err(error) = self.measure(problem, &mut records)
         {
-            for record in records.iter_mut().filter(|record| record.disposition.has_entered()) {
+            for record in entrants(&mut records) {
                 record.disposition = Disposition::Failed(error.to_string());
             }
         }
-        Ok(records)
+        records
     }
 
     /// Enters each in one contest, and times those that get in. An error concerns them all.
     fn measure(&self, problem: Problem, records: &mut [Record]) -> Result<(), Error> {
         let mut contest = self.profiler.contest(problem, self.options)?;
-        for record in records.iter_mut() {
+        for record in entrants(records) {
+            if self.method.print_kernel_before_running {
+                console::note(format_args!("running {}", record.name()));
+            }
             let entered = match self.trial {
                 Some(trial) if record.is_cublas => contest.enter_cublas(trial),
                 _ => contest.enter(record.operation.contestant(&record.point)).map(drop),
             };
-            let fault = contest.cublas_choice().and_then(|it| it.fault.map(|_| it.to_string()));
-            record.disposition = match entered {
-                Ok(()) if record.is_cublas && fault.is_some() => {
-                    Disposition::PeerIncorrect(fault.unwrap_or_default())
+            let outside =
+                contest.cublas_choice().filter(|it| record.is_cublas && it.fault.is_some());
+            record.disposition = match (entered, outside) {
+                (Ok(()), Some(choice)) => Disposition::PeerIncorrect(choice.to_string()),
+                (Ok(()), None) if self.method.is_verified() => Disposition::Passed,
+                (Ok(()), None) => Disposition::NotVerified,
+                (Err(error @ Error::Wrong { .. }), _) => Disposition::Incorrect(error.to_string()),
+                (Err(error @ Error::CublasLacks(_)), _) => {
+                    Disposition::NotSupported(error.to_string())
                 }
-                Ok(()) if self.run.is_verified() => Disposition::Passed,
-                Ok(()) => Disposition::NotVerified,
-                Err(error @ Error::Wrong { .. }) => Disposition::Incorrect(error.to_string()),
-                Err(error @ Error::CublasLacks(_)) => Disposition::NotSupported(error.to_string()),
-                Err(error) => Disposition::Failed(error.to_string()),
+                (Err(error), _) => Disposition::Failed(error.to_string()),
             };
         }
-        if !self.run.is_timed() || self.profiler.device().is_emulator() {
+        if !self.method.is_timed() || self.profiler.device().is_emulator() {
             return Ok(());
         }
-        thread::sleep(Duration::from_millis(self.run.sleep_duration.into()));
-        if self.run.warmup_iterations > 0 {
-            contest.time_calls(self.run.warmup_iterations as usize)?;
+        thread::sleep(Duration::from_millis(self.method.sleep_duration.into()));
+        if self.method.warmup_iterations > 0 {
+            contest.time_calls(self.method.warmup_iterations as usize)?;
         }
-        let times = contest.time_calls(self.run.profiling_iterations as usize)?;
-        let entrants = records.iter_mut().filter(|record| record.disposition.has_entered());
-        entrants.zip(times).for_each(|(record, seconds)| record.seconds = Some(seconds));
+        let (calls, duration) = self.method.timing();
+        let times = contest.time_calls_for(calls, duration)?;
+        entrants(records).zip(times).for_each(|(record, seconds)| record.seconds = Some(seconds));
         Ok(())
     }
+}
+
+/// The records that nothing has kept out of the contest.
+fn entrants(records: &mut [Record]) -> impl Iterator<Item = &mut Record> {
+    records.iter_mut().filter(|record| record.disposition.has_entered())
 }

@@ -1,88 +1,104 @@
 //! Which operations a sweep runs.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use falchion::Handle;
 use falchion::gemm::{Description, OutputKind};
-use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
+use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion_core::ElementType;
-use glob::Pattern;
 
+use super::names::Names;
 use super::operation::{Operation, Tensor};
 use super::range::Ranges;
-use crate::kernels;
+use super::tensor::{self, TensorFilter, TypeFilter};
+
+/// CUTLASS's classes of instructions. Falchion's kernels are of the first two.
+const CLASSES: [&str; 6] = ["simt", "tensorop", "wmmatensorop", "wmma", "sptensorop", "bstensorop"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sweep: kernels", rename_all = "snake_case")]
+#[group(skip)]
 pub struct Selection {
-    /// Only those whose name holds one of these texts, or matches one of these globs
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = kernels::pattern)]
-    kernels: Vec<Pattern>,
+    #[command(flatten)]
+    pub names: Names,
 
     /// Only those for such an A, as f16:column. A layout is row, t, column, col or n, and * is any
-    #[arg(long = "A", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor)]
+    #[arg(long = "A", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
     a: Vec<TensorFilter>,
 
     /// The same for B
-    #[arg(long = "B", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor)]
+    #[arg(long = "B", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
     b: Vec<TensorFilter>,
 
-    /// The same for C and D, which are row-major unless this says column
-    #[arg(long = "C", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor)]
+    /// The same for C, which is row-major unless this or --D says column. With void it is not read
+    #[arg(long = "C", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::source_filter)]
     c: Vec<TensorFilter>,
 
-    /// Only those with scalar arithmetic, or on tensor cores
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["simt", "tensorop"])]
+    /// The same for D, which has the type and the layout of C
+    #[arg(long = "D", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
+    d: Vec<TensorFilter>,
+
+    #[arg(long, hide = true, alias = "runtime-input-datatype::a", value_delimiter = ',', value_parser = tensor::element)]
+    runtime_input_datatype_a: Vec<TypeFilter>,
+    #[arg(long, hide = true, alias = "runtime-input-datatype::b", value_delimiter = ',', value_parser = tensor::element)]
+    runtime_input_datatype_b: Vec<TypeFilter>,
+
+    /// Only those with scalar arithmetic (simt), or on tensor cores (tensorop)
+    #[arg(long, alias = "opcode-class", value_name = "LIST", value_delimiter = ',', value_parser = CLASSES, ignore_case = true, hide_possible_values = true)]
     op_class: Vec<String>,
 
-    /// Only those with sums of one of these types
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = element)]
-    accum: Vec<ElementType>,
+    /// Only those with accumulators of one of these types
+    #[arg(long, alias = "accumulator-type", value_name = "LIST", value_delimiter = ',', value_parser = tensor::element)]
+    accum: Vec<TypeFilter>,
 
     /// Only those whose tile has this m. There are also --cta_n and --cta_k
-    #[arg(long, value_name = "RANGES")]
+    #[arg(long, aliases = ["threadblock-shape::m", "cta-tile::m"], value_name = "RANGES")]
     cta_m: Option<Ranges>,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, aliases = ["threadblock-shape::n", "cta-tile::n"])]
     cta_n: Option<Ranges>,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, aliases = ["threadblock-shape::k", "cta-tile::k"])]
     cta_k: Option<Ranges>,
 
+    /// Only those whose cluster has this many tiles along m. There are also --cluster_n and --cluster_k
+    #[arg(long, alias = "cluster-shape::m", value_name = "RANGES")]
+    cluster_m: Option<Ranges>,
+    #[arg(long, hide = true, alias = "cluster-shape::n")]
+    cluster_n: Option<Ranges>,
+    #[arg(long, hide = true, alias = "cluster-shape::k")]
+    cluster_k: Option<Ranges>,
+
     /// Only those with this many stages
-    #[arg(long, value_name = "RANGES")]
+    #[arg(long, alias = "threadblock-stages", value_name = "RANGES")]
     stages: Option<Ranges>,
 
-    /// Only those in which this many warps split each step along K
-    #[arg(long, value_name = "RANGES")]
+    /// Only those in which this many warps split each k-tile
+    #[arg(long, alias = "warp-count::k", value_name = "RANGES")]
     warps_k: Option<Ranges>,
 
     /// Only those whose instruction has this m. There are also --inst_n and --inst_k
-    #[arg(long, value_name = "RANGES")]
+    #[arg(long, alias = "instruction-shape::m", value_name = "RANGES")]
     inst_m: Option<Ranges>,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, alias = "instruction-shape::n")]
     inst_n: Option<Ranges>,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, alias = "instruction-shape::k")]
     inst_k: Option<Ranges>,
 
-    #[arg(long, hide = true, value_parser = ["gemm"], ignore_case = true)]
-    operation: Option<String>,
+    /// Only those written for this compute capability or a higher one, such as 80
+    #[arg(long, alias = "minimum-compute-capability", value_name = "CC")]
+    min_cc: Option<Ranges>,
 
-    #[arg(long, hide = true, alias = "warps_n")]
-    warps_m: Option<String>,
-}
-
-/// `None` matches anything.
-#[derive(Clone, Copy)]
-struct TensorFilter {
-    element: Option<ElementType>,
-    order: Option<Matrix>,
+    /// Only those written for this compute capability or a lower one
+    #[arg(long, alias = "maximum-compute-capability", value_name = "CC")]
+    max_cc: Option<Ranges>,
 }
 
 impl Selection {
     /// The operations that match, gathered into those that [rival](Operation::rivals) each other.
     pub fn fields(&self, handle: &Handle) -> Result<Vec<Vec<Operation>>> {
-        let cause = "a kernel's description does not say how its warps are arranged";
-        ensure!(self.warps_m.is_none(), "cannot honour --warps_m or --warps_n: {cause}");
+        let is_named = self.names.matcher()?;
         let mut fields: Vec<Vec<Operation>> = Vec::new();
-        let kernels = handle.kernels().filter(|kernel| self.admits_kernel(kernel.description()));
+        let kernels = handle.kernels().filter(|kernel| {
+            is_named(kernel.description().name) && self.admits_kernel(kernel.description())
+        });
         let operations = kernels
             .flat_map(|kernel| [RowMajor, ColumnMajor].map(|c| Operation::all_of(kernel, c)))
             .flatten();
@@ -100,12 +116,20 @@ impl Selection {
         Ok(fields)
     }
 
+    /// Whether `--C` has no type but `void`, so that there is no C to read.
+    pub fn has_no_source(&self) -> bool {
+        !self.c.is_empty() && self.c.iter().all(|filter| filter.element == TypeFilter::Void)
+    }
+
     fn admits_kernel(&self, kernel: &Description) -> bool {
-        let Description { tile, instruction, stages, partitions, .. } = *kernel;
+        let Description { tile, cluster, instruction, stages, partitions, .. } = *kernel;
         let numbers = [
             (&self.cta_m, tile.m),
             (&self.cta_n, tile.n),
             (&self.cta_k, tile.k),
+            (&self.cluster_m, cluster.row),
+            (&self.cluster_n, cluster.column),
+            (&self.cluster_k, 1),
             (&self.stages, stages),
             (&self.warps_k, partitions),
             (&self.inst_m, instruction.m),
@@ -115,53 +139,40 @@ impl Selection {
         let fits = |(wanted, has): &(&Option<Ranges>, u32)| {
             wanted.as_ref().is_none_or(|wanted| wanted.contains(*has as usize))
         };
+        let capability = kernel.resources.arch.capability() as usize;
         (kernel.output_kind == OutputKind::LinearCombination && kernel.inputs[0].bits() >= 8)
-            && any_or_empty(&self.kernels, |pattern| pattern.matches(kernel.name))
-            && any_or_empty(&self.accum, |&sum| sum == kernel.sum)
+            && any_or_empty(&self.accum, |accumulator| accumulator.matches(kernel.sum))
+            && self.min_cc.as_ref().is_none_or(|min| capability >= min.least())
+            && self.max_cc.as_ref().is_none_or(|max| capability <= max.most())
             && numbers.iter().all(fits)
     }
 
     fn admits(&self, operation: &Operation) -> bool {
         let [a, b, c] = operation.tensors;
-        let has_c = |filter: &TensorFilter| {
-            filter.matches(c) && (c.order == RowMajor || filter.order.is_some())
+        let says_column = |filter: &TensorFilter| filter.order.is_some() && filter.matches(c);
+        self.admits_input(a, &self.a, &self.runtime_input_datatype_a)
+            && self.admits_input(b, &self.b, &self.runtime_input_datatype_b)
+            && [&self.c, &self.d].iter().all(|filters| any_or_empty(filters, |it| it.matches(c)))
+            && (c.order == RowMajor || self.c.iter().chain(&self.d).any(says_column))
+            && (self.op_class.is_empty() || self.names_class(operation.class()))
+    }
+
+    fn admits_input(&self, input: Tensor, filters: &[TensorFilter], types: &[TypeFilter]) -> bool {
+        // In CUTLASS, f32 on tensor cores means a kernel that rounds it to tf32.
+        let stored = match input.element {
+            ElementType::Tf32 if self.names_class("tensorop") => ElementType::F32,
+            element => element,
         };
-        any_or_empty(&self.a, |filter| filter.matches(a))
-            && any_or_empty(&self.b, |filter| filter.matches(b))
-            && (self.c.iter().any(has_c) || self.c.is_empty() && c.order == RowMajor)
-            && any_or_empty(&self.op_class, |class| class == operation.class())
+        let stored = Tensor { element: stored, ..input };
+        any_or_empty(filters, |filter| filter.matches(input) || filter.matches(stored))
+            && any_or_empty(types, |filter| filter.matches(input.element))
+    }
+
+    fn names_class(&self, class: &str) -> bool {
+        self.op_class.iter().any(|name| name.eq_ignore_ascii_case(class))
     }
 }
 
 fn any_or_empty<T>(filters: &[T], matches: impl Fn(&T) -> bool) -> bool {
     filters.is_empty() || filters.iter().any(matches)
-}
-
-impl TensorFilter {
-    fn matches(&self, tensor: Tensor) -> bool {
-        self.element.is_none_or(|element| element == tensor.element)
-            && self.order.is_none_or(|order| order == tensor.order)
-    }
-}
-
-fn tensor(text: &str) -> Result<TensorFilter> {
-    let (name, layout) = text.split_once(':').unwrap_or((text, "*"));
-    let order = match layout.to_lowercase().as_str() {
-        "*" => None,
-        "row" | "t" => Some(RowMajor),
-        "column" | "col" | "n" => Some(ColumnMajor),
-        _ => bail!("expected a layout of row, t, column, col, n or *, found {layout:?}"),
-    };
-    Ok(TensorFilter { element: (name != "*").then(|| element(name)).transpose()?, order })
-}
-
-/// Reads Falchion's name for a type, or CUTLASS's.
-fn element(name: &str) -> Result<ElementType> {
-    Ok(match name.to_lowercase().as_str() {
-        "cf32" => ElementType::C32,
-        "cf64" => ElementType::C64,
-        "fe4m3" => ElementType::E4m3,
-        "fe5m2" => ElementType::E5m2,
-        name => name.parse()?,
-    })
 }

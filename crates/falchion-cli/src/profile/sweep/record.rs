@@ -1,46 +1,20 @@
-//! A sweep's results, in the columns of `cutlass_profiler`.
+//! One result of a sweep, and its cells in the columns of `cutlass_profiler`.
 
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use falchion::Arch;
 
+use super::format::{ADDED, Version};
 use super::operation::Operation;
 use super::point::Point;
-use crate::profile::table::text_cell;
-
-const HEADER: &str = "Problem,Provider,Operation,Disposition,Status,Gemm_kind,m,n,k,A,B,C,alpha,\
-    beta,split_k_slices,batch_count,op_class,accum,cta_m,cta_n,cta_k,stages,warps_m,warps_n,warps_k,\
-    inst_m,inst_n,inst_k,min_cc,max_cc,Bytes,Flops,Runtime,GB/s,GFLOPs";
+use crate::factor::Factor;
 
 /// The columns from `op_class` to `max_cc`.
 const KERNEL_COLUMNS: usize = 14;
 
-/// What CUTLASS writes for a kernel that has no newest generation.
+/// What CUTLASS writes for a kernel that runs on every later architecture.
 const ANY_CAPABILITY: u32 = 1024;
-
-/// A column of the user's, and its value in every row.
-#[derive(Clone)]
-pub struct Tag {
-    column: String,
-    pub value: String,
-}
-
-pub fn tag(text: &str) -> Result<Tag> {
-    let pair = text.split_once(':').filter(|(column, _)| !column.is_empty());
-    let (column, value) = pair.context("expected COLUMN:VALUE")?;
-    ensure!(!column.eq_ignore_ascii_case("version"), "that column is for the format's version");
-    Ok(Tag { column: text_cell(column), value: text_cell(value) })
-}
-
-pub fn header(tags: &[Tag]) -> Result<Vec<String>> {
-    let names = tags.iter().map(|tag| tag.column.as_str()).chain(HEADER.split(','));
-    let header = Vec::from_iter(names.map(str::to_owned));
-    for (place, Tag { column, .. }) in tags.iter().enumerate() {
-        ensure!(!header[place + 1..].contains(column), "--tags gives a second column {column:?}");
-    }
-    Ok(header)
-}
 
 /// What became of one provider on one problem.
 pub struct Record {
@@ -52,13 +26,15 @@ pub struct Record {
     pub seconds: Option<f64>,
 }
 
-/// The last four have their causes.
+/// Each text gives the cause.
 pub enum Disposition {
     NotRun,
     NotVerified,
     Passed,
     /// cuBLASLt is outside the bound with every choice. It is timed, and the run does not fail.
     PeerIncorrect(String),
+    /// The kernel cannot run the problem.
+    Skipped(String),
     Incorrect(String),
     NotSupported(String),
     Failed(String),
@@ -69,6 +45,7 @@ impl Disposition {
         match self {
             Self::NotRun | Self::NotVerified | Self::Passed => None,
             Self::PeerIncorrect(cause)
+            | Self::Skipped(cause)
             | Self::Incorrect(cause)
             | Self::NotSupported(cause)
             | Self::Failed(cause) => Some(cause),
@@ -81,9 +58,10 @@ impl Disposition {
     }
 
     /// The cells under `Disposition` and `Status`.
-    fn cells(&self) -> [&'static str; 2] {
+    pub fn cells(&self) -> [&'static str; 2] {
         match self {
             Self::NotRun => ["not_run", "success"],
+            Self::Skipped(_) => ["not_run", "error_invalid_problem"],
             Self::NotVerified => ["not_verified", "success"],
             Self::Passed => ["passed", "success"],
             Self::PeerIncorrect(_) | Self::Incorrect(_) => ["incorrect", "success"],
@@ -94,12 +72,16 @@ impl Disposition {
 }
 
 impl Record {
+    pub fn is_skipped(&self) -> bool {
+        matches!(self.disposition, Disposition::Skipped(_))
+    }
+
     pub fn is_failure(&self) -> bool {
         matches!(self.disposition, Disposition::Incorrect(_) | Disposition::Failed(_))
     }
 
-    /// Those after the tags.
-    pub fn cells(&self) -> Vec<String> {
+    /// Those in the columns that every version has.
+    pub fn cells(&self, version: Version) -> Vec<String> {
         let Point { number, size: [m, n, k], alpha, beta, slices, batches, .. } = self.point;
         let provider = if self.is_cublas { "cuBLAS" } else { "Falchion" };
         let (name, [a, b, c]) = (self.name(), self.operation.tensors);
@@ -111,12 +93,33 @@ impl Record {
             &beta, &slices, &batches,
         ];
         let kernel = if self.is_cublas { Default::default() } else { self.kernel_cells() };
-        let work = self.work().map(|count| count.to_string());
-        let speed = self.speed().map(|speed| speed.map(|figure| format!("{figure:.6}")));
+        let work = self.work(version).map(|count| count.to_string());
+        let speed = self.speed(version).map(|speed| speed.map(|figure| format!("{figure:.6}")));
         [&problem.map(ToString::to_string)[..], &kernel, &work, &speed.unwrap_or_default()].concat()
     }
 
-    fn name(&self) -> &'static str {
+    /// Those in the columns that version 2 has added.
+    pub fn added_cells(&self) -> [String; ADDED.len()] {
+        let mode = self.point.split_mode.to_possible_value();
+        let mode = mode.map(|mode| mode.get_name().to_owned()).unwrap_or_default();
+        let cluster = self.operation.kernel.description().cluster;
+        let cluster = [cluster.row, cluster.column, 1].map(|tiles| tiles.to_string());
+        let [m, n, k] = if self.is_cublas { Default::default() } else { cluster };
+        let (d, intensity) = (self.operation.tensors[2], self.flops_per_byte());
+        [d.to_string(), mode, m, n, k, format!("{intensity:.6}"), "2".to_owned()]
+    }
+
+    pub fn flops_per_byte(&self) -> f64 {
+        let [bytes, operations] = self.work(Version::Two);
+        operations as f64 / bytes as f64
+    }
+
+    /// It is 0 for a result that was not timed.
+    pub fn gigaflops(&self) -> f64 {
+        self.speed(Version::Two).map_or(0.0, |[.., rate]| rate)
+    }
+
+    pub fn name(&self) -> &'static str {
         if self.is_cublas { "cublasLtMatmul" } else { self.operation.kernel.description().name }
     }
 
@@ -134,16 +137,28 @@ impl Record {
     }
 
     /// The bytes and the operations of all batches, as CUTLASS counts them.
-    fn work(&self) -> [u128; 2] {
+    fn work(&self, version: Version) -> [u128; 2] {
         let [m, n, k] = self.point.size.map(|side| side as u128);
         let [a, b, c] = self.operation.tensors.map(|tensor| u128::from(tensor.element.bits()));
-        [(m * k * a + k * n * b + 2 * m * n * c) / 8, 2 * (m * n * k + m * n)]
-            .map(|count| count * self.point.batches as u128)
+        let is_complex = self.operation.tensors[0].element.is_complex();
+        let (passes_over_c, real_terms) = match version {
+            Version::One => (2, 1),
+            Version::Two => (
+                if self.point.beta == Factor::ZERO { 1 } else { 2 },
+                if is_complex { 4 } else { 1 },
+            ),
+        };
+        [
+            (m * k * a + k * n * b + passes_over_c * m * n * c) / 8,
+            real_terms * 2 * (m * n * k + m * n),
+        ]
+        .map(|count| count * self.point.batches as u128)
     }
 
     /// Milliseconds, GiB/s and GFLOP/s.
-    fn speed(&self) -> Option<[f64; 3]> {
-        let (seconds, [bytes, operations]) = (self.seconds?, self.work().map(|count| count as f64));
+    fn speed(&self, version: Version) -> Option<[f64; 3]> {
+        let (seconds, [bytes, operations]) =
+            (self.seconds?, self.work(version).map(|count| count as f64));
         Some([seconds * 1e3, bytes / f64::from(1 << 30) / seconds, operations / 1e9 / seconds])
     }
 }
@@ -158,7 +173,7 @@ impl fmt::Display for Record {
             self.name(),
             self.disposition.cells()[0]
         )?;
-        if let Some([milliseconds, _, rate]) = self.speed() {
+        if let Some([milliseconds, _, rate]) = self.speed(Version::Two) {
             write!(f, " {milliseconds:.5} ms {rate:.0} GFLOP/s")?;
         }
         self.disposition.cause().map_or(Ok(()), |cause| write!(f, " ({cause})"))
@@ -167,19 +182,25 @@ impl fmt::Display for Record {
 
 #[cfg(test)]
 mod tests {
-    use falchion::Split;
     use falchion::layout::Matrix;
 
     use super::*;
-    use crate::factor::Factor;
+    use crate::gemm::SplitMode;
 
     #[test]
     fn speeds_are_milliseconds_gibibytes_and_gigaflops_of_all_batches() {
         let kernel = falchion::kernels::find("sm80_f16_f32_tn_128x128").unwrap();
         let operation = Operation::all_of(kernel, Matrix::RowMajor).next().unwrap();
         let (alpha, beta, size) = (Factor::ONE, Factor::ZERO, [1024; 3]);
-        let point =
-            Point { number: 1, size, alpha, beta, slices: 1, split: Split::None, batches: 2 };
+        let point = Point {
+            number: 1,
+            size,
+            alpha,
+            beta,
+            slices: 1,
+            split_mode: SplitMode::Serial,
+            batches: 2,
+        };
         let record = Record {
             point,
             operation,
@@ -188,9 +209,9 @@ mod tests {
             seconds: Some(1e-3),
         };
         assert_eq!(
-            record.cells().join(","),
+            record.cells(Version::Two).join(","),
             "1,cuBLAS,cublasLtMatmul,passed,success,batched,1024,1024,1024,f16:row,f16:column,\
-             f32:row,1.0,0.0,1,2,,,,,,,,,,,,,,,25165824,4299161600,1.000000,23.437500,4299.161600"
+             f32:row,1.0,0.0,1,2,,,,,,,,,,,,,,,16777216,4299161600,1.000000,15.625000,4299.161600"
         );
     }
 }
