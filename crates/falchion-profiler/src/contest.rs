@@ -1,19 +1,22 @@
 //! One problem, set up for contestants to take turns on.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use falchion::Buffer;
 use falchion::gemm::Description;
+use falchion_reference::Verdict;
 
 use crate::arithmetic::{with_arithmetic_of, with_arithmetic_of_cublas};
 use crate::contestant::Contestant;
+use crate::cublas_choice::CublasChoice;
 use crate::error::{Error, Result};
 use crate::gpu::{Graph, Peer};
 use crate::operands::{self, Arithmetic, Operands};
 use crate::options::Options;
 use crate::problem::Problem;
 use crate::profiler::Profiler;
+use crate::rounds::{medians, repeat_for, rounds_until};
 use crate::sets;
 
 /// A graph has at least this many calls, so that its own launch counts for little.
@@ -21,15 +24,16 @@ const LEAST_CALLS: usize = 8;
 
 /// The verified contestants of one problem, and the matrices that they share.
 ///
-/// Calls rotate through 200 MB of inputs, so that L2 does not hold them. Each contestant is a CUDA
-/// graph of at least eight calls, which is timed with events behind an untimed replay. A time is the
-/// seconds of one call, and times come in the order in which the contestants entered.
+/// Calls [rotate](crate::Rotation) through 200 MB of inputs by default, so that L2 does not hold them.
+/// Each contestant is a CUDA graph of at least eight calls, which is timed with events behind an untimed
+/// replay. A time is the seconds of one call, and times come in the order in which the contestants entered.
 pub struct Contest<'a> {
     graphs: Vec<Graph>,
     /// These outlive the graphs that use them. A contestant takes the last workspace, the largest.
     workspaces: Vec<Buffer<u8>>,
-    peers: Vec<Peer>,
+    peers: Vec<(Peer, CublasChoice)>,
     arena: Arena<'a>,
+    cublas_choices: usize,
     random: fastrand::Rng,
 }
 
@@ -39,6 +43,8 @@ struct Arena<'a> {
     problem: Problem,
     is_timed: bool,
     sets: usize,
+    /// Written before each timed replay, to drive tiny inputs out of L2. It is empty for others.
+    evictor: Buffer<u8>,
     operands: Box<dyn Operands>,
 }
 
@@ -50,13 +56,17 @@ impl<F: FnMut(&mut dyn Operands, usize) -> Result<()>> Call for F {}
 impl<'a> Contest<'a> {
     pub(crate) fn new(profiler: &'a Profiler, problem: Problem, options: Options) -> Result<Self> {
         let is_timed = options.is_timed;
-        let sets = if is_timed { sets::count(&problem) } else { 1 };
+        let sets = if is_timed { sets::count(&problem, options.rotation)? } else { 1 };
+        let evicted =
+            if is_timed { sets::eviction_bytes(&problem, options.rotation, sets) } else { 0 };
+        let evictor = Buffer::zeros(profiler.stream(), evicted)?;
         let operands = operands::maker(&problem)?(profiler.stream(), problem, options, sets)?;
         Ok(Self {
             graphs: Vec::new(),
             workspaces: Vec::new(),
             peers: Vec::new(),
-            arena: Arena { profiler, problem, is_timed, sets, operands },
+            arena: Arena { profiler, problem, is_timed, sets, evictor, operands },
+            cublas_choices: options.cublas_choices.get(),
             random: fastrand::Rng::with_seed(0),
         })
     }
@@ -71,47 +81,65 @@ impl<'a> Contest<'a> {
             Some(workspace) if workspace.len() >= needs => workspace,
             _ => self.workspaces.push_mut(Buffer::zeros(profiler.stream(), needs)?),
         };
-        let call = |operands: &mut dyn Operands, set| {
+        let mut call = |operands: &mut dyn Operands, set| {
             operands.run(set, contestant, workspace.as_mut_slice(), profiler)
         };
-        let graph = self.arena.admit(call, kernel.name, &|it| with_arithmetic_of(kernel, it))?;
-        self.graphs.extend(graph);
+        let mut once = None;
+        let arithmetic: Arithmetic<'_> = &|it| with_arithmetic_of(kernel, it);
+        if let Some(verdict) = self.arena.find_fault(&mut call, arithmetic, &mut once)? {
+            return Err(Error::Wrong { who: kernel.name, verdict: Box::new(verdict) });
+        }
+        self.graphs.extend(self.arena.graph_to_time(once, call)?);
         Ok(kernel)
     }
 
-    /// Adds cuBLASLt in the same way, with a workspace of 32 MiB and the best of its first eight
-    /// heuristic choices. In an untimed contest that is the first.
+    /// Adds cuBLASLt, with a workspace of 32 MiB, split-K reductions in the accumulators' precision,
+    /// and the fastest of its first eight heuristic choices whose results pass the reference's bound.
+    /// In an untimed contest that is the first to pass.
+    ///
+    /// If none passes, the fastest enters all the same, and [`cublas_choice`](Self::cublas_choice)
+    /// says so.
     ///
     /// The choices take turns for `trial`. The card's clock swings with its power draw, so a trial of
     /// much less than three seconds picks whichever ran while it was high.
     pub fn enter_cublas(&mut self, trial: Duration) -> Result<()> {
         let Arena { profiler, problem, is_timed, .. } = self.arena;
-        let (stream, mut best) = (profiler.stream(), 0);
+        let stream = profiler.stream();
         profiler.cublas_version()?;
         let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors(stream)?)?;
-        let choices = peer.choices();
+        let choices = peer.choices().min(self.cublas_choices);
         let mut call = |choice, operands: &mut dyn Operands, set| {
             let (inputs, d) = operands.pointers(set, stream)?;
             // SAFETY: these are the problem's matrices, which live as long as any graph.
             unsafe { peer.run(choice, inputs, d, stream) }
         };
-        if is_timed {
+        let mut seconds = vec![0.0; choices];
+        if is_timed && choices > 1 {
             let capture = |choice| {
                 self.arena.capture(LEAST_CALLS, |operands: &mut dyn Operands, set| {
                     call(choice, operands, set)
                 })
             };
             let graphs: Vec<Graph> = (0..choices).map(capture).collect::<Result<_>>()?;
-            let times = repeat_for(trial, || self.arena.round(&graphs, &mut self.random))?;
-            let total = |choice: usize| times.iter().map(|round| round[choice]).sum::<f64>();
-            best = (0..choices).min_by(|&x, &y| total(x).total_cmp(&total(y))).unwrap_or_default();
+            for round in repeat_for(trial, || self.arena.round(&graphs, &mut self.random))? {
+                seconds.iter_mut().zip(round).for_each(|(total, time)| *total += time);
+            }
         }
+        let mut checked = Vec::from_iter((0..choices).map(|_| None));
+        let (best, choice) = CublasChoice::make(&seconds, |choice| {
+            let call = |operands: &mut dyn Operands, set| call(choice, operands, set);
+            let arithmetic: Arithmetic<'_> = &|it| with_arithmetic_of_cublas(&problem, it);
+            self.arena.find_fault(call, arithmetic, &mut checked[choice])
+        })?;
         let call = |operands: &mut dyn Operands, set| call(best, operands, set);
-        let graph =
-            self.arena.admit(call, "cuBLASLt", &|it| with_arithmetic_of_cublas(&problem, it))?;
-        self.graphs.extend(graph);
-        self.peers.push(peer);
+        self.graphs.extend(self.arena.graph_to_time(checked[best].take(), call)?);
+        self.peers.push((peer, choice));
         Ok(())
+    }
+
+    /// How cuBLASLt's algorithm was chosen, once it has entered.
+    pub fn cublas_choice(&self) -> Option<&CublasChoice> {
+        self.peers.last().map(|(_, choice)| choice)
     }
 
     /// The bandwidth of the kernel that follows cuBLASLt in a SwiGLU, as a share of a copy's. It is
@@ -119,7 +147,7 @@ impl<'a> Contest<'a> {
     #[doc(hidden)]
     pub fn gate_bandwidth(&mut self) -> Result<Option<f64>> {
         let Arena { profiler, sets, operands, .. } = &mut self.arena;
-        let Some(peer) = self.peers.last() else { return Ok(None) };
+        let Some((peer, _)) = self.peers.last() else { return Ok(None) };
         let output = |call| Ok(operands.pointers(call % *sets, profiler.stream())?.1);
         let outputs: Vec<_> =
             (0..LEAST_CALLS.next_multiple_of(*sets)).map(output).collect::<Result<_>>()?;
@@ -139,31 +167,39 @@ impl<'a> Contest<'a> {
 
     /// Everyone's median over enough rounds to time this many `calls` of each, and at least one.
     pub fn time_calls(&mut self, calls: usize) -> Result<Vec<f64>> {
-        let rounds = calls.div_ceil(LEAST_CALLS.next_multiple_of(self.arena.sets)).max(1);
-        (0..rounds).map(|_| self.round()).collect::<Result<_>>().map(medians)
+        self.time_calls_for(calls, Duration::ZERO)
+    }
+
+    /// The same, but going on until the timed calls of each add up to `duration` as well.
+    pub fn time_calls_for(&mut self, calls: usize, duration: Duration) -> Result<Vec<f64>> {
+        let calls_in_round = LEAST_CALLS.next_multiple_of(self.arena.sets);
+        rounds_until(calls, duration, calls_in_round, || self.round()).map(medians)
     }
 }
 
 impl Arena<'_> {
-    /// Makes a call on each set, over known outputs, and checks every one. Returns the graph to time.
-    fn admit(
+    /// Makes a call on each set, over known outputs, and checks every one. In a timed contest the
+    /// calls are a graph, which is left in `once`.
+    fn find_fault(
         &mut self,
         mut call: impl Call,
-        who: &'static str,
         arithmetic: Arithmetic<'_>,
-    ) -> Result<Option<Graph>> {
+        once: &mut Option<Graph>,
+    ) -> Result<Option<Verdict>> {
         let stream = self.profiler.stream();
-        let once = self.is_timed.then(|| self.capture(1, &mut call)).transpose()?;
+        *once = self.is_timed.then(|| self.capture(1, &mut call)).transpose()?;
         self.operands.reset(stream)?;
-        match &once {
+        match once {
             // SAFETY: the graph uses only memory that the contest holds, and is awaited below.
             Some(graph) => unsafe { graph.launch(stream) },
             None => call(&mut *self.operands, 0),
         }?;
         stream.synchronize()?;
-        if let Some(verdict) = self.operands.find_fault(arithmetic, stream)? {
-            return Err(Error::Wrong { who, verdict: Box::new(verdict) });
-        }
+        self.operands.find_fault(arithmetic, stream)
+    }
+
+    /// The graph that was checked, or a longer one of the same calls if it has too few.
+    fn graph_to_time(&mut self, once: Option<Graph>, call: impl Call) -> Result<Option<Graph>> {
         match once {
             Some(_) if self.sets < LEAST_CALLS => self.capture(LEAST_CALLS, call).map(Some),
             once => Ok(once),
@@ -178,17 +214,32 @@ impl Arena<'_> {
         Graph::capture(self.profiler.stream(), calls.next_multiple_of(self.sets), call)
     }
 
-    fn round(&self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
+    fn round(&mut self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
         if !self.is_timed {
             return Err(Error::Untimed);
         }
         let (mut order, mut times) = (Vec::from_iter(0..graphs.len()), vec![0.0; graphs.len()]);
         random.shuffle(&mut order);
+        let stream = self.profiler.stream();
         for index in order {
             // SAFETY: graphs use only the sets and the workspaces, which outlive them.
-            times[index] = unsafe { graphs[index].time(self.profiler.stream()) }?;
+            times[index] = unsafe {
+                graphs[index].launch(stream)?;
+                self.evict()?;
+                graphs[index].time_replay(stream)?
+            };
         }
         Ok(times)
+    }
+
+    fn evict(&mut self) -> Result<()> {
+        let (stream, bytes) = (self.profiler.stream(), self.evictor.len());
+        if bytes > 0 {
+            let start = self.evictor.as_mut_slice().device_ptr_mut(stream)?;
+            // SAFETY: these are the buffer's bytes, which were just claimed for the stream.
+            unsafe { stream.write_zeros(start.cast(), bytes) }?;
+        }
+        Ok(())
     }
 }
 
@@ -196,26 +247,4 @@ impl fmt::Debug for Contest<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Contest").field("problem", &self.arena.problem).finish_non_exhaustive()
     }
-}
-
-fn repeat_for(
-    duration: Duration,
-    mut round: impl FnMut() -> Result<Vec<f64>>,
-) -> Result<Vec<Vec<f64>>> {
-    let (start, mut rounds) = (Instant::now(), vec![round()?]);
-    while start.elapsed() < duration && !rounds[0].is_empty() {
-        rounds.push(round()?);
-    }
-    Ok(rounds)
-}
-
-fn medians(rounds: Vec<Vec<f64>>) -> Vec<f64> {
-    (0..rounds[0].len()).map(|index| median(rounds.iter().map(|round| round[index]))).collect()
-}
-
-/// The middle of some samples, of which there is at least one.
-pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
-    let mut samples: Vec<f64> = samples.into_iter().collect();
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }

@@ -37,6 +37,10 @@ mod contest;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contestant;
 #[cfg(not(target_arch = "nvptx64"))]
+mod cublas_choice;
+#[cfg(all(not(target_arch = "nvptx64"), any(feature = "cuda", test)))]
+mod cublas_search;
+#[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
 mod fill;
@@ -52,6 +56,8 @@ mod problem;
 #[cfg(not(target_arch = "nvptx64"))]
 mod profiler;
 #[cfg(not(target_arch = "nvptx64"))]
+mod rounds;
+#[cfg(not(target_arch = "nvptx64"))]
 mod sets;
 #[cfg(not(target_arch = "nvptx64"))]
 mod suite;
@@ -63,8 +69,9 @@ pub use falchion;
 pub use {
     contest::Contest,
     contestant::Contestant,
+    cublas_choice::CublasChoice,
     error::Error,
-    options::{Options, Verification},
+    options::{Options, Rotation, Verification},
     problem::{Epilogue, Problem},
     profiler::Profiler,
     suite::{Row, Suite},
@@ -75,8 +82,8 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod internal {
     pub use crate::arithmetic::with_arithmetic_of;
-    pub use crate::contest::median;
     #[cfg(feature = "cuda")]
     pub use crate::gpu::{Graph, Peer};
+    pub use crate::rounds::median;
     pub use crate::vectors::VectorAddresses;
 }
