@@ -2,7 +2,7 @@
 
 mod bundle;
 mod dist;
-#[path = "../../crates/falchion-test-faults/src/bin/fuzz/options.rs"]
+#[path = "../../tests/faults/src/bin/fuzz/options.rs"]
 mod fuzz;
 mod gpu;
 mod layers;
