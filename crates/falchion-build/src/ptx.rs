@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 
 const ENTRY: &str = ".visible .entry ";
 const MARKER: &str = "// falchion-kernel ";
+/// How the comment before a load-time constant starts. Its id follows.
+const CONSTANT: &str = "/*falchion-constant ";
 const PARAMETER: &str = "falchion_params";
 
 /// The PTX of one kernel.
@@ -84,11 +86,30 @@ fn module_text(name: &str, entry: &str, common: &str) -> Option<String> {
         writeln!(text, ".reqnctapercluster {}", field("cluster")?).ok()?;
     }
     writeln!(text, "{{{}\n}}", load_parameters_directly(body, field("params")?)).ok()?;
-    // Only a kernel with `wgmma` on integers of mixed signs asks for the newer driver that it needs.
+    Some(with_least_version(without_idle_markers(&text)))
+}
+
+/// Removes the markers whose id is 0, which stand where an instruction could have had a load-time constant.
+fn without_idle_markers(text: &str) -> String {
+    let idle = format!("{CONSTANT}0 ");
+    let mut parts = text.split(&idle);
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |kept, part| kept + part.split_once("*/").map_or(part, |(_, code)| code))
+}
+
+/// Only a kernel with `wgmma` on integers of mixed signs asks for the newer driver that it needs.
+fn with_least_version(text: String) -> String {
+    const OLDEST: &str = ".version 8.0";
     if [".s32.s8.u8 ", ".s32.u8.s8 "].iter().any(|types| text.contains(types)) {
-        text = text.replacen(".version 8.0", ".version 8.4", 1);
+        return text.replacen(OLDEST, ".version 8.4", 1);
     }
-    Some(text)
+    let before_signs = text.split_once(" s8.s8|u8.s8|s8.u8|u8.u8*/wgmma");
+    match before_signs.and_then(|(before, _)| before.rsplit_once(CONSTANT)) {
+        Some((_, id)) => {
+            text.replacen(OLDEST, &format!("{CONSTANT}{id} 8.0|8.4|8.4|8.0*/{OLDEST}"), 1)
+        }
+        None => text,
+    }
 }
 
 /// Turns loads at constant offsets from the parameter's address, in `base`, into `ld.param`.
@@ -160,6 +181,19 @@ mod tests {
         let modules = split(&format!(".version 8.0\n{mixed}{plain}")).unwrap();
         assert!(modules[0].text.starts_with(".version 8.4"));
         assert!(modules[1].text.starts_with(".version 8.0"));
+    }
+
+    #[test]
+    fn a_constant_that_can_mix_signs_also_chooses_the_version() {
+        let product =
+            |id| format!("\t{CONSTANT}{id} s8.s8|u8.s8|s8.u8|u8.u8*/wgmma.s32.s8.s8 %r1;\n");
+        let (open, fixed) =
+            (entry("open", "1,1,1", &product(7)), entry("fixed", "1,1,1", &product(0)));
+        let modules = split(&format!(".version 8.0\n{open}{fixed}")).unwrap();
+        assert!(modules[0].text.starts_with("/*falchion-constant 7 8.0|8.4|8.4|8.0*/.version 8.0"));
+        assert!(
+            modules[1].text.contains("\twgmma.s32.s8.s8") && !modules[1].text.contains(CONSTANT)
+        );
     }
 
     #[test]

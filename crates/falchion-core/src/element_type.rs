@@ -97,6 +97,21 @@ impl ElementType {
         8u32.div_ceil(self.bits()) as usize
     }
 
+    /// The other type of this width that tensor cores add up in the same accumulators, if there is one.
+    pub const fn sibling(self) -> Option<Self> {
+        match self {
+            Self::F16 => Some(Self::Bf16),
+            Self::Bf16 => Some(Self::F16),
+            Self::E4m3 => Some(Self::E5m2),
+            Self::E5m2 => Some(Self::E4m3),
+            Self::S8 => Some(Self::U8),
+            Self::U8 => Some(Self::S8),
+            Self::S4 => Some(Self::U4),
+            Self::U4 => Some(Self::S4),
+            _ => None,
+        }
+    }
+
     /// Whether it has a real and an imaginary part.
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)

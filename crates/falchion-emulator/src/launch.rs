@@ -23,6 +23,7 @@ pub struct Launch {
     pub(crate) cluster: [u32; 3],
     pub(crate) shared_bytes: u32,
     pub(crate) seed: u64,
+    pub(crate) constants: Vec<(u32, u32)>,
     /// Sorted and disjoint.
     pub(crate) buffers: Vec<Range<usize>>,
     pub(crate) bank_counter: Option<BankCounter>,
@@ -38,6 +39,7 @@ impl Launch {
             cluster: [1; 3],
             shared_bytes: 0,
             seed: 0,
+            constants: Vec::new(),
             buffers: Vec::new(),
             bank_counter: None,
             is_interrupted: None,
@@ -57,6 +59,11 @@ impl Launch {
     /// Gives each block this much shared memory.
     pub fn shared_bytes(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Sets load-time constants, each by its id, to what [`constant`](crate::thread::constant) returns.
+    pub fn constants(self, constants: impl IntoIterator<Item = (u32, u32)>) -> Self {
+        Self { constants: constants.into_iter().collect(), ..self }
     }
 
     /// Chooses the order in which threads run. One seed always gives the same order.

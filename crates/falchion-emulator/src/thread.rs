@@ -48,6 +48,14 @@ pub fn position() -> Position {
     })
 }
 
+/// The index of the value that the launch gives to the load-time constant `id`. The default is 0.
+pub fn constant(id: u32) -> u32 {
+    machine::with(|machine| {
+        let chosen = machine.launch.constants.iter().find(|&&(known, _)| known == id);
+        chosen.map_or(0, |&(_, index)| index)
+    })
+}
+
 /// State by its type and by the first thread of the group that owns it.
 pub(crate) type Extensions = HashMap<(TypeId, usize), Rc<dyn Any>>;
 

@@ -208,6 +208,7 @@ impl Backend for Emulator {
         let launch = Launch::new(grid, kernel.block)
             .cluster(kernel.cluster)
             .shared_bytes(kernel.shared_bytes)
+            .constants(kernel.constants.chosen())
             .seed(self.seed)
             .interrupt(self.is_interrupted)
             .bank_counter(self.bank_counter.clone());

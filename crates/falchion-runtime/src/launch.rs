@@ -1,6 +1,7 @@
 //! Checking and launching a kernel.
 
 use crate::backend::Arguments;
+use crate::constants::Constants;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::stream::Stream;
@@ -18,6 +19,7 @@ pub struct RawKernel {
     pub(crate) block: [u32; 3],
     pub(crate) cluster: [u32; 3],
     pub(crate) shared_bytes: u32,
+    pub(crate) constants: Constants,
     #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "the emulator overlaps nothing"))]
     pub(crate) is_dependent: bool,
 }
@@ -32,6 +34,7 @@ impl RawKernel {
             block,
             cluster: [1; 3],
             shared_bytes: 0,
+            constants: Constants::DEFAULTS,
             is_dependent: false,
         }
     }
@@ -49,6 +52,12 @@ impl RawKernel {
     /// Gives each block this much shared memory.
     pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Gives the load-time constant `id` its value number `index`, or says why there is no such value.
+    pub fn constant(self, id: u32, index: std::result::Result<u32, String>) -> Result<Self> {
+        let constants = index.and_then(|index| self.constants.with(id, index));
+        Ok(Self { constants: constants.map_err(|reason| self.refusal(reason))?, ..self })
     }
 
     /// Lets its launches start early, where the GPU and its driver can. The kernel itself must then wait

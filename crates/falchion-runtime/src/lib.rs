@@ -19,6 +19,7 @@
 
 mod backend;
 mod buffer;
+mod constants;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;

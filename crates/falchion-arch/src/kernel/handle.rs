@@ -3,6 +3,7 @@
 use falchion_runtime::{Device, RawKernel, Result, Stream};
 
 use super::{Arch, Resources};
+use crate::constant::{self, Constant};
 
 /// A kernel whose parameter is a `P`. [`kernel!`](crate::kernel) declares one.
 #[derive(Debug)]
@@ -47,6 +48,16 @@ impl<P: Copy> Kernel<P> {
         Self { raw: self.raw.cluster(cluster), resources, body: self.body }
     }
 
+    /// The variant of this kernel in which the [load-time constant](crate::constant) has this `value`.
+    ///
+    /// A value that the constant does not declare is an error. The driver compiles each variant on its first use.
+    pub fn with<C: Constant>(&self, _: C, value: C::Value) -> Result<Self> {
+        let index = (0..).zip(C::VALUES).find(|&(_, &declared)| declared == value);
+        let refusal = || format!("{} is one of {:?}, and not {value:?}", C::NAME, C::VALUES);
+        let index = index.map(|(index, _)| index).ok_or_else(refusal);
+        Ok(Self { raw: self.raw.constant(const { constant::id::<C>() }, index)?, ..*self })
+    }
+
     /// The name that it was declared with.
     pub const fn name(&self) -> &'static str {
         self.raw.name()
@@ -57,7 +68,8 @@ impl<P: Copy> Kernel<P> {
         self.resources
     }
 
-    /// Its PTX module, if its crate was built with the `cuda` feature.
+    /// Its PTX module, if its crate was built with the `cuda` feature. Load-time constants have their first
+    /// values there.
     pub const fn ptx(&self) -> Option<&'static str> {
         self.raw.ptx()
     }

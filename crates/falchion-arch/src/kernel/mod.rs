@@ -16,6 +16,8 @@ use seq_macro as _;
 /// and must be unique in the crate. The handle has PTX if the crate's `build.rs` calls
 /// `falchion_build::compile_kernels` and its `cuda` feature is on. It always runs on the emulator.
 ///
+/// The function may read [load-time constants](crate::constant), which make several variants of one entry.
+///
 /// ```
 /// use falchion_arch::runtime::{Buffer, Device};
 /// use falchion_arch::{Arch, Resources, global, kernel, thread};
@@ -73,12 +75,12 @@ macro_rules! kernel {
                 unsafe {
                     ::core::arch::asm!(
                         "// falchion-kernel capability={} block={},{},{} cluster={},{},{} resident={} \
-                         size={} align={} params={params}",
+                         shared={} size={} align={} params={params}",
                         "mov.b64 {params}, falchion_params; cvta.param.u64 {params}, {params};",
                         const __RESOURCES.arch.capability(),
                         const __RESOURCES.block[0], const __RESOURCES.block[1], const __RESOURCES.block[2],
                         const __RESOURCES.cluster[0], const __RESOURCES.cluster[1], const __RESOURCES.cluster[2],
-                        const __RESOURCES.resident_blocks,
+                        const __RESOURCES.resident_blocks, const __RESOURCES.shared_bytes,
                         const ::core::mem::size_of::<$params>(),
                         const ::core::mem::align_of::<$params>(),
                         params = out(reg64) params,

@@ -42,6 +42,8 @@ pub trait Mma: Copy + Send + Sync + 'static + sealed::Sealed {
     const ARCH: Arch;
     /// What stands for the product of two elements.
     const OPERATION: Operation;
+    /// Whether it is an [`OrSibling`](crate::sibling::OrSibling).
+    const HAS_SIBLINGS: bool = false;
 
     /// The elements of A.
     type ElementA: Real;

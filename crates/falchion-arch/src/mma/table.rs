@@ -5,6 +5,7 @@ use falchion_core::{GemmCoord, b1, bf16, f16, s4, tf32, u4};
 use super::sealed::Sealed;
 use super::{Mma, Operation};
 use crate::Arch;
+use crate::sibling::{OrSibling, SIBLING_INPUTS};
 
 /// The assembly for operands of these lengths. It first turns each length into a list of indices.
 #[cfg(target_arch = "nvptx64")]
@@ -20,13 +21,14 @@ macro_rules! product {
     ([] f64 $($done:tt)*) => { product!(@ reg64 $($done)*) };
     ([] u32 $($done:tt)*) => { product!(@ reg32 $($done)*) };
     (
-        @ $class:ident ($ptx:expr) $a:ident $b:ident $c:ident
+        @ $class:ident ($ptx:expr $(, $name:ident = $value:expr)?) $a:ident $b:ident $c:ident
         $a_list:literal [$($i:tt)*] $b_list:literal [$($j:tt)*] $c_list:literal [$($k:tt)*]
     ) => {{
         let mut d: Self::RegistersC = Default::default();
         asm!(
             concat!($ptx, " ", $c_list, ", ", $a_list, ", ", $b_list, ", ", $c_list, ";"),
             $(out($class) d[$k],)* $(in($class) $a[$i],)* $(in($class) $b[$j],)* $(in($class) $c[$k],)*
+            $($name = const $value,)?
             options(nomem),
         );
         d
@@ -106,4 +108,67 @@ instructions! {
     XorM8N8K128:    Sm75,  (8, 8, 128),  Xor(b1, b1) -> i32,          [u32; 1, 1], [i32; 2], "s32.b1.b1.s32.xor.popc";
     XorM16N8K256:   Sm80,  (16, 8, 256), Xor(b1, b1) -> i32,          [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.xor.popc";
     AndM16N8K256:   Sm80,  (16, 8, 256), And(b1, b1) -> i32,          [u32; 4, 2], [i32; 4], "s32.b1.b1.s32.and.popc";
+}
+
+/// A row gives an instruction, its registers and its name. Then come the spelling of its input types and the
+/// instruction for each value of [`SIBLING_INPUTS`].
+macro_rules! siblings {
+    ($(
+        $name:ident: $registers:tt, $ptx:literal, $words:literal,
+        [$for_a:ident, $for_b:ident, $for_both:ident];
+    )*) => {$(
+        impl Sealed for OrSibling<$name> {}
+
+        impl Mma for OrSibling<$name> {
+            const SHAPE: GemmCoord = $name::SHAPE;
+            const ARCH: Arch = $name::ARCH;
+            const OPERATION: Operation = $name::OPERATION;
+            const HAS_SIBLINGS: bool = true;
+
+            type ElementA = <$name as Mma>::ElementA;
+            type ElementB = <$name as Mma>::ElementB;
+            type ElementC = <$name as Mma>::ElementC;
+
+            type RegistersA = <$name as Mma>::RegistersA;
+            type RegistersB = <$name as Mma>::RegistersB;
+            type RegistersC = <$name as Mma>::RegistersC;
+
+            #[cfg_attr(target_arch = "nvptx64", inline(always))]
+            fn multiply_add(
+                a: Self::RegistersA,
+                b: Self::RegistersB,
+                c: Self::RegistersC,
+            ) -> Self::RegistersC {
+                collective!(
+                    ptx = product!(
+                        $registers u32
+                        (
+                            concat!("/*falchion-constant {id} ", $words, "*/mma.sync.aligned.", $ptx),
+                            id = crate::constant::id::<SIBLING_INPUTS>()
+                        )
+                        a b c
+                    ),
+                    emulated = match SIBLING_INPUTS.get() {
+                        [false, false] => $name::multiply_add(a, b, c),
+                        [true, false] => $for_a::multiply_add(a, b, c),
+                        [false, true] => $for_b::multiply_add(a, b, c),
+                        [true, true] => $for_both::multiply_add(a, b, c),
+                    },
+                )
+            }
+        }
+    )*};
+}
+
+siblings! {
+    F16F32M16N8K16: [4 2 4], "m16n8k16.row.col.f32.f16.f16.f32", "f16.f16|bf16.bf16|f16.f16|bf16.bf16",
+        [Bf16M16N8K16, F16F32M16N8K16, Bf16M16N8K16];
+    S8M8N8K16: [1 1 2], "m8n8k16.row.col.s32.s8.s8.s32", "s8.s8|u8.s8|s8.u8|u8.u8",
+        [U8S8M8N8K16, S8U8M8N8K16, U8M8N8K16];
+    S8M16N8K32: [4 2 4], "m16n8k32.row.col.s32.s8.s8.s32", "s8.s8|u8.s8|s8.u8|u8.u8",
+        [U8S8M16N8K32, S8U8M16N8K32, U8M16N8K32];
+    S4M8N8K32: [1 1 2], "m8n8k32.row.col.s32.s4.s4.s32", "s4.s4|u4.u4|s4.s4|u4.u4",
+        [U4M8N8K32, S4M8N8K32, U4M8N8K32];
+    S4M16N8K64: [4 2 4], "m16n8k64.row.col.s32.s4.s4.s32", "s4.s4|u4.u4|s4.s4|u4.u4",
+        [U4M16N8K64, S4M16N8K64, U4M16N8K64];
 }

@@ -3,16 +3,31 @@
 use core::marker::PhantomData;
 
 use super::Input;
+use crate::constant::{self, Constant};
 use crate::shared::{SharedPtr, SwizzleMode};
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        /// The id of the load-time constant that makes it MN-major.
+        const CONSTANT: u32 = crate::constant::NONE;
+    }
 }
 
 /// The direction along which an operand's elements are neighbours. The trait is sealed.
 pub trait Major: Copy + sealed::Sealed + 'static {
-    /// Whether that is K.
+    /// The order that a load-time constant can turn it into. A fixed order names itself.
+    type Turned: Major;
+
+    /// Whether that is K, unless it [is turned](Self::is_turned).
     const IS_K: bool;
+    /// Whether a load-time constant can turn it.
+    const CAN_TURN: bool = Self::CONSTANT != constant::NONE;
+
+    /// Whether the running kernel has [`Turned`](Self::Turned) in its place.
+    #[inline(always)]
+    fn is_turned() -> bool {
+        false
+    }
 }
 
 /// K is contiguous: A is row-major, or B column-major.
@@ -23,15 +38,50 @@ pub enum KMajor {}
 #[derive(Clone, Copy, Debug)]
 pub enum MnMajor {}
 
+/// K is contiguous, unless the load-time constant `IsMn` is true. Only for `f16` and `bf16`.
+#[derive(Clone, Copy, Debug)]
+pub struct AnyMajor<IsMn>(PhantomData<IsMn>);
+
 impl sealed::Sealed for KMajor {}
 impl sealed::Sealed for MnMajor {}
 
+impl<IsMn: Constant<Value = bool>> sealed::Sealed for AnyMajor<IsMn> {
+    const CONSTANT: u32 = {
+        assert!(
+            matches!(IsMn::VALUES, [false, true]),
+            "an order's constant must be `[false, true]`"
+        );
+        constant::id::<IsMn>()
+    };
+}
+
 impl Major for KMajor {
+    type Turned = Self;
+
     const IS_K: bool = true;
 }
 
 impl Major for MnMajor {
+    type Turned = Self;
+
     const IS_K: bool = false;
+}
+
+impl<IsMn: Constant<Value = bool> + 'static> Major for AnyMajor<IsMn> {
+    type Turned = MnMajor;
+
+    const IS_K: bool = true;
+
+    #[inline(always)]
+    fn is_turned() -> bool {
+        constant::value::<IsMn>()
+    }
+}
+
+/// The id of the constant that turns `M`, or [`constant::NONE`].
+#[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
+pub(super) const fn turning_constant<M: Major>() -> u32 {
+    M::CONSTANT
 }
 
 /// The operand of one product. It is made of lines as long as the swizzle, in groups of eight.

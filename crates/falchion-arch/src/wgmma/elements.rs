@@ -28,6 +28,8 @@ pub trait Sum: Real + Pod + Register {}
 pub trait Input: Real + Pod + sealed::Sealed {
     /// What its products are added up in.
     type Sum: Sum;
+    /// Its [sibling](falchion_core::ElementType::sibling), or itself if it has none.
+    type Sibling: Input;
 }
 
 /// An element of A that goes with elements of type `B`: the same type, the other 8-bit float or the
@@ -39,7 +41,7 @@ pub trait Input: Real + Pod + sealed::Sealed {
 pub trait Multiplies<B: Input>: Input {}
 
 macro_rules! elements {
-    ($($($input:ty),* => $sum:ty;)*) => {$(
+    ($($($input:ty | $sibling:ty),* => $sum:ty;)*) => {$(
         impl Register for $sum {
             #[cfg(target_arch = "nvptx64")]
             #[inline(always)]
@@ -54,14 +56,15 @@ macro_rules! elements {
             #[diagnostic::do_not_recommend]
             impl Input for $input {
                 type Sum = $sum;
+                type Sibling = $sibling;
             }
         )*
     )*};
 }
 
 elements! {
-    f16, bf16, tf32, e4m3, e5m2 => f32;
-    i8, u8 => i32;
+    f16 | bf16, bf16 | f16, tf32 | tf32, e4m3 | e5m2, e5m2 | e4m3 => f32;
+    i8 | u8, u8 | i8 => i32;
 }
 
 #[diagnostic::do_not_recommend]

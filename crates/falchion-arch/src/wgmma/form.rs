@@ -5,6 +5,8 @@ use core::marker::PhantomData;
 use falchion_core::{Element, ElementType};
 
 use super::{Input, Major};
+use crate::constant;
+use crate::sibling::{OrSibling, SIBLING_INPUTS};
 
 /// An instruction, as types and constants.
 pub trait Form {
@@ -15,6 +17,8 @@ pub trait Form {
 
     /// Whether the product is added to the accumulator, or replaces it.
     const ADDS: bool;
+    /// The id of the load-time constant that can replace A and B with their siblings.
+    const SIBLINGS: u32 = constant::NONE;
     const IS_INTEGER: bool = matches!(Self::A::TYPE, ElementType::S8 | ElementType::U8);
 }
 
@@ -32,14 +36,35 @@ impl<A: Input, B: Input, MajorA: Major, MajorB: Major, const ADDS: bool> Form
     const ADDS: bool = ADDS;
 }
 
+impl<F: Form> Form for OrSibling<F> {
+    type A = F::A;
+    type B = F::B;
+    type MajorA = F::MajorA;
+    type MajorB = F::MajorB;
+
+    const ADDS: bool = F::ADDS;
+    const SIBLINGS: u32 = {
+        use ElementType::{E4m3, F16, S8};
+        assert!(
+            matches!((F::A::TYPE, F::B::TYPE), (F16, F16) | (E4m3, E4m3) | (S8, S8)),
+            "`OrSibling` takes the `wgmma` for `f16`, `e4m3` or `i8`"
+        );
+        constant::id::<SIBLING_INPUTS>()
+    };
+}
+
 /// Panics unless the hardware has this form with `n` columns.
 pub const fn validate<F: Form>(n: u32) {
     assert!(
-        F::A::BITS == 16 || F::MajorA::IS_K && F::MajorB::IS_K,
+        F::A::BITS == 16 || is_always_k::<F::MajorA>() && is_always_k::<F::MajorB>(),
         "`wgmma` reads only `f16` and `bf16` MN-major: other operands must be K-major"
     );
     assert!(
         !F::IS_INTEGER || n <= 24 || n.is_multiple_of(16),
         "`wgmma` on integers needs an N of 8, 24 or a multiple of 16"
     );
+}
+
+const fn is_always_k<M: Major>() -> bool {
+    M::IS_K && !M::CAN_TURN
 }

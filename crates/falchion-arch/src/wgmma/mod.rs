@@ -39,11 +39,13 @@ mod form;
 mod fragment;
 mod registers;
 
-pub use descriptor::{Descriptor, KMajor, Major, MnMajor};
+pub use descriptor::{AnyMajor, Descriptor, KMajor, Major, MnMajor};
 pub use elements::{Input, Multiplies, Sum};
 use form::{Form, Product};
 pub use fragment::{Fragment, multiply_add_fragment, multiply_fragment};
 pub use registers::Registers;
+
+use crate::sibling::OrSibling;
 
 /// Orders the threads' earlier uses of accumulator registers before the products that follow.
 #[inline(always)]
@@ -110,6 +112,24 @@ pub unsafe fn multiply<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>
     unsafe { start::<Product<A, B, MajorA, MajorB, false>, _>(d, a.bits(), b.bits()) }
 }
 
+/// [`multiply_add`] if it `ADDS`, and otherwise [`multiply`], as an [`OrSibling`] instruction.
+///
+/// # Safety
+/// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn multiply_or_sibling<const ADDS: bool, A, B, MajorA: Major, MajorB: Major>(
+    d: &mut impl Registers<Sum = A::Sum>,
+    a: Descriptor<A, MajorA>,
+    b: Descriptor<B, MajorB>,
+) where
+    A: Multiplies<B>,
+    B: Input,
+{
+    // SAFETY: the caller's promise is the same.
+    unsafe { start::<OrSibling<Product<A, B, MajorA, MajorB, ADDS>>, _>(d, a.bits(), b.bits()) }
+}
+
 /// Starts the product of the form `F`.
 #[inline(always)]
 #[track_caller]
@@ -119,10 +139,7 @@ unsafe fn start<F: Form, D: Registers>(d: &mut D, a: [u32; 2], b: [u32; 2]) {
         ptx = d.issue::<F>(a, b),
         emulated = emulated::start(
             bytemuck::cast_slice_mut(d.as_mut()),
-            [
-                emulated::Operand::of::<F::A, F::MajorA>(a),
-                emulated::Operand::of::<F::B, F::MajorB>(b)
-            ],
+            emulated::Operand::both::<F>(a, b),
             F::ADDS,
         ),
     )

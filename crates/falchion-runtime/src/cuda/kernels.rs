@@ -15,6 +15,7 @@ use super::configuration;
 use super::context::{Context, first_error};
 use super::driver::call;
 use crate::backend::Properties;
+use crate::constants::Constants;
 use crate::error::{Error, Result};
 use crate::launch::RawKernel;
 
@@ -39,6 +40,7 @@ struct Key {
     name: &'static str,
     block: [u32; 3],
     shared_bytes: u32,
+    constants: Constants,
 }
 
 pub(super) fn function(home: Home, kernel: &RawKernel) -> Result<sys::CUfunction> {
@@ -66,15 +68,16 @@ fn with<T>(
     static KERNELS: LazyLock<Mutex<HashMap<Key, Loaded>>> = LazyLock::new(Mutex::default);
     let kernels = || KERNELS.lock().unwrap_or_else(PoisonError::into_inner);
 
-    let (ptx, RawKernel { name, block, shared_bytes, .. }) =
+    let (ptx, RawKernel { name, block, shared_bytes, constants, .. }) =
         (kernel.ptx.unwrap_or_default(), *kernel);
-    let key = Key { context: id, ptx: [ptx.as_ptr().addr(), ptx.len()], name, block, shared_bytes };
+    let place = [ptx.as_ptr().addr(), ptx.len()];
+    let key = Key { context: id, ptx: place, name, block, shared_bytes, constants };
     if let Some(loaded) = kernels().get_mut(&key) {
         return read(loaded);
     }
     // Launches of other kernels go on meanwhile. Two threads may both compile this one, and the first wins.
     let function = context.run(|| {
-        let module = compile(ptx)?;
+        let module = compile(constants.specialize(ptx))?;
         // SAFETY: nothing else has seen the module.
         let unload = |error| first_error(Err(error), unsafe { call!(cuModuleUnload(module)) });
         entry(module, kernel).or_else(unload)
@@ -82,7 +85,7 @@ fn with<T>(
     read(kernels().entry(key).or_insert(Loaded { function, resident_clusters: HashMap::new() }))
 }
 
-fn compile(ptx: &str) -> Result<sys::CUmodule> {
+fn compile(ptx: String) -> Result<sys::CUmodule> {
     let (ptx, mut module, mut log) =
         (CString::new(ptx).unwrap_or_default(), ptr::null_mut(), [0u8; 4096]);
     let mut options =

@@ -21,7 +21,7 @@ fn is_excerpt(code: &str, source: &str) -> bool {
 
 #[test]
 fn every_rust_block_is_a_doctest_or_an_excerpt() {
-    let sources = files(&repository("crates"), "rs");
+    let sources = ["crates", "tests"].map(|folder| files(&repository(folder), "rs")).concat();
     let sources = Vec::from_iter(sources.iter().map(|file| fs::read_to_string(file).unwrap()));
     let mut unchecked = Vec::new();
     for page in pages() {

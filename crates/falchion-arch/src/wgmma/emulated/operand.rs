@@ -1,11 +1,13 @@
 //! Reading an operand from shared memory.
 
-use falchion_core::{ConvertFrom, ElementType};
+use falchion_core::{ConvertFrom, Element, ElementType};
 use falchion_emulator::Site;
 
 use super::QUEUE;
+use crate::constant;
 use crate::shared::swizzled;
-use crate::wgmma::{Input, Major};
+use crate::sibling::SIBLING_INPUTS;
+use crate::wgmma::{Form, Input, Major};
 
 /// The bytes of one product along K.
 const DEPTH_BYTES: usize = 32;
@@ -24,6 +26,23 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// A and B of the form `F`, with the types that the running kernel was loaded with.
+    pub fn both<F: Form>(a: [u32; 2], b: [u32; 2]) -> [Self; 2] {
+        let siblings =
+            if F::SIBLINGS == constant::NONE { [false; 2] } else { SIBLING_INPUTS.get() };
+        [
+            Self::of_either::<F::A, F::MajorA>(a, siblings[0]),
+            Self::of_either::<F::B, F::MajorB>(b, siblings[usize::from(F::B::BITS == 8)]),
+        ]
+    }
+
+    fn of_either<T: Input, Order: Major>(descriptor: [u32; 2], is_sibling: bool) -> Self {
+        match is_sibling {
+            true => Self::of::<T::Sibling, Order>(descriptor),
+            false => Self::of::<T, Order>(descriptor),
+        }
+    }
+
     pub fn of<T: Input, Order: Major>(descriptor: [u32; 2]) -> Self {
         let widen = |piece, values: &mut [f32], distance| {
             let words: [u32; 4] = bytemuck::cast(piece);
@@ -31,7 +50,7 @@ impl Operand {
                 values[index * distance] = f32::convert_from(element);
             }
         };
-        Self { descriptor, element: T::TYPE, is_k_major: Order::IS_K, widen }
+        Self { descriptor, element: T::TYPE, is_k_major: Order::IS_K && !Order::is_turned(), widen }
     }
 
     /// Reads the operand as K rows of `mn` elements, by the PTX manual's canonical layouts.
