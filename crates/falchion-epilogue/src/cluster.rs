@@ -16,15 +16,16 @@ use crate::{Batch, OutputOp, Share};
 const ROWS: u32 = 16;
 
 /// One warp's way out for a tile that some warpgroups share, each with the product `M`. If the
-/// tile `IS_SWAPPED`, they have computed Bᵀ·Aᵀ, and this turns it back.
+/// tile is *swapped*, they have computed Bᵀ·Aᵀ, and this turns it back.
 ///
 /// Every block [leaves](Self::leave) its sums in its own shared memory, and the cluster synchronises.
 /// All its warps then share the work of [adding and storing](Self::store) them, so no partial sum goes
 /// through global memory. No block may exit before all have finished.
 #[derive(Debug)]
-pub struct ClusterEpilogue<M: WarpgroupMma, const IS_SWAPPED: bool> {
+pub struct ClusterEpilogue<M: WarpgroupMma> {
     sums: SharedPtr<M::Sum>,
     groups: u32,
+    is_swapped: bool,
 }
 
 /// The blocks that hold the slices of one tile, in the order of K.
@@ -61,26 +62,27 @@ impl<N: Length> Pattern for Rows<N> {
     }
 }
 
-impl<M: WarpgroupMma<Sum: Pod>, const IS_SWAPPED: bool> ClusterEpilogue<M, IS_SWAPPED> {
+impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
     /// The shared memory that it takes.
-    pub const fn shared_bytes(groups: u32) -> u32 {
-        Self::extent(groups).row * Self::pitch(groups) * size_of::<M::Sum>() as u32
+    pub const fn shared_bytes(groups: u32, is_swapped: bool) -> u32 {
+        Self::extent(groups, is_swapped).row * Self::pitch(groups, is_swapped) * size_of::<M::Sum>() as u32
     }
 
-    /// The epilogue of a tile of `groups` warpgroups, one below the other, in the memory at `shared`.
+    /// The epilogue of a tile of `groups` warpgroups, one below the other, in the memory at `shared`. Give
+    /// it constants, and its fields fold away.
     #[inline(always)]
-    pub fn new(shared: SharedPtr<u8>, groups: u32) -> Self {
+    pub fn new(shared: SharedPtr<u8>, groups: u32, is_swapped: bool) -> Self {
         const { assert!(M::EXTENT.column.is_multiple_of(ROWS), "N must be a multiple of 16") };
-        Self { sums: shared.cast(), groups }
+        Self { sums: shared.cast(), groups, is_swapped }
     }
 
     /// Writes the sums of warpgroup number `group` to shared memory.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn leave(&self, accumulator: &Accumulator<M>, group: u32) {
         let first = Accumulator::<M>::thread_offset() + MatrixCoord::new(group * M::EXTENT.row, 0);
-        let first = self.sums.offset(thread::opaque(self.index(Self::in_d(first))));
-        let place = |value| first.offset(self.index(Self::in_d(M::value_offset(value))));
-        if IS_SWAPPED {
+        let first = self.sums.offset(thread::opaque(self.index(in_d(first, self.is_swapped))));
+        let place = |value| first.offset(self.index(in_d(M::value_offset(value), self.is_swapped)));
+        if self.is_swapped {
             for (value, &sum) in (0..).zip(accumulator.sums()) {
                 place(value).store(sum);
             }
@@ -103,7 +105,9 @@ impl<M: WarpgroupMma<Sum: Pod>, const IS_SWAPPED: bool> ClusterEpilogue<M, IS_SW
         batch: &Batch<Op::Output>,
     ) {
         // A small tile is cut finely, so that more warps have a part.
-        if const { M::EXTENT.column.is_multiple_of(32) || IS_SWAPPED && M::EXTENT.column > 32 } {
+        if const { M::EXTENT.column.is_multiple_of(32) } {
+            self.store_by::<Op, U16>((warp, warps), slices, corner, output, batch);
+        } else if const { M::EXTENT.column > 32 } && self.is_swapped {
             self.store_by::<Op, U16>((warp, warps), slices, corner, output, batch);
         } else {
             self.store_by::<Op, U8>((warp, warps), slices, corner, output, batch);
@@ -119,7 +123,7 @@ impl<M: WarpgroupMma<Sum: Pod>, const IS_SWAPPED: bool> ClusterEpilogue<M, IS_SW
         output: &Op,
         batch: &Batch<Op::Output>,
     ) {
-        let parts = Self::extent(self.groups).div_ceil(Rows::<N>::EXTENT);
+        let parts = Self::extent(self.groups, self.is_swapped).div_ceil(Rows::<N>::EXTENT);
         let mut part = warp * slices.count + slices.rank / slices.rank_step;
         while part < parts.row * parts.column {
             let at = MatrixCoord::new(part / parts.column, part % parts.column) * Rows::<N>::EXTENT;
@@ -168,23 +172,23 @@ impl<M: WarpgroupMma<Sum: Pod>, const IS_SWAPPED: bool> ClusterEpilogue<M, IS_SW
 
     #[inline(always)]
     fn index(&self, at: MatrixCoord) -> u32 {
-        at.row * Self::pitch(self.groups) + at.column
+        at.row * Self::pitch(self.groups, self.is_swapped) + at.column
     }
 
     /// The padding spreads what the lanes write together over the banks.
     #[inline(always)]
-    const fn pitch(groups: u32) -> u32 {
-        Self::extent(groups).column + if IS_SWAPPED { 4 } else { 8 }
+    const fn pitch(groups: u32, is_swapped: bool) -> u32 {
+        Self::extent(groups, is_swapped).column + if is_swapped { 4 } else { 8 }
     }
 
-    /// That of the tile in D.
+    /// The extent of the tile in D.
     #[inline(always)]
-    const fn extent(groups: u32) -> MatrixCoord {
-        Self::in_d(MatrixCoord::new(groups * M::EXTENT.row, M::EXTENT.column))
+    const fn extent(groups: u32, is_swapped: bool) -> MatrixCoord {
+        in_d(MatrixCoord::new(groups * M::EXTENT.row, M::EXTENT.column), is_swapped)
     }
+}
 
-    #[inline(always)]
-    const fn in_d(at: MatrixCoord) -> MatrixCoord {
-        if IS_SWAPPED { at.transposed() } else { at }
-    }
+#[inline(always)]
+const fn in_d(at: MatrixCoord, is_swapped: bool) -> MatrixCoord {
+    if is_swapped { at.transposed() } else { at }
 }

@@ -21,6 +21,7 @@ mod activation;
 mod cluster;
 mod destination;
 mod factor;
+pub mod format;
 pub mod fusion;
 mod input;
 mod interleaved;
@@ -111,7 +112,6 @@ pub trait OutputOp: Copy + 'static {
     }
 
     /// As [`light`](Self::light), for a form that reads only C.
-    #[doc(hidden)]
     #[inline(always)]
     fn blend(&self) -> Option<impl OutputOp<Sum = Self::Sum, Output = Self::Output>> {
         None::<Self>
@@ -119,7 +119,6 @@ pub trait OutputOp: Copy + 'static {
 
     /// Calls `run` once, with itself or with a copy whose settings are the same, but constants. Inlined,
     /// a common case is then compiled without the branches of the others.
-    #[doc(hidden)]
     #[inline(always)]
     fn specialize(&self, mut run: impl FnMut(&Self)) {
         run(self);

@@ -7,6 +7,7 @@ use falchion_arch::global;
 use falchion_core::{Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, s4, u4};
 
 use crate::factor::Factor;
+use crate::format::{Fixed, Format};
 use crate::{Batch, OpInput, OutputOp, Projection, Share};
 
 /// An element of D, with the type in which it is computed. The trait is sealed.
@@ -52,18 +53,18 @@ scaled! {
 /// no NaN of an infinity.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct LinearCombination<T: Scaled, Sum = f32> {
+pub struct LinearCombination<T: Scaled, Sum = f32, F = Fixed> {
     alpha: T::Scalar,
     beta: T::Scalar,
     /// Where α and β are to be read instead, or null.
     addresses: [*const T::Scalar; 2],
-    sum: PhantomData<Sum>,
+    types: PhantomData<(Sum, F)>,
 }
 
 impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     /// The operation with these scalars.
     pub const fn new(alpha: T::Scalar, beta: T::Scalar) -> Self {
-        Self { alpha, beta, addresses: [core::ptr::null(); 2], sum: PhantomData }
+        Self { alpha, beta, addresses: [core::ptr::null(); 2], types: PhantomData }
     }
 
     /// Reads α, β or both when the kernel runs, each from its address unless that is null. If that α
@@ -76,12 +77,12 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     }
 }
 
-impl<T: Scaled, Sum> LinearCombination<T, Sum> {
-    /// The same scalars, for sums of another type.
+impl<T: Scaled, Sum, F> LinearCombination<T, Sum, F> {
+    /// The operation with the same scalars, for other accumulators or another [`Format`].
     #[inline(always)]
-    pub(crate) fn for_sums<Other>(&self) -> LinearCombination<T, Other> {
+    pub fn retyped<OtherSum, OtherFormat>(&self) -> LinearCombination<T, OtherSum, OtherFormat> {
         let Self { alpha, beta, addresses, .. } = *self;
-        LinearCombination { alpha, beta, addresses, sum: PhantomData }
+        LinearCombination { alpha, beta, addresses, types: PhantomData }
     }
 
     /// Whether α is not known to be 1.
@@ -126,10 +127,11 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     }
 }
 
-impl<T, Sum> OutputOp for LinearCombination<T, Sum>
+impl<T, Sum, F> OutputOp for LinearCombination<T, Sum, F>
 where
-    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
+    T: Scaled<Scalar: ConvertFrom<Sum>>,
     Sum: Element,
+    F: Format<T, Sum>,
 {
     type Sum = Sum;
     type Output = T;
@@ -137,13 +139,13 @@ where
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
         let is_light = self.addresses[0].is_null() & !self.may_read_source();
-        is_light.then_some(Scale(self.alpha, PhantomData))
+        is_light.then_some(Scale::<T, Sum, F>(self.alpha, PhantomData))
     }
 
     #[inline(always)]
     fn blend(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
         let is_on_host = self.addresses[0].is_null() & self.addresses[1].is_null();
-        (is_on_host & self.may_read_source()).then_some(Blend(self.alpha, self.beta, PhantomData))
+        (is_on_host & self.may_read_source()).then_some(Blend::<T, Sum, F>(self.alpha, self.beta, PhantomData))
     }
 
     #[inline(always)]
@@ -155,9 +157,9 @@ where
     fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let (alpha, beta) = (self.alpha(&mut sums), self.beta());
         if beta != T::Scalar::default() {
-            Blend::<T, Sum>(alpha, beta, PhantomData).apply(sums, share)
+            Blend::<T, Sum, F>(alpha, beta, PhantomData).apply(sums, share)
         } else {
-            Scale::<T, Sum>(alpha, PhantomData).apply(sums, share)
+            Scale::<T, Sum, F>(alpha, PhantomData).apply(sums, share)
         }
     }
 
@@ -170,27 +172,23 @@ where
     ) -> Array<T, S::Len> {
         let mut sums = exact.map(|sum| T::scalar(c64::new(sum, 0.0)));
         let (alpha, beta) = (self.alpha(&mut sums), self.beta());
-        if beta != T::Scalar::default() {
-            sums.zip(share.source(), |sum, c| blend(alpha, sum, beta, c)).convert()
+        F::from_scalars(if beta != T::Scalar::default() {
+            sums.zip(F::to_scalars(share.source()), |sum, c| alpha.times_plus(sum, beta.times(c)))
         } else {
-            sums.map(|sum| alpha.times(sum)).convert()
-        }
+            sums.map(|sum| alpha.times(sum))
+        })
     }
-}
-
-#[inline(always)]
-fn blend<T: Scaled>(alpha: T::Scalar, sum: T::Scalar, beta: T::Scalar, c: T) -> T::Scalar {
-    alpha.times_plus(sum, beta.times(T::Scalar::convert_from(c)))
 }
 
 /// D = α·sum + β·C.
 #[derive(Clone, Copy)]
-struct Blend<T: Scaled, Sum>(T::Scalar, T::Scalar, PhantomData<Sum>);
+struct Blend<T: Scaled, Sum, F>(T::Scalar, T::Scalar, PhantomData<(Sum, F)>);
 
-impl<T, Sum> OutputOp for Blend<T, Sum>
+impl<T, Sum, F> OutputOp for Blend<T, Sum, F>
 where
-    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
+    T: Scaled<Scalar: ConvertFrom<Sum>>,
     Sum: Element,
+    F: Format<T, Sum>,
 {
     type Sum = Sum;
     type Output = T;
@@ -198,19 +196,20 @@ where
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let Self(alpha, beta, _) = *self;
-        sums.zip(share.source(), |sum, c| blend(alpha, T::Scalar::convert_from(sum), beta, c))
-            .convert()
+        let blend = |sum, c| alpha.times_plus(T::Scalar::convert_from(sum), beta.times(c));
+        F::from_scalars(sums.zip(F::to_scalars(share.source()), blend))
     }
 }
 
 /// D = α·sum.
 #[derive(Clone, Copy)]
-struct Scale<T: Scaled, Sum>(T::Scalar, PhantomData<Sum>);
+struct Scale<T: Scaled, Sum, F>(T::Scalar, PhantomData<(Sum, F)>);
 
-impl<T, Sum> OutputOp for Scale<T, Sum>
+impl<T, Sum, F> OutputOp for Scale<T, Sum, F>
 where
-    T: Scaled<Scalar: ConvertFrom<Sum>> + ConvertFrom<Sum>,
+    T: Scaled<Scalar: ConvertFrom<Sum>>,
     Sum: Element,
+    F: Format<T, Sum>,
 {
     type Sum = Sum;
     type Output = T;
@@ -218,8 +217,8 @@ where
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {
         match self.0 == T::scalar(c64::ONE) {
-            true => sums.convert(),
-            false => sums.convert::<T::Scalar>().map(|sum| self.0.times(sum)).convert(),
+            true => F::from_sums(sums),
+            false => F::from_scalars(sums.convert::<T::Scalar>().map(|sum| self.0.times(sum))),
         }
     }
 

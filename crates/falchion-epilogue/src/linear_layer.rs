@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use falchion_core::{Array, Length, Real};
 
+use crate::format::{Fixed, Format};
 use crate::operand::Operand;
 use crate::{Activation, Batch, LinearCombination, OpInput, OutputOp, Projection, Scaled, Share};
 
@@ -12,8 +13,8 @@ use crate::{Activation, Batch, LinearCombination, OpInput, OutputOp, Projection,
 /// costs at most a branch. The bias has D's type and the scales are `f32`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false> {
-    scalars: LinearCombination<T, Sum>,
+pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false, F = Fixed> {
+    scalars: LinearCombination<T, Sum, F>,
     layer: Layer<'static>,
     /// Which parts are there.
     parts: u32,
@@ -32,7 +33,7 @@ const SCALES: u32 = ROW_SCALES | COLUMN_SCALES;
 
 /// As [`LinearLayer`] without C, where columns 2j and 2j + 1 are a *gate* and an *up* value, and column j
 /// of D is activation(gate)·up. With [`Activation::Silu`] that is SwiGLU.
-pub type GatedLayer<T, Sum = f32> = LinearLayer<T, Sum, true>;
+pub type GatedLayer<T, Sum = f32, F = Fixed> = LinearLayer<T, Sum, true, F>;
 
 /// The parts of a layer. Each pair of vectors is one for the rows and one for the columns.
 #[derive(Clone, Copy, Debug)]
@@ -50,11 +51,11 @@ impl Layer<'_> {
     pub const UNCLAMPED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
 }
 
-impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
+impl<T: Scaled, Sum, const IS_GATED: bool, F> LinearLayer<T, Sum, IS_GATED, F> {
     /// # Safety
     /// The vectors must have the documented types, and be readable in each launch that uses the result.
     #[doc(hidden)]
-    pub unsafe fn new(scalars: LinearCombination<T, Sum>, layer: Layer<'static>) -> Self {
+    pub unsafe fn new(scalars: LinearCombination<T, Sum, F>, layer: Layer<'static>) -> Self {
         let ([row_scales, column_scales], [row_bias, column_bias]) =
             (layer.scales.map(|it| it.is_present()), layer.biases.map(|it| it.is_present()));
         let parts = [
@@ -71,17 +72,18 @@ impl<T: Scaled, Sum, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
     }
 }
 
-impl<T: Scaled, Sum: Copy, const IS_GATED: bool> LinearLayer<T, Sum, IS_GATED> {
+impl<T: Scaled, Sum: Copy, const IS_GATED: bool, F: Copy> LinearLayer<T, Sum, IS_GATED, F> {
     #[inline(always)]
     fn with(&self, parts: u32, activation: Activation) -> Self {
         Self { parts, layer: Layer { activation, ..self.layer }, ..*self }
     }
 }
 
-impl<T, Sum, const IS_GATED: bool> OutputOp for LinearLayer<T, Sum, IS_GATED>
+impl<T, Sum, const IS_GATED: bool, F> OutputOp for LinearLayer<T, Sum, IS_GATED, F>
 where
     T: Scaled<Scalar = f32> + Real + Pod,
     Sum: Real,
+    F: Format<T, f32>,
 {
     type Sum = Sum;
     type Output = T;
@@ -108,13 +110,13 @@ where
                     values *= scales[1].read(share, per_column);
                 }
                 if has(ROW_BIAS) {
-                    values += biases[0].read::<T, _, _>(share, per_row).convert();
+                    values += F::to_scalars(biases[0].read(share, per_row));
                 }
             }
         }
         if has(BIAS) {
             // SAFETY: as above.
-            values += unsafe { biases[1].read::<T, _, _>(share, per_column) }.convert();
+            values += F::to_scalars(unsafe { biases[1].read(share, per_column) });
         }
         if IS_GATED {
             values = gate(values, *activation);
@@ -122,7 +124,7 @@ where
             if has(SOURCE) {
                 let beta = self.scalars.beta();
                 if beta != 0.0 {
-                    values = share.source().convert().fma(Array::splat(beta), values);
+                    values = F::to_scalars(share.source()).fma(Array::splat(beta), values);
                 }
             }
             activation.apply(values.as_mut_slice());
@@ -131,7 +133,7 @@ where
             values = values.map(|x| if x < *least { *least } else { x });
             values = values.map(|x| if x > *most { *most } else { x });
         }
-        values.convert()
+        F::from_scalars(values)
     }
 
     #[inline(always)]
@@ -142,7 +144,7 @@ where
         share: &S,
     ) -> Array<T, S::Len> {
         let Self { scalars, layer, parts } = *self;
-        LinearLayer::<T, f64, IS_GATED> { scalars: scalars.for_sums(), layer, parts }
+        LinearLayer::<T, f64, IS_GATED, F> { scalars: scalars.retyped(), layer, parts }
             .apply(exact, share)
     }
 
@@ -183,12 +185,13 @@ where
 /// A layer that is plain SwiGLU, or else a bias and one of the GELUs. [Specialised](OutputOp::specialize),
 /// it has no branches.
 #[derive(Clone, Copy)]
-struct FeedForward<T: Scaled, Sum, const IS_GATED: bool>(LinearLayer<T, Sum, IS_GATED>);
+struct FeedForward<T: Scaled, Sum, const IS_GATED: bool, F>(LinearLayer<T, Sum, IS_GATED, F>);
 
-impl<T, Sum, const IS_GATED: bool> OutputOp for FeedForward<T, Sum, IS_GATED>
+impl<T, Sum, const IS_GATED: bool, F> OutputOp for FeedForward<T, Sum, IS_GATED, F>
 where
     T: Scaled<Scalar = f32> + Real + Pod,
     Sum: Real,
+    F: Format<T, f32>,
 {
     type Sum = Sum;
     type Output = T;

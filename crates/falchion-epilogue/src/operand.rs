@@ -70,9 +70,19 @@ impl Operand<'_> {
         share: &S,
         at: Projection,
     ) -> Array<U, S::Len> {
-        let (start, extent, strides) = self.place(share.batch(), size_of::<U>(), at);
+        // SAFETY: the conditions are the same.
+        share.read(&unsafe { self.source(share.batch(), at) }, at)
+    }
+
+    /// One batch, turned to suit `at`.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline(always)]
+    pub(crate) unsafe fn source<U: Element + Pod>(&self, batch: u32, at: Projection) -> Source<U> {
+        let (start, extent, strides) = self.place(batch, size_of::<U>(), at);
         // SAFETY: the place is inside the memory, which the caller vouches for.
-        share.read(&unsafe { Source::new(start.cast(), extent, strides) }, at)
+        unsafe { Source::new(start.cast(), extent, strides) }
     }
 
     /// One batch, whose elements have this many `bytes`.

@@ -4,10 +4,14 @@ use falchion_arch::Resources;
 use falchion_epilogue::OutputOp;
 use falchion_epilogue::internal::IntoOutputOp;
 use falchion_threadblock::GemmConfig;
-use falchion_warp::TiledMma;
+use falchion_threadblock::mma::DefaultStep;
+use falchion_warp::{TiledMma, WarpgroupAtom};
 
 /// The elements of a configuration's accumulator.
 pub type SumOf<C> = <<C as GemmConfig>::Mma as TiledMma>::Sum;
+
+/// The MMA step that a configuration with this atom has by default.
+pub type StepFor<Atom> = <<Atom as WarpgroupAtom>::ElementA as DefaultStep>::Step;
 
 /// The kernel for a configuration and the output that its declaration names.
 pub type AlgorithmOf<C, Output> =
@@ -16,17 +20,17 @@ pub type AlgorithmOf<C, Output> =
 /// What that kernel's launch takes beside a problem.
 pub type FusionOf<C, Output> = <Output as IntoOutputOp<SumOf<C>>>::Fusion<Plain>;
 
-/// Stands for the fusion of a kernel that has none, since its problem says all.
+/// Stands for the fusion, or the arguments, of a kernel that takes none.
 #[derive(Clone, Copy, Debug)]
 pub enum Plain {}
 
 /// All that crosses a launch, with the code that each thread runs on it.
 pub trait Algorithm: Copy + 'static {
     /// What to declare the kernel with.
-    const RESOURCES: Resources;
+    const BLOCK: Resources;
 
     /// The kernel's body.
-    fn run(&self);
+    fn main(&self);
 }
 
 /// A configuration that knows its kernel.

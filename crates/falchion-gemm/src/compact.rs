@@ -1,194 +1,168 @@
-//! Hopper's kernel for problems with few tiles: a block for each slice of a tile.
+//! Hopper's kernel for problems with few tiles: a block for each slice of K of each tile.
 
-use core::marker::PhantomData;
 use core::ops::Range;
 
 use bytemuck::Pod;
-use falchion_arch::{Arch, Resources, cluster, dependent, shared, thread, warp, warpgroup};
+use falchion_arch::{Resources, cluster, dependent, thread, warp, warpgroup};
 use falchion_core::MatrixCoord;
 use falchion_epilogue::{ClusterEpilogue, OutputOp, RoundedEpilogue, Slices};
-use falchion_threadblock::scheduler::{Schedule, Work};
-use falchion_threadblock::tma_mainloop::{self, TmaConfig, TmaMainloop};
+use falchion_threadblock::Collective;
+use falchion_threadblock::scheduler::{Schedule, TileDomain, Work};
+use falchion_threadblock::specialized::{Arena, Roles};
+use falchion_threadblock::tma_mainloop::{PartsOf, TmaMainloop};
 
 use crate::algorithm::{Algorithm, SumOf};
-use crate::block_plan;
 use crate::matrices::Outputs;
+use crate::rules::fits_twice;
 
-/// The next kernel may start this many steps before the loads end. Sooner, its prefetching would hold them
+/// The next kernel may start this many k-tiles before the loads end. Sooner, its prefetching would hold them
 /// up, and later its blocks would not be ready.
-const LAST_STEPS: u32 = 4;
+const LAST_K_TILES: u32 = 4;
 
-/// D = `output`(A·B), where a cluster has the slices of one patch and adds them up itself.
-///
-/// If it `IS_SWAPPED`, `C` describes the product Bᵀ·Aᵀ. The rows of D then lie along the atom's N, which
-/// can be as short as 16, where its M is always 64.
-#[derive(Clone, Copy, Debug)]
+/// D = `Op`(A·B), where a cluster has all slices of K of one patch, and adds them up itself.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Compact<C, Op, const IS_SWAPPED: bool> {
-    pub(crate) mainloop: tma_mainloop::Params,
+pub struct Compact<C: Collective, Op> {
+    pub(crate) parts: PartsOf<C>,
     pub(crate) outputs: Outputs<Op>,
-    /// Its items are the slices, and the launch has blocks for each.
+    /// The schedule's items are the slices, and the launch has blocks for each.
     pub(crate) schedule: Schedule,
     pub(crate) slices: u32,
-    pub(crate) config: PhantomData<C>,
 }
 
-impl<C, Op, const IS_SWAPPED: bool> Algorithm for Compact<C, Op, IS_SWAPPED>
-where
-    C: TmaConfig,
-    Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
-    SumOf<C>: Pod,
-{
-    /// The launch gives the cluster.
-    const RESOURCES: Resources = {
-        let shared_bytes = TmaMainloop::<C>::SHARED_BYTES;
-        Resources::new(Arch::Sm90a, (Self::WARPS + 1) * warp::THREADS)
-            .with_shared_bytes(shared_bytes)
-            .with_resident_blocks(1 + block_plan::fits_twice(shared_bytes) as u32)
-    };
+impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm for Compact<C, Op> {
+    /// The cluster depends on the number of slices, so the launch gives it.
+    const BLOCK: Resources = Block::<C, Op>::RESOURCES.with_cluster([1; 3]);
 
     #[inline(always)]
-    fn run(&self) {
-        let mainloop = TmaMainloop::<C>::new(&self.mainloop, shared::base()).among_others();
-        let mut worklist = self.schedule.worklist(Self::turn(C::TILE.mn()), Self::turn(C::CLUSTER));
-        let Some(work) = worklist.next() else { return dependent::wait_for_previous() };
-        if thread::thread_idx_x() == Self::WARPS * warp::THREADS {
-            mainloop.init();
+    fn main(&self) {
+        // A domain may read memory, which the previous kernel may still be writing.
+        if !C::Tiles::IS_EVERYTHING {
+            dependent::wait_for_previous();
         }
-        mainloop.wait_for_init();
-
-        let (warp, mut has_left_sums) = (warp::index(), false);
-        if warp < Self::WARPS {
-            has_left_sums = self.multiply(mainloop, &work, warp);
-        } else {
-            self.load(mainloop, work.clone());
-        }
-        if self.slices > 1 {
-            cluster::sync();
-        }
-        if has_left_sums {
-            let (rank_step, rank) = (Self::PATCH_BLOCKS, cluster::block_rank());
-            Self::sums().store(
-                (warp, Self::WARPS),
-                Slices { count: self.slices, rank_step, rank },
-                work.corner,
-                &self.outputs.op,
-                &self.outputs.batch(work.batch, work.row_end),
-            );
-        }
-        // Others may still be reading the sums.
-        if self.slices > 1 {
-            cluster::meet();
+        let worklist = self.schedule.worklist(turn::<C>(C::TILE.mn()), turn::<C>(C::CLUSTER));
+        match worklist.within(&self.parts.tiles, C::TILE.k).next() {
+            Some(mut work) => {
+                work.corner = turn::<C>(work.corner);
+                Block { kernel: self, work }.run();
+            }
+            None => dependent::wait_for_previous(),
         }
     }
 }
 
-impl<C, Op, const IS_SWAPPED: bool> Compact<C, Op, IS_SWAPPED>
-where
-    C: TmaConfig,
-    Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
-    SumOf<C>: Pod,
-{
-    /// Those of the consumers. They come first, and one more loads.
-    const WARPS: u32 = TmaMainloop::<C>::CONSUMERS * warpgroup::THREADS / warp::THREADS;
-    const PATCH_BLOCKS: u32 = C::CLUSTER.row * C::CLUSTER.column;
+/// A block with its work, whose corner lies in the mainloop's product.
+struct Block<'a, C: Collective, Op> {
+    kernel: &'a Compact<C, Op>,
+    work: Work,
+}
+
+impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'_, C, Op> {
+    type Shared = TmaMainloop<C>;
+
+    const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
+    const SHARED_BYTES: u32 = TmaMainloop::<C>::SHARED_BYTES;
+    /// Whole warps take part in the cluster's barriers.
+    const PRODUCER_THREADS: u32 = TmaMainloop::<C>::PRODUCER_THREADS.next_multiple_of(warp::THREADS);
+    /// Two small blocks then fit an SM, and the next launch can start beside this one.
+    const TRADES_REGISTERS: bool = false;
+    const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
+    const RESIDENT_BLOCKS: u32 = 1 + fits_twice(Self::SHARED_BYTES) as u32;
+    const IS_DEPENDENT: bool = true;
 
     #[inline(always)]
-    fn load(&self, mainloop: TmaMainloop<C>, mut work: Work) {
-        work.corner = Self::turn(work.corner);
-        if warp::elect_one() {
-            mainloop.prefetch(&work, Self::turn(self.outputs.extent));
+    fn share(arena: &mut Arena) -> TmaMainloop<C> {
+        TmaMainloop::new(arena).in_larger_cluster()
+    }
+
+    #[inline(always)]
+    fn prologue(&self, mainloop: &TmaMainloop<C>) {
+        let Compact { parts, outputs, .. } = self.kernel;
+        if warp::index() == Self::CONSUMER_WARPS && warp::elect_one() {
+            parts.prefetch_maps();
+            mainloop.prefetch(parts, &self.work, turn::<C>(outputs.extent));
         }
-        dependent::wait_for_previous();
-        if warp::elect_one() {
-            let (mut loader, Range { start, end }) = (mainloop.loader(), work.steps);
-            let last = end.saturating_sub(LAST_STEPS).max(start);
-            work.steps = start..last;
+    }
+
+    #[inline(always)]
+    fn produce(&self, mainloop: TmaMainloop<C>) {
+        if TmaMainloop::<C>::PRODUCER_THREADS > 1 || warp::elect_one() {
+            let (mut loader, mut work) = (mainloop.loader(&self.kernel.parts), self.work.clone());
+            let Range { start, end } = work.k_tiles;
+            let last = end.saturating_sub(LAST_K_TILES).max(start);
+            work.k_tiles = start..last;
             loader.load_tile(&work);
             dependent::let_next_start();
-            work.steps = last..end;
+            work.k_tiles = last..end;
             loader.load_tile(&work);
             // The patch's other blocks release stages in this one, which must not have exited.
-            if Self::PATCH_BLOCKS > 1 {
+            if Self::CLUSTER_BLOCKS > 1 {
                 loader.finish();
             }
         }
         warp::sync();
+        self.between_cluster_barriers(|| {});
     }
 
-    /// Returns whether it has left its [sums](Self::sums) to be stored. If not, it has written D.
     #[inline(always)]
-    fn multiply(&self, mainloop: TmaMainloop<C>, work: &Work, warp: u32) -> bool {
-        dependent::wait_for_previous();
-        let consumer = warp * warp::THREADS / warpgroup::THREADS;
-        let steps = work.steps.end - work.steps.start;
-        let accumulator = mainloop.multiplier(consumer).multiply_tile(steps, |_| {});
+    fn consume(&self, mainloop: TmaMainloop<C>, consumer: u32) {
+        let Compact { parts, outputs, slices, .. } = self.kernel;
+        let (stages, warp, corner) = (mainloop.stages(), warp::index(), turn::<C>(self.work.corner));
+        let accumulator = mainloop.multiplier(parts, consumer).multiply_tile(&self.work, |_| {});
+        let batch = || outputs.batch(self.work.batch, self.work.row_end);
         // Both epilogues take the place of the stages.
         Self::sync_consumers();
 
-        if !IS_SWAPPED && self.slices == 1 {
-            let corner = work.corner + TmaMainloop::<C>::offset(consumer);
-            let last = work.corner + C::TILE.mn() - MatrixCoord::new(1, 1);
-            let batch = self.outputs.batch(work.batch, work.row_end);
-            let epilogue = RoundedEpilogue::new(shared::base(), warp);
-            if epilogue.try_store(&accumulator, [corner, last], &self.outputs.op, &batch) {
-                return false;
+        if const { !C::IS_SWAPPED } && *slices == 1 {
+            let first = corner + TmaMainloop::<C>::offset(consumer);
+            let last = corner + C::TILE.mn() - MatrixCoord::new(1, 1);
+            let epilogue = RoundedEpilogue::new(stages, warp);
+            if epilogue.try_store(&accumulator, [first, last], &outputs.op, &batch()) {
+                return;
             }
         }
-        Self::sums().leave(&accumulator, consumer);
-        if self.slices == 1 {
+        let epilogue = ClusterEpilogue::new(stages, Self::CONSUMERS, C::IS_SWAPPED);
+        epilogue.leave(&accumulator, consumer);
+        if *slices == 1 {
             Self::sync_consumers();
         }
-        true
+        self.between_cluster_barriers(
+            #[inline(always)]
+            || {
+                let (rank_step, rank) = (Self::CLUSTER_BLOCKS, cluster::block_rank());
+                let slices = Slices { count: *slices, rank_step, rank };
+                epilogue.store((warp, Self::CONSUMER_WARPS), slices, corner, &outputs.op, &batch());
+            },
+        );
     }
+}
 
+impl<C: Collective, Op> Block<'_, C, Op> {
+    /// Consumer warps in a block. They have the lowest indices, and the producer's warps follow them.
+    const CONSUMER_WARPS: u32 = TmaMainloop::<C>::CONSUMERS * warpgroup::THREADS / warp::THREADS;
+
+    /// Calls `read` once all blocks have left their slices' accumulators in shared memory, and then keeps this
+    /// block alive until all have read. Every thread calls this.
     #[inline(always)]
-    fn sums() -> ClusterEpilogue<C::Mma, IS_SWAPPED> {
-        ClusterEpilogue::new(shared::base(), TmaMainloop::<C>::CONSUMERS)
+    fn between_cluster_barriers(&self, read: impl FnOnce()) {
+        if self.kernel.slices > 1 {
+            cluster::sync();
+        }
+        read();
+        if self.kernel.slices > 1 {
+            cluster::meet();
+        }
     }
 
     #[inline(always)]
     fn sync_consumers() {
-        thread::sync_some_threads(
-            TmaMainloop::<C>::FIRST_FREE_BARRIER,
-            Self::WARPS * warp::THREADS,
-        );
-    }
-
-    /// Between a position in D and one in the mainloop's product.
-    #[inline(always)]
-    const fn turn(at: MatrixCoord) -> MatrixCoord {
-        if IS_SWAPPED { at.transposed() } else { at }
+        let barrier = TmaMainloop::<C>::FIRST_FREE_BARRIER;
+        thread::sync_some_threads(barrier, Self::CONSUMER_WARPS * warp::THREADS);
     }
 }
 
-/// Stops compilation, naming the rule, if the kernel cannot be built from `C`.
-#[track_caller]
-pub const fn validate_compact<C: TmaConfig, const IS_SWAPPED: bool>()
-where
-    SumOf<C>: Pod,
-{
-    block_plan::validate_mainloop::<C>();
-    assert!(C::TILE.n.is_multiple_of(16), "the atom's N must be a multiple of 16");
-    assert!(
-        !IS_SWAPPED || C::CLUSTER.row == 1 || C::CLUSTER.column == 1,
-        "the cluster of a swapped kernel is one row or one column"
-    );
-    validate_shared_memory::<C, IS_SWAPPED>();
-}
-
-#[track_caller]
-const fn validate_shared_memory<C: TmaConfig, const IS_SWAPPED: bool>()
-where
-    SumOf<C>: Pod,
-{
-    assert!(
-        TmaMainloop::<C>::SHARED_BYTES <= Resources::MAX_SHARED_BYTES,
-        "the stages need more than 227 KiB of shared memory: use fewer stages or a smaller tile"
-    );
-    assert!(
-        ClusterEpilogue::<C::Mma, IS_SWAPPED>::shared_bytes(TmaMainloop::<C>::CONSUMERS)
-            <= TmaMainloop::<C>::RING_BYTES,
-        "the tile's sums must fit in the place of its stages: use more stages"
-    );
+/// Converts between a position in D and one in the mainloop's product.
+#[inline(always)]
+const fn turn<C: Collective>(at: MatrixCoord) -> MatrixCoord {
+    if C::IS_SWAPPED { at.transposed() } else { at }
 }

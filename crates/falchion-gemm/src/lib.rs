@@ -30,28 +30,30 @@
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 mod algorithm;
-mod block_plan;
+mod arguments;
 mod compact;
-mod cooperative;
 mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 pub mod interleaved;
 mod matrices;
 mod matrix_vector;
+mod rules;
 mod split_k;
+mod synchronous;
 #[doc(hidden)]
 pub mod table;
 mod tiny;
 mod warp_specialized;
 
 pub use algorithm::Plain;
+pub use arguments::{Arguments, Extents};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use falchion_runtime as runtime;
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    BatchStrides, Description, Error, GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand,
+    BatchStrides, Bind, BoundOperand, Description, Error, Features, GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand,
     OutputKind, Plan, Problem, RawMatrix, Scalar, Split,
 };
 pub use {
@@ -64,7 +66,7 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::host::{Signature, VECTOR_BYTES, load_repacking};
+    pub use crate::host::{Signature, Standing, VECTOR_BYTES, load_repacking};
 }
 
 /// What the macros' expansions refer to.
@@ -72,17 +74,20 @@ pub mod internal {
 pub mod expansion {
     pub use falchion_arch::kernel;
     pub use falchion_core::{GemmCoord, MatrixCoord};
-    pub use falchion_epilogue::{GatedLayer, LinearCombination, LinearLayer, OutputOp};
+    pub use falchion_epilogue::OutputOp;
+    pub use falchion_threadblock::load::Tma;
+    pub use falchion_threadblock::scheduler::AllTiles;
     pub use falchion_threadblock::tile_iterator::{OperandA, OperandB};
+    pub use falchion_threadblock::{Collective, TileA, TileB};
     pub use falchion_warp::Repeated;
 
-    pub use crate::algorithm::{Algorithm, AlgorithmOf, Configured, FusionOf, SumOf};
-    pub use crate::block_plan::{repeats, validate};
-    pub use crate::compact::{Compact, validate_compact};
-    pub use crate::cooperative::{Cooperative, resources};
+    pub use crate::algorithm::{Algorithm, AlgorithmOf, Configured, FusionOf, StepFor, SumOf};
+    pub use crate::compact::Compact;
     #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::describe;
+    pub use crate::host::{Prepare, describe};
     pub use crate::matrix_vector::MatrixVector;
+    pub use crate::rules::{repeats, validate, validate_compact};
+    pub use crate::synchronous::{Synchronous, resources};
     pub use crate::tiny::Tiny;
     pub use crate::warp_specialized::WarpSpecialized;
 
@@ -91,6 +96,6 @@ pub mod expansion {
         pub use falchion_layout::{ColumnMajorInterleaved, RowMajorInterleaved};
         pub use falchion_warp::TiledMma;
 
-        pub use crate::interleaved::block::Arguments;
+        pub use crate::interleaved::block::InterleavedGemm;
     }
 }

@@ -59,14 +59,14 @@ where
     T: Element + Pod,
     Op: OutputOp<Sum: ConvertFrom<T> + Pod, Output: Pod>,
 {
-    const RESOURCES: Resources = {
+    const BLOCK: Resources = {
         let rows = if Self::WIDTH > LINES { Self::WIDTH } else { LINES };
         Resources::new(Arch::Sm75, THREADS)
             .with_shared_bytes(THREADS * rows * size_of::<Op::Sum>() as u32)
     };
 
     #[inline(always)]
-    fn run(&self) {
+    fn main(&self) {
         let mut run = thread::block_idx_x();
         while run < self.runs {
             // Each call has constants, so that the sums stay in registers.

@@ -11,7 +11,7 @@ use falchion_core::typenum::U4;
 use falchion_core::{Array, ConvertFrom, Element, ElementType, MatrixCoord};
 use falchion_epilogue::{OutputOp, Share};
 use falchion_reduction::ReduceAdd;
-use falchion_threadblock::scheduler::{Located, Piece, Schedule};
+use falchion_threadblock::scheduler::{Located, Patch, Piece, Schedule, TileDomain};
 use falchion_warp::{Accumulator, TiledMma};
 
 use crate::matrices::Outputs;
@@ -40,6 +40,16 @@ pub(crate) enum Combiner {
     Later,
     /// This launch is the second one, and does nothing else.
     Now,
+}
+
+/// The threads whose accumulators make up a patch.
+pub(crate) struct PatchThreads<Offset> {
+    pub extent: MatrixCoord,
+    pub count: u32,
+    /// Whether the kernel has 255 registers for each thread.
+    pub has_all_registers: bool,
+    /// From a thread's number to the place of its first accumulator.
+    pub offset: Offset,
 }
 
 /// The workspace of a launch whose schedule cuts tiles.
@@ -113,17 +123,16 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         true
     }
 
-    /// The second launch: adds the pieces of every cut patch, and finishes D. `offset` gives the place
-    /// of the first value of each of a patch's `threads`. A kernel with 255 registers `has_room`.
+    /// The second launch: adds the pieces of every cut patch in `domain`, and finishes D.
     #[inline(always)]
     pub fn combine<M: TiledMma<Sum = Sum>, Op: OutputOp<Sum = Sum, Output: Pod>>(
         &self,
         schedule: &Schedule,
+        domain: &impl TileDomain,
         outputs: &Outputs<Op>,
-        (patch_extent, threads): (MatrixCoord, u32),
-        has_room: bool,
-        offset: impl Fn(u32) -> MatrixCoord,
+        threads: PatchThreads<impl Fn(u32) -> MatrixCoord>,
     ) {
+        let PatchThreads { extent, count: threads, has_all_registers, offset } = threads;
         let per_patch = threads * Accumulator::<M>::LEN / 4;
         let count = schedule.pieces().map_or(0, |pieces| pieces.patches) * per_patch;
         // Neighbouring warps' work goes to different blocks, so that a small D still uses many.
@@ -133,15 +142,19 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         while number < count {
             let (patch, within) = (number / per_patch, number % per_patch);
             // Groups may have fewer patches than their bound.
-            let Some(Located { batch, corner, row_end }) = schedule.locate(patch, patch_extent)
+            let Some(Located { batch, corner, row_end }) = schedule.locate(patch, extent)
             else {
                 return;
             };
+            number += thread::grid_dim_x() * thread::block_dim_x();
+            if domain.terms(Patch { batch, corner, extent }).is_none() {
+                continue;
+            }
             let place = |slot| self.slot::<M>(slot, threads).wrapping_add(within as usize);
             // SAFETY: the first launch wrote every piece's slot.
             let total = unsafe {
                 let slots = schedule.slots(patch);
-                match has_room && slots.len() > MAX_IN_FLIGHT {
+                match has_all_registers && slots.len() > MAX_IN_FLIGHT {
                     true => add_in_order::<_, MAX_IN_FLIGHT_WITH_ROOM>(slots, place),
                     false => add_in_order::<_, MAX_IN_FLIGHT>(slots, place),
                 }
@@ -151,7 +164,6 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
             let position = |index| first + M::value_offset(within / threads * 4 + index);
             let share = outputs.scattered(batch, row_end, position);
             share.store(total.finish(&outputs.op, &share));
-            number += thread::grid_dim_x() * thread::block_dim_x();
         }
     }
 

@@ -34,10 +34,10 @@ where
     T: Element + Pod,
     Op: OutputOp<Sum: ConvertFrom<T>, Output: Pod>,
 {
-    const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS);
+    const BLOCK: Resources = Resources::new(Arch::Sm75, THREADS);
 
     #[inline(always)]
-    fn run(&self) {
+    fn main(&self) {
         let per_block = self.elements.div(THREADS);
         let (seat, element) = self.elements.divmod(thread::thread_idx_x());
         let (row, column) = self.columns.divmod(element);

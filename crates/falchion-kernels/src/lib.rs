@@ -1,40 +1,54 @@
 //! The catalogue: the GEMM kernels that Falchion ships.
 //!
 //! Each family of types is a cargo feature and a crate of its own, so that a build compiles only the
-//! families that it uses, and a change to one rebuilds no other.
+//! families that it uses, and a change to one rebuilds no other. A family's rule says which entries are
+//! compiled. Each kernel here is a variant of one, with its types and orders as load-time constants.
 //!
-//! A name gives the generation, the input and output types, the orders of A and B in BLAS letters
+//! A name gives the architecture, the input and output types, the orders of A and B in BLAS letters
 //! (`t` is row-major, `n` column-major), the tile, and any other arithmetic than the standard one.
 //! `wide` marks a cluster along N. `gemv` and `tiny` kernels take any order and have no tile.
 //! `layer` kernels take a bias, scales, an activation and a clamp, and `gated` ones also pair columns.
 
+mod name;
+
+use std::sync::LazyLock;
+
 pub use falchion_gemm as gemm;
+use falchion_gemm::numbers::ElementType;
+use falchion_gemm::table::Entries;
 use falchion_gemm::{Description, GemmKernel};
 #[cfg(feature = "int4")]
 pub use falchion_kernels_int4::sm75_s4_s4_interleaved64_128x128 as INTERLEAVED_INT4;
 #[cfg(feature = "int8")]
 pub use falchion_kernels_int8::sm75_s8_s8_interleaved32_128x128 as INTERLEAVED_INT8;
 
-static FAMILIES: &[&[&GemmKernel]] = &[
+const FAMILIES: Entries = Entries::Many(&[
+    #[cfg(any(feature = "f16", feature = "bf16"))]
+    falchion_kernels_half::ENTRIES,
     #[cfg(feature = "f16")]
-    falchion_kernels_f16::KERNELS,
+    falchion_kernels_f16::ENTRIES,
     #[cfg(feature = "bf16")]
-    falchion_kernels_bf16::KERNELS,
+    falchion_kernels_bf16::ENTRIES,
     #[cfg(feature = "f32")]
-    falchion_kernels_f32::KERNELS,
+    falchion_kernels_f32::ENTRIES,
     #[cfg(feature = "f64")]
-    falchion_kernels_f64::KERNELS,
+    falchion_kernels_f64::ENTRIES,
     #[cfg(feature = "complex")]
-    falchion_kernels_complex::KERNELS,
+    falchion_kernels_complex::ENTRIES,
     #[cfg(feature = "fp8")]
-    falchion_kernels_fp8::KERNELS,
+    falchion_kernels_fp8::ENTRIES,
     #[cfg(feature = "int8")]
-    falchion_kernels_int8::KERNELS,
+    falchion_kernels_int8::ENTRIES,
     #[cfg(feature = "int4")]
-    falchion_kernels_int4::KERNELS,
+    falchion_kernels_int4::ENTRIES,
     #[cfg(feature = "b1")]
-    falchion_kernels_b1::KERNELS,
-];
+    falchion_kernels_b1::ENTRIES,
+]);
+
+static CATALOGUE: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
+    let name = |variant: &Description| is_listed(variant).then(|| name::of(variant));
+    FAMILIES.flatten().into_iter().flat_map(|entry| entry.variants(name)).collect()
+});
 
 static INTERLEAVED: &[&Description] = &[
     #[cfg(feature = "int8")]
@@ -45,7 +59,7 @@ static INTERLEAVED: &[&Description] = &[
 
 /// Every kernel of this build, the preferred one first among those that take the same problems.
 pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
-    FAMILIES.iter().copied().flatten().copied()
+    CATALOGUE.iter()
 }
 
 /// The kernel of this name.
@@ -56,4 +70,14 @@ pub fn find(name: &str) -> Option<&'static GemmKernel> {
 /// The descriptions of the [`catalogue`], and then those of the interleaved kernels.
 pub fn descriptions() -> impl Iterator<Item = &'static Description> {
     catalogue().map(GemmKernel::description).chain(INTERLEAVED.iter().copied())
+}
+
+/// Whether this build lists `variant`. `f16` and `bf16` share their entries, and neither is rounded to the other.
+fn is_listed(variant: &Description) -> bool {
+    let is_wanted = match variant.inputs[0] {
+        ElementType::F16 => cfg!(feature = "f16"),
+        ElementType::Bf16 => cfg!(feature = "bf16"),
+        _ => return true,
+    };
+    is_wanted && variant.inputs[0].sibling() != Some(variant.output)
 }

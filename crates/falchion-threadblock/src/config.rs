@@ -1,10 +1,13 @@
-//! The one parameter that a mainloop takes.
+//! The one type parameter that a mainloop takes.
 
 use core::marker::PhantomData;
 
 use falchion_core::{GemmCoord, MatrixCoord};
-use falchion_warp::{OperandTile, TiledMma};
+use falchion_warp::{OperandTile, TiledMma, WarpgroupMma};
 
+use crate::load::StageLoad;
+use crate::mma::StageMma;
+use crate::scheduler::TileDomain;
 use crate::tile_iterator::GemmOperand;
 
 /// How a GEMM is cut up. `falchion_gemm::gemm_config!` declares and checks one.
@@ -29,9 +32,30 @@ pub trait GemmConfig: Copy + 'static {
     const PARTITIONS: u32 = 1;
 }
 
+/// A configuration for Hopper, with the parts that its mainloop is made of.
+///
+/// `falchion_gemm::gemm_config!` implements it, and has a default for each part.
+#[doc(alias = "CollectiveMma")]
+pub trait Collective: GemmConfig<Mma: WarpgroupMma> {
+    /// What brings a [`TileA`] into a stage.
+    type LoadA: StageLoad;
+    /// What brings a [`TileB`] into a stage.
+    type LoadB: StageLoad;
+    /// What multiplies a stage.
+    type Step: StageMma<Self::Mma, <Self::LoadA as StageLoad>::View, <Self::LoadB as StageLoad>::View>;
+    /// Which tiles of D are computed, and over which part of K.
+    type Tiles: TileDomain;
+
+    /// Whether the mainloop multiplies Bᵀ·Aᵀ, so that its A is the problem's B. The rows of D then lie along
+    /// the instruction's N, which can be as short as 16, where its M is always 64.
+    const IS_SWAPPED: bool = false;
+}
+
 /// A configuration's tile of A.
+#[derive(Clone, Copy, Debug)]
 pub struct TileA<C>(PhantomData<C>);
 /// A configuration's tile of B.
+#[derive(Clone, Copy, Debug)]
 pub struct TileB<C>(PhantomData<C>);
 
 impl<C: GemmConfig> OperandTile for TileA<C> {

@@ -1,4 +1,4 @@
-//! A ring of shared-memory stages, filled by bulk copies and emptied by warpgroups.
+//! A ring of shared-memory stages, filled by a producer and emptied by warpgroups.
 //!
 //! Each stage has two barriers. *Full* ends a phase when the stage's bytes have landed. *Empty* ends
 //! one when every consumer in the cluster has released the stage, since a multicast copy overwrites
@@ -17,7 +17,7 @@ pub struct Pipeline {
     first_rank: u32,
 }
 
-/// The one thread that fills the stages.
+/// A thread that fills the stages.
 #[derive(Debug)]
 pub struct Producer(Pipeline, Cursor);
 
@@ -59,7 +59,7 @@ impl Pipeline {
         Self { barriers, stages, cluster_blocks, first_rank: 0 }
     }
 
-    /// The same, in a cluster that is several times as large, where each run of that many blocks has a
+    /// The ring in a cluster that is several times as large, where each run of `cluster_blocks` blocks has a
     /// ring of its own. `first_rank` is where the calling block's run starts.
     #[inline(always)]
     #[must_use]
@@ -67,13 +67,13 @@ impl Pipeline {
         Self { first_rank, ..self }
     }
 
-    /// Prepares the ring for `consumers` warpgroups in each block. One thread of each block calls
-    /// this, and then the cluster synchronises.
+    /// Prepares the ring for `consumers` warpgroups in each block, and for so many `arrivals` of its
+    /// producers at each stage. One thread of each block calls this, and then the cluster synchronises.
     #[inline(always)]
     #[track_caller]
-    pub fn init(self, consumers: u32) {
+    pub fn init(self, arrivals: u32, consumers: u32) {
         for stage in 0..self.stages {
-            self.full(stage).init(1);
+            self.full(stage).init(arrivals);
             self.empty(stage).init(consumers * self.cluster_blocks);
         }
         mbarrier::fence_init();
@@ -104,16 +104,33 @@ impl Pipeline {
 }
 
 impl Producer {
-    /// Waits for the next stage to be empty, and announces the `bytes` that will fill it, counting
+    /// Waits for the next stage to be empty, and arrives with the `bytes` that TMA will bring to it, counting
     /// those that other blocks send.
     #[inline(always)]
     #[track_caller]
     pub fn acquire(&mut self, bytes: u32) -> EmptyStage {
+        let stage = self.wait();
+        stage.barrier.arrive_expecting(bytes);
+        stage
+    }
+
+    /// Waits for the next stage to be empty, and leaves arriving at its barrier to the caller.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(&mut self) -> EmptyStage {
         let Self(pipeline, cursor) = self;
         let Cursor { index, parity } = cursor.advance(pipeline.stages);
         pipeline.empty(index).wait(parity);
-        pipeline.full(index).arrive_expecting(bytes);
         EmptyStage { index, barrier: pipeline.full(index) }
+    }
+
+    /// Arrives at the barrier of the stage that was waited for `age` waits before the last, which is less
+    /// than the number of stages.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_at_earlier(&self, age: u32) {
+        let Self(pipeline, next) = self;
+        pipeline.full((next.index + pipeline.stages - 1 - age) % pipeline.stages).arrive();
     }
 
     /// Waits for every stage to be released. Only then may the block exit, since consumers in other

@@ -25,6 +25,8 @@ pub trait TiledMma: Sealed + 'static {
     const ARCH: Arch;
     /// What stands for the product of two elements.
     const OPERATION: Operation = Operation::Multiply;
+    /// Whether its instruction is an [`OrSibling`](crate::OrSibling).
+    const HAS_SIBLINGS: bool = false;
     /// The shape of one instruction.
     const INSTRUCTION: GemmCoord;
     /// The threads that share the accumulator.
@@ -48,6 +50,17 @@ pub trait TiledMma: Sealed + 'static {
     fn value_offset(value: u32) -> MatrixCoord {
         coordinate::<Self>(const { &Self::ACCUMULATOR.mode(1) }.at32(value))
     }
+}
+
+/// A mainloop, as an epilogue that wants to keep values in registers across it sees it.
+pub trait RegisterUse {
+    /// The registers that a thread of the mainloop cannot spare, beside its accumulators and addresses.
+    const EXTRA_REGISTERS: u32;
+}
+
+/// A mainloop that needs no more than its accumulators.
+impl RegisterUse for () {
+    const EXTRA_REGISTERS: u32 = 0;
 }
 
 #[inline(always)]

@@ -16,8 +16,9 @@ mod operand;
 mod synchronous;
 mod warpgroup;
 
-pub use accumulator::{Accumulator, TiledMma};
-pub use operand::OperandTile;
+pub use accumulator::{Accumulator, RegisterUse, TiledMma};
+pub use falchion_arch::sibling::OrSibling;
+pub use operand::{OperandTile, TurnedTile};
 pub use synchronous::{
     ComplexMma, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
 };

@@ -1,5 +1,7 @@
 //! The shape of a tile of A or B.
 
+use core::marker::PhantomData;
+
 use falchion_arch::wgmma::Major;
 use falchion_core::Element;
 use falchion_layout::PitchLinearCoord;
@@ -24,6 +26,18 @@ pub trait OperandTile {
     fn pitch_linear(mn: u32, k: u32) -> PitchLinearCoord {
         in_memory_order(Self::Major::IS_K, mn, k)
     }
+}
+
+/// The tile `O` in the order that it has when a load-time constant [turns](Major::is_turned) it.
+#[derive(Debug)]
+pub struct TurnedTile<O>(PhantomData<O>);
+
+impl<O: OperandTile> OperandTile for TurnedTile<O> {
+    type Element = O::Element;
+    type Major = <O::Major as Major>::Turned;
+
+    const MN: u32 = O::MN;
+    const K: u32 = O::K;
 }
 
 #[inline(always)]

@@ -4,15 +4,11 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use falchion_arch::Arch;
-use falchion_core::GemmCoord;
-use falchion_gemm::{Description, Error, GemmKernel, Kind, OutputKind, Plan, Problem};
+use falchion_gemm::internal::Standing;
+use falchion_gemm::{Description, Error, Features, GemmKernel, Plan, Problem};
 use falchion_runtime::Device;
 
 use crate::recent::Recent;
-
-/// Up to these m, n and k, a thread for each element of D beats a block for each product.
-const TINY_SIDE: u32 = 12;
-const TINY_DEPTH: u32 = 64;
 
 /// Runs GEMMs on one device, each with a kernel from the catalogue. Threads may share it.
 #[derive(Clone, Debug)]
@@ -37,7 +33,7 @@ impl Handle {
         Ok(Self { device: device.clone(), kernels, newest: None, recent: Arc::default() })
     }
 
-    /// The same handle, but using no kernel of a newer generation than `arch`.
+    /// The same handle, but using no kernel of a newer architecture than `arch`.
     #[must_use]
     pub fn up_to(self, arch: Arch) -> Self {
         Self { newest: Some(arch), recent: Arc::default(), ..self }
@@ -56,8 +52,8 @@ impl Handle {
     /// The kernel that it picks for `problem`, and how that would run it.
     ///
     /// Tiny products get the kernel made for them, and so do vectors unless a compact one is expected to
-    /// be faster. Other problems get one of the newest generation, and among those the one that is
-    /// expected to be fastest. A kernel for layers runs a plain product only if no other can.
+    /// be faster. Other problems get one of the newest architecture, and among those the one that is
+    /// expected to be fastest. Of two that are as fast, it takes the one without fused options.
     ///
     /// It remembers its choices, so asking again about a like problem costs little.
     ///
@@ -82,13 +78,13 @@ impl Handle {
     /// Each kernel that can run `problem` with its plan, in the order in which it would
     /// [choose](Self::choose) them. There is at least one.
     pub fn rank(&self, problem: &Problem<'_>) -> Result<Vec<(&'static GemmKernel, Plan)>, Error> {
-        let (size, mut refusal) = (problem.size()?, None);
+        let mut refusal = None;
         let plans = GemmKernel::plans(self.kernels(), problem, &self.device)?;
         let mut plans = Vec::from_iter(plans.filter_map(|(kernel, plan)| match plan {
             Err(Error::Unsuited { .. }) => None,
             plan => Some((kernel, plan.map_err(|error| refusal = Some(error)).ok()?)),
         }));
-        plans.sort_by_cached_key(|(kernel, plan)| preference(size, kernel.description(), plan));
+        plans.sort_by_cached_key(|(kernel, plan)| preference(kernel.description(), plan));
         match plans.is_empty() {
             true => Err(refusal.unwrap_or_else(|| self.lacks(problem))),
             false => Ok(plans),
@@ -139,18 +135,11 @@ impl Handle {
 }
 
 /// The least is the best.
-fn preference(size: GemmCoord, kernel: &Description, plan: &Plan) -> impl Ord + use<> {
-    let is_tiny = size.m.max(size.n) <= TINY_SIDE && size.k <= TINY_DEPTH;
-    let (fitness, generation) = match kernel.kind {
-        Kind::Tiny if is_tiny => (2, None),
-        Kind::MatrixVector => (1, None),
-        Kind::Compact if size.m.min(size.n) == 1 && !plan.is_widened() => (1, None),
-        Kind::Tiny => (-1, None),
-        _ => (0, Some(kernel.resources.arch)),
-    };
-    let is_layer = kernel.output_kind == OutputKind::Layer;
+fn preference(kernel: &Description, plan: &Plan) -> impl Ord + use<> {
+    let architecture = (plan.standing() == Standing::General).then_some(kernel.resources.arch);
     let price = (plan.cost() as u64, plan.workspace_bytes());
-    (is_layer, Reverse(fitness), Reverse(generation), plan.is_widened(), price)
+    let has_options = kernel.supports.contains(Features::FUSED_LINEAR);
+    (plan.standing(), Reverse(architecture), plan.is_widened(), price, has_options)
 }
 
 fn arch(kernel: &GemmKernel) -> Arch {

@@ -4,48 +4,40 @@
 
 use falchion_gemm::table::*;
 
-kernel_table! {
-    { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 16), stages: 3, mainloop: Multistage } => {
-        sm80_c32_c32_tn_128x64: (T, N) => c32;
-        sm80_c32_c32_tt_128x64: (T, T) => c32;
-        sm80_c32_c32_nn_128x64: (N, N) => c32;
-        sm80_c32_c32_nt_128x64: (N, T) => c32;
-    }
-    { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 8), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_c32_c32_nt_128x64: (N, T) => c32;
-    }
-    { mma: TensorOp<ComplexMma<F64M16N8K8>, 2, 8>, tile: (128, 64, 16), stages: 3, mainloop: Multistage } => {
-        sm90_c64_c64_tn_128x64: (T, N) => c64;
-        sm90_c64_c64_nn_128x64: (N, N) => c64;
-        sm90_c64_c64_nt_128x64: (N, T) => c64;
-    }
+type Hopper = ComplexMma<F64M16N8K8>;
+type Ampere = ComplexMma<F64M8N8K4>;
+
+/// The family's entries.
+pub const ENTRIES: Entries = entries! {
+    sm80_c32_128x64 { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 16), stages: 3, mainloop: Multistage }
+        [tn, tt, nn, nt] => [Linear<c32>];
+    sm80_c32_32x32 { mma: Simt<Fma<c32>, 4, 2>, tile: (32, 32, 16), stages: 3, mainloop: Multistage }
+        [tn, tt, nn, nt] => [Linear<c32>];
+    sm80_c32_16x64 { mma: Simt<Fma<c32>, 4, 2>, tile: (16, 64, 16), stages: 3, mainloop: Multistage }
+        [tn, tt] => [Linear<c32>];
+    sm75_c32_128x64 { mma: Simt<Fma<c32>, 8, 4>, tile: (128, 64, 8), stages: 2, mainloop: DoubleBuffered }
+        [nt] => [Linear<c32>];
+    sm75_c32_16x64 { mma: Simt<Fma<c32>, 4, 2>, tile: (16, 64, 16), stages: 2, mainloop: DoubleBuffered }
+        [tn] => [Linear<c32>];
+
+    sm90_c64_128x64 { mma: TensorOp<Hopper, 2, 8>, tile: (128, 64, 16), stages: 3, mainloop: Multistage }
+        [tn, nn, nt] => [Linear<c64>];
     // In this order the larger tile spills registers.
-    { mma: TensorOp<ComplexMma<F64M16N8K8>, 2, 4>, tile: (64, 64, 32), stages: 3, mainloop: Multistage } => {
-        sm90_c64_c64_tt_64x64: (T, T) => c64;
-    }
-    { mma: TensorOp<ComplexMma<F64M8N8K4>, 4, 4>, tile: (128, 64, 8), stages: 3, mainloop: Multistage } => {
-        sm80_c64_c64_tn_128x64: (T, N) => c64;
-    }
-    { mma: Simt<Fma<c64>, 4, 4>, tile: (64, 64, 8), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_c64_c64_nt_64x64: (N, T) => c64;
-    }
-    // A small tile, for batches.
-    { mma: TensorOp<ComplexMma<F64M16N8K8>, 2, 2>, tile: (16, 16, 8), stages: 3, mainloop: Multistage } => {
-        sm90_c64_c64_tn_16x16: (T, N) => c64;
-        sm90_c64_c64_tt_16x16: (T, T) => c64;
-        sm90_c64_c64_nn_16x16: (N, N) => c64;
-        sm90_c64_c64_nt_16x16: (N, T) => c64;
-    }
-    { matrix_vector: c32, sum: c32 } => {
-        sm75_c32_c32_gemv: any => c32;
-    }
-    { tiny: c32, sum: c32 } => {
-        sm75_c32_c32_tiny: any => c32;
-    }
-    { matrix_vector: c64, sum: c64 } => {
-        sm75_c64_c64_gemv: any => c64;
-    }
-    { tiny: c64, sum: c64 } => {
-        sm75_c64_c64_tiny: any => c64;
-    }
-}
+    sm90_c64_64x64 { mma: TensorOp<Hopper, 2, 4>, tile: (64, 64, 32), stages: 3, mainloop: Multistage }
+        [tt] => [Linear<c64>];
+    sm90_c64_16x16 { mma: TensorOp<Hopper, 2, 2>, tile: (16, 16, 8), stages: 3, mainloop: Multistage }
+        [tn, tt, nn, nt] => [Linear<c64>];
+    sm80_c64_128x64 { mma: TensorOp<Ampere, 4, 4>, tile: (128, 64, 8), stages: 3, mainloop: Multistage }
+        [tn] => [Linear<c64>];
+    sm80_c64_16x64 { mma: TensorOp<Ampere, 2, 2>, tile: (16, 64, 8), stages: 3, mainloop: Multistage }
+        [tn] => [Linear<c64>];
+    sm75_c64_64x64 { mma: Simt<Fma<c64>, 4, 4>, tile: (64, 64, 8), stages: 2, mainloop: DoubleBuffered }
+        [nt] => [Linear<c64>];
+    sm75_c64_16x64 { mma: Simt<Fma<c64>, 4, 2>, tile: (16, 64, 8), stages: 2, mainloop: DoubleBuffered }
+        [tn] => [Linear<c64>];
+
+    sm75_c32_gemv { matrix_vector: c32, sum: c32 } [any] => [Linear<c32>];
+    sm75_c64_gemv { matrix_vector: c64, sum: c64 } [any] => [Linear<c64>];
+    sm75_c32_tiny { tiny: c32, sum: c32 } [any] => [Linear<c32>];
+    sm75_c64_tiny { tiny: c64, sum: c64 } [any] => [Linear<c64>];
+};

@@ -4,42 +4,40 @@
 
 use falchion_gemm::table::*;
 
-kernel_table! {
-    { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 32), stages: 3, mainloop: Multistage } => {
-        sm80_f32_f32_tn_128x128: (T, N) => f32;
-        sm80_f32_f32_tt_128x128: (T, T) => f32;
-        sm80_f32_f32_nn_128x128: (N, N) => f32;
-        sm80_f32_f32_nt_128x128: (N, T) => f32;
-    }
-    { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 8), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_f32_f32_tn_128x128: (T, N) => f32;
-        sm75_f32_f32_tt_128x128: (T, T) => f32;
-        sm75_f32_f32_nn_128x128: (N, N) => f32;
-        sm75_f32_f32_nt_128x128: (N, T) => f32;
-        sm75_f32_f32_nt_128x128_layer: (N, T) => f32, LinearLayer;
-        sm75_f32_f32_nt_128x128_gated: (N, T) => f32, GatedLayer;
-    }
-    { mma: Wgmma<tf32, 256>, tile: (128, 256, 32), stages: 4, cluster: (2, 1) } => {
-        sm90_tf32_f32_tn_128x256: (T, N) => f32;
-        sm90_tf32_f32_tn_128x256_layer: (T, N) => f32, LinearLayer;
-    }
-    { mma: TensorOp<Tf32M16N8K8, 4, 4>, tile: (128, 128, 32), stages: 3, mainloop: Multistage } => {
-        sm80_tf32_f32_tn_128x128: (T, N) => f32;
-        sm80_tf32_f32_tt_128x128: (T, T) => f32;
-        sm80_tf32_f32_nn_128x128: (N, N) => f32;
-        sm80_tf32_f32_nt_128x128: (N, T) => f32;
-    }
-    // A small tile, for batches.
-    { mma: Simt<Fma<f32>, 8, 8>, tile: (64, 64, 16), stages: 3, mainloop: Multistage } => {
-        sm80_f32_f32_tn_64x64: (T, N) => f32;
-        sm80_f32_f32_tt_64x64: (T, T) => f32;
-        sm80_f32_f32_nn_64x64: (N, N) => f32;
-        sm80_f32_f32_nt_64x64: (N, T) => f32;
-    }
-    { matrix_vector: f32, sum: f32 } => {
-        sm75_f32_f32_gemv: any => f32;
-    }
-    { tiny: f32, sum: f32 } => {
-        sm75_f32_f32_tiny: any => f32;
-    }
-}
+type Hopper<const N: usize> = Wgmma<tf32, N>;
+
+/// The family's entries.
+pub const ENTRIES: Entries = Entries::Many(&[
+    entries! {
+        sm80_f32_128x128 { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 32), stages: 3, mainloop: Multistage }
+            [tn, tt, nn, nt] => [Linear<f32>];
+        sm80_f32_64x64 { mma: Simt<Fma<f32>, 8, 8>, tile: (64, 64, 16), stages: 3, mainloop: Multistage }
+            [tn, tt, nn, nt] => [Linear<f32>];
+        sm80_f32_16x128 { mma: Simt<Fma<f32>, 4, 4>, tile: (16, 128, 32), stages: 3, mainloop: Multistage }
+            [tn, tt] => [Linear<f32>];
+
+        sm75_f32_128x128 { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 8), stages: 2, mainloop: DoubleBuffered }
+            [tn, tt, nn, nt] => [Linear<f32>],
+            [nt] => [Layer<f32>, Gated<f32>];
+        sm75_f32_64x64 { mma: Simt<Fma<f32>, 8, 8>, tile: (64, 64, 8), stages: 2, mainloop: DoubleBuffered }
+            [tn] => [Layer<f32>, Gated<f32>];
+        sm75_f32_16x128 { mma: Simt<Fma<f32>, 4, 4>, tile: (16, 128, 32), stages: 2, mainloop: DoubleBuffered }
+            [tn] => [Layer<f32>, Gated<f32>];
+
+        sm75_f32_gemv { matrix_vector: f32, sum: f32 } [any] => [Linear<f32>];
+        sm75_f32_tiny { tiny: f32, sum: f32 } [any] => [Linear<f32>];
+    },
+    hopper! {
+        sm90_tf32, Hopper;
+        [largest, small, between] => [Linear<f32>];
+        [largest, small] => [Layer<f32>, Gated<f32>];
+    },
+    entries! {
+        sm80_tf32_128x128 { mma: TensorOp<Tf32M16N8K8, 4, 4>, tile: (128, 128, 32), stages: 3, mainloop: Multistage }
+            [tn, tt, nn, nt] => [Linear<f32>];
+        sm80_tf32_64x64 { mma: TensorOp<Tf32M16N8K8, 2, 4>, tile: (64, 64, 32), stages: 3, mainloop: Multistage }
+            [tn, tt] => [Linear<f32>];
+        sm80_tf32_16x128 { mma: TensorOp<Tf32M16N8K8, 1, 4>, tile: (16, 128, 32), stages: 4, mainloop: Multistage }
+            [tn, tt] => [Linear<f32>];
+    },
+]);

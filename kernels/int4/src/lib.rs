@@ -4,20 +4,21 @@
 
 use falchion_gemm::table::*;
 
-kernel_table! {
-    { mma: TensorOp<S4M16N8K64, 4, 8>, tile: (128, 128, 256), stages: 3, mainloop: Multistage } => {
-        sm80_s4_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<U4M16N8K64, 4, 8>, tile: (128, 128, 256), stages: 3, mainloop: Multistage } => {
-        sm80_u4_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<S4M8N8K32, 8, 8>, tile: (128, 128, 128), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_s4_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<U4M8N8K32, 8, 8>, tile: (128, 128, 128), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_u4_s32_tn_128x128: (T, N) => i32;
-    }
-}
+type Ampere = OrSibling<S4M16N8K64>;
+type Turing = OrSibling<S4M8N8K32>;
+
+/// The family's entries. Blackwell has no such instruction, and its substitute needs the registers that a
+/// narrow warp tile leaves.
+pub const ENTRIES: Entries = entries! {
+    sm80_int4_128x128 { mma: TensorOp<Ampere, 4, 4>, tile: (128, 128, 256), stages: 3, mainloop: Multistage }
+        [tn] => [Linear<i32>];
+    sm80_int4_16x128 { mma: TensorOp<Ampere, 1, 4>, tile: (16, 128, 256), stages: 4, mainloop: Multistage }
+        [tn] => [Linear<i32>];
+    sm75_int4_128x128 { mma: TensorOp<Turing, 8, 8>, tile: (128, 128, 128), stages: 2, mainloop: DoubleBuffered }
+        [tn] => [Linear<i32>];
+    sm75_int4_16x128 { mma: TensorOp<Turing, 2, 4>, tile: (16, 128, 256), stages: 2, mainloop: DoubleBuffered }
+        [tn] => [Linear<i32>];
+};
 
 falchion_gemm::interleaved_kernel! {
     /// The kernel for `s4` in interleaved groups of 64.

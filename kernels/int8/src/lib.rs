@@ -4,64 +4,36 @@
 
 use falchion_gemm::table::*;
 
-kernel_table! {
-    { mma: Wgmma<i8, 256>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
-        sm90_s8_s32_tn_128x256: (T, N) => i32;
-        sm90_s8_s8_tn_128x256: (T, N) => i8;
-        sm90_s8_bf16_tn_128x256_layer: (T, N) => bf16, LinearLayer;
-    }
-    { mma: Wgmma<u8, 256>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
-        sm90_u8_s32_tn_128x256: (T, N) => i32;
-        sm90_u8_u8_tn_128x256: (T, N) => u8;
-    }
-    { mma: Wgmma<i8, 256, u8>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
-        sm90_s8u8_s32_tn_128x256: (T, N) => i32;
-    }
-    { mma: Wgmma<u8, 256, i8>, tile: (128, 256, 128), stages: 4, cluster: (2, 1) } => {
-        sm90_u8s8_s32_tn_128x256: (T, N) => i32;
-    }
-    { mma: TensorOp<S8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
-        sm80_s8_s32_tn_128x128: (T, N) => i32;
-        sm80_s8_s8_tn_128x128: (T, N) => i8;
-        sm80_s8_bf16_tn_128x128_layer: (T, N) => bf16, LinearLayer;
-    }
-    { mma: TensorOp<U8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
-        sm80_u8_s32_tn_128x128: (T, N) => i32;
-        sm80_u8_u8_tn_128x128: (T, N) => u8;
-    }
-    { mma: TensorOp<S8U8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
-        sm80_s8u8_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<U8S8M16N8K32, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage } => {
-        sm80_u8s8_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<S8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_s8_s32_tn_128x128: (T, N) => i32;
-        sm75_s8_s8_tn_128x128: (T, N) => i8;
-    }
-    { mma: TensorOp<U8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_u8_s32_tn_128x128: (T, N) => i32;
-        sm75_u8_u8_tn_128x128: (T, N) => u8;
-    }
-    { mma: TensorOp<S8U8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_s8u8_s32_tn_128x128: (T, N) => i32;
-    }
-    { mma: TensorOp<U8S8M8N8K16, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered } => {
-        sm75_u8s8_s32_tn_128x128: (T, N) => i32;
-    }
-    { matrix_vector: i8, sum: i32 } => {
-        sm75_s8_s32_gemv: any => i32;
-    }
-    { tiny: i8, sum: i32 } => {
-        sm75_s8_s32_tiny: any => i32;
-    }
-    { matrix_vector: u8, sum: i32 } => {
-        sm75_u8_s32_gemv: any => i32;
-    }
-    { tiny: u8, sum: i32 } => {
-        sm75_u8_s32_tiny: any => i32;
-    }
-}
+type Hopper<const N: usize> = OrSibling<Wgmma<i8, N>>;
+type Ampere = OrSibling<S8M16N8K32>;
+type Turing = OrSibling<S8M8N8K16>;
+
+/// The family's entries.
+pub const ENTRIES: Entries = Entries::Many(&[
+    hopper! {
+        sm90_int8, Hopper;
+        [largest, small, between] => [Linear<i32>];
+        [largest, small] => [Linear<Byte>, Layer<Half>, Layer<f32>, Gated<Half>, Gated<f32>];
+    },
+    entries! {
+        sm80_int8_128x128 { mma: TensorOp<Ampere, 4, 8>, tile: (128, 128, 128), stages: 3, mainloop: Multistage }
+            [tn] => [Linear<i32>, Linear<Byte>, Layer<Half>];
+        sm80_int8_64x64 { mma: TensorOp<Ampere, 2, 4>, tile: (64, 64, 128), stages: 3, mainloop: Multistage }
+            [tn] => [Linear<i32>, Linear<Byte>, Layer<Half>];
+        sm80_int8_16x128 { mma: TensorOp<Ampere, 1, 4>, tile: (16, 128, 128), stages: 4, mainloop: Multistage }
+            [tn] => [Linear<i32>, Linear<Byte>, Layer<Half>];
+
+        sm75_int8_128x128 { mma: TensorOp<Turing, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered }
+            [tn] => [Linear<i32>, Linear<Byte>];
+        sm75_int8_16x128 { mma: TensorOp<Turing, 2, 4>, tile: (16, 128, 128), stages: 2, mainloop: DoubleBuffered }
+            [tn] => [Linear<i32>, Linear<Byte>];
+
+        sm75_s8_gemv { matrix_vector: i8, sum: i32 } [any] => [Linear<i32>];
+        sm75_u8_gemv { matrix_vector: u8, sum: i32 } [any] => [Linear<i32>];
+        sm75_s8_tiny { tiny: i8, sum: i32 } [any] => [Linear<i32>];
+        sm75_u8_tiny { tiny: u8, sum: i32 } [any] => [Linear<i32>];
+    },
+]);
 
 falchion_gemm::interleaved_kernel! {
     /// The kernel for `i8` in interleaved groups of 32.

@@ -1,7 +1,11 @@
-//! The vectors and matrices that a fusion's struct holds.
+//! The vectors and matrices that a fusion's struct holds, or the arguments of a mainloop's parts.
 
 use core::marker::PhantomData;
 
+use bytemuck::Pod;
+use falchion_core::{Element, MatrixCoord};
+
+use crate::Projection;
 use crate::operand::Operand;
 
 macro_rules! operands {
@@ -36,9 +40,38 @@ operands! {
     MatrixMut: *mut T;
 }
 
+impl<'a, T: Element + Pod> Vector<'a, T> {
+    /// In device code: entry `index` of this `batch` or group, or 0 past the end.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self, batch: u32, index: u32) -> T {
+        // SAFETY: it was made of elements `T`, and whoever launched the kernel claimed its memory.
+        unsafe { self.0.source(batch, Projection::PER_COLUMN) }.get(MatrixCoord::new(0, index))
+    }
+
+    #[doc(hidden)]
+    pub fn erased(self) -> Operand<'a> {
+        self.0
+    }
+}
+
+impl<'a, T: Element + Pod> Matrix<'a, T> {
+    /// In device code: the element at `row` and `column` of this `batch` or group, or 0 past an edge.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self, batch: u32, row: u32, column: u32) -> T {
+        // SAFETY: it was made of elements `T`, and whoever launched the kernel claimed its memory.
+        unsafe { self.0.source(batch, Projection::PER_ELEMENT) }.get(MatrixCoord::new(row, column))
+    }
+
+    #[doc(hidden)]
+    pub fn erased(self) -> Operand<'a> {
+        self.0
+    }
+}
+
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
-    use bytemuck::Pod;
     use falchion_arch::runtime::{Buffer, MatrixView, MatrixViewMut, Slice, SliceMut};
 
     use super::*;
@@ -58,11 +91,6 @@ mod host {
         /// A vector for each batch or group: the rows of a matrix.
         pub fn batched(rows: MatrixView<'a, T>) -> Self {
             Self(each_row(rows), PhantomData)
-        }
-
-        #[doc(hidden)]
-        pub fn erased(self) -> Operand<'a> {
-            self.0
         }
     }
 

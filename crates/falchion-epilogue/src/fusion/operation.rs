@@ -35,12 +35,12 @@ impl<F: Fusion, Sum: Real> IntoOutputOp<Sum> for F {
     type Fusion<Nothing> = F;
 }
 
-impl<T: Scaled, Sum> IntoOutputOp<Sum> for LinearCombination<T, Sum> {
+impl<T: Scaled, Sum, F> IntoOutputOp<Sum> for LinearCombination<T, Sum, F> {
     type Op = Self;
     type Fusion<Nothing> = Nothing;
 }
 
-impl<T: Scaled, Sum, const IS_GATED: bool> IntoOutputOp<Sum> for LinearLayer<T, Sum, IS_GATED> {
+impl<T: Scaled, Sum, const IS_GATED: bool, F> IntoOutputOp<Sum> for LinearLayer<T, Sum, IS_GATED, F> {
     type Op = Self;
     type Fusion<Nothing> = Nothing;
 }

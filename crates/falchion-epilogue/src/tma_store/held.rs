@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 use falchion_arch::thread;
 use falchion_core::{Element, MatrixCoord};
-use falchion_warp::{Accumulator, WarpgroupMma};
+use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use super::TmaStore;
 use crate::staging::{self, Slice};
@@ -26,16 +26,17 @@ fn due(step: u32, steps: u32) -> Option<u32> {
     (step & ((1 << shift) - 1) == 0).then_some(step >> shift)
 }
 
-impl<M, Op, T> TmaStore<'_, M, Op>
+impl<M, Op, T, Mainloop> TmaStore<'_, M, Op, Mainloop>
 where
+    Mainloop: RegisterUse,
     M: WarpgroupMma,
     Op: OutputOp<Sum = M::Sum, Output = T>,
     T: Element + Pod,
 {
-    /// Half as many registers as the accumulator has hold all of a 16-bit tile. A product that sums in
-    /// pieces needs them itself.
+    /// Half as many registers as the accumulator has hold all of a 16-bit tile, unless the mainloop
+    /// needs some of them.
     const HELD: u32 = {
-        let spare = if M::HAS_SHORT_SUMS { 0 } else { Accumulator::<M>::LEN / 2 };
+        let spare = (Accumulator::<M>::LEN / 2).saturating_sub(Mainloop::EXTRA_REGISTERS);
         let slices = spare / staging::WORDS;
         let slices = if slices < MAX_HELD as u32 { slices } else { MAX_HELD as u32 };
         if slices < Self::SLICES { slices } else { Self::SLICES }
@@ -46,7 +47,6 @@ where
 
     /// As [`store`](Self::store), but if the operation has a [light](OutputOp::light) form, the results
     /// wait for the next mainloop to let them [`trickle`](Self::trickle) out.
-    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store_or_hold(
         &mut self,
@@ -66,7 +66,6 @@ where
     }
 
     /// Sends a held slice now and then. Call it in every `step` of a mainloop of these `steps`.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn trickle(&mut self, step: u32, steps: u32) {
         if self.held_count > 0 && due(step, steps).is_some() {
@@ -75,7 +74,6 @@ where
     }
 
     /// Sends all held slices.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn flush(&mut self) {
         while self.held_count > 0 {
@@ -86,7 +84,6 @@ where
     }
 
     /// Whether `output` leaves its C to [`fetch`](Self::fetch), where that can read it.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn fetches(output: &Op) -> bool {
         Self::CAN_FETCH & output.blend().is_some()
@@ -94,7 +91,6 @@ where
 
     /// Whether the operation [blends](OutputOp::blend) the tile of C at `corner`, and a mainloop of
     /// these `steps` can [`fetch`](Self::fetch) that.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn can_fetch(&self, steps: u32, corner: MatrixCoord, c: &Source<T>) -> bool {
         let last = corner + M::EXTENT - MatrixCoord::new(1, 1);
@@ -108,7 +104,6 @@ where
     ///
     /// # Safety
     /// [`can_fetch`](Self::can_fetch) must hold for the corner and matrix that `tile` returns.
-    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub unsafe fn fetch(
         &mut self,
@@ -133,7 +128,6 @@ where
     }
 
     /// Finishes a tile whose C has been [fetched](Self::fetch), and holds the results in its place.
-    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn hold_blended(
         &mut self,

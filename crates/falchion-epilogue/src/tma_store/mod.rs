@@ -11,7 +11,7 @@ use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
 use falchion_core::typenum::{U16, U32};
 use falchion_core::{Array, Element, Length, MatrixCoord};
-use falchion_warp::{Accumulator, WarpgroupMma};
+use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use self::held::MAX_HELD;
 use crate::destination::{Destination, Spot};
@@ -21,8 +21,8 @@ use crate::{Batch, OutputOp, Projection, Target};
 
 /// One warp's store of its rows of `M`'s tiles, as `Op` finishes them. All its threads make each call.
 ///
-/// Nothing past the edge of the matrix is written.
-pub struct TmaStore<'a, M, Op: OutputOp> {
+/// Nothing past the edge of the matrix is written. Results can wait in the registers that `Mainloop` leaves.
+pub struct TmaStore<'a, M, Op: OutputOp, Mainloop = ()> {
     output: &'a Op,
     staging: Staging<'a, Op::Output>,
     /// Where the warp's rows start in a tile.
@@ -32,14 +32,15 @@ pub struct TmaStore<'a, M, Op: OutputOp> {
     /// The last slices of that tile, of which the last `held_count` have not left yet.
     held: [Slice<Op::Output>; MAX_HELD],
     held_count: u32,
-    mma: PhantomData<M>,
+    types: PhantomData<(M, Mainloop)>,
 }
 
 /// The shared memory that each warp's [`TmaStore`] takes.
 pub const TMA_STORE_BYTES: u32 = staging::BYTES;
 
-impl<'a, M, Op, T> TmaStore<'a, M, Op>
+impl<'a, M, Op, T, Mainloop> TmaStore<'a, M, Op, Mainloop>
 where
+    Mainloop: RegisterUse,
     M: WarpgroupMma,
     Op: OutputOp<Sum = M::Sum, Output = T>,
     T: Element + Pod,
@@ -79,7 +80,7 @@ where
             },
             held: [Slice::ZERO; MAX_HELD],
             held_count: 0,
-            mma: PhantomData,
+            types: PhantomData,
         }
     }
 
@@ -181,7 +182,7 @@ where
     }
 }
 
-impl<M, Op: OutputOp> fmt::Debug for TmaStore<'_, M, Op> {
+impl<M, Op: OutputOp, Mainloop> fmt::Debug for TmaStore<'_, M, Op, Mainloop> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TmaStore").field("held_count", &self.held_count).finish_non_exhaustive()
     }

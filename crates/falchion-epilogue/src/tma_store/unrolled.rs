@@ -3,22 +3,22 @@
 use bytemuck::Pod;
 use falchion_core::typenum::U32;
 use falchion_core::{Array, Element, MatrixCoord};
-use falchion_warp::{Accumulator, WarpgroupMma};
+use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use super::TmaStore;
 use crate::runs::{Block, Runs};
 use crate::staging::{self, Slice};
 use crate::{Batch, OutputOp};
 
-impl<M, Op, T> TmaStore<'_, M, Op>
+impl<M, Op, T, Mainloop> TmaStore<'_, M, Op, Mainloop>
 where
+    Mainloop: RegisterUse,
     M: WarpgroupMma,
     Op: OutputOp<Sum = M::Sum, Output = T>,
     T: Element + Pod,
 {
     /// As [`store`](Self::store), but sooner and with more code, if the operation has a
     /// [light](OutputOp::light) form.
-    #[doc(hidden)]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store_unrolled(
         &mut self,

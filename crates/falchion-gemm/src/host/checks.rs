@@ -10,6 +10,15 @@ use super::{
     Description, Error, MAX_BATCHES, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Scalar, Split,
 };
 
+/// How a kernel departs from the plain shapes of A, B and D.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Shapes {
+    /// Whether its fusion pairs columns, whatever the problem says.
+    pub pairs_columns: bool,
+    /// Whether it picks rows of A, and columns of B, of which there may then be any number.
+    pub gathers: [bool; 2],
+}
+
 /// A problem whose parts fit each other, without its borrows.
 #[derive(Clone, Copy, Debug)]
 pub struct RawProblem {
@@ -32,54 +41,59 @@ pub struct RawProblem {
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
     pub(super) is_transposed: Option<bool>,
+    pub(super) is_interleaved: bool,
 }
 
 impl Problem<'_> {
     /// Checks that the extents fit each other and the limit, and returns them.
     pub fn size(&self) -> Result<GemmCoord, Error> {
-        self.checked_size(self.is_gated())
+        self.checked_size(Shapes::default())
     }
 
     fn is_gated(&self) -> bool {
         self.layer.as_ref().is_some_and(|layer| layer.gate.is_some())
     }
 
-    fn checked_size(&self, is_paired: bool) -> Result<GemmCoord, Error> {
-        let in_elements = |input: RawMatrix| {
-            [input.extent[0], input.extent[1].saturating_mul(input.element.unit_elements())]
+    pub(super) fn checked_size(&self, shapes: Shapes) -> Result<GemmCoord, Error> {
+        let in_elements = |matrix: RawMatrix| {
+            [matrix.extent[0], matrix.extent[1].saturating_mul(matrix.element.unit_elements())]
         };
-        let [[m, k], [n, depth]] = self.inputs.map(in_elements);
+        let ([[rows, k], [columns, depth]], d) = (self.inputs.map(in_elements), in_elements(self.d));
+        let is_paired = shapes.pairs_columns || self.is_gated();
+        let m = if shapes.gathers[0] { d[0] } else { rows };
+        let n = if shapes.gathers[1] { d[1].saturating_mul(1 + usize::from(is_paired)) } else { columns };
         let require = |operand, has, needs| match has == needs {
             true => Ok(()),
             false => Err(Error::Shape { operand, has, needs }),
         };
-        require(Operand::B, [depth, n], [k, n])?;
+        require(Operand::B, [depth, columns], [k, columns])?;
         if is_paired && n % 2 == 1 {
             return Err(Error::InvalidOption(
                 "to pair its columns, B needs an even number of them",
             ));
         }
         let output = [m, if is_paired { n / 2 } else { n }];
-        require(Operand::C, self.c.map_or(output, |c| c.extent), output)?;
-        require(Operand::D, self.d.extent, output)?;
-        if m.max(n).max(k) > MAX_EXTENT {
-            return Err(Error::TooLarge(m, n, k));
+        require(Operand::C, self.c.map_or(output, in_elements), output)?;
+        require(Operand::D, d, output)?;
+        let largest = [m.max(rows), n.max(columns), k];
+        if largest.iter().any(|&side| side > MAX_EXTENT) {
+            return Err(Error::TooLarge(largest[0], largest[1], k));
         }
         Ok(GemmCoord::new(m as u32, n as u32, k as u32))
     }
 
     /// Makes the checks that no kernel has a say in.
     pub fn check(&self) -> Result<(), Error> {
-        self.raw(false).map(drop)
+        self.raw(Shapes::default()).map(drop)
     }
 
-    /// A fusion that `pairs_columns` does so whatever the problem says.
-    pub(super) fn raw(&self, pairs_columns: bool) -> Result<RawProblem, Error> {
+    /// Checks it for a kernel that takes these `shapes`.
+    pub(super) fn raw(&self, shapes: Shapes) -> Result<RawProblem, Error> {
         if let Some(rule) = self.conflict {
             return Err(Error::InvalidOption(rule));
         }
-        let is_paired = pairs_columns || self.is_gated();
-        let mut size = self.checked_size(is_paired)?;
+        let is_paired = shapes.pairs_columns || self.is_gated();
+        let mut size = self.checked_size(shapes)?;
         let (batches, [a, b, c, d]) = self.checked_matrices()?;
         if let Some(layer) = &self.layer {
             layer.check(d.element, size, batches)?;
@@ -96,7 +110,7 @@ impl Problem<'_> {
             _ => None,
         };
         self.check_options(d, beta)?;
-        let Self { math, split, multiprocessors, is_transposed, .. } = *self;
+        let Self { math, split, multiprocessors, is_transposed, is_interleaved, .. } = *self;
         let (inputs, scalars) = ([a, b], [alpha, beta]);
         Ok(RawProblem {
             size,
@@ -113,6 +127,7 @@ impl Problem<'_> {
             split,
             multiprocessors,
             is_transposed,
+            is_interleaved,
         })
     }
 

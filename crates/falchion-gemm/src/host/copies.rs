@@ -6,7 +6,7 @@ use falchion_runtime::{Buffer, Stream};
 
 use super::checks::RawProblem;
 use super::matrix::Batching;
-use super::{Description, Error, Kind, RawMatrix};
+use super::{Description, Error, Features, RawMatrix};
 
 /// Each part of the workspace starts at a multiple of this from its start.
 const PART_ALIGNMENT: usize = 256;
@@ -54,7 +54,8 @@ impl Copies {
                     .conjugate(input.is_conjugated)
                     .widen(element)?;
             copies.is_widened |= !is_same;
-            if is_read && !(is_same && is_native(kernel.kind, &lines)) {
+            // A gathered operand may have no rows at all.
+            if is_read && input.extent[0] > 0 && !(is_same && is_native(kernel, &lines)) {
                 let repack = match input.batching {
                     Batching::Stride(0) => repack,
                     Batching::Stride(stride) => repack.batched(problem.batches as usize, stride),
@@ -129,12 +130,10 @@ pub fn load_repacking(element: ElementType, stream: &Stream) -> Result<(), Error
     Ok(())
 }
 
-/// Whether a kernel of this kind can read the rows of `lines` where they lie.
-fn is_native(kind: Kind, lines: &RawMatrix) -> bool {
-    let has_vectors = match kind.has_wgmma() {
-        // The copy engine fills a last, partial vector with zeros.
-        true => lines.has_aligned_rows() && !lines.is_indirect(),
-        false => lines.has_whole_vectors(),
-    };
-    has_vectors && !lines.is_conjugated
+/// Whether `kernel` can read the rows of `lines` where they lie.
+fn is_native(kernel: &Description, lines: &RawMatrix) -> bool {
+    let has_vectors =
+        if kernel.reads_ragged_rows { lines.has_aligned_rows() } else { lines.has_whole_vectors() };
+    let is_addressable = !lines.is_indirect() || kernel.supports.contains(Features::POINTER_ARRAYS);
+    has_vectors && is_addressable && !lines.is_conjugated
 }

@@ -11,10 +11,11 @@ use falchion_threadblock::GemmConfig;
 use falchion_threadblock::tile_iterator::GemmOperand;
 use falchion_warp::TiledMma;
 
-use super::Math;
 use super::prepare::FromJob;
+use super::variants::Open;
+use super::{Features, Math};
 
-/// How a kernel moves its operands.
+/// How a kernel moves its operands. It is a label: what a kernel can do is in [`Description::supports`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kind {
@@ -57,8 +58,10 @@ pub enum OutputKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Description {
-    /// The name that it was declared with.
+    /// Its name in the catalogue, or the one that it was declared with.
     pub name: &'static str,
+    /// The name of its entry in the PTX. Variants that differ only in load-time constants share one.
+    pub entry: &'static str,
     /// How it moves its operands.
     pub kind: Kind,
     /// The elements of A and of B. A `tf32` kernel also takes `f32`, and rounds it.
@@ -92,13 +95,25 @@ pub struct Description {
     pub partitions: u32,
     /// Its generation, threads and shared memory.
     pub resources: Resources,
+    /// What a problem may ask of it.
+    pub supports: Features,
+    /// Whether it picks rows of A, and columns of B, through a [`RowMap`](falchion_threadblock::load::RowMap).
+    pub gathers: [bool; 2],
+    /// Whether it fills a row's last, partial vector with zeros. Otherwise rows must be whole vectors.
+    pub(super) reads_ragged_rows: bool,
+    pub(super) open: Open,
 }
 
 impl Description {
-    /// That of a kernel made of `C` and `Op`, still without its name.
-    pub(crate) const fn of<C: GemmConfig, Op: FromJob>(kind: Kind, resources: Resources) -> Self {
+    /// The description of a kernel made of `C` and `Op`, still without its name. Beside what it `supports`
+    /// itself, it gets the features of `Op`.
+    pub(super) const fn of<C: GemmConfig, Op: FromJob>(
+        kind: Kind,
+        resources: Resources,
+        supports: Features,
+    ) -> Self {
         assert!(
-            matches!(kind, Kind::Interleaved)
+            supports.contains(Features::INTERLEAVED)
                 || C::A::INTERLEAVE.is_none() && C::B::INTERLEAVE.is_none(),
             "interleaved operands need the interleaved kernel"
         );
@@ -111,6 +126,7 @@ impl Description {
         };
         Self {
             name: "",
+            entry: "",
             kind,
             inputs,
             sum: Op::Sum::TYPE,
@@ -130,10 +146,25 @@ impl Description {
             is_swapped: false,
             partitions: C::PARTITIONS,
             resources,
+            supports: supports.and(features_of::<Op>()),
+            gathers: [false; 2],
+            reads_ragged_rows: false,
+            open: Open {
+                inputs: C::Mma::HAS_SIBLINGS,
+                orders: [<C::A as GemmOperand>::Major::CAN_TURN, <C::B as GemmOperand>::Major::CAN_TURN],
+                output: Op::HAS_SIBLING,
+            },
         }
+        .with_groups_only_in_rows()
     }
 
-    /// That of a kernel whose mainloop is this one's, and computes Bᵀ·Aᵀ.
+    /// A group may start at any row of A, where a column-major A has no aligned vector.
+    pub(super) const fn with_groups_only_in_rows(self) -> Self {
+        let is_column_major = matches!(self.layouts, Some([Matrix::ColumnMajor, _]));
+        Self { supports: self.supports.without(Features::GROUPS.when(is_column_major)), ..self }
+    }
+
+    /// The description of a kernel whose mainloop is this one's, and computes Bᵀ·Aᵀ.
     pub(super) const fn swapped(self) -> Self {
         let Self { inputs: [b, a], tile: GemmCoord { m, n, k }, .. } = self;
         let layouts = match self.layouts {
@@ -141,17 +172,22 @@ impl Description {
             None => None,
         };
         let (tile, cluster) = (GemmCoord::new(n, m, k), self.cluster.transposed());
-        Self { inputs: [a, b], layouts, tile, cluster, is_swapped: true, ..self }
+        let gathers = [self.gathers[1], self.gathers[0]];
+        let open = Open { orders: [self.open.orders[1], self.open.orders[0]], ..self.open };
+        Self { inputs: [a, b], layouts, tile, cluster, is_swapped: true, gathers, open, ..self }
     }
 
-    /// That of a kernel whose threads read their operands themselves, still without its name.
+    /// The description of a kernel whose threads read their operands themselves, still without its name.
     pub(super) const fn direct<T: Element, Op: FromJob>(
         kind: Kind,
         tile: GemmCoord,
         resources: Resources,
+        shapes: Features,
     ) -> Self {
+        let anywhere = Features::PLAIN_MATRICES.and(Features::BATCHES).and(Features::POINTER_ARRAYS);
         Self {
             name: "",
+            entry: "",
             kind,
             inputs: [T::TYPE; 2],
             sum: Op::Sum::TYPE,
@@ -168,6 +204,10 @@ impl Description {
             is_swapped: false,
             partitions: 1,
             resources,
+            supports: anywhere.and(Features::SM_LIMIT).and(shapes).and(features_of::<Op>()),
+            gathers: [false; 2],
+            reads_ragged_rows: false,
+            open: Open { output: Op::HAS_SIBLING, ..Open::NOTHING },
         }
     }
 
@@ -192,13 +232,14 @@ impl Description {
     }
 }
 
-/// The most products of these integers whose sum always fits an `i32`.
-pub(crate) fn exact_terms(inputs: [ElementType; 2]) -> u32 {
-    let [a, b] = inputs.map(|element| match element {
-        ElementType::S4 | ElementType::S8 => 1 << (element.bits() - 1),
-        _ => (1u64 << element.bits()) - 1,
-    });
-    (i32::MAX as u64 / (a * b)) as u32
+/// What an output operation lets a problem ask for.
+const fn features_of<Op: FromJob>() -> Features {
+    let is_fusion = matches!(Op::KIND, OutputKind::Fusion);
+    let columns = if Op::IS_PAIRED { Features::PAIRED } else { Features::UNPAIRED };
+    columns
+        .and(Features::FUSED_LINEAR.when(matches!(Op::KIND, OutputKind::Layer)))
+        .and(Features::SCALARS.when(!is_fusion))
+        .and(Features::TRANSPOSED.when(!is_fusion && !Op::IS_PAIRED))
 }
 
 /// What [`Scaled`](falchion_epilogue::Scaled) says of an output type.

@@ -23,6 +23,8 @@ pub enum Operand {
     ColumnScales,
     /// A fusion's vector or matrix, counted from 1 in the order that `build` names them.
     Fused(u32),
+    /// A vector or matrix of a kernel's [`Arguments`](crate::Arguments), by the name that they give it.
+    Argument(&'static str),
 }
 
 impl fmt::Display for Operand {
@@ -35,6 +37,7 @@ impl fmt::Display for Operand {
             Self::RowScales => f.write_str("the vector of row scales"),
             Self::ColumnScales => f.write_str("the vector of column scales"),
             Self::Fused(number) => write!(f, "the fusion's operand {number}"),
+            Self::Argument(name) => f.write_str(name),
             matrix => fmt::Debug::fmt(matrix, f),
         }
     }
@@ -74,17 +77,6 @@ pub enum Error {
     /// An extent is above [`MAX_EXTENT`].
     #[error("{0}×{1}×{2} is too large: the limit is {MAX_EXTENT} for each of m, n and k")]
     TooLarge(usize, usize, usize),
-    /// An interleaved product has more terms than its `i32` sums are sure to hold.
-    #[error(
-        "k is {k}, but sums of these integers can overflow i32 above {most}: use plain matrices"
-    )]
-    #[non_exhaustive]
-    TooDeep {
-        /// Its terms.
-        k: usize,
-        /// The limit for its types.
-        most: usize,
-    },
     /// D has these rows, columns and batches or groups, which make 2³¹ tiles or more.
     #[error("D is too large: {2} of {0}×{1} pass the limit of {MAX_TILES} tiles in all")]
     TooManyTiles(u32, u32, u32),

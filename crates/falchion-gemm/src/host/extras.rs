@@ -1,4 +1,4 @@
-//! Checking and claiming the vectors and matrices that an output operation uses beside C and D.
+//! Checking and claiming the vectors and matrices that a kernel uses beside A, B, C and D.
 
 use falchion_core::{ElementType, GemmCoord};
 use falchion_epilogue::Projection;
@@ -9,6 +9,7 @@ use falchion_runtime::Stream;
 use super::checks::RawProblem;
 use super::matrix::Batching;
 use super::{Error, Operand, RawMatrix};
+use crate::{Arguments, Extents};
 
 /// Checks one against a product with this many `batches` or groups, and this many matrices D.
 pub(super) fn check(
@@ -78,6 +79,30 @@ pub(super) fn check_fusion<F: Fusion>(fusion: F, problem: &RawProblem) -> Result
         true => Ok(()),
         false => Err(Error::InvalidOption("the fusion never writes one of its outputs")),
     }
+}
+
+/// Checks `arguments` against a product of this `size`, and claims their memory for `stream`.
+pub(super) fn check_and_claim_arguments(
+    arguments: impl Arguments,
+    size: GemmCoord,
+    batches: u32,
+    stream: &Stream,
+) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    arguments.extents(
+        size,
+        &mut Extents(&mut |name, used, extent| {
+            if outcome.is_ok() {
+                outcome = check(Operand::Argument(name), used, extent, [batches; 2]);
+            }
+        }),
+    );
+    arguments.fields(&mut |operand, access| {
+        if outcome.is_ok() {
+            outcome = claim(operand, access, stream);
+        }
+    });
+    outcome
 }
 
 /// Makes `stream` wait for other streams' conflicting uses of all the memory that `fusion` holds.

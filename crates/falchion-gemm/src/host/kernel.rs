@@ -8,79 +8,36 @@ use falchion_epilogue::fusion::Fusion;
 use falchion_epilogue::internal::Fused;
 use falchion_runtime::{Device, SliceMut, Stream};
 
-use super::checks::RawProblem;
+use super::bind::Composed;
+use super::checks::{RawProblem, Shapes};
+use super::cost::Model;
+use super::launch::Launch;
 use super::prepare::{Job, Prepare};
 use super::{Description, Error, Operand, OutputKind, Plan, Problem, Split, extras};
-use crate::Plain;
 use crate::split_k::Combiner;
+use crate::{Arguments, Plain};
 
 /// A kernel, whatever its types. [`gemm_kernel!`](crate::gemm_kernel) declares one.
 ///
-/// `F` is the [`Fusion`] that each of its runs takes, if it was declared with one.
-pub struct GemmKernel<F = Plain> {
+/// `F` is the [`Fusion`] that each of its runs takes, if it was declared with one. `P` names the parts of its
+/// mainloop, if they take [`Arguments`].
+pub struct GemmKernel<F = Plain, P = Plain> {
     description: &'static Description,
     kernel: &'static dyn Launch,
+    model: &'static dyn Model,
     /// Covariant, so that a static for `F<'static>` runs with shorter borrows.
-    fusion: PhantomData<fn() -> F>,
+    types: PhantomData<fn() -> (F, P)>,
 }
 
-trait Launch: Sync {
-    fn check(&self, device: &Device) -> falchion_runtime::Result<()>;
-    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32>;
-
+impl<F, P> GemmKernel<F, P> {
     /// # Safety
-    /// As for [`Prepare::prepare`], on this stream.
-    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error>;
-}
-
-impl<P: Prepare> Launch for Kernel<P> {
-    fn check(&self, device: &Device) -> falchion_runtime::Result<()> {
-        Kernel::check(self, device)
-    }
-
-    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32> {
-        Kernel::resident_clusters(self, device)
-    }
-
-    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the job, which is all that the parameters point to. Hopper's
-        // kernel waits for the previous one.
-        unsafe {
-            let (mut params, clusters) = P::prepare(job, stream.device())?;
-            let cluster = P::cluster_blocks(job);
-            let kernel = &self.with_cluster([cluster, 1, 1]);
-            let most = job
-                .problem
-                .multiprocessors
-                .filter(|&limit| limit < stream.device().multiprocessors());
-            let grid = |clusters: u32| {
-                let clusters = most.map_or(clusters, |most| clusters.min(most / cluster));
-                [clusters.saturating_mul(cluster), 1, 1]
-            };
-            // Blocks that start early would take multiprocessors beyond the limit.
-            let launch = match P::DESCRIPTION.kind.has_wgmma() && most.is_none() {
-                true => Kernel::launch_dependent,
-                false => Kernel::launch,
-            };
-            launch(kernel, stream, grid(clusters), &params)?;
-            if job.combiner == Combiner::Later {
-                params.combine_now();
-                launch(kernel, stream, grid(job.resident_clusters), &params)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl<F> GemmKernel<F> {
-    /// # Safety
-    /// `F` must be the fusion of `P`'s output operation, and `description` that of `P`.
+    /// `F` must be the fusion of the output operation of `K`, and `description` must describe `K`.
     #[doc(hidden)]
-    pub const unsafe fn new<P: Prepare>(
-        kernel: &'static Kernel<P>,
+    pub const unsafe fn new<K: Prepare<Parts = P>>(
+        kernel: &'static Kernel<K>,
         description: &'static Description,
     ) -> Self {
-        Self { description, kernel, fusion: PhantomData }
+        Self { description, kernel, model: K::MODEL, types: PhantomData }
     }
 
     /// What it was built from.
@@ -100,32 +57,29 @@ impl<F> GemmKernel<F> {
 
     /// How it would run `problem`, or why it cannot. Orders and alignments are never the reason.
     pub fn plan(&self, problem: &Problem<'_>, device: &Device) -> Result<Plan, Error> {
-        Plan::new(self.description, &self.checked(problem)?, device)
+        Plan::new(self.description, self.model, &self.checked(problem)?, device)
     }
 
     fn checked(&self, problem: &Problem<'_>) -> Result<RawProblem, Error> {
-        let Description { output_kind, is_paired, .. } = *self.description;
-        problem.raw(is_paired && output_kind == OutputKind::Fusion)
+        problem.raw(self.shapes())
     }
-}
 
-impl<F: Fusion> GemmKernel<F> {
-    /// Checks `problem` and the operands of `fusion`, and queues them on `stream`, without waiting.
-    ///
-    /// D must be row-major. The fusion takes the place of α, β and the options of a layer.
-    pub fn run(&self, problem: Problem<'_>, fusion: F, stream: &Stream) -> Result<Plan, Error> {
-        let raw = self.checked(&problem)?;
-        if problem.c.is_some() && !Fused::<F, ()>::READS_C {
-            let reason = Some("takes no C: its fusion does not read `c()`");
-            return Err(Error::Unsuited { kernel: self.description, reason });
-        }
-        extras::check_fusion(fusion, &raw)?;
-        extras::claim_fusion(fusion, stream)?;
-        self.queue(problem, raw, Some(&fusion), stream)
+    fn shapes(&self) -> Shapes {
+        let Description { output_kind, is_paired, gathers, .. } = *self.description;
+        Shapes { pairs_columns: is_paired && output_kind == OutputKind::Fusion, gathers }
     }
 }
 
 impl GemmKernel {
+    /// Checks `problem` and queues it on `stream`, without waiting.
+    ///
+    /// If its [plan](Self::plan) needs a workspace and it brings none, that is allocated and freed in
+    /// stream order.
+    pub fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Plan, Error> {
+        let raw = self.checked(&problem)?;
+        self.queue(problem, raw, &(), None, stream)
+    }
+
     /// The [`plan`](Self::plan) of each of those `kernels` that write D's type. It checks `problem` once.
     #[doc(hidden)]
     pub fn plans(
@@ -133,32 +87,126 @@ impl GemmKernel {
         problem: &Problem<'_>,
         device: &Device,
     ) -> Result<impl Iterator<Item = (&'static Self, Result<Plan, Error>)>, Error> {
-        let raw = problem.raw(false)?;
+        let raw = problem.raw(Shapes::default())?;
         let kernels = kernels.filter(move |kernel| kernel.description.output == raw.d.element);
-        Ok(kernels.map(move |kernel| (kernel, Plan::new(kernel.description, &raw, device))))
+        Ok(kernels.map(move |it| (it, Plan::new(it.description, it.model, &raw, device))))
     }
 
-    /// Checks `problem` and queues it on `stream`, without waiting.
-    ///
-    /// If its [plan](Self::plan) needs a workspace and it brings none, that is allocated and freed in
-    /// stream order.
-    pub fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Plan, Error> {
-        let raw = self.checked(&problem)?;
-        self.queue(problem, raw, None, stream)
+    /// The variants of this entry to which `name` gives a name. They are never freed, so call this once.
+    #[doc(hidden)]
+    pub fn variants(&self, name: impl Fn(&Description) -> Option<String>) -> Vec<Self> {
+        let variant = |unnamed: Description| {
+            let description = Box::leak(Box::new(Description { name: name(&unnamed)?.leak(), ..unnamed }));
+            Some(Self { description, kernel: Box::leak(self.kernel.specialize(&unnamed)), ..*self })
+        };
+        self.description.variants().into_iter().filter_map(variant).collect()
     }
 }
 
-impl<F> GemmKernel<F> {
-    /// `fusion` has been checked and claimed, and is there unless `F` is [`Plain`].
-    fn queue(
+impl<F: Fusion> GemmKernel<F> {
+    /// Checks `problem` and the operands of `fusion`, and queues them on `stream`, without waiting.
+    ///
+    /// D must be row-major. The fusion takes the place of α, β, a bias and the other fused options.
+    pub fn run(&self, problem: Problem<'_>, fusion: F, stream: &Stream) -> Result<Plan, Error> {
+        let raw = self.checked_with_fusion(&problem, fusion, stream)?;
+        self.queue(problem, raw, &(), Some(&fusion), stream)
+    }
+}
+
+impl<P: Composed<Arguments: Arguments>> GemmKernel<Plain, P> {
+    /// Checks `problem` and the `arguments` of the mainloop's parts, and queues them on `stream`, without waiting.
+    ///
+    /// D must be row-major.
+    pub fn run(
         &self,
-        mut problem: Problem<'_>,
+        problem: Problem<'_>,
+        arguments: P::Arguments,
+        stream: &Stream,
+    ) -> Result<Plan, Error> {
+        let raw = self.checked(&problem)?;
+        self.claim_arguments(&problem, &raw, arguments, stream)?;
+        self.queue(problem, raw, &arguments, None, stream)
+    }
+}
+
+impl<F: Fusion, P: Composed<Arguments: Arguments>> GemmKernel<F, P> {
+    /// Checks `problem`, the `arguments` of the mainloop's parts and the operands of `fusion`, and queues them on
+    /// `stream`, without waiting.
+    ///
+    /// D must be row-major. The fusion takes the place of α, β, a bias and the other fused options.
+    pub fn run(
+        &self,
+        problem: Problem<'_>,
+        arguments: P::Arguments,
+        fusion: F,
+        stream: &Stream,
+    ) -> Result<Plan, Error> {
+        let raw = self.checked_with_fusion(&problem, fusion, stream)?;
+        self.claim_arguments(&problem, &raw, arguments, stream)?;
+        self.queue(problem, raw, &arguments, Some(&fusion), stream)
+    }
+}
+
+impl<F, P> GemmKernel<F, P> {
+    /// Checks `problem` and `fusion`, and claims the fusion's memory for `stream`.
+    fn checked_with_fusion(
+        &self,
+        problem: &Problem<'_>,
+        fusion: F,
+        stream: &Stream,
+    ) -> Result<RawProblem, Error>
+    where
+        F: Fusion,
+    {
+        let raw = self.checked(problem)?;
+        if problem.c.is_some() && !Fused::<F, ()>::READS_C {
+            let reason = Some("takes no C: its fusion does not read `c()`");
+            return Err(Error::Unsuited { kernel: self.description, reason });
+        }
+        extras::check_fusion(fusion, &raw)?;
+        extras::claim_fusion(fusion, stream)?;
+        Ok(raw)
+    }
+
+    fn claim_arguments(
+        &self,
+        problem: &Problem<'_>,
+        raw: &RawProblem,
+        arguments: impl Arguments,
+        stream: &Stream,
+    ) -> Result<(), Error> {
+        // The raw size has no K if α is 0, but the arguments must fit the operands all the same.
+        let size = problem.checked_size(self.shapes())?;
+        extras::check_and_claim_arguments(arguments, size, raw.batches, stream)
+    }
+
+    /// The one way to a launch. `arguments` are those of `P`, or `()`, and `fusion` is there unless `F` is
+    /// [`Plain`]. Both have been checked and claimed.
+    fn queue<A>(
+        &self,
+        problem: Problem<'_>,
         raw: RawProblem,
+        arguments: &A,
         fusion: Option<&F>,
         stream: &Stream,
     ) -> Result<Plan, Error> {
+        let Self { description, kernel, model, .. } = *self;
+        let fusion = fusion.map_or(ptr::null(), |fusion| ptr::from_ref(fusion).cast());
+        let erased = GemmKernel { description, kernel, model, types: PhantomData };
+        erased.queue_erased(problem, raw, [ptr::from_ref(arguments).cast(), fusion], stream)
+    }
+}
+
+impl GemmKernel {
+    fn queue_erased(
+        &self,
+        mut problem: Problem<'_>,
+        raw: RawProblem,
+        [arguments, fusion]: [*const (); 2],
+        stream: &Stream,
+    ) -> Result<Plan, Error> {
         let device = stream.device();
-        let plan = Plan::new(self.description, &raw, device)?;
+        let plan = Plan::new(self.description, self.model, &raw, device)?;
         self.check(device)?;
         problem.claim(stream)?;
         if raw.is_empty() {
@@ -172,10 +220,12 @@ impl<F> GemmKernel<F> {
 
         let arrivals = workspace.wrapping_add(plan.copies.bytes());
         let mut job = Job {
+            kernel: self.description,
             problem: if plan.is_transposed { raw.transposed() } else { raw },
             is_transposed: plan.is_transposed,
             layer: problem.layer.as_ref(),
-            fusion: fusion.map_or(ptr::null(), |fusion| ptr::from_ref(fusion).cast()),
+            fusion,
+            arguments,
             schedule: plan.schedule.map(|tiling| tiling.0),
             combiner: if matches!(plan.split, Split::Parallel(_)) {
                 Combiner::Later
@@ -220,7 +270,7 @@ fn checked_workspace(
     Ok(start)
 }
 
-impl<F> fmt::Debug for GemmKernel<F> {
+impl<F, P> fmt::Debug for GemmKernel<F, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.description.fmt(f)
     }

@@ -1,12 +1,15 @@
 //! Checking a problem against a kernel, and launching it.
 
+mod bind;
 mod checks;
 mod copies;
 mod cost;
 mod description;
 mod error;
 mod extras;
+mod features;
 mod kernel;
+mod launch;
 mod layer;
 mod matrix;
 mod plan;
@@ -15,17 +18,19 @@ mod problem;
 mod scalar;
 mod signature;
 mod split;
+mod variants;
 
+pub use bind::{Bind, BoundOperand};
 pub use copies::load_repacking;
-pub(crate) use cost::band_rows;
-pub(crate) use description::exact_terms;
+pub use cost::Standing;
 pub use description::{Description, Kind, OutputKind};
 pub use error::{Error, Operand};
+pub use features::Features;
 pub use kernel::GemmKernel;
 pub use matrix::{RawMatrix, VECTOR_BYTES};
 pub use plan::Plan;
-pub use prepare::describe;
-pub(crate) use problem::MAX_TILES;
+pub use prepare::{Prepare, describe};
+use problem::MAX_TILES;
 pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;
 pub use signature::Signature;

@@ -6,10 +6,9 @@ use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::Copies;
-use super::cost::{self, Candidate, Machine};
+use super::cost::{self, Candidate, Machine, Model, Standing};
 use super::split::partial_bytes;
-use super::{Description, Error, Kind, Math, Operand, OutputKind, Split};
-use crate::tiny;
+use super::{Description, Error, Features, Math, Operand, Split};
 
 /// How a kernel runs a problem.
 ///
@@ -27,6 +26,7 @@ pub struct Plan {
     /// `None` for a kernel without tiles.
     pub(super) schedule: Option<Tiling>,
     cycles: f64,
+    standing: Standing,
     is_empty: bool,
 }
 
@@ -42,20 +42,21 @@ impl Plan {
     /// The plan that is expected to be fastest.
     pub(super) fn new(
         kernel: &'static Description,
+        model: &dyn Model,
         problem: &RawProblem,
         device: &Device,
     ) -> Result<Self, Error> {
         if problem.is_transposed == Some(true) {
-            return Self::turned(kernel, &problem.transposed(), true, device);
+            return Self::turned(kernel, model, &problem.transposed(), true, device);
         }
-        let plain = Self::turned(kernel, problem, false, device);
+        let plain = Self::turned(kernel, model, problem, false, device);
         if problem.is_transposed.is_some()
             || problem.groups.is_some()
             || problem.d.t().ld().is_none()
         {
             return plain;
         }
-        match (plain, Self::turned(kernel, &problem.transposed(), true, device)) {
+        match (plain, Self::turned(kernel, model, &problem.transposed(), true, device)) {
             (Ok(plain), Ok(transposed)) if transposed.copies.bytes() < plain.copies.bytes() => {
                 Ok(transposed)
             }
@@ -103,8 +104,15 @@ impl Plan {
         self.cycles
     }
 
+    /// How it ranks among other kernels' plans before their costs count.
+    #[doc(hidden)]
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
     fn turned(
         kernel: &'static Description,
+        model: &dyn Model,
         problem: &RawProblem,
         is_transposed: bool,
         device: &Device,
@@ -116,7 +124,11 @@ impl Plan {
             math == kernel.math && problem.d.element == kernel.output && problem.d.ld().is_some();
         let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
         let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
-        if let reason @ Some(_) = obstacle(kernel, problem, is_transposed) {
+        let has_room = problem.multiprocessors.is_none_or(|limit| limit >= kernel.patch_blocks());
+        let refusal = kernel.supports.refusal(problem.features(kernel, is_transposed));
+        if let reason @ Some(_) =
+            refusal.or((!has_room).then_some("needs more multiprocessors for one cluster"))
+        {
             return Err(Error::Unsuited { kernel, reason });
         }
 
@@ -127,29 +139,31 @@ impl Plan {
             partial_bytes: [0; 2],
             schedule: None,
             cycles: cost::untiled(problem),
+            standing: model.standing(problem.size, copies.is_widened),
             is_empty: problem.is_empty(),
         };
         if kernel.layouts.is_none() || problem.is_empty() {
             return Ok(untiled);
         }
-        untiled.tiled(kernel, problem, device)
+        untiled.tiled(kernel, model, problem, device)
     }
 
     /// The same, with a schedule: for the split that was asked for, or else for the best.
     fn tiled(
         self,
         kernel: &'static Description,
+        model: &dyn Model,
         problem: &RawProblem,
         device: &Device,
     ) -> Result<Self, Error> {
-        let machine = Machine::new(kernel, device, problem.multiprocessors);
+        let machine = Machine::new(kernel, model, device, problem.multiprocessors);
         let with = |split: Split| -> Result<Self, Error> {
             let split = split.exact(kernel, problem);
             let schedule = &split.schedule(kernel, problem, machine.workers())?;
             let split = if schedule.pieces().is_some() { split } else { Split::None };
             Ok(Self {
                 split,
-                partial_bytes: partial_bytes(kernel, schedule),
+                partial_bytes: partial_bytes(kernel, split, schedule),
                 schedule: Some(Tiling(*schedule)),
                 cycles: machine.cycles(Candidate {
                     problem,
@@ -161,8 +175,9 @@ impl Plan {
             })
         };
         let first = with(problem.split.unwrap_or(Split::None))?;
-        let (None, None, 1, Some(Tiling(whole))) =
-            (problem.split, problem.groups, kernel.partitions, first.schedule)
+        let can_split = kernel.supports.contains(Features::SPLIT_K);
+        let (None, None, true, Some(Tiling(whole))) =
+            (problem.split, problem.groups, can_split, first.schedule)
         else {
             return Ok(first);
         };
@@ -170,52 +185,4 @@ impl Plan {
         let others = splits.filter_map(|split| with(split).ok());
         Ok(others.fold(first, |best, plan| if plan.cycles < best.cycles { plan } else { best }))
     }
-}
-
-/// What the kernel cannot do that a problem of its types asks for.
-fn obstacle(
-    kernel: &Description,
-    problem: &RawProblem,
-    is_transposed: bool,
-) -> Option<&'static str> {
-    let (size, is_untiled) = (problem.size, kernel.layouts.is_none());
-    let elements = u64::from(size.m) * u64::from(size.n);
-    let is_fusion = kernel.output_kind == OutputKind::Fusion;
-    let (is_compact, cut) = (kernel.kind == Kind::Compact, problem.split.filter(|it| it.cuts()));
-    let is_in_cluster = matches!(cut, Some(Split::Cluster(_)));
-    let obstacles = [
-        (
-            problem.has_layer && kernel.output_kind != OutputKind::Layer,
-            "takes no bias, scales, activation or clamp",
-        ),
-        (problem.is_paired && !kernel.is_paired, "takes no gated product"),
-        (kernel.is_paired && !problem.is_paired, "takes only gated products"),
-        (is_fusion && problem.has_scalars, "takes no α or β: its fusion says how D is made"),
-        (is_transposed && (is_fusion || kernel.is_paired), "needs a row-major D"),
-        (kernel.kind == Kind::MatrixVector && size.n != 1, "needs m or n to be 1"),
-        (
-            kernel.kind == Kind::Tiny && elements > tiny::THREADS.into(),
-            "needs D to have at most 256 elements",
-        ),
-        (cut.is_some() && (is_untiled || kernel.partitions > 1), "cannot split K"),
-        (
-            problem.exact_terms(kernel).is_some()
-                && (is_untiled || is_compact || kernel.partitions > 1),
-            "sums in i32, which a K this long can overflow: use a kernel that can split K",
-        ),
-        (is_compact && cut.is_some() && !is_in_cluster, "splits K only in a cluster"),
-        (!is_compact && is_in_cluster, "cannot split K in a cluster"),
-        (is_compact && problem.groups.is_some(), "takes no groups, which need a persistent kernel"),
-        (is_compact && problem.multiprocessors.is_some(), "takes no limit on multiprocessors"),
-        (
-            problem.groups.is_some() && kernel.is_k_major().is_none_or(|[a, _]| !a),
-            "takes no groups, which need a kernel for a row-major A",
-        ),
-        (kernel.kind.has_wgmma() && problem.d.is_indirect(), "takes no array of pointers to D"),
-        (
-            problem.multiprocessors.is_some_and(|limit| limit < kernel.patch_blocks()),
-            "needs more multiprocessors for one cluster",
-        ),
-    ];
-    obstacles.into_iter().find_map(|(stands, reason)| stands.then_some(reason))
 }

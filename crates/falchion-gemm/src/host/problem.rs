@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use falchion_core::Stored;
+use falchion_core::{ElementType, Stored};
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
 use super::layer::LayerOptions;
@@ -15,7 +15,7 @@ pub const MAX_EXTENT: usize = 1 << 30;
 pub const MAX_BATCHES: usize = 1 << 30;
 
 /// The limit on the tiles of D in all batches, which is that on the blocks of a grid.
-pub(crate) const MAX_TILES: u32 = i32::MAX as u32;
+pub(super) const MAX_TILES: u32 = i32::MAX as u32;
 
 /// How the terms of a product are formed and added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,6 +65,8 @@ pub struct Problem<'a> {
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
     pub(super) is_transposed: Option<bool>,
+    /// Whether the matrices are interleaved, and their strides stand only for their sizes.
+    pub(super) is_interleaved: bool,
     /// The rule that two of the options break together.
     pub(super) conflict: Option<&'static str>,
     /// The memory from the starts of A, B and C on, unless they are raw.
@@ -127,6 +129,7 @@ impl<'a> Problem<'a> {
             split: None,
             multiprocessors: None,
             is_transposed: None,
+            is_interleaved: false,
             conflict: None,
             read: [None; 3],
             written: None,
@@ -221,6 +224,13 @@ impl<'a> Problem<'a> {
     /// [`Plan::workspace_bytes`](super::Plan::workspace_bytes), aligned to 16, and may hold anything.
     pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
         Self { workspace: Some(workspace), ..self }
+    }
+
+    /// Marks packed matrices of bytes as interleaved ones. A, C and D hold the first type, and B the second.
+    pub(crate) fn interleaved(mut self, [element, b]: [ElementType; 2]) -> Self {
+        (self.inputs[0].element, self.inputs[1].element, self.d.element) = (element, b, element);
+        let c = self.c.map(|c| RawMatrix { element, ..c });
+        Self { c, is_interleaved: true, ..self }
     }
 
     /// The types of A, B and D in words, such as `f16 × f16 → f32`.

@@ -2,7 +2,7 @@
 
 use falchion_core::GemmCoord;
 
-use super::checks::RawProblem;
+use super::checks::{RawProblem, Shapes};
 use super::{Error, Math, Problem, RawMatrix, Split};
 
 /// Problems with the same signature get the same plan from each kernel, on one device.
@@ -12,8 +12,8 @@ pub struct Signature {
     batches: u32,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
-    /// Whether it has groups, scalars, a layer and pairs of columns.
-    features: [bool; 4],
+    /// Whether it has groups, scalars, fused linear options, pairs of columns and interleaved matrices.
+    features: [bool; 5],
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }
 
@@ -36,12 +36,13 @@ impl Problem<'_> {
             split,
             multiprocessors,
             is_transposed,
-        } = self.raw(false)?;
+            is_interleaved,
+        } = self.raw(Shapes::default())?;
         Ok(Signature {
             size,
             batches,
             matrices: [a, b, d].map(RawMatrix::anywhere),
-            features: [groups.is_some(), has_scalars, has_layer, is_paired],
+            features: [groups.is_some(), has_scalars, has_layer, is_paired, is_interleaved],
             wishes: (math, split, multiprocessors, is_transposed),
         })
     }

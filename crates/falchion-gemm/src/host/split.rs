@@ -7,7 +7,7 @@ use falchion_threadblock::scheduler::Schedule;
 use super::checks::RawProblem;
 use super::copies::padded;
 use super::cost::band_rows;
-use super::{Description, Error, Kind, MAX_TILES, exact_terms};
+use super::{Description, Error, MAX_TILES};
 
 /// Stream-K gives no block fewer steps than this, since each piece costs a trip through memory.
 const LEAST_SHARE: u32 = 4;
@@ -106,9 +106,18 @@ impl RawProblem {
     }
 }
 
+/// The most products of these integers whose sum always fits an `i32`.
+fn exact_terms(inputs: [ElementType; 2]) -> u32 {
+    let [a, b] = inputs.map(|element| match element {
+        ElementType::S4 | ElementType::S8 => 1 << (element.bits() - 1),
+        _ => (1u64 << element.bits()) - 1,
+    });
+    (i32::MAX as u64 / (a * b)) as u32
+}
+
 /// The workspace for the counts of arrivals, and that for the slots.
-pub(super) fn partial_bytes(kernel: &Description, schedule: &Schedule) -> [usize; 2] {
-    let Some(pieces) = schedule.pieces().filter(|_| kernel.kind != Kind::Compact) else {
+pub(super) fn partial_bytes(kernel: &Description, split: Split, schedule: &Schedule) -> [usize; 2] {
+    let Some(pieces) = schedule.pieces().filter(|_| !matches!(split, Split::Cluster(_))) else {
         return [0; 2];
     };
     let (patch, blocks) = (kernel.patch(), kernel.patch_blocks());

@@ -33,8 +33,7 @@ macro_rules! interleaved_kernel {
             <$mma as $crate::expansion::interleaved::TiledMma>::ElementB,
         > = {
             $crate::interleaved_kernel!(@entry $name, $mma, $tile, $stages, $mainloop);
-            // SAFETY: the entry was just made of this configuration.
-            unsafe { $crate::interleaved::InterleavedKernel::new::<__Config>(&$name) }
+            $crate::interleaved::InterleavedKernel::new(&$name)
         };
     };
     (@entry $name:ident, $mma:ty, $tile:tt, $stages:expr, $mainloop:ty) => {
@@ -50,11 +49,9 @@ macro_rules! interleaved_kernel {
             tile: $tile, stages: $stages, mainloop: $mainloop
         }
 
-        $crate::expansion::kernel! {
-            static $name: Kernel<__parts::Arguments<__Element>> {
-                body: __parts::Arguments::run::<__Config, $mainloop>,
-                resources: __parts::Arguments::<__Element>::resources::<__Config, $mainloop>(),
-            }
+        $crate::declare_algorithm! {
+            #[allow(non_upper_case_globals)]
+            $name, __parts::InterleavedGemm<__Config, $mainloop, __Element>, $crate::Plain
         }
     };
 }

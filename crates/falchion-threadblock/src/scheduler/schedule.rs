@@ -147,6 +147,11 @@ impl Schedule {
         self.items
     }
 
+    /// The order of the patches in each batch.
+    pub fn order(&self) -> TileScheduler {
+        self.order
+    }
+
     /// Whether its rows come in groups, whose sizes a [worklist](Self::worklist) reads from memory.
     #[inline(always)]
     pub fn has_groups(&self) -> bool {

@@ -17,10 +17,18 @@ pub struct Work {
     pub corner: MatrixCoord,
     /// Where the rows of the matrix, or of the group, end.
     pub row_end: u32,
-    /// The steps to sum over.
-    pub steps: Range<u32>,
+    /// The k-tiles to sum over.
+    pub k_tiles: Range<u32>,
     /// Which of the tile's pieces this is, unless it is the whole.
     pub piece: Option<Piece>,
+}
+
+impl Work {
+    /// The number of its k-tiles.
+    #[inline(always)]
+    pub fn depth(&self) -> u32 {
+        self.k_tiles.end - self.k_tiles.start
+    }
 }
 
 /// A part of a patch's sum.
@@ -46,9 +54,9 @@ pub struct Located {
 #[derive(Debug)]
 pub struct Worklist<'a> {
     schedule: &'a Schedule,
-    tile: MatrixCoord,
-    cluster: MatrixCoord,
-    place: MatrixCoord,
+    pub(super) tile: MatrixCoord,
+    pub(super) cluster: MatrixCoord,
+    pub(super) place: MatrixCoord,
     item: u32,
     workers: u32,
     /// The steps of the item that earlier pieces took.
@@ -149,7 +157,7 @@ impl Iterator for Worklist<'_> {
             (patch, 0..*steps, None)
         };
         let (batch, place) = self.schedule.place(patch);
-        Some(Work { batch, corner: self.corner(place), row_end: *rows, steps, piece })
+        Some(Work { batch, corner: self.corner(place), row_end: *rows, k_tiles: steps, piece })
     }
 }
 
@@ -158,11 +166,15 @@ impl Worklist<'_> {
     /// calls the work takes no registers.
     #[inline(always)]
     pub fn peek(&self) -> Option<Work> {
-        Self { item: thread::opaque(self.item), ..*self }.next()
+        self.opaque_copy().next()
+    }
+
+    #[inline(always)]
+    pub(super) fn opaque_copy(&self) -> Self {
+        Self { item: thread::opaque(self.item), ..*self }
     }
 
     /// Moves past the next work, and returns only how many steps it has. That is quicker to find.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn pass_over(&mut self) -> Option<u32> {
         let schedule = self.schedule;
@@ -170,7 +182,7 @@ impl Worklist<'_> {
             self.item += self.workers;
             return Some(schedule.steps);
         }
-        self.next().map(|work| work.steps.end - work.steps.start)
+        self.next().map(|work| work.depth())
     }
 
     #[inline(always)]
@@ -219,7 +231,7 @@ impl Worklist<'_> {
             batch: self.group,
             corner: corner + MatrixCoord::new(self.group_row, 0),
             row_end: self.group_row + size,
-            steps: slice * groups.share..((slice + 1) * groups.share).min(*steps),
+            k_tiles: slice * groups.share..((slice + 1) * groups.share).min(*steps),
             piece: (cut.patches > 0).then_some(Piece { patch, slot }),
         }
     }
@@ -236,7 +248,6 @@ impl Worklist<'_> {
 }
 
 /// The tile that the block of this `rank` has in its cluster's patch. Ranks run down the columns.
-#[doc(hidden)]
 #[inline(always)]
 pub fn place_in_cluster(rank: u32, cluster: MatrixCoord) -> MatrixCoord {
     MatrixCoord::new(rank % cluster.row, rank / cluster.row % cluster.column)
@@ -253,7 +264,7 @@ mod tests {
     fn all_work(schedule: &Schedule, workers: u32) -> Vec<Vec<Work>> {
         let list = |worker| schedule.worklist_of(worker, workers, ONE, ONE, MatrixCoord::new(0, 0));
         for (mut passing, works) in (0..workers).map(|worker| (list(worker), list(worker))) {
-            let steps = works.map(|work| work.steps.len() as u32);
+            let steps = works.map(|work| work.k_tiles.len() as u32);
             assert!(core::iter::from_fn(|| passing.pass_over()).eq(steps), "{schedule:?}");
         }
         (0..workers).map(|worker| list(worker).collect()).collect()
@@ -268,8 +279,8 @@ mod tests {
         assert_eq!(tiles.len() as u32, patches, "{schedule:?}");
         let mut slots = BTreeSet::new();
         for mut works in tiles.into_values() {
-            works.sort_by_key(|work| work.steps.start);
-            assert!(works.iter().flat_map(|work| work.steps.clone()).eq(0..steps), "{schedule:?}");
+            works.sort_by_key(|work| work.k_tiles.start);
+            assert!(works.iter().flat_map(|work| work.k_tiles.clone()).eq(0..steps), "{schedule:?}");
             for (index, work) in (0..).zip(&works) {
                 let Some(piece) = work.piece else {
                     assert_eq!(works.len(), 1);
@@ -309,7 +320,7 @@ mod tests {
     fn stream_k_gives_all_workers_the_same() {
         let schedule = Schedule::new(MatrixCoord::new(3, 3), ONE, 3, 100, 1).unwrap();
         for works in all_work(&schedule.streamed(4, 1).unwrap(), 4) {
-            assert_eq!(works.iter().map(|work| work.steps.len()).sum::<usize>(), 225);
+            assert_eq!(works.iter().map(|work| work.k_tiles.len()).sum::<usize>(), 225);
         }
     }
 

@@ -1,8 +1,10 @@
-//! Matrices in global memory, as the copy engine sees them.
+//! Matrices in global memory that a kernel loads or stores tile by tile, with TMA.
 
 use core::marker::PhantomData;
 
 use falchion_arch::tma::TensorMap;
+
+use crate::load::Tma;
 
 /// A stack of row-major matrices that a [`TileRing`](super::TileRing) loads tiles `T` from. Past the
 /// edge of each they hold zeros.
@@ -10,7 +12,7 @@ use falchion_arch::tma::TensorMap;
 /// It must lie in the kernel's parameters, and be used there by reference.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct TileSource<T>(pub(super) TensorMap, PhantomData<T>);
+pub struct TileSource<T>(pub(super) Tma<T>);
 
 /// A stack of row-major matrices of `T` that a [`TileWriter`](super::TileWriter) stores tiles to.
 /// Nothing is written past the edge of any.
@@ -26,15 +28,17 @@ mod host {
     use falchion_arch::runtime::{
         Error, MatrixView, MatrixViewMut, Result, Stream, TensorMapBuilder,
     };
-    use falchion_arch::wgmma::Input;
-    use falchion_warp::{OperandTile, SwizzledTile};
+    use falchion_arch::wgmma::{Input, Major};
+    use falchion_core::Element;
+    use falchion_warp::OperandTile;
 
     use super::super::writer::WARP_ROWS;
-    use super::{PhantomData, TensorMap, TileSource, TileTarget};
+    use super::{PhantomData, TileSource, TileTarget, Tma};
+    use crate::load::GlobalMatrix;
 
     const ALIGNMENT: usize = TensorMapBuilder::ALIGNMENT;
 
-    /// The copy engine's coordinates are `i32`, and a tile may reach past the edge.
+    /// TMA's coordinates are `i32`, and a tile may reach past the edge.
     const MAX_EXTENT: usize = 1 << 30;
 
     impl<T: OperandTile<Element: Input>> TileSource<T> {
@@ -48,16 +52,14 @@ mod host {
             stack: MatrixView<'_, T::Element>,
             count: usize,
         ) -> Result<Self> {
-            const { assert!(T::EXTENT.strided <= 256, "a tile has at most 256 rows") };
-            let start = stack.device_ptr(stream)?;
-            let map = encode(stream, name, (start, stack), count, T::EXTENT.strided)?;
-            Ok(Self(map, PhantomData))
+            const { assert!(!T::Major::CAN_TURN, "the tiles of a ring have a fixed order") };
+            let matrices = checked(name, stack.device_ptr(stream)?, stack, count)?;
+            Tma::new(stream.device(), &matrices, T::Major::IS_K).map(Self)
         }
     }
 
-    impl<T: Pod> TileTarget<T> {
-        /// As [`TileSource::new`]. The rows must also be a multiple of 16 bytes long, since the copy
-        /// engine writes no less.
+    impl<T: Element + Pod> TileTarget<T> {
+        /// As [`TileSource::new`]. The rows must also be a multiple of 16 bytes long, since TMA writes no less.
         pub fn new(
             stream: &Stream,
             name: &str,
@@ -69,22 +71,21 @@ mod host {
                 let flaw = format!("{name} has {columns} columns, but needs a multiple of {unit}");
                 return Err(Error::InvalidView(flaw));
             }
-            let start = stack.device_ptr_mut(stream)?.cast_const();
-            Ok(Self(encode(stream, name, (start, stack.view()), count, WARP_ROWS)?, PhantomData))
+            let matrices = checked(name, stack.device_ptr_mut(stream)?, stack.view(), count)?;
+            Ok(Self(matrices.tensor_map(stream.device(), WARP_ROWS)?, PhantomData))
         }
     }
 
-    /// The map whose box is one panel of a swizzled tile of `tile_rows`.
-    fn encode<T: Pod>(
-        stream: &Stream,
+    /// The `count` matrices of `stack`, which lies at `start`, if TMA can address them.
+    fn checked<T: Pod>(
         name: &str,
-        (start, stack): (*const T, MatrixView<'_, T>),
+        start: *const T,
+        stack: MatrixView<'_, T>,
         count: usize,
-        tile_rows: u32,
-    ) -> Result<TensorMap> {
+    ) -> Result<GlobalMatrix<T>> {
         let (columns, ld) = (stack.columns(), stack.row_stride());
         if stack.rows() == 0 || columns == 0 {
-            return Ok(TensorMap::default());
+            return Ok(GlobalMatrix::EMPTY);
         }
         let flaw = if !stack.rows().is_multiple_of(count) {
             format!("has {} rows, which do not make {count} matrices", stack.rows())
@@ -97,12 +98,10 @@ mod host {
         {
             format!("must have rows that start at multiples of {ALIGNMENT} bytes")
         } else {
-            let (rows, line) = (stack.rows() / count, SwizzledTile::LINE_BYTES);
-            let panel = [line / size_of::<T>() as u32, tile_rows];
-            let tensor = TensorMapBuilder::new(start, [columns, rows], ld, panel)
-                .slices(count, if count == 1 { 0 } else { rows * ld })
-                .swizzle_bytes(line);
-            return TensorMap::new(stream.device(), &tensor);
+            let rows = stack.rows() / count;
+            let extent = [rows as u32, columns as u32];
+            // SAFETY: the alignment was just checked, and the unsafe launch vouches for the memory.
+            return Ok(unsafe { GlobalMatrix::new(start, extent, ld, count as u32, rows * ld) });
         };
         Err(Error::InvalidView(format!("{name} {flaw}")))
     }

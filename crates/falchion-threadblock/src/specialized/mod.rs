@@ -1,8 +1,8 @@
-//! Parts for Hopper kernels that are no single GEMM, such as attention.
+//! The skeleton of every Hopper kernel, and parts for those that are no single GEMM, such as attention.
 //!
 //! | Part | Does |
 //! |---|---|
-//! | [`Roles`] | Splits a block into one thread that loads and warpgroups that compute |
+//! | [`Roles`] | Splits a block into a producer that loads and warpgroups that compute |
 //! | [`Arena`] | Shares out the block's shared memory among the parts below |
 //! | [`TileRing`] | Carries tiles of a [`TileSource`] from the loading thread to the warpgroups |
 //! | [`TileWriter`] | Carries tiles from their registers to a [`TileTarget`] |
@@ -69,5 +69,5 @@ mod writer;
 pub use arena::Arena;
 pub use maps::{TileSource, TileTarget};
 pub use ring::{FullTile, TileRing};
-pub use roles::Roles;
+pub use roles::{REGISTERS_FOR_COPIES, Roles};
 pub use writer::TileWriter;

@@ -1,13 +1,14 @@
 //! Tiles on their way from global memory to the warpgroups.
 
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::wgmma::{Input, KMajor};
-use falchion_arch::{thread, tma, warpgroup};
+use falchion_arch::wgmma::{Input, KMajor, Major};
+use falchion_arch::{thread, warp, warpgroup};
 use falchion_core::{Float, MatrixCoord};
-use falchion_warp::{OperandTile, RegisterTile, SharedOperand, SwizzledTile};
+use falchion_warp::{OperandTile, RegisterTile, SharedOperand};
 
-use super::roles::{consumer, consumer_warp};
+use super::roles::WARPS_PER_GROUP;
 use super::{Arena, TileSource};
+use crate::load::{Origin, StageLoad, Tma};
 use crate::pipeline::{Consumer, FullStage, Pipeline, Producer};
 
 /// A queue of up to `STAGES` tiles `T` in shared memory. The producer loads them, and every consumer
@@ -17,6 +18,7 @@ pub struct TileRing<T: OperandTile, const STAGES: u32> {
     tiles: SharedPtr<T::Element>,
     producer: Producer,
     consumer: Consumer,
+    first_consumer_warp: u32,
 }
 
 /// A tile that a consumer may read until it releases it.
@@ -28,8 +30,7 @@ pub struct FullTile<T: OperandTile> {
 }
 
 impl<T: OperandTile<Element: Input>, const STAGES: u32> TileRing<T, STAGES> {
-    const LAYOUT: SwizzledTile = SharedOperand::<T>::LAYOUT;
-    const TILE_BYTES: u32 = Self::LAYOUT.bytes();
+    const TILE_BYTES: u32 = Tma::<T>::STAGE_BYTES;
 
     /// The shared memory that it takes.
     pub const fn shared_bytes() -> u32 {
@@ -43,24 +44,22 @@ impl<T: OperandTile<Element: Input>, const STAGES: u32> TileRing<T, STAGES> {
         const { assert!(STAGES > 0, "a ring needs a stage") };
         let pipeline = Pipeline::new(arena.barriers(Pipeline::shared_bytes(STAGES)), STAGES, 1);
         if thread::thread_idx_x() == 0 {
-            pipeline.init(arena.consumers);
+            pipeline.init(1, arena.consumers);
         }
         let tiles = arena.tiles(STAGES * Self::TILE_BYTES);
-        Self { tiles, producer: pipeline.producer(), consumer: pipeline.consumer() }
+        let (producer, consumer) = (pipeline.producer(), pipeline.consumer());
+        Self { tiles, producer, consumer, first_consumer_warp: arena.first_consumer_warp }
     }
 
-    /// Waits for room, and starts loading the tile at `corner` of that `matrix` of the source.
+    /// Waits for room, and starts loading the tile at `corner` of that `matrix` of the source. One
+    /// thread calls this.
     #[inline(always)]
     #[track_caller]
     pub fn load(&mut self, source: &TileSource<T>, matrix: u32, corner: MatrixCoord) {
-        let (stage, layout) = (self.producer.acquire(Self::TILE_BYTES), const { &Self::LAYOUT });
+        let MatrixCoord { row, column } = if T::Major::IS_K { corner } else { corner.transposed() };
+        let stage = self.producer.acquire(Self::TILE_BYTES);
         let tile = self.tiles.byte_offset(stage.index * Self::TILE_BYTES);
-        for panel in 0..layout.lines() / T::EXTENT.strided {
-            let line = panel * T::EXTENT.strided;
-            let from = [corner.column + layout.line_start(line).contiguous, corner.row, matrix];
-            let to = tile.byte_offset(line * SwizzledTile::LINE_BYTES);
-            tma::load(to, &source.0, from, stage.barrier);
-        }
+        source.0.issue(&mut Origin::new(matrix, row, column), tile.cast(), stage.barrier);
     }
 
     /// Waits for the next tile.
@@ -90,10 +89,11 @@ where
     pub fn take_rows<const K: usize>(&mut self) -> RegisterTile<T::Element, K> {
         let tile = self.wait();
         let start = self.tiles.byte_offset(tile.stage.index() * Self::TILE_BYTES);
-        let first_row = consumer_warp() * RegisterTile::<T::Element, K>::WARP_ROWS;
+        let warp = warp::index() - self.first_consumer_warp;
+        let first_row = warp * RegisterTile::<T::Element, K>::WARP_ROWS;
         let rows = RegisterTile::load::<T>(start, first_row);
         // One thread releases the tile for all four warps.
-        thread::sync_some_threads(1 + consumer(), warpgroup::THREADS);
+        thread::sync_some_threads(1 + warp / WARPS_PER_GROUP, warpgroup::THREADS);
         self.release(tile);
         rows
     }

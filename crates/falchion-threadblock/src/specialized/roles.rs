@@ -1,14 +1,18 @@
-//! A block with one thread that loads and warpgroups that compute.
+//! The skeleton of a Hopper kernel: a producer that loads, and warpgroups that compute.
 
-use falchion_arch::{Arch, Resources, thread, warp, warpgroup};
+use falchion_arch::{Arch, Resources, cluster, dependent, thread, warp, warpgroup};
 
 use super::Arena;
 
-const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
+pub(super) const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
+
+/// The registers that each consumer thread gives up so that all producer threads can work.
+pub const REGISTERS_FOR_COPIES: u32 = 8;
 
 /// A kernel's parameters, and what each of its roles does. Make every method `#[inline(always)]`.
 ///
 /// Declare the kernel with [`run`](Self::run) as its body and with [`RESOURCES`](Self::RESOURCES).
+#[doc(alias = "warp specialization")]
 pub trait Roles {
     /// The parts that lie in shared memory. Each thread has its own copy of this.
     type Shared;
@@ -17,18 +21,48 @@ pub trait Roles {
     const CONSUMERS: u32;
     /// The sum of the parts' sizes.
     const SHARED_BYTES: u32;
+
+    /// The threads that [`produce`](Self::produce): 1, 32 or 128.
+    const PRODUCER_THREADS: u32 = 1;
+    /// Whether the block starts with a producer warpgroup, which gives its spare registers to the consumers.
+    /// Otherwise it starts with the consumers, and has only the producer warps that it needs.
+    const TRADES_REGISTERS: bool = true;
+    /// The blocks of a cluster. They all meet before any role starts, so that each can use the others' barriers.
+    const CLUSTER_BLOCKS: u32 = 1;
+    /// The blocks that must fit on an SM together.
+    const RESIDENT_BLOCKS: u32 = 1;
+    /// Whether the roles wait for the stream's previous kernel, as a dependent launch needs.
+    const IS_DEPENDENT: bool = false;
+
     /// What a block takes.
     const RESOURCES: Resources = {
         assert!(matches!(Self::CONSUMERS, 1..=3), "a block has 1 to 3 consumers");
-        Resources::new(Arch::Sm90a, (1 + Self::CONSUMERS) * warpgroup::THREADS)
+        assert!(matches!(Self::PRODUCER_THREADS, 1 | 32 | 128), "1, 32 or 128 threads produce");
+        let producers = match Self::TRADES_REGISTERS {
+            true => warpgroup::THREADS,
+            false => Self::PRODUCER_THREADS.next_multiple_of(warp::THREADS),
+        };
+        Resources::new(Arch::Sm90a, producers + Self::CONSUMERS * warpgroup::THREADS)
+            .with_cluster([Self::CLUSTER_BLOCKS, 1, 1])
             .with_shared_bytes(Self::SHARED_BYTES)
+            .with_resident_blocks(Self::RESIDENT_BLOCKS)
     };
 
     /// Makes the parts. Every thread calls this.
     fn share(arena: &mut Arena) -> Self::Shared;
 
-    /// Loads tiles. One thread calls this.
+    /// Prefetches while the barriers are being prepared. Every thread calls this. The previous kernel may still
+    /// be writing global memory.
+    #[inline(always)]
+    fn prologue(&self, _shared: &Self::Shared) {}
+
+    /// Loads tiles. The [producer threads](Self::PRODUCER_THREADS) call this.
     fn produce(&self, shared: Self::Shared);
+
+    /// Helps consumer number `consumer`. For each consumer, a warp of the producer warpgroup calls this, if the
+    /// producer leaves one idle.
+    #[inline(always)]
+    fn assist(&self, _shared: Self::Shared, _consumer: u32) {}
 
     /// Computes. All threads of warpgroup number `consumer`, counted from 0, call this.
     fn consume(&self, shared: Self::Shared, consumer: u32);
@@ -36,43 +70,59 @@ pub trait Roles {
     /// Gives each thread its role, and the consumers the registers that the producer does not need.
     #[inline(always)]
     fn run(&self) {
-        let shared = Self::share(&mut Arena::new(Self::SHARED_BYTES, Self::CONSUMERS));
+        let (first_consumer, first_producer) = match Self::TRADES_REGISTERS {
+            true => (WARPS_PER_GROUP, 0),
+            false => (0, Self::CONSUMERS * WARPS_PER_GROUP),
+        };
+        let shared = Self::share(&mut Arena::new(Self::SHARED_BYTES, Self::CONSUMERS, first_consumer));
+        self.prologue(&shared);
         // No thread may use a barrier before it is ready.
-        thread::sync_threads();
+        match Self::CLUSTER_BLOCKS {
+            1 => thread::sync_threads(),
+            _ => cluster::meet(),
+        }
+        if Self::IS_DEPENDENT {
+            dependent::wait_for_previous();
+        }
 
-        // A multiprocessor has 512 registers for each 128 threads. Beside a single consumer every
-        // thread already has the most it can.
+        // Whatever is computed before the registers change hands may be spilled.
         let warp = warp::index();
-        if warp < WARPS_PER_GROUP {
-            match Self::CONSUMERS {
-                2 => warpgroup::release_registers::<40>(),
-                3 => warpgroup::release_registers::<32>(),
-                _ => {}
-            }
-            if warp == 0 && warp::elect_one() {
+        if if Self::TRADES_REGISTERS { warp >= first_consumer } else { warp < first_producer } {
+            claim_registers::<Self>();
+            return self.consume(shared, (warp - first_consumer) / WARPS_PER_GROUP);
+        }
+        release_registers::<Self>();
+        let has_helpers = Self::TRADES_REGISTERS && Self::PRODUCER_THREADS < warpgroup::THREADS;
+        if !has_helpers || warp == 0 {
+            if Self::PRODUCER_THREADS > 1 || warp::elect_one() {
                 self.produce(shared);
             }
-        } else {
-            match Self::CONSUMERS {
-                2 => warpgroup::claim_registers::<232>(),
-                3 => warpgroup::claim_registers::<160>(),
-                _ => {}
-            }
-            self.consume(shared, warp / WARPS_PER_GROUP - 1);
+        } else if warp <= Self::CONSUMERS {
+            self.assist(shared, warp - 1);
         }
     }
 }
 
-/// The calling consumer warp's number, counted from the first consumer's first.
+// An SM has 512 registers for each 128 threads, which the next two functions share out. Beside a single
+// consumer every thread already has the most it can.
+
 #[inline(always)]
-#[track_caller]
-pub(super) fn consumer_warp() -> u32 {
-    warp::index() - WARPS_PER_GROUP
+fn release_registers<R: Roles + ?Sized>() {
+    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+        (true, 2, false) => warpgroup::release_registers::<40>(),
+        (true, 3, false) => warpgroup::release_registers::<32>(),
+        (true, 2 | 3, true) => warpgroup::release_registers::<56>(),
+        _ => {}
+    }
 }
 
-/// The calling warpgroup's number, counted from the first consumer.
 #[inline(always)]
-#[track_caller]
-pub(super) fn consumer() -> u32 {
-    consumer_warp() / WARPS_PER_GROUP
+fn claim_registers<R: Roles + ?Sized>() {
+    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+        (true, 2, false) => warpgroup::claim_registers::<232>(),
+        (true, 3, false) => warpgroup::claim_registers::<160>(),
+        (true, 2, true) => warpgroup::claim_registers::<{ 232 - REGISTERS_FOR_COPIES }>(),
+        (true, 3, true) => warpgroup::claim_registers::<{ 160 - REGISTERS_FOR_COPIES }>(),
+        _ => {}
+    }
 }

@@ -6,7 +6,6 @@ use falchion_arch::{tma, warp};
 use falchion_core::{Float, MatrixCoord, bf16};
 use falchion_warp::{RegisterTile, SharedOperand, SwizzledTile, Tile};
 
-use super::roles::consumer_warp;
 use super::{Arena, TileTarget};
 
 pub(super) const WARP_ROWS: u32 = RegisterTile::<bf16, 16>::WARP_ROWS;
@@ -18,7 +17,10 @@ type Strip<T, const COLUMNS: usize> = Tile<T, KMajor, { WARP_ROWS as usize }, CO
 ///
 /// Each warp has its own buffer, so it never waits for another.
 #[derive(Debug)]
-pub struct TileWriter<T, const COLUMNS: usize>(SharedPtr<T>);
+pub struct TileWriter<T, const COLUMNS: usize> {
+    buffers: SharedPtr<T>,
+    first_consumer_warp: u32,
+}
 
 impl<T: Input + Float, const COLUMNS: usize> TileWriter<T, COLUMNS> {
     const LAYOUT: SwizzledTile = SharedOperand::<Strip<T, COLUMNS>>::LAYOUT;
@@ -32,7 +34,8 @@ impl<T: Input + Float, const COLUMNS: usize> TileWriter<T, COLUMNS> {
     #[inline(always)]
     #[track_caller]
     pub fn new(arena: &mut Arena) -> Self {
-        Self(arena.tiles(Self::shared_bytes(arena.consumers)))
+        let buffers = arena.tiles(Self::shared_bytes(arena.consumers));
+        Self { buffers, first_consumer_warp: arena.first_consumer_warp }
     }
 
     /// Starts storing the block's tile at `corner` of that `matrix` of the target. The first consumer
@@ -46,8 +49,8 @@ impl<T: Input + Float, const COLUMNS: usize> TileWriter<T, COLUMNS> {
         matrix: u32,
         corner: MatrixCoord,
     ) {
-        let (warp, layout) = (consumer_warp(), const { &Self::LAYOUT });
-        let buffer = self.0.byte_offset(warp * layout.bytes());
+        let (warp, layout) = (warp::index() - self.first_consumer_warp, const { &Self::LAYOUT });
+        let buffer = self.buffers.byte_offset(warp * layout.bytes());
         // Only the elected lane has stores to wait for.
         tma::wait_for_stores_to_read::<0>();
         warp::sync();

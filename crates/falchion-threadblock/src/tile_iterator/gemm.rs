@@ -2,17 +2,20 @@
 
 use core::marker::PhantomData;
 
-use falchion_arch::wgmma::{KMajor, Major, MnMajor};
+use falchion_arch::wgmma::{AnyMajor, KMajor, Major, MnMajor};
 use falchion_core::{Array, Element, GemmCoord, Length};
 use falchion_layout::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
 
 use super::sealed::Sealed;
 use super::space::offset;
-use super::{Advance, AlongH, AlongW, Global, Params, TileLoadIterator};
+use super::{
+    A_IS_COLUMN_MAJOR, Advance, AlongH, AlongW, AnyOrder, B_IS_ROW_MAJOR, Global, Params, TileLoadIterator,
+};
 use crate::thread_map::{ThreadMap, TileCoord};
 
 /// A or B, in [`RowMajor`] or [`ColumnMajor`] order, or with K in interleaved groups: A as
-/// [`ColumnMajorInterleaved`] and B as [`RowMajorInterleaved`]. The trait is sealed.
+/// [`ColumnMajorInterleaved`] and B as [`RowMajorInterleaved`]. Hopper's mainloop also takes [`AnyOrder`].
+/// The trait is sealed.
 pub trait GemmOperand: Sealed {
     /// The axis along which elements are neighbours.
     type Major: Major;
@@ -60,6 +63,8 @@ operands! {
     [OperandA<ColumnMajor>]: [k, m], MnMajor, AlongH, None;
     [OperandB<RowMajor>]: [k, n], MnMajor, AlongH, None;
     [OperandB<ColumnMajor>]: [n, k], KMajor, AlongW, None;
+    [OperandA<AnyOrder>]: [m, k], AnyMajor<A_IS_COLUMN_MAJOR>, AlongW, None;
+    [OperandB<AnyOrder>]: [n, k], AnyMajor<B_IS_ROW_MAJOR>, AlongW, None;
     const GROUP [OperandA<ColumnMajorInterleaved<GROUP>>]: [m, k], KMajor, AlongW, Some(GROUP);
     const GROUP [OperandB<RowMajorInterleaved<GROUP>>]: [n, k], KMajor, AlongW, Some(GROUP);
 }
@@ -93,6 +98,7 @@ impl<Map: ThreadMap, T: Element, Operand: GemmOperand> GemmGlobalIterator<Map, T
         origin: GemmCoord,
         thread: u32,
     ) -> Self {
+        const { assert!(!Operand::Major::CAN_TURN, "a tile iterator needs a fixed order") };
         let ([height, width], [h, w]) = (Operand::project(problem), Operand::project(origin));
         let (extent, origin) = (TileCoord::new(1, height, width), TileCoord::new(0, h, w));
         let (matrix, params) = match Operand::INTERLEAVE {

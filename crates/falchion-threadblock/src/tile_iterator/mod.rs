@@ -35,6 +35,7 @@
 //! assert_eq!((tiles.predicates(), fragment.as_slice()), (0b0011, &[42, 52, 22, 32][..]));
 //! ```
 
+mod any_order;
 mod gemm;
 mod load;
 mod params;
@@ -45,6 +46,7 @@ mod store;
 mod vector;
 mod walk;
 
+pub use any_order::{A_IS_COLUMN_MAJOR, AnyOrder, B_IS_ROW_MAJOR};
 pub use gemm::{GemmGlobalIterator, GemmOperand, OperandA, OperandB};
 pub use load::TileLoadIterator;
 pub use params::{Advance, AlongD, AlongH, AlongW, Params};

@@ -1,9 +1,11 @@
-//! Hopper's loop over K: one thread copies tiles into a ring, and warpgroups multiply them.
+//! Hopper's loop over K: a producer loads k-tiles into a ring of stages, and warpgroups multiply them.
+//!
+//! A [`Collective`] names the two loads and the MMA step. The ring, the cluster and the consumers' turns are
+//! the same for all.
 
 mod loader;
 mod multiplier;
-mod operands;
-mod params;
+mod parts;
 mod turns;
 
 use core::marker::PhantomData;
@@ -11,128 +13,125 @@ use core::marker::PhantomData;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{cluster, thread};
 use falchion_core::MatrixCoord;
-use falchion_warp::{SharedOperand, TiledMma, WarpgroupMma};
+use falchion_warp::{RegisterUse, SwizzledTile, TiledMma};
 
 pub use self::loader::Loader;
 pub use self::multiplier::Multiplier;
-use self::operands::{Multicast, SharedTile};
-pub use self::params::Params;
+pub use self::parts::{Parts, PartsOf, ViewA, ViewB};
 use self::turns::Turns;
-use crate::config::{GemmConfig, TileA, TileB};
+use crate::Collective;
+use crate::load::{Origin, StageLoad};
+use crate::mma::StageMma;
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Work, place_in_cluster};
+use crate::specialized::{Arena, REGISTERS_FOR_COPIES};
 
-/// A configuration whose product is a warpgroup's. Consumers split the tile's rows, or take whole
-/// tiles [in turn](GemmConfig::IS_PING_PONG).
-pub trait TmaConfig: GemmConfig<Mma: WarpgroupMma> {}
-
-impl<C: GemmConfig<Mma: WarpgroupMma>> TmaConfig for C {}
-
-/// The mainloop of one block. Each thread makes one, then takes a role.
+/// The shared memory of one block's mainloop. Each thread makes one, and then takes a role.
 #[derive(Debug)]
-pub struct TmaMainloop<'a, C> {
-    params: &'a Params,
-    /// Stage after stage, each a tile of A and then one of B.
+pub struct TmaMainloop<C> {
+    /// Stage after stage, each a k-tile of A and then one of B.
     stages: SharedPtr<u8>,
     pipeline: Pipeline,
+    turns: SharedPtr<u64>,
     /// Where the ranks of the block's patch start.
     first_rank: u32,
     config: PhantomData<C>,
 }
 
-impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
+impl<C: Collective> TmaMainloop<C> {
     /// The warpgroups that multiply.
     pub const CONSUMERS: u32 = Self::CONSUMERS_OF_TILE << C::IS_PING_PONG as u32;
-    /// How many of them share a tile.
+    /// The consumers that share a tile's rows.
     pub const CONSUMERS_OF_TILE: u32 = C::TILE.m / C::Mma::EXTENT.row;
-    /// It may use the block's numbered barriers below this one.
+    /// The threads that load: 1 if both operands come by TMA, and otherwise 128.
+    pub const PRODUCER_THREADS: u32 = max(C::LoadA::THREADS, C::LoadB::THREADS);
+    /// The blocks whose tiles make a patch, and which share their loads.
+    pub const PATCH_BLOCKS: u32 = C::CLUSTER.row * C::CLUSTER.column;
+    /// The first of the block's numbered barriers that the mainloop leaves to others.
     pub const FIRST_FREE_BARRIER: u32 = 2 + Self::CONSUMERS;
-    /// The shared memory that it takes.
-    pub const SHARED_BYTES: u32 = Self::TURNS_OFFSET + Turns::SHARED_BYTES;
-    /// The stages, which come first in that. They are free once all consumers have finished.
-    #[doc(hidden)]
+    /// The shared memory that the mainloop takes.
+    pub const SHARED_BYTES: u32 = Self::RING_BYTES + Self::BARRIER_BYTES;
+    /// The shared memory of the [stages](Self::stages).
     pub const RING_BYTES: u32 = C::STAGES * Self::STAGE_BYTES;
-    /// The (contiguous, strided) box for the tensor map of A.
-    pub const BOX_A: [u32; 2] = Multicast::<TileA<C>>::BOX;
-    /// The box for the tensor map of B.
-    pub const BOX_B: [u32; 2] = Multicast::<TileB<C>>::BOX;
+    /// The registers that the MMA step takes beside the accumulators.
+    pub const STEP_REGISTERS: u32 =
+        <C::Step as StageMma<C::Mma, ViewA<C>, ViewB<C>>>::EXTRA_REGISTERS;
 
-    /// The steps that are prefetched. More would delay the first, but small tiles mostly wait for memory.
-    const EARLY_STEPS: u32 = if C::TILE.m * C::TILE.n < 64 * 128 { 4 } else { 2 };
-    const A_BYTES: u32 = TileA::<C>::SHARED.bytes();
-    const STAGE_BYTES: u32 = Self::A_BYTES + TileB::<C>::SHARED.bytes();
-    const TURNS_OFFSET: u32 = Self::RING_BYTES + Pipeline::shared_bytes(C::STAGES);
+    /// The k-tiles that are prefetched. More would delay the first, but small tiles mostly wait for memory.
+    const EARLY_K_TILES: u32 = if C::TILE.m * C::TILE.n < 64 * 128 { 4 } else { 2 };
+    const BARRIER_BYTES: u32 = Pipeline::shared_bytes(C::STAGES) + Turns::SHARED_BYTES;
+    const STAGE_BYTES: u32 = {
+        let (a, b) = (C::LoadA::STAGE_BYTES, C::LoadB::STAGE_BYTES);
+        assert!(
+            a.is_multiple_of(SwizzledTile::ALIGNMENT) && b.is_multiple_of(SwizzledTile::ALIGNMENT),
+            "a load's `STAGE_BYTES` must be a multiple of 1024"
+        );
+        a + b
+    };
 
-    /// The mainloop in the shared memory at `shared`, which is aligned to 1024 bytes.
+    /// An empty mainloop. Every thread calls this, and then all blocks of the patch meet at a barrier.
     #[inline(always)]
-    pub fn new(params: &'a Params, shared: SharedPtr<u8>) -> Self {
-        let barriers = shared.byte_offset(Self::RING_BYTES).cast();
-        let pipeline = Pipeline::new(barriers, C::STAGES, C::CLUSTER.row * C::CLUSTER.column);
-        Self { params, stages: shared, pipeline, first_rank: 0, config: PhantomData }
+    pub fn new(arena: &mut Arena) -> Self {
+        let barriers = arena.barriers(Self::BARRIER_BYTES);
+        let pipeline = Pipeline::new(barriers, C::STAGES, Self::PATCH_BLOCKS);
+        let turns = barriers.byte_offset(Pipeline::shared_bytes(C::STAGES));
+        if thread::thread_idx_x() == 0 {
+            if Self::CONSUMERS == 2 {
+                Turns::init(turns);
+            }
+            pipeline.init(Loader::<C>::ARRIVALS, Self::CONSUMERS_OF_TILE);
+        }
+        let stages = arena.tiles(Self::RING_BYTES);
+        Self { stages, pipeline, turns, first_rank: 0, config: PhantomData }
     }
 
-    /// The same, in a cluster whose blocks have several patches, or slices of K, one after another.
-    #[doc(hidden)]
+    /// The mainloop of a block whose cluster has several patches, or slices of K, one after another.
     #[inline(always)]
     #[must_use]
-    pub fn among_others(self) -> Self {
-        let blocks = C::CLUSTER.row * C::CLUSTER.column;
-        let first_rank = cluster::block_rank() / blocks * blocks;
+    pub fn in_larger_cluster(self) -> Self {
+        let first_rank = cluster::block_rank() / Self::PATCH_BLOCKS * Self::PATCH_BLOCKS;
         Self { pipeline: self.pipeline.starting_at(first_rank), first_rank, ..self }
     }
 
-    /// Prepares shared memory. One thread of each block calls this.
+    /// Where the stages start. They are free for another use once all consumers have finished.
     #[inline(always)]
-    pub fn init(&self) {
-        if self.params.is_read {
-            Multicast::<TileA<C>>::prefetch_maps(self.params);
-            Multicast::<TileB<C>>::prefetch_maps(self.params);
-        }
-        if Self::CONSUMERS == 2 {
-            Turns::init(self.stages.byte_offset(Self::TURNS_OFFSET).cast());
-        }
-        self.pipeline.init(Self::CONSUMERS_OF_TILE);
+    pub fn stages(&self) -> SharedPtr<u8> {
+        self.stages
     }
 
-    /// Waits until every block that shares its loads has been [prepared](Self::init). All threads call this.
-    #[inline(always)]
-    pub fn wait_for_init(&self) {
-        if C::CLUSTER.row * C::CLUSTER.column > 1 {
-            cluster::meet()
-        } else {
-            thread::sync_threads()
-        }
-    }
-
-    /// Starts fetching the first steps of `work` into L2, which may [come early](falchion_arch::tma::prefetch).
+    /// Starts fetching the first k-tiles of `work` into L2, which may [come early](falchion_arch::tma::prefetch).
     ///
-    /// That takes the copy engine as long as loading them. So the patches that need the same rows of A, or
-    /// columns of B, in a product of this `extent`, share out those steps.
-    #[doc(hidden)]
+    /// A prefetch takes TMA as long as a load. So the patches that need the same rows of A, or columns of B,
+    /// in a product of this `extent`, share out those k-tiles.
     #[inline(always)]
-    pub fn prefetch(&self, work: &Work, extent: MatrixCoord) {
-        let (params, (a, b), patch) = (self.params, self.shares(), C::TILE.mn() * C::CLUSTER);
-        let (patches, end) =
-            (extent.div_ceil(patch), work.steps.end.min(work.steps.start + Self::EARLY_STEPS));
-        let mut step = work.steps.start + work.corner.column / patch.column;
-        while step < end {
-            a.prefetch(params, [work.corner.row, step * C::TILE.k, work.batch]);
-            step += patches.column;
+    pub fn prefetch(&self, parts: &PartsOf<C>, work: &Work, extent: MatrixCoord) {
+        let ([a, b], patch) = (self.origins(work), C::TILE.mn() * C::CLUSTER);
+        let (patches, early) = (extent.div_ceil(patch), work.depth().min(Self::EARLY_K_TILES));
+        let mut index = work.corner.column / patch.column;
+        while index < early {
+            parts.a.prefetch(Origin { k: a.k + index * C::TILE.k, ..a });
+            index += patches.column;
         }
-        step = work.steps.start + work.corner.row / patch.row;
-        while step < end {
-            b.prefetch(params, [work.corner.column, step * C::TILE.k, work.batch]);
-            step += patches.row;
+        index = work.corner.row / patch.row;
+        while index < early {
+            parts.b.prefetch(Origin { k: b.k + index * C::TILE.k, ..b });
+            index += patches.row;
         }
     }
 
-    /// Takes the copying role.
+    /// Takes the producer's role, as each of its [threads](Self::PRODUCER_THREADS) does.
     #[inline(always)]
-    pub fn loader(self) -> Loader<'a, C> {
-        Loader { ring: self.pipeline.producer(), mainloop: self }
+    pub fn loader(self, parts: &PartsOf<C>) -> Loader<'_, C> {
+        Loader::new(self, parts)
     }
 
-    /// Where the part of consumer number `consumer` starts in its tiles.
+    /// Takes the role of consumer number `consumer`, as each of its threads does.
+    #[inline(always)]
+    pub fn multiplier(self, parts: &PartsOf<C>, consumer: u32) -> Multiplier<'_, C> {
+        Multiplier::new(self, &parts.step, consumer)
+    }
+
+    /// Where the accumulators of consumer number `consumer` start in its tiles.
     #[inline(always)]
     pub fn offset(consumer: u32) -> MatrixCoord {
         MatrixCoord::new(consumer % Self::CONSUMERS_OF_TILE * C::Mma::EXTENT.row, 0)
@@ -144,25 +143,30 @@ impl<'a, C: TmaConfig> TmaMainloop<'a, C> {
         !C::IS_PING_PONG || number % 2 == consumer
     }
 
-    /// Takes the multiplying role, as consumer number `consumer`.
+    /// Where `work` starts in A and in B. The blocks in a row of the patch need the same rows of A, and the
+    /// blocks in a column the same columns of B.
     #[inline(always)]
-    pub fn multiplier(self, consumer: u32) -> Multiplier<C> {
-        let (first_row, turns) = (Self::offset(consumer).row, Self::TURNS_OFFSET);
-        Multiplier {
-            a: SharedOperand::new(self.stages.cast()).offset(first_row, 0),
-            b: SharedOperand::new(self.stages.byte_offset(Self::A_BYTES).cast()),
-            ring: self.pipeline.consumer(),
-            turns: Turns::new(self.stages.byte_offset(turns).cast(), consumer % 2),
-            is_staggered: false,
-        }
+    fn origins(&self, work: &Work) -> [Origin; 2] {
+        let (place, rows) = (place_in_cluster(cluster::block_rank(), C::CLUSTER), C::CLUSTER.row);
+        let ranks = |first: u32, count: u32, apart: u32| {
+            let ranks = (0..count).fold(0u16, |ranks, sharer| ranks | 1 << (sharer * apart));
+            ranks << first << self.first_rank
+        };
+        let (batch, k) = (work.batch, work.k_tiles.start * C::TILE.k);
+        let (in_row, in_column) =
+            (ranks(place.row, C::CLUSTER.column, rows), ranks(place.column * rows, rows, 1));
+        [
+            Origin { batch, mn: work.corner.row, k, sharer: place.column, ranks: in_row },
+            Origin { batch, mn: work.corner.column, k, sharer: place.row, ranks: in_column },
+        ]
     }
+}
 
-    #[inline(always)]
-    fn shares(&self) -> (Multicast<TileA<C>>, Multicast<TileB<C>>) {
-        let place = place_in_cluster(cluster::block_rank(), C::CLUSTER);
-        (
-            TileA::<C>::multicast(place).starting_at(self.first_rank),
-            TileB::<C>::multicast(place).starting_at(self.first_rank),
-        )
-    }
+impl<C: Collective> RegisterUse for TmaMainloop<C> {
+    const EXTRA_REGISTERS: u32 =
+        Self::STEP_REGISTERS + if Self::PRODUCER_THREADS > 1 { REGISTERS_FOR_COPIES } else { 0 };
+}
+
+const fn max(a: u32, b: u32) -> u32 {
+    if a > b { a } else { b }
 }

@@ -1,75 +1,118 @@
-//! The warpgroups that empty the ring.
+//! The consumers, which empty the ring.
 
 use core::fmt;
 
 use falchion_arch::{thread, warpgroup};
-use falchion_warp::{Accumulator, Product, PromotedProduct, SharedOperand, WarpgroupMma};
+use falchion_warp::Accumulator;
 
 use super::turns::Turns;
-use super::{TmaConfig, TmaMainloop};
-use crate::config::{TileA, TileB};
+use super::{TmaMainloop, ViewA, ViewB};
+use crate::Collective;
+use crate::load::{StageLoad, StageView};
+use crate::mma::{KTile, StageMma};
 use crate::pipeline::Consumer;
+use crate::scheduler::{Within, Work};
 
-/// The steps by which the first of two [staggered](Multiplier::staggered) consumers ends earlier. The second
+/// The k-tiles by which the first of two [staggered](Multiplier::staggered) consumers ends earlier. The second
 /// then still holds the stage before those, so the ring must have more than this many.
 const LEAD: u32 = 3;
 
-/// The role of a warpgroup that multiplies.
-pub struct Multiplier<C: TmaConfig> {
-    pub(super) a: SharedOperand<TileA<C>>,
-    pub(super) b: SharedOperand<TileB<C>>,
-    pub(super) ring: Consumer,
-    pub(super) turns: Turns,
-    pub(super) is_staggered: bool,
+/// The role of a warpgroup that multiplies. All its threads make each call.
+pub struct Multiplier<'a, C: Collective> {
+    step: &'a C::Step,
+    /// The operands in the first stage.
+    a: ViewA<C>,
+    b: ViewB<C>,
+    ring: Consumer,
+    turns: Turns,
+    consumer: u32,
+    /// The tiles that the block has taken from its worklist.
+    tiles: u32,
+    is_staggered: bool,
 }
 
-impl<C: TmaConfig> Multiplier<C> {
-    /// The same role, where the second of a tile's two consumers lets the first run its last steps first.
+impl<'a, C: Collective> Multiplier<'a, C> {
+    #[inline(always)]
+    pub(super) fn new(mainloop: TmaMainloop<C>, step: &'a C::Step, consumer: u32) -> Self {
+        Self {
+            step,
+            a: StageView::new(mainloop.stages, TmaMainloop::<C>::offset(consumer).row),
+            b: StageView::new(mainloop.stages.offset(C::LoadA::STAGE_BYTES), 0),
+            ring: mainloop.pipeline.consumer(),
+            turns: Turns::new(mainloop.turns, consumer % 2),
+            consumer,
+            tiles: 0,
+            is_staggered: false,
+        }
+    }
+
+    /// Has the second of a tile's two consumers let the first run its last k-tiles first.
     ///
     /// Each one's epilogue then starts while the other keeps the tensor cores busy. Both must call this,
     /// and neither may wait for the other during a tile. It changes nothing with another number of
-    /// consumers, with fewer than four stages, or for a product that sums in pieces.
+    /// consumers or with fewer than four stages. Nor does it for a step with extra registers, whose
+    /// consumers already fill each other's pauses.
     #[inline(always)]
     #[must_use]
     pub fn staggered(self) -> Self {
         let is_pair = TmaMainloop::<C>::CONSUMERS_OF_TILE == 2;
-        Self { is_staggered: is_pair && C::STAGES > LEAD && !C::Mma::HAS_SHORT_SUMS, ..self }
+        let is_in_place = TmaMainloop::<C>::STEP_REGISTERS == 0;
+        Self { is_staggered: is_pair && C::STAGES > LEAD && is_in_place, ..self }
     }
 
-    /// Moves past the `steps` of the loader's next work, in which it [has no part](TmaMainloop::has_part).
+    /// This consumer's next work in the block's `worklist`. In ping-pong it passes over the other's.
     #[inline(always)]
-    pub fn leave_tile(&mut self, steps: u32) {
-        self.ring.pass_over(steps);
-    }
-
-    /// Multiplies the `steps` of the loader's next work. The whole warpgroup calls this.
-    ///
-    /// `meanwhile` is called with the number of each step while the tensor cores work on it. It costs
-    /// nothing if it returns within a step.
-    #[inline(always)]
-    pub fn multiply_tile(&mut self, steps: u32, meanwhile: impl FnMut(u32)) -> Accumulator<C::Mma> {
-        if const { C::Mma::HAS_SHORT_SUMS } {
-            self.multiply_in_pieces(steps, meanwhile)
-        } else {
-            self.multiply_in_place(steps, meanwhile)
+    pub fn next_work(&mut self, worklist: &mut Within<'_, C::Tiles>) -> Option<Work> {
+        if !TmaMainloop::<C>::has_part(self.consumer, self.tiles) {
+            self.ring.pass_over(worklist.pass_over()?);
+            self.tiles += 1;
         }
+        self.tiles += 1;
+        worklist.next()
     }
 
-    /// Lets the `steps` of the loader's next work pass, as a warpgroup does whose rows are all past the
-    /// edge. The others then have the tensor cores to themselves.
-    #[doc(hidden)]
+    /// Multiplies the k-tiles of `work`, which is the producer's next.
+    ///
+    /// `meanwhile` is called with the number of each k-tile, from 0, while the tensor cores work on it. It
+    /// costs nothing if it returns before they finish.
     #[inline(always)]
-    pub fn skip_tile(&mut self, steps: u32) {
+    pub fn multiply_tile(
+        &mut self,
+        work: &Work,
+        mut meanwhile: impl FnMut(u32),
+    ) -> Accumulator<C::Mma> {
+        let (batch, corner) = (work.batch, work.corner + TmaMainloop::<C>::offset(self.consumer));
+        let (depth, mut state) = (work.depth(), self.step.start());
         self.wait_for_turn();
-        for step in 0..steps {
-            self.give_way(step, steps);
+        for index in 0..depth {
+            self.give_way(index, depth);
+            let stage = self.ring.wait();
+            let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
+            let (a, b) = (self.a.byte_offset(start), self.b.byte_offset(start));
+            let k = (work.k_tiles.start + index) * C::TILE.k;
+            self.step.step(&mut state, KTile { a, b, stage, batch, corner, k }, &self.ring);
+            meanwhile(index);
+        }
+        // The other consumer starts while the last k-tile is still being multiplied.
+        self.end_turn(depth);
+        self.step.finish(state, &self.ring)
+    }
+
+    /// Lets the k-tiles of `work` pass, as a consumer does whose rows are all past the edge. The others then
+    /// have the tensor cores to themselves.
+    #[inline(always)]
+    pub fn skip_tile(&mut self, work: &Work) {
+        let depth = work.depth();
+        self.wait_for_turn();
+        for index in 0..depth {
+            self.give_way(index, depth);
             let stage = self.ring.wait();
             // A warp that fell a whole trip behind would wait for the wrong phase.
             let barrier = 1 + thread::opaque(thread::thread_idx_x()) / warpgroup::THREADS;
             thread::sync_some_threads(barrier, warpgroup::THREADS);
             self.ring.release(stage);
         }
-        self.end_turn(steps);
+        self.end_turn(depth);
     }
 
     #[inline(always)]
@@ -80,81 +123,28 @@ impl<C: TmaConfig> Multiplier<C> {
     }
 
     #[inline(always)]
-    fn give_way(&mut self, step: u32, steps: u32) {
-        let is_second = self.staggers(steps) & !self.turns.is_first();
-        if step == if is_second { steps - LEAD } else { u32::MAX } {
+    fn give_way(&mut self, index: u32, depth: u32) {
+        let is_second = self.staggers(depth) & !self.turns.is_first();
+        if self.is_staggered && index == if is_second { depth - LEAD } else { u32::MAX } {
             self.turns.wait();
         }
     }
 
     #[inline(always)]
-    fn end_turn(&self, steps: u32) {
-        if C::IS_PING_PONG || self.staggers(steps) & self.turns.is_first() {
+    fn end_turn(&self, depth: u32) {
+        if C::IS_PING_PONG || self.staggers(depth) & self.turns.is_first() {
             self.turns.hand_over();
         }
     }
 
     /// With tiles that the ring holds whole, the first could hand over twice before the second has looked.
     #[inline(always)]
-    fn staggers(&self, steps: u32) -> bool {
-        self.is_staggered & (steps > C::STAGES)
-    }
-
-    #[inline(always)]
-    fn multiply_in_pieces(
-        &mut self,
-        steps: u32,
-        mut meanwhile: impl FnMut(u32),
-    ) -> Accumulator<C::Mma> {
-        let mut product = PromotedProduct::zero();
-        self.wait_for_turn();
-        for step in 0..steps {
-            let stage = self.ring.wait();
-            let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
-            product.add(
-                self.a.byte_offset(start),
-                self.b.byte_offset(start),
-                #[inline(always)]
-                || self.ring.release(stage),
-            );
-            meanwhile(step);
-        }
-        self.end_turn(steps);
-        product.finish()
-    }
-
-    #[inline(always)]
-    fn multiply_in_place(
-        &mut self,
-        steps: u32,
-        mut meanwhile: impl FnMut(u32),
-    ) -> Accumulator<C::Mma> {
-        let mut product = Product::zero();
-        // A stage is read after its product is issued, so it is released one step late.
-        let mut being_read = None;
-        self.wait_for_turn();
-        for step in 0..steps {
-            self.give_way(step, steps);
-            let stage = self.ring.wait();
-            let start = stage.index() * TmaMainloop::<C>::STAGE_BYTES;
-            product.add(self.a.byte_offset(start), self.b.byte_offset(start));
-            product.wait_for_earlier();
-            if let Some(earlier) = being_read.replace(stage) {
-                self.ring.release(earlier);
-            }
-            meanwhile(step);
-        }
-        // The other side starts while the last step is still running.
-        self.end_turn(steps);
-        let accumulator = product.finish();
-        if let Some(last) = being_read {
-            self.ring.release(last);
-        }
-        accumulator
+    fn staggers(&self, depth: u32) -> bool {
+        self.is_staggered & (depth > C::STAGES)
     }
 }
 
-impl<C: TmaConfig> fmt::Debug for Multiplier<C> {
+impl<C: Collective> fmt::Debug for Multiplier<'_, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Multiplier").field("ring", &self.ring).finish_non_exhaustive()
     }

@@ -43,6 +43,7 @@ impl<A: WarpAtom, const ROWS: usize, const COLUMNS: usize> TiledMma for TensorOp
 
     const ARCH: Arch = A::Instruction::ARCH;
     const OPERATION: Operation = A::Instruction::OPERATION;
+    const HAS_SIBLINGS: bool = A::Instruction::HAS_SIBLINGS;
     const INSTRUCTION: GemmCoord = A::SHAPE;
     const THREADS: u32 = warp::THREADS;
     const EXTENT: MatrixCoord =

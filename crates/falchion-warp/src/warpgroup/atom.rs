@@ -3,13 +3,15 @@
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::wgmma::{Input, Multiplies, Registers};
+use falchion_arch::sibling::OrSibling;
+use falchion_arch::wgmma::{self, Input, Multiplies, Registers};
 use falchion_arch::{Arch, warpgroup};
-use falchion_core::{Element, ElementType, GemmCoord, MatrixCoord};
+use falchion_core::{GemmCoord, MatrixCoord};
 use falchion_layout::{Layout, layout};
 
-use crate::TiledMma;
+use super::SharedOperand;
 use crate::sealed::Sealed;
+use crate::{OperandTile, TiledMma};
 
 /// A matrix product that a warpgroup computes with one instruction. The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -26,6 +28,8 @@ pub trait WarpgroupAtom: Sealed + 'static {
 
     /// The extent of the product.
     const SHAPE: GemmCoord;
+    /// Whether it is an [`OrSibling`].
+    const HAS_SIBLINGS: bool = false;
 }
 
 /// Hopper's product of 64 rows by N columns, over 32 bytes of K. Floats sum in `f32`, and integers
@@ -52,6 +56,18 @@ wgmma_atoms! {
     136 144 152 160 168 176 184 192 200 208 216 224 232 240 248 256
 }
 
+impl<A: WarpgroupAtom> Sealed for OrSibling<A> {}
+
+#[diagnostic::do_not_recommend]
+impl<A: WarpgroupAtom> WarpgroupAtom for OrSibling<A> {
+    type ElementA = A::ElementA;
+    type ElementB = A::ElementB;
+    type Registers = A::Registers;
+
+    const SHAPE: GemmCoord = A::SHAPE;
+    const HAS_SIBLINGS: bool = true;
+}
+
 /// The product of one warpgroup: an atom, repeated down the rows. The trait is sealed.
 pub trait WarpgroupMma:
     TiledMma<
@@ -65,10 +81,6 @@ pub trait WarpgroupMma:
 
     /// How many atoms are stacked.
     const REPEATS: u32;
-    /// Whether the tensor cores keep too few bits of a long sum, as they do for 8-bit floats, so
-    /// that it takes a [`PromotedProduct`](crate::PromotedProduct).
-    const HAS_SHORT_SUMS: bool =
-        matches!(Self::ElementA::TYPE, ElementType::E4m3 | ElementType::E5m2);
 }
 
 /// `REPEATS` of the atom `A`, one below the other.
@@ -93,6 +105,7 @@ impl<A: WarpgroupAtom, const REPEATS: usize> TiledMma for Repeated<A, REPEATS> {
     type Registers = [A::Registers; REPEATS];
 
     const ARCH: Arch = Arch::Sm90a;
+    const HAS_SIBLINGS: bool = A::HAS_SIBLINGS;
     const INSTRUCTION: GemmCoord = A::SHAPE;
     const THREADS: u32 = warpgroup::THREADS;
     const EXTENT: MatrixCoord = MatrixCoord::new(REPEATS as u32 * A::SHAPE.m, A::SHAPE.n);
@@ -119,4 +132,27 @@ pub(super) fn atoms<M: WarpgroupMma>(
     registers: &mut M::Registers,
 ) -> &mut [<M::Atom as WarpgroupAtom>::Registers] {
     bytemuck::cast_slice_mut(core::slice::from_mut(registers))
+}
+
+/// Starts the instruction of `M`, which adds to `accumulators` if it `ADDS`, and otherwise replaces them.
+///
+/// # Safety
+/// As for [`wgmma::multiply_add`].
+#[inline(always)]
+#[track_caller]
+pub(super) unsafe fn multiply<M: WarpgroupMma, const ADDS: bool>(
+    accumulators: &mut <M::Atom as WarpgroupAtom>::Registers,
+    a: SharedOperand<impl OperandTile<Element = M::ElementA>>,
+    b: SharedOperand<impl OperandTile<Element = M::ElementB>>,
+) {
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        if const { M::HAS_SIBLINGS } {
+            wgmma::multiply_or_sibling::<ADDS, _, _, _, _>(accumulators, a.0, b.0);
+        } else if ADDS {
+            wgmma::multiply_add(accumulators, a.0, b.0);
+        } else {
+            wgmma::multiply(accumulators, a.0, b.0);
+        }
+    }
 }

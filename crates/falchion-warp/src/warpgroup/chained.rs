@@ -49,6 +49,7 @@ impl<M: WarpgroupMma<ElementA: Float>> Product<M> {
         B: OperandTile<Element = M::ElementB>,
     {
         const {
+            assert!(!M::HAS_SIBLINGS, "a tile in registers has a fixed type");
             assert!(M::REPEATS == 1, "a tile in registers has the rows of one atom");
             assert!(B::K as usize == K, "the tiles of A and B must have the same K extent");
             assert!(B::MN >= M::EXTENT.column, "the tile of B must have the product's columns");

@@ -4,7 +4,7 @@ use core::fmt;
 
 use falchion_arch::wgmma;
 
-use super::atom::atoms;
+use super::atom::{atoms, multiply};
 use super::{SharedOperand, WarpgroupMma};
 use crate::{Accumulator, OperandTile};
 
@@ -46,7 +46,7 @@ impl<M: WarpgroupMma> Product<M> {
                     (a.offset(repeat * shape.m, step * shape.k), b.offset(0, step * shape.k));
                 let sums = &mut atoms::<M>(&mut self.0)[repeat as usize];
                 // SAFETY: only `finish` gives the registers out, after it has waited.
-                unsafe { wgmma::multiply_add(sums, a.0, b.0) };
+                unsafe { multiply::<M, true>(sums, a, b) };
             }
         }
         wgmma::commit();

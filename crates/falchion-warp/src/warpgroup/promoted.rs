@@ -4,9 +4,9 @@ use core::fmt;
 
 use bytemuck::Zeroable;
 use falchion_arch::wgmma;
-use falchion_core::math;
+use falchion_core::{MatrixCoord, math};
 
-use super::atom::atoms;
+use super::atom::{atoms, multiply};
 use super::{SharedOperand, WarpgroupAtom, WarpgroupMma};
 use crate::{Accumulator, OperandTile};
 
@@ -24,6 +24,9 @@ pub struct PromotedProduct<M: WarpgroupMma> {
 }
 
 impl<M: WarpgroupMma> PromotedProduct<M> {
+    /// The registers that it takes beside the accumulators: one atom's, for the partial sum.
+    pub const EXTRA_REGISTERS: u32 = Accumulator::<M>::LEN / M::REPEATS;
+
     const DEPTH: u32 = INSTRUCTIONS * M::INSTRUCTION.k;
 
     /// An empty sum.
@@ -40,6 +43,47 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         A: OperandTile<Element = M::ElementA>,
         B: OperandTile<Element = M::ElementB>,
     {
+        self.promote(a, b, when_read, |_, total, piece| math::add(total, piece));
+    }
+
+    /// As [`add`](Self::add), with each element of the product multiplied by a factor.
+    ///
+    /// `scale` is given the element's [offset](crate::TiledMma::value_offset) from the thread's first, which
+    /// is a constant. Load the factors before this call, so that they arrive while the tensor cores work.
+    #[inline(always)]
+    #[track_caller]
+    pub fn add_scaled<A, B>(
+        &mut self,
+        a: SharedOperand<A>,
+        b: SharedOperand<B>,
+        scale: impl Fn(MatrixCoord) -> M::Sum,
+        when_read: impl FnOnce(),
+    ) where
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
+    {
+        self.promote(
+            a,
+            b,
+            when_read,
+            #[inline(always)]
+            |value, total, piece| math::fma(piece, scale(M::value_offset(value)), total),
+        );
+    }
+
+    /// Multiplies two tiles piece by piece. `add` is given the number of a value, its total and its piece.
+    #[inline(always)]
+    #[track_caller]
+    fn promote<A, B>(
+        &mut self,
+        a: SharedOperand<A>,
+        b: SharedOperand<B>,
+        when_read: impl FnOnce(),
+        add: impl Fn(u32, M::Sum, M::Sum) -> M::Sum,
+    ) where
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
+    {
         const {
             assert!(A::K == B::K, "the tiles of A and B must have the same K extent");
         };
@@ -52,8 +96,9 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
                 when_read();
             }
             let total = atoms::<M>(&mut self.total.0)[repeat as usize].as_mut();
-            for (total, &piece) in total.iter_mut().zip(self.piece.as_ref()) {
-                *total = math::add(*total, piece);
+            let first = repeat * Self::EXTRA_REGISTERS;
+            for ((total, &piece), value) in total.iter_mut().zip(self.piece.as_ref()).zip(first..) {
+                *total = add(value, *total, piece);
             }
         }
     }
@@ -75,10 +120,10 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         wgmma::fence();
         // SAFETY: the registers are left alone until they have settled below.
         unsafe {
-            wgmma::multiply(&mut self.piece, a.0, b.0);
+            multiply::<M, false>(&mut self.piece, a, b);
             for step in 1..INSTRUCTIONS {
                 let k = step * M::INSTRUCTION.k;
-                wgmma::multiply_add(&mut self.piece, a.offset(0, k).0, b.offset(0, k).0);
+                multiply::<M, true>(&mut self.piece, a.offset(0, k), b.offset(0, k));
             }
         }
         wgmma::commit();

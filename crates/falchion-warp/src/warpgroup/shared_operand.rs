@@ -1,10 +1,10 @@
 //! A tile of A or B in shared memory, as `wgmma` reads it.
 
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::wgmma::{Descriptor, Input};
+use falchion_arch::wgmma::{Descriptor, Input, Major};
 
 use super::SwizzledTile;
-use crate::OperandTile;
+use crate::{OperandTile, TurnedTile};
 
 /// A place in an [`OperandTile`] that lies in shared memory.
 #[derive(Debug)]
@@ -20,7 +20,9 @@ impl<O: OperandTile<Element: Input>> SharedOperand<O> {
     /// The corner of the tile at `start`.
     #[inline(always)]
     pub fn new(start: SharedPtr<O::Element>) -> Self {
-        let panel_bytes = O::EXTENT.strided * SwizzledTile::LINE_BYTES;
+        let lines =
+            if O::Major::is_turned() { TurnedTile::<O>::EXTENT.strided } else { O::EXTENT.strided };
+        let panel_bytes = lines * SwizzledTile::LINE_BYTES;
         let group_bytes = SwizzledTile::ALIGNMENT;
         Self(Descriptor::new(start, SwizzledTile::MODE, panel_bytes, group_bytes))
     }
@@ -28,7 +30,16 @@ impl<O: OperandTile<Element: Input>> SharedOperand<O> {
     /// The place `mn` and `k` further on. `mn` is a multiple of 64, and `k` of an instruction's.
     #[inline(always)]
     pub fn offset(self, mn: u32, k: u32) -> Self {
-        self.byte_offset(const { &Self::LAYOUT }.unswizzled_offset(O::pitch_linear(mn, k)))
+        if const { O::Major::CAN_TURN } && O::Major::is_turned() {
+            self.byte_offset(SharedOperand::<TurnedTile<O>>::bytes_to(mn, k))
+        } else {
+            self.byte_offset(Self::bytes_to(mn, k))
+        }
+    }
+
+    #[inline(always)]
+    fn bytes_to(mn: u32, k: u32) -> u32 {
+        const { &Self::LAYOUT }.unswizzled_offset(O::pitch_linear(mn, k))
     }
 
     /// The same place in the tile that starts `bytes` further on.

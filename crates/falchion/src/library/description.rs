@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use falchion_arch::Arch;
 use falchion_gemm::internal::VECTOR_BYTES;
-use falchion_gemm::{Description, Kind};
+use falchion_gemm::{Description, Features};
 use falchion_layout::Matrix;
 
 /// How an operation finds its matrices.
@@ -68,10 +68,7 @@ impl OperationDescription {
         };
         let [a, b, output] =
             [kernel.inputs[0], kernel.inputs[1], kernel.output].map(|element| element.unit_bytes());
-        let can_split = kind == GemmKind::Plain
-            && is_tiled
-            && kernel.partitions == 1
-            && kernel.kind != Kind::Compact;
+        let can_split = kind == GemmKind::Plain && kernel.supports.contains(Features::SPLIT_IN_WORKSPACE);
         let newest = if arch == Arch::Sm90a { arch.capability() } else { u32::MAX };
         Self {
             name,

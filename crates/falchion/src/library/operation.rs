@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use falchion_gemm::{Error, GemmKernel, Operand};
+use falchion_gemm::{Error, Features, GemmKernel, Operand};
 use falchion_layout::Matrix::{ColumnMajor, RowMajor};
 use falchion_runtime::{Device, SliceMut, Stream};
 
@@ -35,7 +35,7 @@ impl Operation {
         let description = kernel.description();
         let kinds = [GemmKind::Plain, GemmKind::Batched, GemmKind::Array]
             .into_iter()
-            .filter(|&kind| kind != GemmKind::Array || !description.kind.has_wgmma());
+            .filter(|&kind| kind != GemmKind::Array || description.supports.contains(Features::POINTER_ARRAYS));
         let layouts = [RowMajor, ColumnMajor]
             .into_iter()
             .flat_map(|a| [[a, ColumnMajor], [a, RowMajor]])

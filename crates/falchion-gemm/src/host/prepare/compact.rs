@@ -1,39 +1,34 @@
 //! The parameters of Hopper's kernel for problems with few tiles.
 
-use std::marker::PhantomData;
-
 use bytemuck::Pod;
 use falchion_runtime::Device;
-use falchion_threadblock::tma_mainloop::TmaConfig;
 
-use super::{FromJob, Job, Prepare, tensor_maps};
+use super::parts::Bindable;
+use super::{FromJob, Job, Prepare};
 use crate::algorithm::{Algorithm, SumOf};
 use crate::compact::Compact;
-use crate::{Description, Error, Kind};
+use crate::host::cost::{self, Model};
+use crate::{Description, Error, Features, Kind};
 
-impl<C, Op, const IS_SWAPPED: bool> Prepare for Compact<C, Op, IS_SWAPPED>
-where
-    C: TmaConfig,
-    Op: FromJob<Sum = SumOf<C>, Output: Pod>,
-    SumOf<C>: Pod,
-{
+impl<C: Bindable, Op: FromJob<Sum = SumOf<C>, Output: Pod>> Prepare for Compact<C, Op> {
+    type Parts = C::Handle;
+
     const DESCRIPTION: Description = {
-        let description = Description::of::<C, Op>(Kind::Compact, Self::RESOURCES);
-        if IS_SWAPPED { description.swapped() } else { description }
+        let supports = Features::TILED.and(Features::SPLIT_K).and(Features::SPLIT_IN_CLUSTER);
+        Description::of::<C, Op>(Kind::Compact, Self::BLOCK, supports).with_parts::<C>()
     };
+    const MODEL: &dyn Model = &cost::Compact;
+    const IS_DEPENDENT: bool = true;
 
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
-        let [a, b] = job.problem.lines(&Self::DESCRIPTION);
-        let lines = if IS_SWAPPED { [b, a] } else { [a, b] };
-        let mainloop = tensor_maps::mainloop::<C>(device, &job.problem, lines)?;
         // SAFETY: the caller vouches for the job.
-        let (outputs, schedule, slices) = (unsafe { job.outputs() }, job.schedule(), slices(job));
-        let clusters = schedule.items() / slices;
-        Ok((Self { mainloop, outputs, schedule, slices, config: PhantomData }, clusters))
+        let (parts, outputs) = unsafe { (job.parts::<C>(device)?, job.outputs()) };
+        let (schedule, slices) = (job.schedule(), slices(job));
+        Ok((Self { parts, outputs, schedule, slices }, schedule.items() / slices))
     }
 
     fn cluster_blocks(job: &Job) -> u32 {
-        slices(job) * Self::DESCRIPTION.patch_blocks()
+        slices(job) * job.kernel.patch_blocks()
     }
 }
 

@@ -8,9 +8,10 @@ use falchion_runtime::Device;
 
 use super::{FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
+use crate::host::cost::{self, Model};
 use crate::host::MAX_TILES;
 use crate::matrix_vector::{LINES, MatrixVector, Split, THREADS};
-use crate::{Description, Error, Kind};
+use crate::{Description, Error, Features, Kind, Plain};
 
 /// With a column-major A, at least this many threads read side by side, to use whole sectors.
 const FEWEST_ACROSS: u32 = 4;
@@ -22,11 +23,15 @@ where
     T: Element + Pod,
     Op: FromJob<Sum: ConvertFrom<T> + Pod, Output: Pod>,
 {
+    type Parts = Plain;
+
     const DESCRIPTION: Description = Description::direct::<T, Op>(
         Kind::MatrixVector,
         GemmCoord::new(LINES * Self::WIDTH, 1, THREADS),
-        Self::RESOURCES,
+        Self::BLOCK,
+        Features::LARGE_RESULTS,
     );
+    const MODEL: &dyn Model = &cost::MatrixVector;
 
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
         let RawProblem { size: GemmCoord { m, k, .. }, inputs: [a, x], batches, .. } = job.problem;

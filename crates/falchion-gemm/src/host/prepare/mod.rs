@@ -1,10 +1,11 @@
 //! Turning a problem into the parameters of a kernel.
 
 mod compact;
-mod cooperative;
+mod interleaved;
 mod matrix_vector;
 mod output;
-mod tensor_maps;
+mod parts;
+mod synchronous;
 mod tiny;
 mod warp_specialized;
 
@@ -13,6 +14,7 @@ use falchion_threadblock::scheduler::Schedule;
 
 pub(super) use self::output::FromJob;
 use super::checks::RawProblem;
+use super::cost::Model;
 use super::layer::LayerOptions;
 use super::{Description, Error, RawMatrix};
 use crate::algorithm::Algorithm;
@@ -25,8 +27,15 @@ use crate::split_k::{Combiner, Partials};
     note = "the output operation must be a `Fusion`, or a ready one with the product's `Sum`"
 )]
 pub trait Prepare: Algorithm {
+    /// The second parameter of its [handle](super::GemmKernel).
+    type Parts;
+
     /// All but its name.
     const DESCRIPTION: Description;
+    /// What predicts its time.
+    const MODEL: &dyn Model;
+    /// Whether it waits for the stream's previous kernel itself, so that its launch may be dependent.
+    const IS_DEPENDENT: bool = false;
 
     /// The parameters, and the number of clusters to launch if there is no limit.
     ///
@@ -36,8 +45,8 @@ pub trait Prepare: Algorithm {
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error>;
 
     /// The blocks in each of those.
-    fn cluster_blocks(_: &Job) -> u32 {
-        Self::DESCRIPTION.patch_blocks()
+    fn cluster_blocks(job: &Job) -> u32 {
+        job.kernel.patch_blocks()
     }
 
     /// Makes them the parameters of the launch that adds up the slices of K.
@@ -46,17 +55,21 @@ pub trait Prepare: Algorithm {
 
 /// The description of the kernel that has this name.
 pub const fn describe<P: Prepare>(name: &'static str) -> Description {
-    Description { name, ..P::DESCRIPTION }
+    Description { name, entry: name, ..P::DESCRIPTION }
 }
 
 /// A problem in the form that its kernel takes, and the rest of its launch.
 pub struct Job<'a> {
+    /// The variant that runs it.
+    pub(super) kernel: &'static Description,
     pub(super) problem: RawProblem,
     /// Whether that is the transpose of what the caller gave.
     pub(super) is_transposed: bool,
     pub(super) layer: Option<&'a LayerOptions<'a>>,
     /// Null unless the kernel has one.
     pub(super) fusion: *const (),
+    /// The kernel's [`Arguments`](crate::Arguments), or a `()`.
+    pub(super) arguments: *const (),
     pub(super) schedule: Option<Schedule>,
     pub(super) combiner: Combiner,
     pub(super) arrivals: *mut u32,

@@ -1,5 +1,7 @@
 //! The output operations that the host can make.
 
+use falchion_core::Element;
+use falchion_epilogue::format::Format;
 use falchion_epilogue::fusion::Fusion;
 use falchion_epilogue::internal::Fused;
 use falchion_epilogue::{LinearCombination, LinearLayer, OutputOp, Scaled};
@@ -12,17 +14,20 @@ use crate::host::scalar::RawScalar;
 /// An output operation that follows from a job.
 pub trait FromJob: OutputOp {
     const KIND: OutputKind;
+    /// Whether a load-time constant chooses the type of D.
+    const HAS_SIBLING: bool = false;
 
     /// # Safety
     /// As for [`Prepare::prepare`](super::Prepare::prepare), for a kernel with this operation.
     unsafe fn from_job(job: &Job) -> Self;
 }
 
-impl<T: Scaled, Sum> FromJob for LinearCombination<T, Sum>
+impl<T: Scaled, Sum: Element, F: Format<T, Sum>> FromJob for LinearCombination<T, Sum, F>
 where
     Self: OutputOp,
 {
     const KIND: OutputKind = OutputKind::LinearCombination;
+    const HAS_SIBLING: bool = F::HAS_SIBLING;
 
     unsafe fn from_job(job: &Job) -> Self {
         // SAFETY: the conditions are the same.
@@ -30,11 +35,12 @@ where
     }
 }
 
-impl<T: Scaled, Sum, const IS_GATED: bool> FromJob for LinearLayer<T, Sum, IS_GATED>
+impl<T: Scaled, Sum, const IS_GATED: bool, F: Format<T, f32>> FromJob for LinearLayer<T, Sum, IS_GATED, F>
 where
     Self: OutputOp,
 {
     const KIND: OutputKind = OutputKind::Layer;
+    const HAS_SIBLING: bool = F::HAS_SIBLING;
 
     unsafe fn from_job(job: &Job) -> Self {
         let layer = job.layer.unwrap_or(&LayerOptions::NONE).for_launch(job.is_transposed);
@@ -57,11 +63,11 @@ where
 
 /// # Safety
 /// As for [`FromJob::from_job`].
-unsafe fn scalars<T: Scaled, Sum>(job: &Job) -> LinearCombination<T, Sum> {
+unsafe fn scalars<T: Scaled, Sum, F>(job: &Job) -> LinearCombination<T, Sum, F> {
     let [(alpha, at_alpha), (beta, at_beta)] = job.problem.scalars.map(|scalar| match scalar {
         RawScalar::Host(value) => (T::scalar(value), std::ptr::null()),
         RawScalar::Device { address, .. } => (T::Scalar::default(), address as *const _),
     });
     // SAFETY: the problem's checks saw to the scalars' types, and the caller vouches for their memory.
-    unsafe { LinearCombination::new(alpha, beta).reading(at_alpha, at_beta) }
+    unsafe { LinearCombination::<T, Sum>::new(alpha, beta).reading(at_alpha, at_beta) }.retyped()
 }

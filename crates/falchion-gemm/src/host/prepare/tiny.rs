@@ -8,19 +8,24 @@ use falchion_runtime::Device;
 
 use super::{FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
+use crate::host::cost::{self, Model};
 use crate::tiny::{THREADS, Tiny};
-use crate::{Description, Error, Kind};
+use crate::{Description, Error, Features, Kind, Plain};
 
 impl<T, Op> Prepare for Tiny<T, Op>
 where
     T: Element + Pod,
     Op: FromJob<Sum: ConvertFrom<T>, Output: Pod>,
 {
+    type Parts = Plain;
+
     const DESCRIPTION: Description = Description::direct::<T, Op>(
         Kind::Tiny,
         GemmCoord::new(THREADS.isqrt(), THREADS.isqrt(), 1),
-        Self::RESOURCES,
+        Self::BLOCK,
+        Features::MANY_COLUMNS,
     );
+    const MODEL: &dyn Model = &cost::Tiny;
 
     unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
         let RawProblem { size: GemmCoord { m, n, k }, inputs, batches, .. } = job.problem;

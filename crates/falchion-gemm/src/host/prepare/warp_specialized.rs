@@ -1,47 +1,47 @@
 //! The parameters of Hopper's persistent kernel.
 
-use std::marker::PhantomData;
-
 use bytemuck::Pod;
 use falchion_core::MatrixCoord;
 use falchion_epilogue::Destination;
 use falchion_runtime::Device;
-use falchion_threadblock::tma_mainloop::TmaConfig;
 
-use super::tensor_maps::{mainloop, map};
-use super::{Combiner, FromJob, Job, Prepare, RawMatrix, RawProblem};
+use super::parts::Bindable;
+use super::{Combiner, FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::{Algorithm, SumOf};
-use crate::host::matrix::Batching;
-use crate::warp_specialized::WarpSpecialized;
-use crate::{Description, Error, Kind};
+use crate::host::cost::{self, Model};
+use crate::warp_specialized::{Results, WarpSpecialized};
+use crate::{Description, Error, Features, Kind};
 
-impl<C, Op> Prepare for WarpSpecialized<C, Op>
-where
-    C: TmaConfig,
-    Op: FromJob<Sum = SumOf<C>, Output: Pod>,
-{
-    const DESCRIPTION: Description =
-        Description::of::<C, Op>(Kind::WarpSpecialized, Self::RESOURCES);
+impl<C: Bindable, Op: FromJob<Sum = SumOf<C>, Output: Pod>> Prepare for WarpSpecialized<C, Op> {
+    type Parts = C::Handle;
+
+    const DESCRIPTION: Description = {
+        let supports = Features::TILED.and(Features::LOOPING);
+        Description::of::<C, Op>(Kind::WarpSpecialized, Self::BLOCK, supports).with_parts::<C>()
+    };
+    const MODEL: &dyn Model = &cost::Persistent;
+    const IS_DEPENDENT: bool = true;
 
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
         let RawProblem { size, batches, d, .. } = job.problem;
-        let mainloop = mainloop::<C>(device, &job.problem, job.problem.lines(&Self::DESCRIPTION))?;
         let extent = MatrixCoord::new(size.m, d.extent[1] as u32);
         let d = match d.has_aligned_rows() {
-            true => Destination::new(extent, d.batching == Batching::Stride(0), |columns| {
-                let bulk = RawMatrix { extent: [d.extent[0], columns as usize], ..d };
-                map::<Op::Output>(device, bulk, batches, Destination::<Op::Output>::BOX)
-            })?,
+            true => {
+                // SAFETY: its rows are aligned, and the caller vouches for them.
+                let d = unsafe { d.global::<Op::Output>(batches) };
+                let rows = Destination::<Op::Output>::BOX[1];
+                let map = |columns| d.with_columns(columns).tensor_map(device, rows);
+                Destination::new(extent, d.is_shared(), map)?
+            }
             false => Destination::default(),
         };
         // SAFETY: the caller vouches for the job.
-        let (outputs, schedule, partials) =
-            (unsafe { job.outputs() }, job.schedule(), job.partials());
-        let clusters = schedule.items().min(job.resident_clusters);
-        Ok((Self { mainloop, d, outputs, schedule, partials, config: PhantomData }, clusters))
+        let (parts, outputs) = unsafe { (job.parts::<C>(device)?, job.outputs()) };
+        let (results, schedule) = (Results { d, outputs, partials: job.partials() }, job.schedule());
+        Ok((Self { parts, results, schedule }, schedule.items().min(job.resident_clusters)))
     }
 
     fn combine_now(&mut self) {
-        self.partials.combiner = Combiner::Now;
+        self.results.partials.combiner = Combiner::Now;
     }
 }

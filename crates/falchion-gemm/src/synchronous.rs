@@ -1,4 +1,4 @@
-//! The kernel in which all of a block's warps copy, multiply and store.
+//! The synchronous kernel, in which all of a block's warps copy, multiply and store.
 
 use core::marker::PhantomData;
 
@@ -7,17 +7,17 @@ use falchion_arch::{Resources, shared, thread, warp};
 use falchion_core::{GemmCoord, MatrixCoord};
 use falchion_epilogue::{OutputOp, StandardEpilogue};
 use falchion_threadblock::mainloop::{self, Mainloop, Operands, WarpConfig, WarpGrid};
-use falchion_threadblock::scheduler::{Schedule, Work};
+use falchion_threadblock::scheduler::{AllTiles, Schedule, Work};
 use falchion_warp::{TiledMma, WarpMma};
 
 use crate::algorithm::{Algorithm, SumOf};
 use crate::matrices::{Outputs, Starts};
-use crate::split_k::{Combiner, Partials};
+use crate::split_k::{Combiner, Partials, PatchThreads};
 
 /// D = `output`(A·B), with the mainloop `Loop`. A block usually has one tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Cooperative<C, Loop, Op: OutputOp> {
+pub struct Synchronous<C, Loop, Op: OutputOp> {
     /// A and B, with their leading dimensions.
     pub(crate) inputs: [Starts; 2],
     pub(crate) lds: [u64; 2],
@@ -28,30 +28,25 @@ pub struct Cooperative<C, Loop, Op: OutputOp> {
     pub(crate) config: PhantomData<(C, Loop)>,
 }
 
-impl<C, Loop, Op> Algorithm for Cooperative<C, Loop, Op>
+impl<C, Loop, Op> Algorithm for Synchronous<C, Loop, Op>
 where
     C: WarpConfig,
     Loop: Mainloop,
     Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
 {
-    const RESOURCES: Resources = resources::<C, Loop>();
+    const BLOCK: Resources = resources::<C, Loop>();
 
     #[inline(always)]
-    fn run(&self) {
+    fn main(&self) {
         let (me, threads) = (thread::thread_idx_x(), WarpGrid::<C>::THREADS);
         if self.partials.combiner == Combiner::Now {
             let offset = |thread| {
                 let warp = WarpGrid::<C>::place_of(thread / warp::THREADS);
                 warp.offset() + C::Mma::thread_offset(thread % warp::THREADS)
             };
-            let patch = (C::TILE.mn(), threads);
-            return self.partials.combine::<C::Mma, _>(
-                &self.schedule,
-                &self.outputs,
-                patch,
-                false,
-                offset,
-            );
+            let threads =
+                PatchThreads { extent: C::TILE.mn(), count: threads, has_all_registers: false, offset };
+            return self.partials.combine::<C::Mma, _>(&self.schedule, &AllTiles, &self.outputs, threads);
         }
 
         let mut worklist = self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1));
@@ -77,12 +72,12 @@ where
     }
 }
 
-impl<C: WarpConfig, Loop, Op: OutputOp> Cooperative<C, Loop, Op> {
+impl<C: WarpConfig, Loop, Op: OutputOp> Synchronous<C, Loop, Op> {
     #[inline(always)]
     fn operands(&self, work: &Work) -> Operands {
         let starts = [self.inputs[0].of(work.batch), self.inputs[1].of(work.batch)];
         // SAFETY: the host vouched for every batch of both.
-        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.steps.clone())
+        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.k_tiles.clone())
     }
 }
 

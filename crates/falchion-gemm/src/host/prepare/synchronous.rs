@@ -1,4 +1,4 @@
-//! The parameters of the kernel for Turing and Ampere.
+//! The parameters of the synchronous kernel.
 
 use std::marker::PhantomData;
 
@@ -9,28 +9,36 @@ use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
 
 use super::{Combiner, FromJob, Job, Prepare, RawMatrix};
 use crate::algorithm::{Algorithm, SumOf};
-use crate::cooperative::Cooperative;
+use crate::host::cost::{self, Model};
 use crate::matrices::Starts;
-use crate::{Description, Error, Kind};
+use crate::synchronous::Synchronous;
+use crate::{Description, Error, Features, Kind, Plain};
 
 /// Each block walks the groups' sizes from the first, so one block for each tile would take quadratic
-/// time. This many rounds of blocks still even out their work.
-const MOST_ROUNDS_OF_GROUPS: u32 = 8;
+/// time. This many waves of blocks still even out their work.
+const MOST_WAVES_OF_GROUPS: u32 = 8;
 
-impl<C, Loop, Op> Prepare for Cooperative<C, Loop, Op>
+impl<C, Loop, Op> Prepare for Synchronous<C, Loop, Op>
 where
     C: WarpConfig,
     Loop: Mainloop,
     Op: FromJob<Sum = SumOf<C>, Output: Pod>,
 {
-    const DESCRIPTION: Description = Description::of::<C, Op>(
-        if matches!(Loop::ARCH, Arch::Sm75) { Kind::DoubleBuffered } else { Kind::Multistage },
-        Self::RESOURCES,
-    );
+    type Parts = Plain;
+
+    const DESCRIPTION: Description = {
+        let kind =
+            if matches!(Loop::ARCH, Arch::Sm75) { Kind::DoubleBuffered } else { Kind::Multistage };
+        // Partitions of K are added only in the epilogue, which a piece of a split K does not reach.
+        let splits = Features::SPLIT_K.and(Features::SPLIT_IN_WORKSPACE).and(Features::LONG_INTEGER_SUMS);
+        let supports = Features::TILED.and(Features::LOOPING).and(Features::POINTER_ARRAYS);
+        Description::of::<C, Op>(kind, Self::BLOCK, supports.without(splits.when(C::PARTITIONS > 1)))
+    };
+    const MODEL: &dyn Model = &cost::Synchronous;
 
     unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
         let (lines, size, schedule) =
-            (job.problem.lines(&Self::DESCRIPTION), job.problem.size, job.schedule());
+            (job.problem.lines(job.kernel), job.problem.size, job.schedule());
         // Inputs that are not read may lie anyhow, but even a copy of no bytes needs an aligned address.
         let nowhere = Starts { base: std::ptr::null(), stride_bytes: 0, is_indirect: false };
         let inputs = lines.map(|lines| if size.k > 0 { lines.starts() } else { nowhere });
@@ -41,7 +49,7 @@ where
         // SAFETY: the caller vouches for the job.
         let (outputs, partials) = (unsafe { job.outputs() }, job.partials());
         let blocks = match job.problem.groups {
-            Some(_) => schedule.items().min(MOST_ROUNDS_OF_GROUPS * job.resident_clusters),
+            Some(_) => schedule.items().min(MOST_WAVES_OF_GROUPS * job.resident_clusters),
             None => schedule.items(),
         };
         Ok((Self { inputs, lds, size, outputs, schedule, partials, config: PhantomData }, blocks))

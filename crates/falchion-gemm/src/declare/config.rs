@@ -1,4 +1,4 @@
-//! The macros that declare a configuration and a kernel.
+//! The macro that declares a configuration.
 
 /// Declares a [`GemmConfig`](crate::GemmConfig). One that breaks a rule fails to compile, with a
 /// sentence that names the rule.
@@ -45,6 +45,17 @@
 /// }
 /// ```
 ///
+/// ## Parts
+///
+/// After all those, and in this order, fields may replace the parts of a
+/// [`Collective`](falchion_threadblock::Collective). Write `'static` for a part's lifetime.
+///
+/// | Field | Names | Default |
+/// |---|---|---|
+/// | `a`, `b` | A [`StageLoad`](falchion_threadblock::load::StageLoad), with `_` for its tile, such as `CpAsync<_, Tokens<'static>>` | `Tma`, with multicast |
+/// | `step` | A [`StageMma`](falchion_threadblock::mma::StageMma) | `InPlace`, or for 8-bit floats `Promoted` |
+/// | `tiles` | A [`TileDomain`](falchion_threadblock::scheduler::TileDomain) | `AllTiles` |
+///
 /// # Turing and Ampere
 ///
 /// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
@@ -67,35 +78,13 @@ macro_rules! gemm_config {
         $visibility:vis struct $name:ident;
         mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
-        cluster: ($cluster_m:expr, $cluster_n:expr) $(, ping_pong: $ping_pong:expr)? $(,)?
+        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Compact $(, $($parts:tt)*)?
     ) => {
         $crate::gemm_config! {
-            @declare [$(#[$attribute])* $visibility struct $name;] $name,
-            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, false $(|| $ping_pong)?) }>,
+            @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
             (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
-            const CLUSTER: $crate::expansion::MatrixCoord =
-                $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
-            $(const IS_PING_PONG: bool = $ping_pong;)?
-        }
-
-        impl $crate::expansion::Configured for $name {
-            type Algorithm<Op: $crate::expansion::OutputOp> =
-                $crate::expansion::WarpSpecialized<Self, Op>;
-        }
-
-        const _: () = $crate::expansion::validate::<$name>();
-    };
-    (
-        $(#[$attribute:meta])*
-        $visibility:vis struct $name:ident;
-        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
-        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
-        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Compact $(,)?
-    ) => {
-        $crate::gemm_config! {
-            @compact [$(#[$attribute])* $visibility struct $name;] $name, $atom,
-            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
-            ($cluster_m, $cluster_n), false
+            ($cluster_m, $cluster_n), false, Compact validate_compact,
+            [LoadA TileA $cluster_n] [LoadB TileB $cluster_m] false, $($($parts)*)? ,
         }
     };
     (
@@ -103,12 +92,41 @@ macro_rules! gemm_config {
         $visibility:vis struct $name:ident;
         mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
-        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Swapped $(,)?
+        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: Swapped $(, $($parts:tt)*)?
     ) => {
         $crate::gemm_config! {
-            @compact [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
             (OperandB<$layout_b>, OperandA<$layout_a>), ($n, $m, $k), $stages,
-            ($cluster_n, $cluster_m), true
+            ($cluster_n, $cluster_m), false, Compact validate_compact,
+            [LoadB TileB $cluster_n] [LoadA TileA $cluster_m] true, $($($parts)*)? ,
+        }
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
+        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        cluster: ($cluster_m:expr, $cluster_n:expr), ping_pong: $ping_pong:expr $(, $($parts:tt)*)?
+    ) => {
+        $crate::gemm_config! {
+            @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
+            ($cluster_m, $cluster_n), $ping_pong, WarpSpecialized validate,
+            [LoadA TileA $cluster_n] [LoadB TileB $cluster_m] false, $($($parts)*)? ,
+        }
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
+        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        cluster: ($cluster_m:expr, $cluster_n:expr) $(, $($parts:tt)*)?
+    ) => {
+        $crate::gemm_config! {
+            @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
+            ($cluster_m, $cluster_n), false, WarpSpecialized validate,
+            [LoadA TileA $cluster_n] [LoadB TileB $cluster_m] false, $($($parts)*)? ,
         }
     };
     (
@@ -126,30 +144,52 @@ macro_rules! gemm_config {
 
         impl $crate::expansion::Configured for $name {
             type Algorithm<Op: $crate::expansion::OutputOp> =
-                $crate::expansion::Cooperative<Self, $mainloop, Op>;
+                $crate::expansion::Synchronous<Self, $mainloop, Op>;
         }
 
         const _: () = _ = $crate::expansion::resources::<$name, $mainloop>();
     };
+    // The two lists in brackets say, for the problem's A and B, which load and tile of the mainloop each is,
+    // and how many blocks share it.
     (
-        @compact $declaration:tt $name:ident, $atom:ty, $operands:tt, ($m:expr, $n:expr, $k:expr),
-        $stages:expr, ($cluster_m:expr, $cluster_n:expr), $is_swapped:literal
+        @hopper $declaration:tt $name:ident, $atom:ty, $operands:tt, ($m:expr, $n:expr, $k:expr),
+        $stages:expr, ($cluster_m:expr, $cluster_n:expr), $ping_pong:expr, $kernel:ident $validate:ident,
+        $for_a:tt $for_b:tt $is_swapped:literal,
+        $(a: $($a:ident)::+ <_ $(, $a_type:ty)*>,)?
+        $(b: $($b:ident)::+ <_ $(, $b_type:ty)*>,)?
+        $(step: $step:ty,)? $(tiles: $tiles:ty,)? $(,)?
     ) => {
         $crate::gemm_config! {
             @declare $declaration $name,
-            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, false) }>,
+            $crate::expansion::Repeated<$atom, { $crate::expansion::repeats($m, $ping_pong) }>,
             $operands, ($m, $n, $k), $stages,
             const CLUSTER: $crate::expansion::MatrixCoord =
                 $crate::expansion::MatrixCoord::new($cluster_m, $cluster_n);
+            const IS_PING_PONG: bool = $ping_pong;
+        }
+
+        impl $crate::expansion::Collective for $name {
+            $crate::gemm_config!(@load $for_a $([$($a)::+] [$($a_type),*])?);
+            $crate::gemm_config!(@load $for_b $([$($b)::+] [$($b_type),*])?);
+            type Step = $crate::gemm_config!(@first $($step,)? $crate::expansion::StepFor<$atom>);
+            type Tiles = $crate::gemm_config!(@first $($tiles,)? $crate::expansion::AllTiles);
+
+            const IS_SWAPPED: bool = $is_swapped;
         }
 
         impl $crate::expansion::Configured for $name {
-            type Algorithm<Op: $crate::expansion::OutputOp> =
-                $crate::expansion::Compact<Self, Op, $is_swapped>;
+            type Algorithm<Op: $crate::expansion::OutputOp> = $crate::expansion::$kernel<Self, Op>;
         }
 
-        const _: () = $crate::expansion::validate_compact::<$name, $is_swapped>();
+        const _: () = $crate::expansion::$validate::<$name>();
     };
+    (@load [$load:ident $tile:ident $sharers:expr]) => {
+        type $load = $crate::expansion::Tma<$crate::expansion::$tile<Self>, { $sharers }>;
+    };
+    (@load [$load:ident $tile:ident $sharers:expr] [$($path:tt)*] [$($type:ty),*]) => {
+        type $load = $($path)* <$crate::expansion::$tile<Self> $(, $type)*>;
+    };
+    (@first $first:ty $(, $others:ty)*) => { $first };
     (
         @declare [$declaration:item] $name:ident, $mma:ty,
         ($a:ident<$layout_a:ty>, $b:ident<$layout_b:ty>), ($m:expr, $n:expr, $k:expr),
@@ -167,81 +207,5 @@ macro_rules! gemm_config {
             const STAGES: u32 = $stages;
             $($more)*
         }
-    };
-}
-
-/// Declares a kernel from a configuration and an output: its entry on the GPU, and on the host a
-/// static [`GemmKernel`](crate::GemmKernel).
-///
-/// The output is a type that implements [`Fusion`](falchion_epilogue::fusion::Fusion), with `'_` for
-/// its lifetime, or one of the ready operations, such as `LinearCombination<bf16>`.
-///
-/// ```
-/// # use falchion_epilogue::fusion::*;
-/// # use falchion_gemm::{Problem, gemm_config, gemm_kernel};
-/// # use falchion_layout::{ColumnMajor, RowMajor};
-/// # use falchion_runtime::{Device, DeviceMatrix};
-/// # use {falchion_core::f16, falchion_warp::Wgmma};
-/// parameters! {
-///     struct LeakyRelu { slope: f32 }
-/// }
-///
-/// impl Fusion for LeakyRelu {
-///     type Output = f32;
-///
-///     fn build(self) -> impl Epilogue {
-///         acc().map(move |x| if x < 0.0 { self.slope * x } else { x })
-///     }
-/// }
-///
-/// gemm_config! {
-///     struct Small;
-///     mma: Wgmma<f16, 64>, layouts: (RowMajor, ColumnMajor),
-///     tile: (64, 64, 64), stages: 4, cluster: (1, 1)
-/// }
-/// gemm_kernel!(LEAKY, Small, LeakyRelu);
-///
-/// # fn main() -> Result<(), falchion_gemm::Error> {
-/// let stream = Device::emulator().new_stream()?;
-/// let x = DeviceMatrix::from_slice(&stream, 2, 1, &[2.0, -4.0].map(f16::from_f32))?;
-/// let mut y = DeviceMatrix::<f32>::zeros(&stream, 2, 2)?;
-/// let problem = Problem::new(x.view(), x.view().t(), y.view_mut());
-/// LEAKY.run(problem, LeakyRelu { slope: 0.25 }, &stream)?;
-/// assert_eq!(y.to_vec(&stream)?, [4.0, -2.0, -2.0, 16.0]);
-/// # Ok(()) }
-/// ```
-#[macro_export]
-macro_rules! gemm_kernel {
-    ($(#[$attribute:meta])* $visibility:vis $name:ident, $config:ty, $output:ty $(,)?) => {
-        $crate::declare_algorithm! {
-            $(#[$attribute])*
-            $visibility $name, $crate::expansion::AlgorithmOf<$config, $output>,
-            $crate::expansion::FusionOf<$config, $output>
-        }
-    };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! declare_algorithm {
-    (@entry $name:ident, $algorithm:ty) => {
-        $crate::expansion::kernel! {
-            static $name: Kernel<$algorithm> {
-                body: <$algorithm as $crate::expansion::Algorithm>::run,
-                resources: <$algorithm as $crate::expansion::Algorithm>::RESOURCES,
-            }
-        }
-    };
-    ($(#[$attribute:meta])* $visibility:vis $name:ident, $algorithm:ty, $fusion:ty) => {
-        #[cfg(target_arch = "nvptx64")]
-        $crate::declare_algorithm!(@entry $name, $algorithm);
-
-        #[cfg(not(target_arch = "nvptx64"))]
-        $(#[$attribute])*
-        $visibility static $name: $crate::GemmKernel<$fusion> = {
-            $crate::declare_algorithm!(@entry $name, $algorithm);
-            // SAFETY: the fusion is that of the algorithm's output operation.
-            unsafe { $crate::GemmKernel::new(&$name, const { &$crate::expansion::describe::<$algorithm>(stringify!($name)) }) }
-        };
     };
 }

@@ -1,0 +1,4 @@
+//! The macros that declare a configuration and a kernel.
+
+mod config;
+mod kernel;

@@ -1,0 +1,65 @@
+//! Launching a kernel whose types have been erased.
+
+use falchion_arch::Kernel;
+use falchion_runtime::{Device, Stream};
+
+use super::prepare::{Job, Prepare};
+use super::{Description, Error};
+use crate::split_k::Combiner;
+
+/// A [`Kernel`] whose parameters the host can [prepare](Prepare).
+pub(super) trait Launch: Sync {
+    fn check(&self, device: &Device) -> falchion_runtime::Result<()>;
+    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32>;
+
+    /// This entry with the load-time constants that make it `variant`.
+    fn specialize(&self, variant: &Description) -> Box<dyn Launch>;
+
+    /// # Safety
+    /// As for [`Prepare::prepare`], on this stream.
+    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error>;
+}
+
+impl<P: Prepare> Launch for Kernel<P> {
+    fn check(&self, device: &Device) -> falchion_runtime::Result<()> {
+        Kernel::check(self, device)
+    }
+
+    fn resident_clusters(&self, device: &Device) -> falchion_runtime::Result<u32> {
+        Kernel::resident_clusters(self, device)
+    }
+
+    fn specialize(&self, variant: &Description) -> Box<dyn Launch> {
+        let kernel = P::DESCRIPTION.specialize(self, variant);
+        Box::new(kernel.expect("a variant has values that its constants declare"))
+    }
+
+    unsafe fn launch(&self, job: &Job, stream: &Stream) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the job, which is all that the parameters point to. A kernel that
+        // `IS_DEPENDENT` waits for the previous one.
+        unsafe {
+            let (mut params, clusters) = P::prepare(job, stream.device())?;
+            let cluster = P::cluster_blocks(job);
+            let kernel = &self.with_cluster([cluster, 1, 1]);
+            let most = job
+                .problem
+                .multiprocessors
+                .filter(|&limit| limit < stream.device().multiprocessors());
+            let grid = |clusters: u32| {
+                let clusters = most.map_or(clusters, |most| clusters.min(most / cluster));
+                [clusters.saturating_mul(cluster), 1, 1]
+            };
+            // Blocks that start early would take SMs beyond the limit.
+            let launch = match P::IS_DEPENDENT && most.is_none() {
+                true => Kernel::launch_dependent,
+                false => Kernel::launch,
+            };
+            launch(kernel, stream, grid(clusters), &params)?;
+            if job.combiner == Combiner::Later {
+                params.combine_now();
+                launch(kernel, stream, grid(job.resident_clusters), &params)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! The parts of Hopper's mainloop, for one launch.
+
+use falchion_core::Element;
+use falchion_runtime::Device;
+use falchion_threadblock::Collective;
+use falchion_threadblock::load::GlobalMatrix;
+use falchion_threadblock::scheduler::TileDomain;
+use falchion_threadblock::tma_mainloop::{Parts, PartsOf};
+
+use super::{Job, RawMatrix};
+use crate::host::bind::{Bind, BoundOperand, Composed, Part, Takes};
+use crate::host::matrix::Batching;
+use crate::{Description, Error, Features};
+
+/// The product and the parts of `C`, as one type.
+pub type ComposedOf<C> = (<C as falchion_threadblock::GemmConfig>::Mma, PartsOf<C>);
+
+/// A collective whose parts the host can make.
+pub trait Bindable: Collective<LoadA: Bind, LoadB: Bind, Step: Part, Tiles: Part> {
+    /// The second parameter of its kernels' handles.
+    type Handle;
+
+    /// Whether its runs take arguments.
+    const HAS_ARGUMENTS: bool;
+}
+
+impl<C> Bindable for C
+where
+    C: Collective<LoadA: Bind, LoadB: Bind, Step: Part, Tiles: Part>,
+    ComposedOf<C>: Composed<Arguments: Takes>,
+{
+    type Handle = <<ComposedOf<C> as Composed>::Arguments as Takes>::Handle<ComposedOf<C>>;
+
+    const HAS_ARGUMENTS: bool = <ComposedOf<C> as Composed>::Arguments::HAS_ARGUMENTS;
+}
+
+impl Description {
+    /// The description of a kernel whose mainloop is that of `C`, from the one of its tile.
+    pub(super) const fn with_parts<C: Bindable>(self) -> Self {
+        // Arguments and domains speak of the rows and columns of D itself.
+        let is_oriented = C::HAS_ARGUMENTS || !C::Tiles::IS_EVERYTHING;
+        let description = Self {
+            supports: self.supports.without(Features::TRANSPOSED.when(is_oriented)),
+            gathers: [C::LoadA::GATHERS, C::LoadB::GATHERS],
+            reads_ragged_rows: true,
+            ..self
+        };
+        if C::IS_SWAPPED { description.swapped() } else { description }
+    }
+}
+
+impl Job<'_> {
+    /// # Safety
+    /// As for [`Prepare::prepare`](super::Prepare::prepare), for a kernel with the collective `C`.
+    pub(super) unsafe fn parts<C: Bindable>(&self, device: &Device) -> Result<PartsOf<C>, Error> {
+        let [a, b] = if C::IS_SWAPPED { [1, 0] } else { [0, 1] };
+        // SAFETY: the plan left the operands as the kernel reads them. Each part takes either `()` or the
+        // arguments that such a kernel's handle runs with, which differ at most in their lifetimes.
+        unsafe {
+            Ok(Parts {
+                a: Bind::bind(&self.operand(a, device), &*self.arguments.cast())?,
+                b: Bind::bind(&self.operand(b, device), &*self.arguments.cast())?,
+                step: Part::new(&*self.arguments.cast()),
+                tiles: Part::new(&*self.arguments.cast()),
+            })
+        }
+    }
+
+    /// A, if `index` is 0, or B.
+    ///
+    /// # Safety
+    /// The job must be valid, for a kernel that reads that operand as `T`.
+    unsafe fn operand<'a, T: Element>(&self, index: usize, device: &'a Device) -> BoundOperand<'a, T> {
+        let (size, lines) = (self.problem.size, self.problem.lines(self.kernel)[index]);
+        BoundOperand {
+            device,
+            matrix: match size.k {
+                0 => GlobalMatrix::EMPTY,
+                // SAFETY: an input that is read has aligned rows, and the caller vouches for them.
+                _ => unsafe { lines.global(self.problem.batches) },
+            },
+            is_k_major: self.kernel.is_k_major().is_some_and(|both| both[index]),
+            extent: [size.m, size.n][index],
+            has_groups: index == 0 && self.problem.groups.is_some(),
+        }
+    }
+}
+
+impl RawMatrix {
+    /// Its `batches`, as TMA and `cp.async` address them.
+    ///
+    /// # Safety
+    /// Unless it is empty, it must have aligned rows of `T` and strided batches, in memory that is valid in
+    /// the launch.
+    pub(super) unsafe fn global<T>(&self, batches: u32) -> GlobalMatrix<T> {
+        let (Some(ld), Batching::Stride(stride)) = (self.ld(), self.batching) else {
+            return GlobalMatrix::EMPTY;
+        };
+        let extent = self.extent.map(|side| side as u32);
+        // SAFETY: the conditions are the same.
+        unsafe { GlobalMatrix::new(self.start(), extent, ld, batches, stride) }
+    }
+}

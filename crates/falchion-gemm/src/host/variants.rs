@@ -1,0 +1,66 @@
+//! The kernels that load-time constants make of one entry.
+
+use falchion_arch::Kernel;
+use falchion_arch::sibling::SIBLING_INPUTS;
+use falchion_epilogue::format::SIBLING_OUTPUT;
+use falchion_threadblock::tile_iterator::{A_IS_COLUMN_MAJOR, B_IS_ROW_MAJOR};
+
+use super::Description;
+
+/// What an entry leaves to load-time constants. Each pair is for A and B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Open {
+    pub inputs: bool,
+    pub orders: [bool; 2],
+    pub output: bool,
+}
+
+impl Open {
+    pub const NOTHING: Self = Self { inputs: false, orders: [false; 2], output: false };
+}
+
+impl Description {
+    /// The descriptions of all variants of this entry, itself first, still with its name.
+    pub(super) fn variants(&self) -> Vec<Self> {
+        let sibling = |element: falchion_core::ElementType| element.sibling().unwrap_or(element);
+        let mut variants = vec![Self { open: Open::NOTHING, ..*self }];
+        let mut double = |is_open: bool, change: &dyn Fn(&mut Self)| {
+            let mut changed = if is_open { variants.clone() } else { Vec::new() };
+            changed.iter_mut().for_each(change);
+            variants.append(&mut changed);
+        };
+        for operand in [1, 0] {
+            double(self.open.orders[operand], &|variant| variant.turn(operand));
+        }
+        double(self.open.output, &|variant| variant.output = sibling(variant.output));
+        let can_mix = self.inputs[0].bits() == 8;
+        double(self.open.inputs, &|variant| variant.inputs = variant.inputs.map(sibling));
+        double(self.open.inputs && can_mix, &|variant| variant.inputs[1] = sibling(variant.inputs[1]));
+        variants
+    }
+
+    /// Gives A or B the other order.
+    fn turn(&mut self, operand: usize) {
+        if let Some(layouts) = &mut self.layouts {
+            layouts[operand] = layouts[operand].transposed();
+        }
+        *self = self.with_groups_only_in_rows();
+    }
+
+    /// `kernel`, which is the entry that this describes, with the constants that make it `variant`.
+    pub(super) fn specialize<P: Copy>(
+        &self,
+        kernel: &Kernel<P>,
+        variant: &Self,
+    ) -> falchion_runtime::Result<Kernel<P>> {
+        let [a, b] = [0, 1].map(|operand| variant.inputs[operand] != self.inputs[operand]);
+        let is_turned = |operand: usize| {
+            variant.layouts.map(|it| it[operand]) != self.layouts.map(|it| it[operand])
+        };
+        kernel
+            .with(SIBLING_INPUTS, if self.is_swapped { [b, a] } else { [a, b] })?
+            .with(SIBLING_OUTPUT, variant.output != self.output)?
+            .with(A_IS_COLUMN_MAJOR, is_turned(0))?
+            .with(B_IS_ROW_MAJOR, is_turned(1))
+    }
+}

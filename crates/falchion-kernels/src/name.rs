@@ -1,0 +1,32 @@
+//! The rule for a kernel's name.
+
+use falchion_gemm::layout::Matrix;
+use falchion_gemm::{Description, Kind, Math, OutputKind};
+
+/// The name of the variant with this description.
+pub fn of(kernel: &Description) -> String {
+    let Description { inputs: [a, b], output, tile, cluster, .. } = *kernel;
+    let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
+    let letter = |order| if order == Matrix::RowMajor { 't' } else { 'n' };
+    let orders = String::from_iter(kernel.layouts.into_iter().flatten().map(letter));
+    let shape = match kernel.kind {
+        Kind::MatrixVector => "gemv".to_owned(),
+        Kind::Tiny => "tiny".to_owned(),
+        Kind::Compact if kernel.is_swapped => format!("{orders}_{}x{}x{}_swapped", tile.m, tile.n, tile.k),
+        Kind::Compact => format!("{orders}_{}x{}x{}_compact", tile.m, tile.n, tile.k),
+        _ => format!("{orders}_{}x{}", tile.m, tile.n),
+    };
+    // One word is enough to tell it from the others with that tile.
+    let suffix = match (kernel.math, (cluster.row, cluster.column)) {
+        (Math::F16Sums, _) => "_f16sums",
+        (Math::Xor, _) => "_xor",
+        _ if kernel.is_paired => "_gated",
+        _ if kernel.output_kind == OutputKind::Layer => "_layer",
+        _ if kernel.is_ping_pong => "_ping_pong",
+        (_, (1, 2)) if kernel.kind != Kind::Compact => "_wide",
+        (_, (2, 1)) if tile.m == 64 => "_tall",
+        (_, (2, 2)) => "_square",
+        _ => "",
+    };
+    format!("sm{}_{inputs}_{output}_{shape}{suffix}", kernel.resources.arch.capability())
+}

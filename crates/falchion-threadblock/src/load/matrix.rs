@@ -1,0 +1,88 @@
+//! A batch of matrices in global memory, and its tensor map.
+
+/// Batches of a row-major matrix in global memory, whose rows start at multiples of 16 bytes.
+///
+/// A column-major operand is given as its transpose.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct GlobalMatrix<T> {
+    pub(super) start: *const T,
+    pub(super) rows: u32,
+    pub(super) columns: u32,
+    pub(super) ld: usize,
+    pub(super) batches: u32,
+    /// 0 if all batches are the first.
+    pub(super) batch_stride: usize,
+}
+
+impl<T> GlobalMatrix<T> {
+    /// A matrix without elements.
+    pub const EMPTY: Self = Self {
+        start: core::ptr::null(),
+        rows: 0,
+        columns: 0,
+        ld: 0,
+        batches: u32::MAX,
+        batch_stride: 0,
+    };
+
+    /// So many `batches` of a matrix of this (rows, columns) `extent`, with strides in elements.
+    ///
+    /// # Safety
+    /// `start` and both strides must be multiples of 16 bytes. Every element must be global memory in each
+    /// launch that uses the result.
+    pub const unsafe fn new(
+        start: *const T,
+        [rows, columns]: [u32; 2],
+        ld: usize,
+        batches: u32,
+        batch_stride: usize,
+    ) -> Self {
+        if rows == 0 || columns == 0 {
+            return Self::EMPTY;
+        }
+        Self { start, rows, columns, ld, batches, batch_stride }
+    }
+
+    /// Its first `columns` columns, or all if it has fewer.
+    #[must_use]
+    pub fn with_columns(self, columns: u32) -> Self {
+        Self { columns: self.columns.min(columns), ..self }
+    }
+
+    /// Whether all its batches are one matrix.
+    pub const fn is_shared(&self) -> bool {
+        self.batch_stride == 0
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod host {
+    use falchion_arch::runtime::{Device, Result, TensorMapBuilder};
+    use falchion_arch::tma::TensorMap;
+    use falchion_core::{Element, ElementType};
+    use falchion_warp::SwizzledTile;
+
+    use super::GlobalMatrix;
+
+    impl<T: Element> GlobalMatrix<T> {
+        /// The map of rank 3 whose box is so many `rows` of one panel of a [`SwizzledTile`].
+        ///
+        /// It has a slice for each batch, or one if they [are shared](Self::is_shared). It rounds what it
+        /// loads as `tf32`. The map of an empty matrix is blank.
+        pub fn tensor_map(&self, device: &Device, rows: u32) -> Result<TensorMap> {
+            if self.rows == 0 || self.columns == 0 {
+                return Ok(TensorMap::default());
+            }
+            let (slices, stride) =
+                if self.is_shared() { (1, self.ld) } else { (self.batches, self.batch_stride) };
+            let extent = [self.columns as usize, self.rows as usize];
+            let box_extent = [SwizzledTile::LINE_BYTES / size_of::<T>() as u32, rows];
+            let tensor = TensorMapBuilder::new(self.start, extent, self.ld, box_extent)
+                .slices(slices as usize, stride)
+                .swizzle_bytes(SwizzledTile::LINE_BYTES);
+            let tensor = if T::TYPE == ElementType::Tf32 { tensor.round_to_tf32() } else { tensor };
+            TensorMap::new(device, &tensor)
+        }
+    }
+}
