@@ -54,16 +54,12 @@ enum Task {
     },
     /// Compile kernels to target/ptx
     BuildPtx {
-        /// Only this crate's
-        #[arg(long, short)]
-        package: Option<String>,
+        /// Only this crate's kernels. May be repeated
+        #[arg(long = "package", short, value_name = "CRATE")]
+        packages: Vec<String>,
     },
-    /// Assemble every kernel, and fail on spills, stack frames and ptxas's C75xx notes
-    CheckPtx {
-        /// Only this crate's
-        #[arg(long, short)]
-        package: Option<String>,
-    },
+    /// Assemble every kernel, and fail on spills, stack frames, ptxas's C75xx notes and changed snapshots
+    CheckPtx(ptx::Options),
     /// Check formatting, clippy on host and device, rustdoc, and the order of the layers
     Lint,
     /// Write the packages, the program's archive and the wheel to target/dist, with their PTX
@@ -96,8 +92,8 @@ fn run(task: Task) -> Result<()> {
         Task::TestGpu { bundle } => gpu::test(bundle),
         Task::Fuzz { options, bundle } => fuzz(options, bundle),
         Task::Bench { filter, bundle } => gpu::bench(filter, bundle),
-        Task::BuildPtx { package } => ptx::build(&Workspace::load()?, package.as_deref()).map(drop),
-        Task::CheckPtx { package } => ptx::check(&Workspace::load()?, package.as_deref()),
+        Task::BuildPtx { packages } => ptx::build(&Workspace::load()?, &packages).map(drop),
+        Task::CheckPtx(options) => ptx::check(&Workspace::load()?, &options),
         Task::Lint => lint::all(&Workspace::load()?),
         Task::Dist { parts } => dist::write(&Workspace::load()?, &parts),
         Task::TestDist { bundle } => dist::installs::test(&Workspace::load()?, bundle),
@@ -126,7 +122,7 @@ fn fuzz(options: fuzz::Options, bundle: Option<PathBuf>) -> Result<()> {
 
 fn test() -> Result<()> {
     let workspace = Workspace::load()?;
-    ptx::check(&workspace, None)?;
+    ptx::check(&workspace, &ptx::Options::default())?;
     cargo(&["test", "--workspace", "--features", "cuda"])
         .env("FALCHION_TEST_DEVICE", "emulator")
         .run()?;

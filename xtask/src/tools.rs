@@ -26,24 +26,41 @@ pub fn sysroot() -> Result<Sysroot> {
 
 /// ptxas 13.0, whatever else is installed, since another version may allocate registers otherwise.
 pub fn ptxas(workspace: &Workspace) -> Result<PathBuf> {
-    let prefix = workspace.target_dir.join("tools/ptxas");
+    cuda_program(workspace, "ptxas", "cuda-nvcc-tools", "nvidia-cuda-nvcc==13.0.88")
+}
+
+/// nvdisasm 13.0. The oldest on PyPI is 13.2, which lists the same instructions.
+pub fn nvdisasm(workspace: &Workspace) -> Result<PathBuf> {
+    cuda_program(workspace, "nvdisasm", "cuda-nvdisasm", "nvidia-cuda-nvdisasm==13.2.51")
+}
+
+/// The program `name` of the CUDA toolkit, from its package on conda-forge or else on PyPI.
+fn cuda_program(
+    workspace: &Workspace,
+    name: &str,
+    conda_package: &str,
+    pip_package: &str,
+) -> Result<PathBuf> {
+    let prefix = workspace.target_dir.join("tools").join(name);
     let find = || {
-        let places = ["bin/ptxas", "nvidia/cu13/bin/ptxas"].map(|place| prefix.join(place));
+        let places = ["bin", "nvidia/cu13/bin"].map(|folder| prefix.join(folder).join(name));
         places.into_iter().find(|place| place.is_file())
     };
     if find().is_none() {
-        eprintln!("Fetching ptxas");
+        eprintln!("Fetching {name}");
         match conda(&prefix) {
-            Some(mut create) => create.args(["cuda-nvcc-tools", "cuda-version=13.0"]).run()?,
+            Some(mut create) => create.args([conda_package, "cuda-version=13.0"]).run()?,
             None => Command::new("python3")
-                .args(["-m", "pip", "install", "--quiet", "--no-deps", "nvidia-cuda-nvcc==13.0.88"])
+                .args(["-m", "pip", "install", "--quiet", "--no-deps", pip_package])
                 .arg("--target")
                 .arg(&prefix)
                 .run()
-                .context("fetching ptxas needs micromamba, mamba, conda or pip")?,
+                .with_context(|| {
+                    format!("fetching {name} needs micromamba, mamba, conda or pip")
+                })?,
         }
     }
-    find().with_context(|| format!("ptxas was not installed in {}", prefix.display()))
+    find().with_context(|| format!("{name} was not installed in {}", prefix.display()))
 }
 
 /// A Python of its own, with these `packages` from PyPI.

@@ -1,0 +1,63 @@
+//! Compiling the kernels of the workspace to PTX.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use falchion_build::internal::{KernelCrate, Module};
+
+use crate::tools;
+use crate::workspace::{Package, Workspace};
+
+/// The kernels of one package.
+pub struct Built<'a> {
+    pub package: &'a Package,
+    /// The folder that has `KERNEL.ptx` for each module.
+    pub folder: PathBuf,
+    /// Sorted by name.
+    pub modules: Vec<Module>,
+}
+
+/// Writes `target/ptx/CRATE/KERNEL.ptx` for each kernel of these packages, or of all if none is named.
+pub fn build<'a>(workspace: &'a Workspace, packages: &[String]) -> Result<Vec<Built<'a>>> {
+    for name in packages {
+        let has_kernels = workspace.kernel_crates().any(|package| package.name == *name);
+        ensure!(has_kernels, "the workspace has no crate with kernels that is named {name}");
+    }
+    let sysroot = tools::sysroot()?;
+    let build = |package: &'a Package| {
+        let folder = workspace.target_dir.join("ptx").join(&package.name);
+        eprintln!("Compiling {} to {}", package.name, folder.display());
+        let (kernels, shim_dir, device_dir) = kernel_crate(workspace, package);
+        let mut modules = kernels.compile(&sysroot, &shim_dir, &device_dir)?.modules;
+        modules.sort_by(|first, second| first.name.cmp(&second.name));
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+        for module in &modules {
+            fs::write(folder.join(&module.name).with_extension("ptx"), &module.text)?;
+        }
+        Ok(Built { package, folder, modules })
+    };
+    let is_wanted = |package: &&Package| packages.is_empty() || packages.contains(&package.name);
+    workspace.kernel_crates().filter(is_wanted).map(build).collect()
+}
+
+/// The files that bring the PTX of `package` to its users, by their paths within it.
+pub fn files_to_package(
+    workspace: &Workspace,
+    package: &Package,
+) -> Result<Vec<(PathBuf, String)>> {
+    eprintln!("Compiling the kernels of {}", package.name);
+    let (kernels, shim_dir, device_dir) = kernel_crate(workspace, package);
+    Ok(kernels.files_to_package(&tools::sysroot()?, &shim_dir, &device_dir)?)
+}
+
+/// The kernels of `package`, and the folders for their shim and their build.
+fn kernel_crate(workspace: &Workspace, package: &Package) -> (KernelCrate, PathBuf, PathBuf) {
+    // The folder that build scripts use, so that the layers are compiled once for both.
+    let device_dir = workspace.target_dir.join("debug/falchion-device");
+    let kernels = KernelCrate::new(&package.name, &package.directory).features(["cuda"]);
+    (kernels, device_dir.join("shims").join(&package.name), device_dir)
+}
