@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use falchion::{Buffer, Split};
 use falchion_test_faults::Case;
 use falchion_test_faults::families::splits;
-use falchion_test_instructions::hold::{HOLD, Signals};
+use falchion_test_layers::instructions::hold::{HOLD, Signals};
 
 use crate::common::{device, families, with_operands_on};
 use crate::take_the_gpu;

@@ -1,0 +1,107 @@
+//! Bulk copies of one box.
+
+use falchion_arch::mbarrier::{self, Mbarrier};
+use falchion_arch::tma::{self, TensorMap};
+use falchion_arch::{Arch, Resources, cluster, kernel, shared, thread};
+
+use super::Words;
+use super::words::share_out;
+
+/// The shared memory that a box lies in.
+pub const WINDOW_BYTES: u32 = 4096;
+
+/// What the window holds where no load has written.
+pub const UNTOUCHED: u8 = 0xee;
+
+/// The parameter of each kernel here.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct BoxCopy {
+    /// The tensor.
+    pub map: TensorMap,
+    /// A load writes each block's window here, and a store fills its window from here.
+    pub windows: Words,
+    /// The box's place in the tensor.
+    pub at: [u32; 2],
+    /// The box's slice, if the map has slices.
+    pub slice: Option<u32>,
+    /// The box's place in the window.
+    pub offset: u32,
+    /// The box's size.
+    pub bytes: u32,
+    /// The blocks that a load reaches, by rank.
+    pub blocks: u16,
+}
+
+#[inline(always)]
+fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
+    let (window, rank) = (shared::base::<u32>(), cluster::block_rank());
+    let barrier = Mbarrier::at(window.byte_offset(WINDOW_BYTES).cast());
+    share_out(WINDOW_BYTES / 4, |word| {
+        window.offset(word).store(u32::from_ne_bytes([UNTOUCHED; 4]));
+    });
+    shared::fence_for_async();
+    if thread::thread_idx_x() == 0 {
+        copy.map.prefetch();
+        barrier.init(1);
+        barrier.arrive_expecting(u32::from(copy.blocks >> rank & 1) * copy.bytes);
+        mbarrier::fence_init();
+    }
+    cluster::sync();
+    if thread::first() {
+        issue(barrier);
+    }
+    barrier.wait(0);
+    copy.windows.copy_from_shared(rank, window, WINDOW_BYTES / 4);
+    cluster::sync();
+}
+
+fn load(copy: &BoxCopy) {
+    let destination = shared::base::<u8>().offset(copy.offset);
+    receive(copy, |barrier| match (copy.at, copy.slice) {
+        (at, None) => tma::load(destination, &copy.map, at, barrier),
+        ([x, y], Some(z)) => tma::load(destination, &copy.map, [x, y, z], barrier),
+    });
+}
+
+fn multicast(copy: &BoxCopy) {
+    let destination = shared::base::<u8>().offset(copy.offset);
+    receive(copy, |barrier| match (copy.at, copy.slice) {
+        (at, None) => tma::load_multicast(destination, &copy.map, at, barrier, copy.blocks),
+        ([x, y], Some(z)) => {
+            tma::load_multicast(destination, &copy.map, [x, y, z], barrier, copy.blocks)
+        }
+    });
+}
+
+fn store(copy: &BoxCopy) {
+    copy.windows.copy_to_shared(shared::base());
+    shared::fence_for_async();
+    thread::sync_threads();
+    if thread::first() {
+        let source = shared::base::<u8>().offset(copy.offset);
+        match (copy.at, copy.slice) {
+            (at, None) => tma::store(&copy.map, at, source),
+            ([x, y], Some(z)) => tma::store(&copy.map, [x, y, z], source),
+        }
+        tma::commit_stores();
+        tma::wait_for_stores_to_read::<0>();
+    }
+    thread::sync_threads();
+    share_out(WINDOW_BYTES / 4, |word| shared::base().offset(word).store(0u32));
+}
+
+const RESOURCES: Resources = Resources::new(Arch::Sm90a, 32).with_shared_bytes(WINDOW_BYTES + 8);
+
+kernel! {
+    /// Loads a box into the window.
+    pub static LOAD: Kernel<BoxCopy> { body: load, resources: RESOURCES }
+
+    /// The first of four blocks loads a box into the windows of some.
+    pub static MULTICAST: Kernel<BoxCopy> {
+        body: multicast, resources: RESOURCES.with_cluster([4, 1, 1]),
+    }
+
+    /// Stores a box from the window, and wipes the window as soon as it may.
+    pub static STORE: Kernel<BoxCopy> { body: store, resources: RESOURCES }
+}
