@@ -64,7 +64,7 @@ enum Task {
     Lint,
     /// Write the packages, the program's archive and the wheel to target/dist, with their PTX
     Dist {
-        /// Only these
+        /// Only these parts
         parts: Vec<dist::Part>,
     },
     /// Install what `dist` wrote and the last commit outside the checkout, and run each

@@ -27,9 +27,9 @@ pub fn write_script(path: &Path, text: &str) -> Result<()> {
 
 /// Running a command that must succeed.
 pub trait Run {
-    /// Lets it print.
+    /// Runs the command, and lets it print.
     fn run(&mut self) -> Result<()>;
-    /// Returns its standard output.
+    /// Runs the command, and returns its standard output.
     fn read(&mut self) -> Result<String>;
 }
 

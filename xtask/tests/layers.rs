@@ -119,7 +119,7 @@ impl Program {
         cargo(OUTSIDE, &[arguments, &["--package", &self.name]].concat())
     }
 
-    /// With its `cuda` feature on, if it has one.
+    /// The package's dependencies, with its `cuda` feature on if it has one.
     fn dependencies(&self) -> Vec<Dependency> {
         let tree = self.cargo(&["tree", "--all-features", "--prefix=depth", "--format= {f} {p}"]);
         let dependency = |line: &str| {

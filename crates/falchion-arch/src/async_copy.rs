@@ -2,7 +2,7 @@
 //!
 //! The order is: some [`copy`]s, [`commit`], and later [`wait`]. Each thread has its own groups, and
 //! its wait covers its own copies alone, so other threads need a barrier after it. No proxy fence is
-//! involved, unless `wgmma` or a bulk copy uses the bytes next.
+//! involved, unless `wgmma` or a TMA copy uses the bytes next.
 
 use bytemuck::Pod;
 
@@ -26,6 +26,7 @@ macro_rules! copy {
 /// `source` must be valid global memory, which nothing writes until the copy has been awaited.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "cp.async")]
 pub unsafe fn copy<T: Pod>(destination: SharedPtr<T>, source: *const T) {
     instruction!(
         ptx = copy!(T, "", ";", in(reg32) destination.address(), in(reg64) source),
@@ -34,7 +35,7 @@ pub unsafe fn copy<T: Pod>(destination: SharedPtr<T>, source: *const T) {
     )
 }
 
-/// As [`copy`], but reads only the first `source_bytes`, and fills the rest with zeros.
+/// Starts a [`copy`] that reads only the first `source_bytes`, and fills the rest with zeros.
 ///
 /// With 0 it reads nothing, and `source` may be any aligned address.
 ///
@@ -77,6 +78,7 @@ pub unsafe fn copy_or_zero<T: Pod>(destination: SharedPtr<T>, source: *const T, 
 
 /// Closes this thread's open group of copies, which may be empty.
 #[inline(always)]
+#[doc(alias = "cp.async.commit_group")]
 pub fn commit() {
     instruction!(
         ptx = asm!("cp.async.commit_group;"),
@@ -87,6 +89,7 @@ pub fn commit() {
 /// Waits for all but the newest `PENDING` groups that this thread has closed.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "cp.async.wait_group")]
 pub fn wait<const PENDING: u32>() {
     instruction!(
         ptx = asm!("cp.async.wait_group {};", const PENDING),

@@ -36,10 +36,11 @@ pub unsafe fn update<T: Pod>(pointer: *mut T, change: impl Fn(T) -> T) {
 /// As for [`update`].
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "atomicAdd")]
 pub unsafe fn add(pointer: *mut f32, value: f32) {
     instruction!(
         ptx = asm!("red.relaxed.gpu.global.add.f32 [{}], {};", in(reg64) pointer, in(reg32) value),
-        // SAFETY: the conditions are the same.
+        // SAFETY: `update` requires of `pointer` what this function does.
         emulated = unsafe { update(pointer, |sum| sum + value) },
     )
 }
@@ -62,7 +63,7 @@ unsafe fn load<T>(pointer: *mut T) -> u64 {
             }
             bits
         },
-        // SAFETY: the conditions are the same, and this changes nothing.
+        // SAFETY: the caller vouches for `pointer`, and swapping 0 for 0 changes nothing.
         emulated = unsafe { compare_and_swap(pointer, 0, 0) },
     )
 }

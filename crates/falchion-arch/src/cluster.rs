@@ -15,6 +15,7 @@ special_registers! {
 /// this both before the first such access and after the last.
 #[inline(always)]
 #[track_caller]
+#[doc(alias("barrier.cluster", "cluster_sync"))]
 pub fn sync() {
     collective!(
         ptx = asm!("barrier.cluster.arrive; barrier.cluster.wait;"),

@@ -40,13 +40,14 @@ use core::fmt::Debug;
 use core::hint::select_unpredictable;
 
 /// A load-time constant. [`constants!`](crate::constants) declares one.
+#[doc(alias = "specialization_constant")]
 pub trait Constant: Copy {
-    /// The type of its values.
+    /// The type of the constant's values.
     type Value: Copy + PartialEq + Debug + 'static;
 
-    /// Its path, which no other constant has.
+    /// The constant's path, which no other constant has.
     const NAME: &'static str;
-    /// The values that it can have. A kernel that is given none has the first.
+    /// The values that the constant can have. A kernel that is given none has the first.
     const VALUES: &'static [Self::Value];
 }
 

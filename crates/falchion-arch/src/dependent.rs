@@ -5,12 +5,14 @@
 /// Waits for the kernel before to finish, and sees what it has written. After an ordinary launch it
 /// returns at once.
 #[inline(always)]
+#[doc(alias("griddepcontrol.wait", "cudaGridDependencySynchronize"))]
 pub fn wait_for_previous() {
     instruction!(ptx = asm!("griddepcontrol.wait;"), emulated = ())
 }
 
 /// Lets the next kernel start, if its launch is dependent, once all blocks have called this or ended.
 #[inline(always)]
+#[doc(alias("griddepcontrol.launch_dependents", "cudaTriggerProgrammaticLaunchCompletion"))]
 pub fn let_next_start() {
     instruction!(ptx = asm!("griddepcontrol.launch_dependents;"), emulated = ())
 }

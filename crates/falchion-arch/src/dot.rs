@@ -45,6 +45,7 @@ macro_rules! dp4a {
 /// assert_eq!(falchion_arch::dot::multiply_add(a, b, 1000), 1183);
 /// ```
 #[inline(always)]
+#[doc(alias = "dp4a")]
 pub fn multiply_add<A: Byte, B: Byte>(a: Array<A, U4>, b: Array<B, U4>, c: i32) -> i32 {
     instruction!(
         ptx = match (A::IS_SIGNED, B::IS_SIGNED) {

@@ -45,12 +45,13 @@ pub unsafe fn store<T: Pod>(pointer: *mut T, value: T) {
     )
 }
 
-/// As [`load`], but past the multiprocessor's own cache, for what another block of the launch wrote.
+/// Reads a `T` as [`load`] does but past the SM's L1 cache, for what another block of the launch wrote.
 ///
 /// # Safety
 /// As for [`load`], and every write of these bytes must be ordered before or after this read.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "__ldcg")]
 pub unsafe fn load_coherent<T: Pod>(pointer: *const T) -> T {
     instruction!(
         ptx = load!(T, "global.cg", reg64, pointer),
@@ -59,16 +60,17 @@ pub unsafe fn load_coherent<T: Pod>(pointer: *const T) -> T {
     )
 }
 
-/// As [`store`], but past the multiprocessor's own cache, for what another block of the launch reads.
+/// Writes a `T` as [`store`] does but past the SM's L1 cache, for what another block of the launch reads.
 ///
 /// # Safety
 /// As for [`store`].
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "__stcg")]
 pub unsafe fn store_coherent<T: Pod>(pointer: *mut T, value: T) {
     instruction!(
         ptx = store!(T, "global.cg", reg64, pointer, value),
-        // SAFETY: the conditions are the same.
+        // SAFETY: `store` requires of `pointer` what this function does.
         emulated = unsafe { store(pointer, value) },
     )
 }
@@ -81,6 +83,7 @@ pub unsafe fn store_coherent<T: Pod>(pointer: *mut T, value: T) {
 /// ordered before or after this one.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "atomicAdd")]
 pub unsafe fn fetch_add(pointer: *mut u32, value: u32) -> u32 {
     instruction!(
         ptx = {
@@ -105,6 +108,7 @@ pub unsafe fn fetch_add(pointer: *mut u32, value: u32) -> u32 {
 /// Orders this thread's earlier accesses before its later ones, for all threads of the device. It is
 /// a fence that acquires and releases.
 #[inline(always)]
+#[doc(alias = "__threadfence")]
 pub fn fence() {
     instruction!(
         ptx = asm!("fence.acq_rel.gpu;"),
@@ -112,8 +116,8 @@ pub fn fence() {
     )
 }
 
-/// As [`load`] if `is_inside`, and otherwise zeros. It takes no branch, and the compiler drops it if
-/// the result is unused or already known.
+/// A predicated [`load`], which gives zeros unless `is_inside`. It takes no branch, and the compiler drops it
+/// if the result is unused or already known.
 ///
 /// # Safety
 /// As for [`load`], if `is_inside`.
@@ -127,7 +131,7 @@ pub unsafe fn load_or_zero<T: Pod>(pointer: *const T, is_inside: bool) -> T {
     )
 }
 
-/// As [`store`] if `is_inside`. It takes no branch.
+/// A predicated [`store`], which does nothing unless `is_inside`. It takes no branch.
 ///
 /// # Safety
 /// As for [`store`], if `is_inside`.
@@ -143,7 +147,7 @@ pub unsafe fn store_if<T: Pod>(pointer: *mut T, value: T, is_inside: bool) {
     )
 }
 
-/// Brings the byte at `pointer` into the multiprocessor's own cache, and waits for that.
+/// Brings the byte at `pointer` into the SM's L1 cache, and waits for that.
 ///
 /// # Safety
 /// As for [`load`].
@@ -157,7 +161,7 @@ pub unsafe fn touch(pointer: *const u8) {
             "setp.eq.u32 p, byte, 1; @p nanosleep.u32 0; }}",
             in(reg64) pointer,
         ),
-        // SAFETY: the conditions are the same.
+        // SAFETY: `load` requires of `pointer` what this function does.
         emulated = _ = unsafe { load(pointer) },
     )
 }

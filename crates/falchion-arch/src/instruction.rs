@@ -97,7 +97,7 @@ macro_rules! store {
     }};
 }
 
-/// As [`load!`] from global memory if `$condition` holds, and otherwise zeros.
+/// A predicated [`load!`] from global memory, which gives zeros unless `$condition` holds.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! load_if {
     ($type:ty, $address:expr, $condition:expr) => {{
@@ -124,7 +124,7 @@ macro_rules! load_if {
     };
 }
 
-/// As [`store!`] to global memory if `$condition` holds.
+/// A predicated [`store!`] to global memory, which does nothing unless `$condition` holds.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! store_if {
     ($type:ty, $address:expr, $value:expr, $condition:expr) => {{

@@ -8,7 +8,7 @@
 //! Shared memory is reached only by copying plain data in and out, so a race on it or a misused
 //! barrier gives a wrong value, a hang or a failed launch, and the emulator reports it. Those
 //! functions are safe. Following a pointer into global memory is not, nor is letting the tensor
-//! cores write registers after a borrow has ended. A bulk copy stays inside its tensor map, which is a
+//! cores write registers after a borrow has ended. A TMA copy stays inside its tensor map, which is a
 //! parameter that the unsafe launch vouches for.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]

@@ -25,6 +25,7 @@ macro_rules! ldmatrix {
 /// of matrix `i`, from column `2 * (l % 4)`, which is how [`mma`](crate::mma) takes its operands.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "ldmatrix")]
 pub fn load<const COUNT: usize>(row: SharedPtr<[u32; 4]>) -> [u32; COUNT] {
     collective!(
         ptx = ldmatrix!(COUNT, "", row),
@@ -35,9 +36,10 @@ pub fn load<const COUNT: usize>(row: SharedPtr<[u32; 4]>) -> [u32; COUNT] {
     )
 }
 
-/// As [`load`], but lane `l` gets two neighbours in *column* `l / 4`, from row `2 * (l % 4)`.
+/// A transposing [`load`]: lane `l` gets two neighbours in *column* `l / 4`, from row `2 * (l % 4)`.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "ldmatrix.trans")]
 pub fn load_transposed<const COUNT: usize>(row: SharedPtr<[u32; 4]>) -> [u32; COUNT] {
     collective!(
         ptx = ldmatrix!(COUNT, ".trans", row),
@@ -55,6 +57,7 @@ pub fn load_transposed<const COUNT: usize>(row: SharedPtr<[u32; 4]>) -> [u32; CO
 /// matrix `i`.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "stmatrix")]
 pub fn store_four(row: SharedPtr<[u32; 4]>, words: [u32; 4]) {
     collective!(
         ptx = asm!(

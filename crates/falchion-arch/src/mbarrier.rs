@@ -1,4 +1,4 @@
-//! Barriers in shared memory that count arrivals and the bytes of bulk copies. Needs sm_90.
+//! Barriers in shared memory that count arrivals and the bytes of TMA copies. Needs sm_90.
 
 use crate::shared::SharedPtr;
 
@@ -36,9 +36,10 @@ impl Mbarrier {
         )
     }
 
-    /// Arrives, and makes the phase also wait for `bytes` of bulk copies.
+    /// Arrives, and makes the phase also wait for `bytes` of TMA copies.
     #[inline(always)]
     #[track_caller]
+    #[doc(alias = "expect_tx")]
     pub fn arrive_expecting(self, bytes: u32) {
         instruction!(
             ptx = asm!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};", in(reg32) self.address(), in(reg32) bytes),
@@ -69,6 +70,7 @@ impl Mbarrier {
     /// for parity 1 returns at once.
     #[inline(always)]
     #[track_caller]
+    #[doc(alias = "try_wait.parity")]
     pub fn wait(self, parity: u32) {
         instruction!(
             ptx = asm!(

@@ -25,11 +25,12 @@ pub fn base<T>() -> SharedPtr<T> {
     SharedPtr(address, PhantomData)
 }
 
-/// Makes what this thread has written to shared memory visible to bulk copies and `wgmma`.
+/// Makes what this thread has written to shared memory visible to TMA copies and `wgmma`.
 ///
 /// They read through another path than threads do, so a barrier alone is not enough: each writer
 /// calls this, and then the barrier. Needs sm_90.
 #[inline(always)]
+#[doc(alias = "fence.proxy.async")]
 pub fn fence_for_async() {
     instruction!(
         ptx = asm!("fence.proxy.async.shared::cta;"),
@@ -70,9 +71,10 @@ impl<T: Pod> SharedPtr<T> {
         instruction!(ptx = load!(T, "shared", reg32, self.0), emulated = Self::emulate_load(self.0))
     }
 
-    /// As [`load`](Self::load), from the same place in the cluster's block of this `rank`. Needs sm_90.
+    /// Reads this address in the shared memory of the cluster's block of this `rank`. Needs sm_90.
     #[inline(always)]
     #[track_caller]
+    #[doc(alias = "DSMEM")]
     pub fn load_in_block(self, rank: u32) -> T {
         instruction!(
             ptx = {
@@ -122,7 +124,7 @@ impl<T> Clone for SharedPtr<T> {
 
 impl<T> Copy for SharedPtr<T> {}
 
-/// How bulk copies and `wgmma` permute the 16-byte parts of a line, to spread a column over the banks.
+/// How TMA copies and `wgmma` permute the 16-byte parts of a line, to spread a column over the banks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[repr(u32)]

@@ -76,6 +76,7 @@ pub fn opaque(value: u32) -> u32 {
 /// Waits for every thread of the block, and sees what they have written. All must make the same call.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "__syncthreads")]
 pub fn sync_threads() {
     collective!(ptx = asm!("bar.sync 0;"), emulated = emulator::barrier::sync_block(0, None))
 }
@@ -84,6 +85,7 @@ pub fn sync_threads() {
 /// all have reached it. They may wait at different places in the code, which `bar.sync` would not allow.
 #[inline(always)]
 #[track_caller]
+#[doc(alias("bar.sync", "named_barrier"))]
 pub fn sync_some_threads(number: u32, threads: u32) {
     collective!(
         ptx = asm!("barrier.sync {}, {};", in(reg32) number, in(reg32) threads),

@@ -11,7 +11,7 @@ special_registers! {
 /// The warp's index in a one-dimensional block.
 ///
 /// It passes through a shuffle, which tells ptxas that it is the same in every lane, so that
-/// addresses computed from it stay in the uniform registers that `wgmma` and bulk copies read.
+/// addresses computed from it stay in the uniform registers that `wgmma` and TMA copies read.
 #[inline(always)]
 #[track_caller]
 pub fn index() -> u32 {
@@ -21,6 +21,7 @@ pub fn index() -> u32 {
 /// Waits for every thread of the warp, and sees what they have written.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "__syncwarp")]
 pub fn sync() {
     collective!(ptx = asm!("bar.warp.sync -1;"), emulated = emulator::barrier::sync_warp())
 }
@@ -28,6 +29,7 @@ pub fn sync() {
 /// The `value` of the thread in lane `source`, taken modulo 32.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "__shfl_sync")]
 pub fn shuffle(value: u32, source: u32) -> u32 {
     collective!(
         ptx = {
@@ -46,9 +48,10 @@ pub fn shuffle(value: u32, source: u32) -> u32 {
 /// True in exactly one lane, always the same one. Needs sm_90.
 ///
 /// Unlike a test of the lane, this tells ptxas that one thread runs the branch, which it needs to
-/// know to issue bulk copies without a loop around each.
+/// know to issue TMA copies without a loop around each.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "elect.sync")]
 pub fn elect_one() -> bool {
     collective!(
         ptx = {

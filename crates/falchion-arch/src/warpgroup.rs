@@ -6,6 +6,7 @@ pub const THREADS: u32 = 128;
 /// Gives registers back to the block, keeping `COUNT` for each thread of the warpgroup.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "setmaxnreg.dec")]
 pub fn release_registers<const COUNT: u32>() {
     const { check(COUNT) };
     collective!(
@@ -18,6 +19,7 @@ pub fn release_registers<const COUNT: u32>() {
 /// enough. If they never do, the kernel hangs.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "setmaxnreg.inc")]
 pub fn claim_registers<const COUNT: u32>() {
     const { check(COUNT) };
     collective!(

@@ -14,7 +14,7 @@ pub(crate) fn cargo() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
-/// A generation of GPU to compile for.
+/// A GPU architecture to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
@@ -78,7 +78,7 @@ impl Compiler {
         Ok(Self { program, version: version.to_owned(), cache })
     }
 
-    /// Its version, such as `1.95.0`.
+    /// The compiler's version, such as `1.95.0`.
     pub fn version(&self) -> &str {
         &self.version
     }

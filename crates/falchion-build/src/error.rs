@@ -48,7 +48,7 @@ pub enum Error {
     Command {
         /// The program that was run.
         program: String,
-        /// What it printed.
+        /// What the program printed.
         output: String,
     },
     /// A file could not be read, written or run.

@@ -28,7 +28,7 @@ pub(crate) struct HostPackage {
 }
 
 impl HostPackage {
-    /// Those of the rustc that has these `arguments`. Cargo gives paths relative to `workspace`.
+    /// The packages that the rustc with these `arguments` links. Cargo gives paths relative to `workspace`.
     pub fn all(arguments: &[String], compiler: &Compiler, workspace: &Path) -> Result<Vec<Self>> {
         let libraries = libraries(arguments, compiler)?;
         let mut all = Vec::new();

@@ -11,7 +11,7 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
-    /// That of the package whose library starts in the file `root`. A checkout counts as a folder.
+    /// The origin of the package whose library starts in the file `root`. A checkout counts as a folder.
     pub fn of_root(root: &Path) -> Self {
         let holds = |name: &str| root.ancestors().find(|folder| folder.join(name).is_file());
         let package = holds("Cargo.toml").unwrap_or(root);

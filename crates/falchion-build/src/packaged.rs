@@ -43,7 +43,7 @@ impl Packaged {
         Ok(files.map(|(name, text)| (Path::new(FOLDER).join(name), text)).collect())
     }
 
-    /// That of the package in `directory`, if it has any.
+    /// The PTX that the package in `directory` brings, if it brings any.
     pub fn find(directory: &Path) -> Result<Option<Self>> {
         let folder = directory.join(FOLDER);
         if !folder.join(SOURCES).exists() {

@@ -21,7 +21,7 @@ const PARAMETER: &str = "falchion_params";
 pub struct Module {
     /// The kernel's name, which is also that of the entry.
     pub name: String,
-    /// The generation of GPU that it was declared for.
+    /// The GPU architecture that it was declared for.
     pub target: Target,
     /// A complete PTX module.
     pub text: String,
@@ -115,7 +115,7 @@ fn with_least_version(text: String) -> String {
 /// Turns loads at constant offsets from the parameter's address, in `base`, into `ld.param`.
 ///
 /// A kernel sees its parameter in place, as CUDA's `__grid_constant__` does, so that it can point
-/// the copy engine at a tensor map inside it. LLVM then reads the other fields through a generic
+/// TMA at a tensor map inside it. LLVM then reads the other fields through a generic
 /// pointer, whereas `ld.param` becomes a constant-bank operand that costs no instruction.
 fn load_parameters_directly(body: &str, base: &str) -> String {
     let offsets = pointers_into_parameter(body, base);

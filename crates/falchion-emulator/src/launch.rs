@@ -74,7 +74,7 @@ impl Launch {
     /// Names the disjoint ranges of host addresses that are global memory.
     ///
     /// # Safety
-    /// A bulk copy is safe to issue, and goes wherever its tensor map points within these ranges. So in
+    /// A TMA copy is safe to issue, and goes wherever its tensor map points within these ranges. So in
     /// each run, whatever a kernel reads or writes there must be valid for that.
     pub unsafe fn buffers(self, buffers: impl IntoIterator<Item = Range<usize>>) -> Self {
         let mut buffers: Vec<_> = buffers.into_iter().collect();

@@ -17,7 +17,7 @@ const TAG: u64 = 0x6d62_6172;
 /// The most arrivals or bytes that a phase can count.
 const MAX_COUNT: u32 = (1 << 20) - 1;
 
-/// A cause and its cure.
+/// The cause and the cure that are reported when an mbarrier is used too early.
 pub(crate) const USED_BEFORE_INIT: (&str, &str) = (
     "an mbarrier is used before its `init` is known to be done",
     "one thread calls `init` and `mbarrier::fence_init`, and then all users meet at \
@@ -39,7 +39,7 @@ pub(crate) struct Mbarrier {
 
     // The rest serves only to explain a fault.
     pub init: Site,
-    /// In the current phase.
+    /// The bytes that `arrive_expecting` has announced in the current phase.
     pub announced_bytes: i64,
     pub last_arrival: Option<(usize, Site)>,
     pub last_announcement: Option<(usize, Site)>,

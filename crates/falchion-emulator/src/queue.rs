@@ -16,8 +16,8 @@ use crate::shared::Agent;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Queue {
-    /// Bulk copies out of shared memory. Each thread has its own queue.
-    BulkCopies,
+    /// TMA stores out of shared memory. Each thread has its own queue.
+    TmaStores,
     /// Warpgroup matrix products. The warpgroup has one queue, and one thread acts for all.
     WarpgroupProducts,
     /// Small copies into shared memory, which need no proxy fence. Each thread has its own queue.
@@ -91,7 +91,7 @@ impl Queue {
         self.wait_at(pending, Location::caller());
     }
 
-    /// As [`wait`](Self::wait), for the instruction at `site`.
+    /// Does a [`wait`](Self::wait) on behalf of the instruction at `site`.
     pub fn wait_at(self, pending: u32, site: Site) {
         machine::with(|machine| {
             let (owners, groups) = self.find(machine);
@@ -112,7 +112,7 @@ impl Queue {
 
     fn find(self, machine: &mut Machine) -> (Range<usize>, &mut Groups) {
         let owners = machine.group(match self {
-            Self::BulkCopies | Self::ThreadCopies => 1,
+            Self::TmaStores | Self::ThreadCopies => 1,
             Self::WarpgroupProducts => 128,
         });
         let key = (owners.start, self);

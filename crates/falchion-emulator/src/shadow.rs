@@ -22,11 +22,11 @@ pub(crate) struct Access {
 /// How an access reaches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Path {
-    /// A thread makes it.
+    /// A thread makes the access itself.
     Direct,
-    /// A thread starts it, and it takes the same path in the background.
+    /// A thread starts the access, which takes the same path in the background.
     Background,
-    /// Another unit makes it, which sees the writes of the other paths only after a proxy fence.
+    /// Another unit makes the access, and sees the writes of the other paths only after a proxy fence.
     AsyncProxy,
 }
 

@@ -19,10 +19,10 @@ pub struct TensorMap {
     pub extent: [u64; 2],
     /// The bytes from one line of the tensor to the next.
     pub pitch: u64,
-    /// The number of slices, which is 1 at rank 2.
-    pub slices: u64,
-    /// The bytes from one slice to the next.
-    pub slice_pitch: u64,
+    /// The number of planes, which is 1 at rank 2.
+    pub planes: u64,
+    /// The bytes from one plane to the next.
+    pub plane_pitch: u64,
     /// The box's extent.
     pub box_extent: [u32; 2],
     /// The size of an element.

@@ -15,7 +15,7 @@ use falchion_reduction::{Operation, Sum};
 #[repr(C)]
 pub struct Totals<A> {
     partials: *const A,
-    /// As [`Pass::output_strides`].
+    /// The strides of `partials`, which are the first pass's [`Pass::output_strides`].
     strides: [u32; 2],
     segments: u32,
     results: *mut i32,
@@ -70,10 +70,10 @@ impl<A: Real + Pod> Totals<A> {
 macro_rules! bodies {
     ($($body:ident),*) => {$(
         /// # Safety
-        /// As for its namesake.
+        /// The pass must be valid for the function of this name in [`matrix`].
         #[inline(always)]
         unsafe fn $body(pass: &Pass<i32, f64>) {
-            // SAFETY: the conditions are the same.
+            // SAFETY: the caller vouches for the pass, as the callee requires.
             unsafe { matrix::$body(Sum, pass) }
         }
     )*};
@@ -112,7 +112,8 @@ mod host {
     use crate::kernels::{Params, Reduction};
     use crate::launch::{Kernels, Rows};
 
-    /// So many bytes sum to less than 2³¹, and so many `i32` to no more than 2⁵³.
+    /// The elements of a segment. This many bytes sum to less than 2³¹, and this many `i32` to no more than
+    /// 2⁵³.
     const SEGMENT: u32 = 1 << 22;
 
     /// Sums rows of `i8` or `u8`.

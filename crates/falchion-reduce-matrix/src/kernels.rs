@@ -39,10 +39,10 @@ pub const fn resources<T, A>(direction: Direction) -> Resources {
 macro_rules! bodies {
     ($($body:ident),*) => {$(
         /// # Safety
-        /// As for its namesake.
+        /// The pass must be valid for the function of this name in [`matrix`].
         #[inline(always)]
         unsafe fn $body<T: Real + Pod, A: Real + Pod>(Params { pass, reduction }: &Params<T, A>) {
-            // SAFETY: the conditions are the same.
+            // SAFETY: the caller vouches for the pass, as each callee requires.
             unsafe {
                 match reduction {
                     Reduction::Sum => matrix::$body(Sum, pass),

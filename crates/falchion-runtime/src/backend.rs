@@ -26,7 +26,7 @@ pub(crate) struct RawStream {
 pub(crate) struct ForeignContext {
     pub handle: usize,
     /// The SMs of a green context.
-    pub multiprocessors: Option<u32>,
+    pub sms: Option<u32>,
     /// The id of a context with memory of its own. A green context has the primary context's.
     pub address_space: Option<u64>,
 }
@@ -60,9 +60,9 @@ impl RawStream {
 /// What an allocation is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lifetime {
-    /// It starts as zeros.
+    /// Memory that starts as zeros.
     Buffer,
-    /// It is not initialised, and comes from memory that is kept at hand.
+    /// Memory that is not initialised, and comes from a pool that is kept at hand.
     Scratch,
 }
 
@@ -79,7 +79,7 @@ pub(crate) struct Properties {
     /// The CUDA ordinal, or `None` for the emulator.
     pub ordinal: Option<u32>,
     pub capability: u32,
-    pub multiprocessors: u32,
+    pub sms: u32,
     pub shared_bytes: u32,
     pub cache_bytes: u32,
     /// Whether it allocates and frees in stream order.

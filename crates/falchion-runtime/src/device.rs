@@ -84,9 +84,10 @@ impl Device {
         self.0.properties().capability
     }
 
-    /// The number of streaming multiprocessors.
+    /// The number of SMs.
+    #[doc(alias("SM", "sm_count"))]
     pub fn multiprocessors(&self) -> u32 {
-        self.0.properties().multiprocessors
+        self.0.properties().sms
     }
 
     /// The most shared memory that one block can have.
@@ -94,7 +95,7 @@ impl Device {
         self.0.properties().shared_bytes
     }
 
-    /// The size of its L2 cache.
+    /// The size of the device's L2 cache.
     pub fn cache_bytes(&self) -> u32 {
         self.0.properties().cache_bytes
     }

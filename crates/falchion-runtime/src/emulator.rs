@@ -17,7 +17,7 @@ use crate::tensor_map::TensorMapBuilder;
 #[must_use]
 pub struct EmulatorOptions {
     seed: u64,
-    multiprocessors: u32,
+    sms: u32,
     capability: u32,
     shared_bytes: u32,
     cache_bytes: u32,
@@ -29,7 +29,7 @@ impl Default for EmulatorOptions {
     fn default() -> Self {
         Self {
             seed: 0,
-            multiprocessors: 24,
+            sms: 24,
             capability: 90,
             shared_bytes: 232_448,
             cache_bytes: 50 << 20,
@@ -47,8 +47,9 @@ impl EmulatorOptions {
 
     /// Sets how many blocks a persistent kernel is told that it can have, clamped to 1..=1024. The
     /// default is 24.
-    pub fn multiprocessors(self, multiprocessors: u32) -> Self {
-        Self { multiprocessors: multiprocessors.clamp(1, 1024), ..self }
+    #[doc(alias("SM", "sm_count"))]
+    pub fn multiprocessors(self, sms: u32) -> Self {
+        Self { sms: sms.clamp(1, 1024), ..self }
     }
 
     /// Sets the compute capability, which decides the kernels that it accepts. The default is 90.
@@ -94,7 +95,7 @@ impl Emulator {
     pub fn new(options: EmulatorOptions) -> Self {
         let EmulatorOptions {
             seed,
-            multiprocessors,
+            sms,
             capability,
             shared_bytes,
             cache_bytes,
@@ -107,7 +108,7 @@ impl Emulator {
             name,
             ordinal: None,
             capability,
-            multiprocessors,
+            sms,
             shared_bytes,
             cache_bytes,
             has_pools: true,
@@ -184,8 +185,8 @@ impl Backend for Emulator {
             extent: map.extent,
             pitch: map.pitch,
             rank: map.rank,
-            slices: map.slices,
-            slice_pitch: map.slice_pitch,
+            planes: map.planes,
+            plane_pitch: map.plane_pitch,
             box_extent: map.box_extent,
             element_bytes: map.element_bytes,
             swizzle_bytes: map.swizzle_bytes,
@@ -195,7 +196,7 @@ impl Backend for Emulator {
     }
 
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {
-        Ok(self.properties.multiprocessors / kernel.cluster.iter().product::<u32>())
+        Ok(self.properties.sms / kernel.cluster.iter().product::<u32>())
     }
 
     unsafe fn launch(

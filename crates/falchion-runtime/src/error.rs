@@ -62,7 +62,7 @@ pub enum Error {
     Fault {
         /// The kernel's name.
         kernel: &'static str,
-        /// What it did.
+        /// What the kernel did wrong.
         fault: Fault,
     },
 }

@@ -12,7 +12,7 @@ use crate::stream::Stream;
 pub(crate) enum OnCapture {
     /// Only unsafe code can have begun the capture, and that code vouches for the graph.
     Trust,
-    /// It takes no work.
+    /// The stream takes no work while it is captured.
     Refuse,
     /// Memory remembers the graph, whose replays go to this stream. The owner keeps the stream alive.
     #[cfg_attr(not(any(feature = "cudarc-0-19", test)), expect(dead_code))]
@@ -23,7 +23,7 @@ pub(crate) enum OnCapture {
 #[derive(Clone, Debug)]
 pub(crate) struct Graph {
     pub id: u64,
-    /// It is live only if the stream's capture is [followed](OnCapture::Follow).
+    /// The stream that replays the graph. It is live only if its capture is [followed](OnCapture::Follow).
     pub stream: RawStream,
     /// The driver holds the one strong reference.
     life: Weak<()>,

@@ -44,7 +44,7 @@ impl RawKernel {
         Self { capabilities: [oldest, newest], ..self }
     }
 
-    /// Launches it in clusters of this shape, which must be that of the PTX if that states one.
+    /// Launches the kernel in clusters of this shape, which must be the PTX's shape if the PTX states one.
     pub const fn cluster(self, cluster: [u32; 3]) -> Self {
         Self { cluster, ..self }
     }

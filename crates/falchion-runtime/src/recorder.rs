@@ -45,7 +45,7 @@ impl Recorder {
                 name: "recorder".to_owned(),
                 ordinal: None,
                 capability: 0,
-                multiprocessors: 0,
+                sms: 0,
                 shared_bytes: 0,
                 cache_bytes: 0,
                 has_pools,

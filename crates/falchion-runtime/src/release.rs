@@ -17,7 +17,7 @@ static IS_ANY_WAITING: AtomicBool = AtomicBool::new(false);
 /// It must be an allocation of that device, which nothing else frees or uses after this.
 pub(crate) unsafe fn free(address: u64, usage: Usage) {
     free_waiting();
-    // SAFETY: the conditions are the same.
+    // SAFETY: `try_free` requires of the address what this function does.
     if !unsafe { try_free(address, &usage) } {
         let mut waiting = waiting();
         waiting.push((address, usage));

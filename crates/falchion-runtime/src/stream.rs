@@ -74,9 +74,10 @@ impl Stream {
         &self.history.device
     }
 
-    /// The SMs that its work can use: those of its green context, or else all of the device's.
+    /// The SMs that the stream's work can use: its green context's, or else all of the device's.
+    #[doc(alias("SM", "sm_count"))]
     pub fn multiprocessors(&self) -> u32 {
-        let green = self.raw.context.and_then(|context| context.multiprocessors);
+        let green = self.raw.context.and_then(|context| context.sms);
         green.unwrap_or_else(|| self.device().multiprocessors())
     }
 
@@ -132,7 +133,7 @@ impl Stream {
         self.require_running(action)
     }
 
-    /// Whether `history` is its own.
+    /// Whether `history` belongs to this stream.
     pub(crate) fn has(&self, history: &History) -> bool {
         std::ptr::eq(&*self.history, history)
     }

@@ -1,29 +1,30 @@
-//! Describing a tensor to Hopper's copy engine.
+//! Describing a tensor to Hopper's TMA.
 
 use crate::device::Device;
 use crate::error::{Error, Result};
 
-/// A tensor of two or three dimensions in global memory, and the box of it that one bulk copy moves.
+/// A tensor of two or three dimensions in global memory, and the box of it that one TMA copy moves.
 ///
 /// Pairs are (contiguous, strided), in elements. Outside the tensor a load gives zeros. A store
 /// does nothing there, except that it fills each line up to a multiple of 16 bytes.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[doc(alias("TMA", "cuTensorMapEncodeTiled"))]
 pub struct TensorMapBuilder {
     pub(crate) address: u64,
     pub(crate) element_bytes: u32,
     pub(crate) extent: [u64; 2],
     pub(crate) pitch: u64,
     pub(crate) rank: u32,
-    pub(crate) slices: u64,
-    pub(crate) slice_pitch: u64,
+    pub(crate) planes: u64,
+    pub(crate) plane_pitch: u64,
     pub(crate) box_extent: [u32; 2],
     pub(crate) swizzle_bytes: u32,
     pub(crate) rounds_to_tf32: bool,
 }
 
 impl TensorMapBuilder {
-    /// The alignment in bytes of a tensor's address and of the distance between its lines and slices.
+    /// The alignment in bytes of a tensor's address and of the distance between its lines and planes.
     pub const ALIGNMENT: usize = 16;
 
     /// The tensor at `pointer` whose lines start `ld` elements apart, copied without a swizzle.
@@ -34,8 +35,8 @@ impl TensorMapBuilder {
             extent: extent.map(|side| side as u64),
             pitch: (ld as u64).saturating_mul(size_of::<T>() as u64),
             rank: 2,
-            slices: 1,
-            slice_pitch: 0,
+            planes: 1,
+            plane_pitch: 0,
             box_extent,
             swizzle_bytes: 16,
             rounds_to_tf32: false,
@@ -43,12 +44,13 @@ impl TensorMapBuilder {
     }
 
     /// Adds a third dimension: `count` such tensors that start `stride` elements apart. Copies then
-    /// take three coordinates, even if `count` is 1. The box is one slice deep.
+    /// take three coordinates, even if `count` is 1. The box is one plane deep.
     ///
     /// The stride is a multiple of 16 bytes. It may be less than the distance between lines, or 0.
+    #[doc(alias = "planes")]
     pub fn slices(self, count: usize, stride: usize) -> Self {
-        let slice_pitch = (stride as u64).saturating_mul(self.element_bytes.into());
-        Self { rank: 3, slices: count as u64, slice_pitch, ..self }
+        let plane_pitch = (stride as u64).saturating_mul(self.element_bytes.into());
+        Self { rank: 3, planes: count as u64, plane_pitch, ..self }
     }
 
     /// Swizzles the box in shared memory over a span of 32, 64 or 128 bytes, or 16 for no swizzle.
@@ -62,7 +64,7 @@ impl TensorMapBuilder {
         Self { rounds_to_tf32: true, ..self }
     }
 
-    /// Checks the copy engine's rules, and returns the map in the device's opaque form.
+    /// Checks TMA's rules, and returns the map in the device's opaque form.
     #[doc(hidden)]
     pub fn encode(&self, device: &Device) -> Result<[u64; 16]> {
         let Self { address, element_bytes, extent, pitch, box_extent, swizzle_bytes, .. } = *self;
@@ -77,10 +79,10 @@ impl TensorMapBuilder {
                 "a pitch that is a multiple of 16 bytes below 2^40",
             ),
             (extent.iter().all(|side| (1..=1 << 32).contains(side)), "extents from 1 to 2^32"),
-            ((1..=1 << 32).contains(&self.slices), "from 1 to 2^32 slices"),
+            ((1..=1 << 32).contains(&self.planes), "from 1 to 2^32 planes"),
             (
-                self.slice_pitch.is_multiple_of(16) && self.slice_pitch < 1 << 40,
-                "a slice stride that is a multiple of 16 bytes below 2^40",
+                self.plane_pitch.is_multiple_of(16) && self.plane_pitch < 1 << 40,
+                "a plane stride that is a multiple of 16 bytes below 2^40",
             ),
             (box_extent.iter().all(|side| (1..=256).contains(side)), "box sides from 1 to 256"),
             (line % 16 == 0, "box lines that are a multiple of 16 bytes"),

@@ -7,7 +7,7 @@ use falchion_arch::dot::{self, Byte};
 use falchion_core::typenum::{U2, U4};
 use falchion_core::{Array, ConvertFrom, Element, GemmCoord, f16, fma};
 
-/// A product of one row by one or a few columns, which one thread computes in one step.
+/// A product of one row by one or a few columns, which one thread computes in one instruction or a few.
 pub trait ThreadAtom: 'static {
     /// The elements of A.
     type ElementA: Element;
@@ -20,14 +20,15 @@ pub trait ThreadAtom: 'static {
     type A: Pod;
     /// K elements of B, or N of them if K is 1.
     type B: Pod;
-    /// N sums.
+    /// N accumulators.
+    #[doc(alias = "accumulators")]
     type Sums: Pod;
 
     /// 1, N and K.
     const SHAPE: GemmCoord;
 
-    /// `a · b + sums`.
-    fn multiply_add(a: Self::A, b: Self::B, sums: Self::Sums) -> Self::Sums;
+    /// `a · b + accumulators`.
+    fn multiply_add(a: Self::A, b: Self::B, accumulators: Self::Sums) -> Self::Sums;
 }
 
 /// The fused multiply-add of a real or complex type, 1×1×1.
@@ -72,12 +73,12 @@ impl ThreadAtom for PairedFma {
     const SHAPE: GemmCoord = GemmCoord::new(1, 2, 1);
 
     #[inline(always)]
-    fn multiply_add(a: f16, b: Self::B, sums: Self::Sums) -> Self::Sums {
-        Array::splat(a).fma(b, sums)
+    fn multiply_add(a: f16, b: Self::B, accumulators: Self::Sums) -> Self::Sums {
+        Array::splat(a).fma(b, accumulators)
     }
 }
 
-/// The dot product of four `i8` or `u8`, 1×1×4. The sum wraps on overflow.
+/// The dot product of four `i8` or `u8`, 1×1×4. The accumulator wraps on overflow.
 #[derive(Clone, Copy, Debug)]
 pub struct Dot<A, B = A>(PhantomData<(A, B)>);
 

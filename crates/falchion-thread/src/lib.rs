@@ -6,9 +6,9 @@
 //! ```
 //! use falchion_thread::{Fma, add_outer_product};
 //!
-//! let mut sums = [[0.0; 3]; 2];
-//! add_outer_product::<Fma<f32>, 2, 3>(&[1.0, 2.0], &[1.0, 10.0, 100.0], &mut sums);
-//! assert_eq!(sums, [[1.0, 10.0, 100.0], [2.0, 20.0, 200.0]]);
+//! let mut accumulators = [[0.0; 3]; 2];
+//! add_outer_product::<Fma<f32>, 2, 3>(&[1.0, 2.0], &[1.0, 10.0, 100.0], &mut accumulators);
+//! assert_eq!(accumulators, [[1.0, 10.0, 100.0], [2.0, 20.0, 200.0]]);
 //! ```
 
 #![no_std]

@@ -2,22 +2,23 @@
 
 use crate::ThreadAtom;
 
-/// Adds the product of a column of A and a row of B to `sums`.
+/// Adds the product of a column of A and a row of B to `accumulators`.
 #[inline(always)]
 pub fn add_outer_product<Atom: ThreadAtom, const ROWS: usize, const COLUMNS: usize>(
     a: &[Atom::A; ROWS],
     b: &[Atom::B; COLUMNS],
-    sums: &mut [[Atom::Sums; COLUMNS]; ROWS],
+    accumulators: &mut [[Atom::Sums; COLUMNS]; ROWS],
 ) {
     for index in 0..ROWS * COLUMNS {
         let (row, column) = serpentine(index, COLUMNS);
-        sums[row][column] = Atom::multiply_add(a[row], b[column], sums[row][column]);
+        accumulators[row][column] =
+            Atom::multiply_add(a[row], b[column], accumulators[row][column]);
     }
 }
 
 /// Place number `index` on a walk that takes every second row of a tile backwards.
 ///
-/// Each step keeps its row or its column, so an instruction can reuse one operand of the one before
+/// Each multiply-add keeps its row or its column, so an instruction can reuse one operand of the one before
 /// instead of reading the register file.
 ///
 /// ```

@@ -2,7 +2,7 @@
 
 macro_rules! doctests {
     ($($name:ident: $path:literal,)*) => {
-        /// Their paths from the repository's root.
+        /// The paths of the pages with doctests, from the repository's root.
         pub const PAGES: &[&str] = &[$($path),*];
         $(
             #[cfg(doctest)]

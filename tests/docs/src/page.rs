@@ -10,9 +10,9 @@ use crate::{doctests, repository};
 /// A Markdown file.
 #[derive(Debug, Default)]
 pub struct Page {
-    /// Where it lies.
+    /// The page's file.
     pub path: PathBuf,
-    /// Its code blocks.
+    /// The page's code blocks.
     pub blocks: Vec<Block>,
     /// The targets of its links and images.
     pub links: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Page {
 pub struct Block {
     /// What follows the opening fence, such as `rust,ignore`.
     pub tags: String,
-    /// Its lines.
+    /// The block's lines.
     pub code: String,
 }
 

@@ -57,7 +57,7 @@ unsafe fn exchange<T: Pod>(operation: impl Operation<T>, params: &Params<T>) {
         }
         [count, stride] => warp::reduce_among(operation, value, Lanes::strided(count, stride)),
     };
-    // SAFETY: the conditions are the same.
+    // SAFETY: `replace` requires of `params` what this function does.
     unsafe { replace(params, reduce) }
 }
 
@@ -74,7 +74,7 @@ where
     let total = |wide: Array<A, U3>| {
         Array::splat(fragment::reduce(Sum, ReduceAdd::<A, T>::apply(wide, wide.convert())))
     };
-    // SAFETY: the conditions are the same.
+    // SAFETY: `replace` requires of `params` what this function does.
     unsafe { replace(params, total) }
 }
 

@@ -30,7 +30,7 @@ pub enum Part {
 }
 
 impl Part {
-    /// Where it is written.
+    /// The folder that the part is written to.
     fn folder(self, workspace: &Workspace) -> PathBuf {
         workspace.target_dir.join("dist").join(format!("{self:?}").to_lowercase())
     }
@@ -60,7 +60,7 @@ struct Dist<'a> {
     workspace: &'a Workspace,
     source: PathBuf,
     target_dir: PathBuf,
-    /// Receives one part.
+    /// The folder that receives one part.
     out: PathBuf,
 }
 

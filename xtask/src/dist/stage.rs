@@ -13,7 +13,7 @@ use crate::workspace::Workspace;
 
 pub const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
-/// Contents by their paths.
+/// The contents of files, by their paths.
 type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 /// Brings the copy up to date, and returns its folder.

@@ -36,8 +36,8 @@ impl<P: Copy> Kernel<P> {
         Self { raw, resources, body }
     }
 
-    /// The same kernel, for launches in clusters of this many blocks. A GPU refuses those if the kernel
-    /// was declared with other clusters.
+    /// This kernel, for launches in clusters of this many blocks. A GPU refuses such a launch if the kernel was
+    /// declared with other clusters.
     ///
     /// # Panics
     /// As [`Resources::with_cluster`] does.
@@ -63,7 +63,7 @@ impl<P: Copy> Kernel<P> {
         self.raw.name()
     }
 
-    /// What each of its blocks takes.
+    /// The threads and shared memory that each of the kernel's blocks takes.
     pub const fn resources(&self) -> Resources {
         self.resources
     }
@@ -80,6 +80,7 @@ impl<P: Copy> Kernel<P> {
     }
 
     /// How many clusters, or blocks if it has none, can run at once. This loads the kernel.
+    #[doc(alias = "occupancy")]
     pub fn resident_clusters(&self, device: &Device) -> Result<u32> {
         self.raw.resident_clusters(device)
     }
@@ -95,13 +96,14 @@ impl<P: Copy> Kernel<P> {
         unsafe { self.raw.launch(stream, grid, params, self.body) }
     }
 
-    /// As [`launch`](Self::launch), but it may start before the stream's previous kernel has finished.
-    /// That needs sm_90 and driver 545, and is otherwise an ordinary launch.
+    /// A [`launch`](Self::launch) that may start before the stream's previous kernel has finished. That needs
+    /// sm_90 and driver 545, and is otherwise an ordinary launch.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch). Every thread must also
     /// [wait for the previous kernel](crate::dependent::wait_for_previous) before it uses global memory
     /// or returns.
+    #[doc(alias("PDL", "programmatic_dependent_launch"))]
     pub unsafe fn launch_dependent(
         &self,
         stream: &Stream,

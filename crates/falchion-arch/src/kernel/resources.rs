@@ -1,8 +1,9 @@
 //! What a kernel needs in order to run.
 
-/// The generation of GPU whose instructions a kernel uses.
+/// The GPU architecture whose instructions a kernel uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
+#[doc(alias = "architecture")]
 pub enum Arch {
     /// Turing, and everything newer.
     Sm75,
@@ -34,7 +35,7 @@ impl Arch {
 }
 
 impl core::fmt::Display for Arch {
-    /// The name that ptxas knows it by.
+    /// Writes the name by which ptxas knows the architecture.
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         formatter.pad(match self {
             Self::Sm75 => "sm_75",
@@ -49,7 +50,7 @@ impl core::fmt::Display for Arch {
 #[non_exhaustive]
 #[must_use]
 pub struct Resources {
-    /// The instructions that it may use.
+    /// The architecture whose instructions the kernel may use.
     pub arch: Arch,
     /// The threads of a block.
     pub block: [u32; 3],
@@ -57,7 +58,7 @@ pub struct Resources {
     pub cluster: [u32; 3],
     /// The shared memory of a block.
     pub shared_bytes: u32,
-    /// How many blocks must fit on a multiprocessor, which bounds a thread's registers.
+    /// How many blocks must fit on an SM, which bounds a thread's registers.
     pub resident_blocks: u32,
 }
 
@@ -99,8 +100,9 @@ impl Resources {
         Self { shared_bytes, ..self }
     }
 
-    /// Few enough registers that this many blocks fit on a multiprocessor.
+    /// Few enough registers that this many blocks fit on an SM.
     #[track_caller]
+    #[doc(alias("__launch_bounds__", "minnctapersm"))]
     pub const fn with_resident_blocks(self, resident_blocks: u32) -> Self {
         assert!(resident_blocks >= 1, "at least one block must fit");
         Self { resident_blocks, ..self }

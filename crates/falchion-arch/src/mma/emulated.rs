@@ -20,7 +20,7 @@ struct Lane<I: Mma> {
 }
 
 #[track_caller]
-pub(super) fn multiply_add<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Sum>>(
+pub(super) fn multiply_add<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Accumulator>>(
     name: &'static str,
     a: I::RegistersA,
     b: I::RegistersB,
@@ -29,20 +29,24 @@ pub(super) fn multiply_add<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: 
     execute(name, 32, Lane::<I> { a, b, c }, product).c
 }
 
-fn product<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Sum>>(lanes: &mut [&mut Lane<I>]) {
+fn product<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Accumulator>>(
+    lanes: &mut [&mut Lane<I>],
+) {
     let (eights, packed) = (I::SHAPE.m as usize / 8, 32u32.div_ceil(I::ElementA::BITS) as usize);
-    let mut sums = [[0.0; 8]; 16];
-    for_each_sum(lanes, |c, row, column| sums[row][column] = f64::convert_from(*c));
+    let mut accumulators = [[0.0; 8]; 16];
+    for_each_accumulator(lanes, |c, row, column| accumulators[row][column] = f64::convert_from(*c));
     for k in 0..I::SHAPE.k as usize {
         let (register, t, i) = (k / packed / 4, k / packed % 4, k % packed);
         let b: [f64; 8] = from_fn(|g| I::ElementB::get(&lanes[4 * g + t].b, register * packed + i));
-        for (row, sums) in sums[..8 * eights].iter_mut().enumerate() {
+        for (row, accumulators) in accumulators[..8 * eights].iter_mut().enumerate() {
             let index = (register * eights + row / 8) * packed + i;
             let a = I::ElementA::get(&lanes[row % 8 * 4 + t].a, index);
-            *sums = from_fn(|column| add_term::<I>(sums[column], a, b[column]));
+            *accumulators = from_fn(|column| add_term::<I>(accumulators[column], a, b[column]));
         }
     }
-    for_each_sum(lanes, |c, row, column| *c = Sum::narrow(sums[row][column]));
+    for_each_accumulator(lanes, |c, row, column| {
+        *c = Accumulator::narrow(accumulators[row][column])
+    });
 }
 
 fn add_term<I: Mma>(sum: f64, a: f64, b: f64) -> f64 {
@@ -54,7 +58,7 @@ fn add_term<I: Mma>(sum: f64, a: f64, b: f64) -> f64 {
 }
 
 /// Visits each element of C with its row and column.
-fn for_each_sum<I: Mma<ElementC: Sum>>(
+fn for_each_accumulator<I: Mma<ElementC: Accumulator>>(
     lanes: &mut [&mut Lane<I>],
     mut visit: impl FnMut(&mut I::ElementC, usize, usize),
 ) {
@@ -94,17 +98,17 @@ factors! {
 }
 
 /// An element of C.
-pub(super) trait Sum: Real + Pod {
+pub(super) trait Accumulator: Real + Pod {
     fn narrow(sum: f64) -> Self {
         Self::convert_from(sum)
     }
 }
 
-impl Sum for f16 {}
-impl Sum for f32 {}
-impl Sum for f64 {}
+impl Accumulator for f16 {}
+impl Accumulator for f32 {}
+impl Accumulator for f64 {}
 
-impl Sum for i32 {
+impl Accumulator for i32 {
     fn narrow(sum: f64) -> Self {
         sum as i64 as Self
     }

@@ -35,10 +35,11 @@ pub use table::*;
 use crate::Arch;
 
 /// One `mma.sync` instruction. The trait is sealed.
+#[doc(alias = "mma.sync")]
 pub trait Mma: Copy + Send + Sync + 'static + sealed::Sealed {
     /// M, N and K.
     const SHAPE: GemmCoord;
-    /// The oldest generation that has it. ptxas rejects it in a kernel for an older one.
+    /// The oldest architecture that has it. ptxas rejects it in a kernel for an older one.
     const ARCH: Arch;
     /// What stands for the product of two elements.
     const OPERATION: Operation;
@@ -74,7 +75,7 @@ pub trait Mma: Copy + Send + Sync + 'static + sealed::Sealed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Operation {
-    /// Their product.
+    /// The product of the two elements.
     Multiply,
     /// 1 if two bits differ.
     Xor,

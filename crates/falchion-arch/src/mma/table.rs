@@ -35,7 +35,7 @@ macro_rules! product {
     }};
 }
 
-/// A row gives the name, the generation, the shape, the operation and its element types, the
+/// A row gives the name, the architecture, the shape, the operation and its element types, the
 /// registers of A, B and C, and the instruction's suffix.
 macro_rules! instructions {
     ($(

@@ -1,4 +1,4 @@
-//! The meaning of a bulk tensor copy.
+//! The meaning of a TMA copy.
 
 use std::panic::Location;
 use std::ptr;
@@ -42,7 +42,7 @@ pub(super) fn store<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address
             .raise();
     }
     let (mut bytes, pieces) = plan(map, at, address);
-    Queue::BulkCopies.read(address, &mut bytes, Location::caller());
+    Queue::TmaStores.read(address, &mut bytes, Location::caller());
     for Piece { offset, global, .. } in pieces {
         // The hardware writes all 16 bytes, even where the tensor's line ends sooner.
         global::require_valid(global.addr(), 16, 16);
@@ -61,7 +61,7 @@ fn plan<const RANK: usize>(
     let map = Map::decode(&map.0);
     if RANK as u32 != map.rank {
         let message = format!("a copy gives {RANK} coordinates to a map of rank {}", map.rank);
-        let cure = "a map with slices takes 3 coordinates, and any other 2";
+        let cure = "a map with planes takes 3 coordinates, and any other 2";
         Report::new(FaultKind::InvalidUse, message).help(cure).raise();
     }
     shared::require_alignment(address, 128);
@@ -77,11 +77,11 @@ fn plan<const RANK: usize>(
     let mut pieces = Vec::new();
     let is_inside = |&line: &u32| {
         (0..map.extent[1] as i64).contains(&(y + i64::from(line)))
-            && (0..map.slices as i64).contains(&z)
+            && (0..map.planes as i64).contains(&z)
     };
     for line in (0..lines).filter(is_inside) {
-        let slice_start = map.address + z as u64 * map.slice_pitch;
-        let line_start = slice_start + (y + i64::from(line)) as u64 * map.pitch;
+        let plane_start = map.address + z as u64 * map.plane_pitch;
+        let line_start = plane_start + (y + i64::from(line)) as u64 * map.pitch;
         for byte in (0..line_bytes).step_by(16) {
             let start = x * element + i64::from(byte);
             let length = (map.extent[0] as i64 * element - start).min(16);

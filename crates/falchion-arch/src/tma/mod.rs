@@ -1,10 +1,10 @@
-//! Bulk copies of a box of a tensor between global and shared memory. Needs sm_90.
+//! TMA copies of a box of a tensor between global and shared memory. Needs sm_90.
 //!
 //! One thread issues a copy, and the tensor memory accelerator (TMA) does it. A box starts at a
 //! (contiguous, strided) coordinate, whose first part is a multiple of 16 bytes. In shared memory it
 //! is packed, swizzled as the map says, and aligned to 128 bytes.
 //!
-//! A map that has slices takes a third coordinate, the slice. The box is one slice deep.
+//! A map that has planes takes a third coordinate, the plane. The box is one plane deep.
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
@@ -12,10 +12,11 @@ mod emulated;
 use crate::mbarrier::Mbarrier;
 use crate::shared::SharedPtr;
 
-/// The copy engine's description of a tensor. It must lie in the kernel's parameter struct, and be
+/// TMA's description of a tensor. It must lie in the kernel's parameter struct, and be
 /// used there by reference, never copied.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
+#[doc(alias = "CUtensorMap")]
 pub struct TensorMap([u64; 16]);
 
 static_assertions::assert_eq_size!(TensorMap, [u8; 128]);
@@ -37,9 +38,9 @@ impl TensorMap {
     }
 }
 
-/// A bulk copy of either rank. `$before` and `$after` stand round the tensor in its operands.
+/// A TMA copy of either rank. `$before` and `$after` stand round the tensor in its operands.
 #[cfg(target_arch = "nvptx64")]
-macro_rules! bulk_copy {
+macro_rules! tma_copy {
     ($before:literal, $map:expr, $at:expr, $after:literal, $($operands:tt)*) => {
         match coordinates($at) {
             [x, y, _] if $at.len() == 2 => asm!(
@@ -54,7 +55,7 @@ macro_rules! bulk_copy {
     };
 }
 
-/// `at`, in slice 0 if it names none.
+/// `at`, in plane 0 if it names none.
 #[inline(always)]
 fn coordinates<const RANK: usize>(at: [u32; RANK]) -> [u32; 3] {
     const { assert!(RANK == 2 || RANK == 3, "a tensor map has a rank of 2 or 3") };
@@ -63,9 +64,10 @@ fn coordinates<const RANK: usize>(at: [u32; RANK]) -> [u32; 3] {
 
 /// Starts copying a box into shared memory. `barrier` counts its bytes, zeros past the edge included.
 ///
-/// `RANK` must be the map's: 3 if it has slices, and otherwise 2.
+/// `RANK` must be the map's: 3 if it has planes, and otherwise 2.
 #[inline(always)]
 #[track_caller]
+#[doc(alias("cp.async.bulk.tensor", "tma_load"))]
 pub fn load<T, const RANK: usize>(
     destination: SharedPtr<T>,
     map: &TensorMap,
@@ -73,7 +75,7 @@ pub fn load<T, const RANK: usize>(
     barrier: Mbarrier,
 ) {
     instruction!(
-        ptx = bulk_copy!(
+        ptx = tma_copy!(
             "shared::cluster.global.mbarrier::complete_tx::bytes [{destination}],", map, at, "[{barrier}];",
             destination = in(reg32) destination.address(),
             barrier = in(reg32) barrier.address(),
@@ -85,10 +87,11 @@ pub fn load<T, const RANK: usize>(
     )
 }
 
-/// As [`load`], into every block of the cluster whose rank's bit is set in `blocks`. Each gets the box
-/// at the same place, and counts it on its own barrier.
+/// Starts a [`load`] into every block of the cluster whose rank's bit is set in `blocks`. Each gets the box at
+/// the same place, and counts it on its own barrier.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "tma_load_multicast")]
 pub fn load_multicast<T, const RANK: usize>(
     destination: SharedPtr<T>,
     map: &TensorMap,
@@ -97,7 +100,7 @@ pub fn load_multicast<T, const RANK: usize>(
     blocks: u16,
 ) {
     instruction!(
-        ptx = bulk_copy!(
+        ptx = tma_copy!(
             "shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [{destination}],",
             map, at, "[{barrier}], {blocks};",
             destination = in(reg32) destination.address(),
@@ -117,7 +120,7 @@ pub fn load_multicast<T, const RANK: usize>(
     )
 }
 
-/// Starts fetching a box of a map with slices into L2.
+/// Starts fetching a box of a map with planes into L2.
 ///
 /// L2 is where all blocks' writes meet, so this cannot make a later load stale. A kernel may do it
 /// before it has [waited for the previous one](crate::dependent::wait_for_previous).
@@ -141,9 +144,10 @@ pub fn prefetch(map: &TensorMap, [x, y, z]: [u32; 3]) {
 /// coordinates must not be negative as `i32`.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "tma_store")]
 pub fn store<T, const RANK: usize>(map: &TensorMap, at: [u32; RANK], source: SharedPtr<T>) {
     instruction!(
-        ptx = bulk_copy!(
+        ptx = tma_copy!(
             "global.shared::cta.bulk_group", map, at, "[{source}];",
             source = in(reg32) source.address(),
         ),
@@ -153,19 +157,21 @@ pub fn store<T, const RANK: usize>(map: &TensorMap, at: [u32; RANK], source: Sha
 
 /// Closes this thread's open group of stores.
 #[inline(always)]
+#[doc(alias = "cp.async.bulk.commit_group")]
 pub fn commit_stores() {
     instruction!(
         ptx = asm!("cp.async.bulk.commit_group;"),
-        emulated = emulator::queue::Queue::BulkCopies.commit(),
+        emulated = emulator::queue::Queue::TmaStores.commit(),
     )
 }
 
 /// Waits until all but this thread's newest `PENDING` groups of stores have read their shared memory.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "cp.async.bulk.wait_group")]
 pub fn wait_for_stores_to_read<const PENDING: u32>() {
     instruction!(
         ptx = asm!("cp.async.bulk.wait_group.read {};", const PENDING),
-        emulated = emulator::queue::Queue::BulkCopies.wait(PENDING),
+        emulated = emulator::queue::Queue::TmaStores.wait(PENDING),
     )
 }

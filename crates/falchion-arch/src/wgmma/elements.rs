@@ -16,6 +16,7 @@ pub trait Register {
 
 /// An element of an accumulator: `f32` or `i32`. The trait is sealed.
 #[diagnostic::on_unimplemented(message = "`wgmma` sums in `f32` or `i32`, not `{Self}`")]
+#[doc(alias = "accumulator")]
 pub trait Sum: Real + Pod + Register {}
 
 /// An element type that `wgmma` multiplies. The trait is sealed.
@@ -26,7 +27,7 @@ pub trait Sum: Real + Pod + Register {}
     note = "for another type, use a warp's product: `TensorOp` or `Simt`"
 )]
 pub trait Input: Real + Pod + sealed::Sealed {
-    /// What its products are added up in.
+    /// The type of the accumulators that its products are added to.
     type Sum: Sum;
     /// Its [sibling](falchion_core::ElementType::sibling), or itself if it has none.
     type Sibling: Input;

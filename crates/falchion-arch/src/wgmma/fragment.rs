@@ -41,7 +41,7 @@ use super::{Descriptor, Input, KMajor, Major, Multiplies, Registers};
 pub struct Fragment<T>([u32; 4], PhantomData<T>);
 
 impl<T: Input> Fragment<T> {
-    /// All zeros.
+    /// A fragment of zeros.
     pub const ZERO: Self = Self([0; 4], PhantomData);
 
     /// The fragment of these words. Make it before the [`fence`](super::fence) of its products: the
@@ -59,14 +59,14 @@ impl<T: Input> Fragment<T> {
         Self(pinned, PhantomData)
     }
 
-    /// Its words.
+    /// The fragment's four registers.
     #[inline(always)]
     pub const fn words(self) -> [u32; 4] {
         self.0
     }
 }
 
-/// As [`multiply_add`](super::multiply_add), with A in registers.
+/// Starts a [`multiply_add`](super::multiply_add) whose A is in registers.
 ///
 /// # Safety
 /// Until [`settle`](super::settle) has been called on `d`, it may be used for nothing but further
@@ -78,11 +78,11 @@ pub unsafe fn multiply_add_fragment<A: Multiplies<B>, B: Input, MajorB: Major>(
     a: Fragment<A>,
     b: Descriptor<B, MajorB>,
 ) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<Product<A, B, KMajor, MajorB, true>, _>(d, a.0, b.bits()) }
 }
 
-/// As [`multiply`](super::multiply), with A in registers.
+/// Starts a [`multiply`](super::multiply) whose A is in registers.
 ///
 /// # Safety
 /// As for [`multiply_add_fragment`].
@@ -93,7 +93,7 @@ pub unsafe fn multiply_fragment<A: Multiplies<B>, B: Input, MajorB: Major>(
     a: Fragment<A>,
     b: Descriptor<B, MajorB>,
 ) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<Product<A, B, KMajor, MajorB, false>, _>(d, a.0, b.bits()) }
 }
 

@@ -85,12 +85,13 @@ pub fn fence() {
 /// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "wgmma.mma_async")]
 pub unsafe fn multiply_add<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>(
     d: &mut impl Registers<Sum = A::Sum>,
     a: Descriptor<A, MajorA>,
     b: Descriptor<B, MajorB>,
 ) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<Product<A, B, MajorA, MajorB, true>, _>(d, a.bits(), b.bits()) }
 }
 
@@ -108,7 +109,7 @@ pub unsafe fn multiply<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>
     a: Descriptor<A, MajorA>,
     b: Descriptor<B, MajorB>,
 ) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<Product<A, B, MajorA, MajorB, false>, _>(d, a.bits(), b.bits()) }
 }
 
@@ -126,7 +127,7 @@ pub unsafe fn multiply_or_sibling<const ADDS: bool, A, B, MajorA: Major, MajorB:
     A: Multiplies<B>,
     B: Input,
 {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<OrSibling<Product<A, B, MajorA, MajorB, ADDS>>, _>(d, a.bits(), b.bits()) }
 }
 
@@ -166,6 +167,7 @@ pub fn wait<const PENDING: u32>() {
 /// point. Call it after the [`wait`] that covers the last product into `d`. It is no instruction.
 #[inline(always)]
 #[track_caller]
+#[doc(alias = "warpgroup_fence_operand")]
 pub fn settle(d: &mut impl Registers) {
     instruction!(
         ptx = for register in d.as_mut() {

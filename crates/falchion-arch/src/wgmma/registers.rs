@@ -7,11 +7,12 @@ use super::Sum;
 #[diagnostic::on_unimplemented(
     message = "`wgmma` has no accumulator `{Self}`: N is a multiple of 8 up to 256"
 )]
+#[doc(alias = "accumulators")]
 pub trait Registers: Copy + AsRef<[Self::Sum]> + AsMut<[Self::Sum]> + Sealed {
-    /// Its elements.
+    /// The type of each accumulator.
     type Sum: Sum;
 
-    /// All zeros.
+    /// Accumulators that are all zero.
     const ZERO: Self;
 }
 
@@ -25,7 +26,7 @@ pub trait Sealed {
         unreachable!("`wgmma` needs sm_90a")
     }
 
-    /// The same, with A in registers.
+    /// Issues the instruction of the form `F`, with A in registers.
     #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     unsafe fn issue_from_registers<F: super::Form>(&mut self, _a: [u32; 4], _b: [u32; 2]) {

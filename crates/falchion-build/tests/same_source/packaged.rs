@@ -1,4 +1,4 @@
-//! A package's PTX is used while it is that of the host's source, and no longer.
+//! A package's PTX is used only while the host has the source that it was compiled from.
 
 use std::process::Command;
 

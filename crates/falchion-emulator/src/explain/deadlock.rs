@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::bulk_load::PARITY_RULE;
 use super::counted;
 use super::race::Finding;
+use super::tma_load::PARITY_RULE;
 use crate::fault::{FaultKind, Site};
 use crate::machine::Machine;
 use crate::mbarrier::Mbarrier;

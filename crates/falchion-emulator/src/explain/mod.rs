@@ -5,10 +5,10 @@
 //! facts, but the cause is the likeliest one that fits them.
 
 pub(crate) mod address;
-mod bulk_load;
 mod deadlock;
 mod queued;
 mod race;
+mod tma_load;
 
 pub(crate) use self::race::Clash;
 use crate::machine::Machine;
@@ -19,10 +19,10 @@ use crate::shadow::Access;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Unit {
     Thread,
-    /// With the first thread that owns the queue.
+    /// Work in a queue, with the first thread that owns the queue.
     Queued(Queue, usize),
-    /// With the index of its mbarrier.
-    BulkLoad(usize),
+    /// A TMA load, with the index of its mbarrier.
+    TmaLoad(usize),
 }
 
 impl Unit {
@@ -30,7 +30,7 @@ impl Unit {
         match self {
             Self::Thread => "a thread",
             Self::Queued(queue, _) => queue.words().work,
-            Self::BulkLoad(_) => "a bulk load",
+            Self::TmaLoad(_) => "a TMA load",
         }
     }
 }
@@ -42,7 +42,7 @@ impl Machine {
         let mbarrier = self.mbarriers.iter().position(|barrier| barrier.slot == slot);
         match (queue, mbarrier) {
             (Some((&(owner, queue), _)), _) => Unit::Queued(queue, owner),
-            (_, Some(index)) => Unit::BulkLoad(index),
+            (_, Some(index)) => Unit::TmaLoad(index),
             _ => Unit::Thread,
         }
     }

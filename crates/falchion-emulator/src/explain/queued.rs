@@ -1,4 +1,4 @@
-//! Work in a queue that is not known to be over: `cp.async`, a bulk store or `wgmma`.
+//! Work in a queue that is not known to be over: `cp.async`, a TMA store or `wgmma`.
 
 use super::counted;
 use super::race::{Clash, Finding, early_refill};
@@ -19,8 +19,8 @@ pub(super) struct Words {
 impl Queue {
     pub(super) fn words(self) -> Words {
         let [work, commit, wait, memory] = match self {
-            Self::BulkCopies => [
-                "a bulk store",
+            Self::TmaStores => [
+                "a TMA store",
                 "tma::commit_stores",
                 "tma::wait_for_stores_to_read",
                 "its source is overwritten",

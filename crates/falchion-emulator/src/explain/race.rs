@@ -73,7 +73,7 @@ impl Machine {
     pub(crate) fn explain_early_exit(&self, visit: &Access) -> Report {
         let (user, cure) = match self.unit(visit) {
             Unit::Thread => ("another block", "end the kernel with `cluster::sync`".into()),
-            unit @ Unit::BulkLoad(_) => {
+            unit @ Unit::TmaLoad(_) => {
                 (unit.name(), "every block that gets the box waits on its mbarrier".into())
             }
             unit @ Unit::Queued(queue, _) => {
@@ -107,8 +107,8 @@ impl Machine {
                 "two copies write the same bytes at once",
                 "give each copy its own destination, or await the first before starting the second",
             ),
-            (Unit::BulkLoad(index), _) if earlier.is_write => self.find_after_load(index, clash),
-            (_, Unit::BulkLoad(index)) if !earlier.is_write => self.find_before_load(index, clash),
+            (Unit::TmaLoad(index), _) if earlier.is_write => self.find_after_load(index, clash),
+            (_, Unit::TmaLoad(index)) if !earlier.is_write => self.find_before_load(index, clash),
             // What was read had not been written yet, so the read is the one that came too soon.
             (Unit::Thread, Unit::Queued(queue @ Queue::ThreadCopies, _)) if clash.is_blank => {
                 queue.unshared_wait()

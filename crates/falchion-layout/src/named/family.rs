@@ -41,7 +41,7 @@ impl LayoutFamily {
         Self::all().find(|family| family.name == name)
     }
 
-    /// The name of its type.
+    /// The name of the layout's type.
     pub const fn name(&self) -> &'static str {
         self.name
     }
@@ -52,12 +52,12 @@ impl LayoutFamily {
         self.parameters
     }
 
-    /// The names of its coordinates.
+    /// The names of the layout's coordinates.
     pub const fn axes(&self) -> &'static [&'static str] {
         self.axes
     }
 
-    /// How many strides it has.
+    /// The number of the layout's strides.
     pub const fn stride_count(&self) -> usize {
         self.strides
     }

@@ -30,7 +30,7 @@ use crate::{Coordinate, ValidityError};
 pub trait NamedLayout: define::Sealed + Copy + Debug + Eq {
     /// The type of its coordinates and extents.
     type Coord: Coordinate;
-    /// An array of its strides.
+    /// An array of the layout's strides.
     type Stride: AsRef<[u64]> + Copy + Debug + Eq;
 
     /// The layout without padding for `extent`. One whose order is chosen at run time is

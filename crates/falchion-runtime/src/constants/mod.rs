@@ -17,7 +17,7 @@ pub(crate) struct Constants {
 impl Constants {
     pub const DEFAULTS: Self = Self { chosen: [(0, 0); CAPACITY] };
 
-    /// The same, with value number `index` for the constant `id`.
+    /// These choices, with value number `index` for the constant `id`.
     pub fn with(mut self, id: u32, index: u32) -> Result<Self, String> {
         match self.chosen.iter_mut().find(|(known, _)| [id, 0].contains(known)) {
             Some(entry) => *entry = if index == 0 { (0, 0) } else { (id, index) },

@@ -48,7 +48,7 @@ pub(super) fn new(
     }
 }
 
-/// A driver before that of CUDA 12.3 cannot capture such a launch in a graph.
+/// Whether a launch may be dependent. A driver before CUDA 12.3's cannot capture such a launch in a graph.
 pub(super) fn can_start_early(driver: &Driver, device: &Properties) -> bool {
     device.capability >= 90 && driver.version >= 12030
 }

@@ -108,7 +108,7 @@ impl Primary {
             ordinal: Some(ordinal),
             capability: 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            sms: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: attribute(
                 Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
             )?,
@@ -164,13 +164,13 @@ impl Primary {
         if context.device()? != self.device {
             return Err(Error::WrongDevice("stream"));
         }
-        let multiprocessors = self.green_multiprocessors(context)?;
-        let address_space = if multiprocessors.is_some() { None } else { Some(context.id()?) };
-        Ok(Some(ForeignContext { handle: context.0, multiprocessors, address_space }))
+        let sms = self.green_sms(context)?;
+        let address_space = if sms.is_some() { None } else { Some(context.id()?) };
+        Ok(Some(ForeignContext { handle: context.0, sms, address_space }))
     }
 
     /// The SMs of `context`, if it is green.
-    fn green_multiprocessors(&self, context: Context) -> Result<Option<u32>> {
+    fn green_sms(&self, context: Context) -> Result<Option<u32>> {
         let Some(calls) = &self.driver.green else { return Ok(None) };
         let (mut green, mut sms) = (ptr::null_mut(), SmResource::EMPTY);
         // SAFETY: the null stream is the current context's, and each call writes one local.

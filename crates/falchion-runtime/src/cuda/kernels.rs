@@ -24,7 +24,7 @@ type Home = (Context, u64);
 
 struct Loaded {
     function: sys::CUfunction,
-    /// By their shape.
+    /// How many clusters run at once, by the cluster's shape.
     resident_clusters: HashMap<[u32; 3], u32>,
 }
 
@@ -35,7 +35,7 @@ unsafe impl Send for Loaded {}
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     context: u64,
-    /// Its address and length.
+    /// The address and length of the PTX text.
     ptx: [usize; 2],
     name: &'static str,
     block: [u32; 3],
@@ -125,7 +125,7 @@ fn occupancy(function: sys::CUfunction, device: &Properties, kernel: &RawKernel)
                 &mut count, function, threads, shared
             ))
         }?;
-        return Ok(count as u32 * device.multiprocessors);
+        return Ok(count as u32 * device.sms);
     }
     let mut attributes = configuration::attributes(kernel, false);
     let config = configuration::new(kernel, kernel.cluster, ptr::null_mut(), &mut attributes);

@@ -12,8 +12,8 @@ use crate::usage::Usage;
 /// A scope's stream, and the uses of each slice that it has lent.
 #[derive(Debug)]
 pub(super) struct Loans {
-    /// One for each slice, since threads may use different slices at once. None leaves the list. They
-    /// go before the stream, which then need not mark its end for them.
+    /// A usage for each slice, since threads may use different slices at once. None leaves the list. The usages
+    /// are dropped before the stream, which then need not mark its end for them.
     usages: Mutex<Vec<Arc<Usage>>>,
     pub stream: Stream,
 }

@@ -49,7 +49,7 @@ pub unsafe trait ForeignSlice {
 /// # Safety
 /// Nothing else may reach the memory while `self` is borrowed mutably.
 pub unsafe trait ForeignSliceMut: ForeignSlice {
-    /// As [`ForeignSlice::for_reading`], with the earlier reads ordered too.
+    /// Does what [`ForeignSlice::for_reading`] does, and orders the earlier reads too.
     fn for_writing(&mut self) -> (u64, usize, Option<&dyn ForeignStream>) {
         self.for_reading()
     }

@@ -43,7 +43,7 @@ impl Usage {
         Self { origin: Origin::Lent(stream.raw.address_space()), ..Self::written_on(stream) }
     }
 
-    /// For memory that nothing but `graph` has used.
+    /// The usage of memory that nothing but `graph` has used.
     pub fn written_by(graph: Graph, device: &Device) -> Self {
         let users = Users { streams: Vec::new(), graphs: vec![(graph, true)] };
         Self { device: device.clone(), origin: Origin::Own, users: Mutex::new(users) }
@@ -72,7 +72,7 @@ impl Usage {
         Ok(())
     }
 
-    /// Orders `stream` after every earlier use, and forgets those. So their work must have been queued.
+    /// Orders `stream` after every earlier use, and forgets those uses. So their work must have been queued.
     pub fn write_on(&self, stream: &Stream) -> Result<()> {
         let Some(mut users) = self.order_with_graphs(stream, true)? else { return Ok(()) };
         let streams = &mut users.streams;

@@ -1,4 +1,4 @@
-//! A kernel that keeps multiprocessors to itself until it is told to stop.
+//! A kernel that keeps SMs to itself until it is told to stop.
 
 use falchion_arch::{Arch, Resources, global, kernel};
 
@@ -30,7 +30,7 @@ unsafe fn hold(&signals: &*mut Signals) {
 }
 
 kernel! {
-    /// Each block takes all the shared memory of one of Hopper's multiprocessors.
+    /// Each block takes all the shared memory of one of Hopper's SMs.
     pub static HOLD: Kernel<*mut Signals> {
         body: hold,
         resources: Resources::new(Arch::Sm90a, 1).with_shared_bytes(Resources::MAX_SHARED_BYTES),

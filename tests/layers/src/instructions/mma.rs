@@ -40,7 +40,7 @@ fn product<I: Mma>(Transfer { input, output }: &Transfer, number: u32) {
 pub struct Instance {
     /// M, N and K.
     pub shape: falchion_core::GemmCoord,
-    /// The oldest generation that has it.
+    /// The oldest architecture that has it.
     pub arch: Arch,
     /// What stands for a product.
     pub operation: Operation,
@@ -69,7 +69,7 @@ impl Instance {
     }
 }
 
-macro_rules! generations {
+macro_rules! architectures {
     ($($name:ident, $arch:ident: $($instruction:ident)*;)*) => {
         kernel! {$(
             static $name: Kernel<Transfer> {
@@ -81,14 +81,14 @@ macro_rules! generations {
             }
         )*}
 
-        /// A kernel for each generation, with the instructions that it runs in turn.
+        /// A kernel for each architecture, with the instructions that it runs in turn.
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static GENERATIONS: &[(&falchion_arch::Kernel<Transfer>, &[Instance])] =
+        pub static ARCHITECTURES: &[(&falchion_arch::Kernel<Transfer>, &[Instance])] =
             &[$((&$name, &[$(Instance::of::<$instruction>()),*])),*];
     };
 }
 
-generations! {
+architectures! {
     MMA_SM75, Sm75: F16F32M16N8K8 F16F16M16N8K8 S8M8N8K16 U8M8N8K16 S8U8M8N8K16 U8S8M8N8K16
         S4M8N8K32 U4M8N8K32 XorM8N8K128;
     MMA_SM80, Sm80: F16F32M16N8K16 F16F16M16N8K16 Bf16M16N8K16 Tf32M16N8K8 F64M8N8K4

@@ -1,4 +1,4 @@
-//! Bulk copies of one box.
+//! TMA copies of one box.
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::tma::{self, TensorMap};
@@ -23,8 +23,8 @@ pub struct BoxCopy {
     pub windows: Words,
     /// The box's place in the tensor.
     pub at: [u32; 2],
-    /// The box's slice, if the map has slices.
-    pub slice: Option<u32>,
+    /// The box's plane, if the map has planes.
+    pub plane: Option<u32>,
     /// The box's place in the window.
     pub offset: u32,
     /// The box's size.
@@ -58,7 +58,7 @@ fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
 
 fn load(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| match (copy.at, copy.slice) {
+    receive(copy, |barrier| match (copy.at, copy.plane) {
         (at, None) => tma::load(destination, &copy.map, at, barrier),
         ([x, y], Some(z)) => tma::load(destination, &copy.map, [x, y, z], barrier),
     });
@@ -66,7 +66,7 @@ fn load(copy: &BoxCopy) {
 
 fn multicast(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| match (copy.at, copy.slice) {
+    receive(copy, |barrier| match (copy.at, copy.plane) {
         (at, None) => tma::load_multicast(destination, &copy.map, at, barrier, copy.blocks),
         ([x, y], Some(z)) => {
             tma::load_multicast(destination, &copy.map, [x, y, z], barrier, copy.blocks)
@@ -80,7 +80,7 @@ fn store(copy: &BoxCopy) {
     thread::sync_threads();
     if thread::first() {
         let source = shared::base::<u8>().offset(copy.offset);
-        match (copy.at, copy.slice) {
+        match (copy.at, copy.plane) {
             (at, None) => tma::store(&copy.map, at, source),
             ([x, y], Some(z)) => tma::store(&copy.map, [x, y, z], source),
         }

@@ -10,14 +10,14 @@ use falchion_core::{bf16, e4m3, e5m2, f16, tf32};
 use super::Words;
 
 /// The products that a kernel chains, each 32 bytes deep.
-pub const STEPS: usize = 4;
+pub const CHAIN_LENGTH: usize = 4;
 
 /// Where an operand lies in shared memory, in bytes.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Operand {
-    /// The start of each step's part.
-    pub starts: [u32; STEPS],
+    /// The start of each product's part.
+    pub starts: [u32; CHAIN_LENGTH],
     /// The descriptor's swizzle.
     pub swizzle: SwizzleMode,
     /// The descriptor's leading distance.
@@ -46,9 +46,9 @@ pub struct Product {
 
 impl Operand {
     #[inline(always)]
-    fn steps<T: Input, M: Major>(&self) -> [Descriptor<T, M>; STEPS] {
+    fn descriptors<T: Input, M: Major>(&self) -> [Descriptor<T, M>; CHAIN_LENGTH] {
         let base = Descriptor::new(shared::base(), self.swizzle, self.leading, self.stride);
-        core::array::from_fn(|step| base.byte_offset(self.starts[step]))
+        core::array::from_fn(|product| base.byte_offset(self.starts[product]))
     }
 }
 
@@ -57,21 +57,21 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     params: &Product,
     adds: bool,
 ) {
-    let (a, b) = (params.a.steps::<A, MajorA>(), params.b.steps::<B, MajorB>());
+    let (a, b) = (params.a.descriptors::<A, MajorA>(), params.b.descriptors::<B, MajorB>());
     let mut d = D::ZERO;
     for (index, register) in d.as_mut().iter_mut().enumerate() {
         *register = bytemuck::cast(params.start.get(thread::thread_idx_x() + 128 * index as u32));
     }
     wgmma::settle(&mut d);
-    for group in 0..STEPS / 2 {
+    for group in 0..CHAIN_LENGTH / 2 {
         wgmma::fence();
-        for step in 2 * group..2 * group + 2 {
+        for product in 2 * group..2 * group + 2 {
             // SAFETY: nothing else uses `d` until it is settled.
             unsafe {
-                if adds || step > 0 {
-                    wgmma::multiply_add(&mut d, a[step], b[step]);
+                if adds || product > 0 {
+                    wgmma::multiply_add(&mut d, a[product], b[product]);
                 } else {
-                    wgmma::multiply(&mut d, a[step], b[step]);
+                    wgmma::multiply(&mut d, a[product], b[product]);
                 }
             }
         }

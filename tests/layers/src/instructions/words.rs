@@ -15,9 +15,9 @@ pub struct Words {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Transfer {
-    /// What it reads.
+    /// What the kernel reads.
     pub input: Words,
-    /// What it writes.
+    /// What the kernel writes.
     pub output: Words,
 }
 

@@ -57,6 +57,6 @@ unsafe fn sweep(sweep: &Sweep) {
 }
 
 kernel! {
-    /// Applies them all. Every generation has the same instructions for these.
+    /// Applies them all. Every architecture has the same instructions for these.
     pub static SWEEP: Kernel<Sweep> { body: sweep, resources: Resources::new(Arch::Sm75, 128) }
 }

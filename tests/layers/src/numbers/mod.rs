@@ -1,6 +1,6 @@
 //! Kernels that apply `falchion-core`'s conversions, arithmetic and functions to many values.
 //!
-//! Those that take other instructions on each generation of GPU are declared for every one.
+//! Those that take other instructions on each GPU architecture are declared for every one.
 
 pub mod arithmetic;
 pub mod conversion;

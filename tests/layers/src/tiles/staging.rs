@@ -27,7 +27,7 @@ const STAGES: u32 = 3;
 pub struct Staging {
     /// The operand.
     pub operand: *const u8,
-    /// Its leading dimension.
+    /// The matrix's leading dimension.
     pub ld: u64,
     /// Room for `tiles` tiles along K.
     pub copy: *mut u8,

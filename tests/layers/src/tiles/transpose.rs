@@ -19,11 +19,11 @@ use falchion_threadblock::tile_iterator::{
 pub struct Transpose {
     /// The matrix that is read.
     pub source: *const u8,
-    /// Its leading dimension.
+    /// The source's leading dimension.
     pub source_ld: u64,
     /// The matrix that is written.
     pub destination: *mut u8,
-    /// Its leading dimension.
+    /// The destination's leading dimension.
     pub destination_ld: u64,
     /// The source's rows.
     pub rows: u32,

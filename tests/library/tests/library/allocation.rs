@@ -8,7 +8,7 @@ use falchion::layout::Matrix::RowMajor;
 use falchion::{Activation, Buffer, Handle, Split, bf16};
 use falchion_test_support::is_gpu_run;
 
-use crate::matrices::{Layer, Packed, handle_and_stream};
+use crate::matrices::{Operands, Packed, handle_and_stream};
 
 /// The emulator takes its device memory from the host's allocator, with this alignment.
 const DEVICE_ALIGNMENT: usize = 256;
@@ -39,12 +39,12 @@ unsafe impl GlobalAlloc for Counting {
             _ => counts.host += 1,
         }
         COUNTS.set(counts);
-        // SAFETY: the conditions are the same.
+        // SAFETY: the system's allocator has this method's contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the conditions are the same.
+        // SAFETY: the system's allocator has this method's contract.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -63,24 +63,24 @@ fn a_run_allocates_nothing() {
         for is_warm in [false, true] {
             let plan = builder.build().unwrap();
             for m in [1, 5, 70] {
-                let mut layer = Layer::new(&stream, [m, 16, 515]);
-                let (launched, counts) = counted(|| layer.gemm(&plan).run(&stream).unwrap());
+                let mut operands = Operands::new(&stream, [m, 16, 515]);
+                let (launched, counts) = counted(|| operands.gemm(&plan).run(&stream).unwrap());
                 assert!(m == 1 || launched.repacked(Operand::A));
                 // The emulator needs host memory to run a kernel.
                 assert!(counts.host == 0 || !is_warm || !is_gpu_run(), "{counts:?} for m = {m}");
                 assert_eq!(counts.emulated_device, 0);
-                layer.assert_is_right(&stream);
+                operands.assert_is_right(&stream);
             }
         }
     }
 }
 
 #[test]
-fn nor_does_that_of_a_layer() {
+fn a_run_of_a_fused_linear_operation_allocates_nothing() {
     let (handle, stream) = handle_and_stream();
     let builder = handle.plan::<bf16, bf16, bf16>(70, 16, 515).split(Split::Serial(2));
     let (bias, scales) = (Buffer::zeros(&stream, 16).unwrap(), Buffer::zeros(&stream, 70).unwrap());
-    let Layer { a, b, .. } = Layer::new(&stream, [70, 16, 515]);
+    let Operands { a, b, .. } = Operands::new(&stream, [70, 16, 515]);
     for (builder, columns) in
         [(builder.layer(Activation::Gelu), 16), (builder.gated(Activation::Silu), 8)]
     {
@@ -102,7 +102,7 @@ fn nor_does_that_of_a_layer() {
 fn the_scratch_memory_of_a_call_without_a_plan_is_counted() {
     let device = falchion::Device::emulator();
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
-    let Layer { a, b, mut d, .. } = Layer::new(&stream, [5, 16, 515]);
+    let Operands { a, b, mut d, .. } = Operands::new(&stream, [5, 16, 515]);
     let (_, counts) =
         counted(|| handle.gemm(a.view(), b.view(), d.view_mut()).run(&stream).unwrap());
     assert_eq!(counts.emulated_device, 1);

@@ -5,7 +5,7 @@ use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use falchion::gemm::Operand;
 use falchion::{Handle, Split, Stream};
 
-use crate::matrices::{Layer, integers};
+use crate::matrices::{Operands, integers};
 
 #[test]
 fn a_graph_replays_split_and_repacked_runs_on_new_data() {
@@ -18,14 +18,17 @@ fn a_graph_replays_split_and_repacked_runs_on_new_data() {
     // Rows of an odd length are repacked.
     let cases = [(1024, Split::Serial(4)), (1024, Split::Parallel(4)), (1027, Split::Serial(2))];
     let plans = cases.map(|(k, split)| handle.plan(300, 72, k).split(split).build().unwrap());
-    let mut layers = cases.map(|(k, _)| Layer::new(&stream, [33, 72, k]));
-    let mut larger = cases.map(|(k, _)| Layer::new(&stream, [300, 72, k]));
-    let mut unplanned = Layer::new(&stream, [320, 200, 1027]);
+    let mut problems = cases.map(|(k, _)| Operands::new(&stream, [33, 72, k]));
+    let mut larger = cases.map(|(k, _)| Operands::new(&stream, [300, 72, k]));
+    let mut unplanned = Operands::new(&stream, [320, 200, 1027]);
 
     // The global mode would forbid the calls that other tests make meanwhile.
     foreign.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
-    let captured: Vec<_> =
-        layers.iter_mut().zip(&plans).map(|(layer, plan)| layer.gemm(plan).run(&stream)).collect();
+    let captured: Vec<_> = problems
+        .iter_mut()
+        .zip(&plans)
+        .map(|(operands, plan)| operands.gemm(plan).run(&stream))
+        .collect();
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     let graph = foreign.end_capture(flags);
     for (launched, (k, split)) in captured.into_iter().zip(cases) {
@@ -35,17 +38,17 @@ fn a_graph_replays_split_and_repacked_runs_on_new_data() {
     let graph = graph.unwrap().unwrap();
 
     for round in 0..3 {
-        for (layer, plan) in larger.iter_mut().zip(&plans) {
-            layer.gemm(plan).run(&stream).unwrap();
+        for (operands, plan) in larger.iter_mut().zip(&plans) {
+            operands.gemm(plan).run(&stream).unwrap();
         }
-        let Layer { a, b, d, .. } = &mut unplanned;
+        let Operands { a, b, d, .. } = &mut unplanned;
         handle.gemm(a.view(), b.view(), d.view_mut()).run(&stream).unwrap();
-        for Layer { a, .. } in &mut layers {
+        for Operands { a, .. } in &mut problems {
             let data = integers(a.buffer.len(), round);
             a.buffer.as_mut_slice().copy_from(&stream, &data).unwrap();
         }
         graph.launch().unwrap();
-        layers.iter().for_each(|layer| layer.assert_is_right(&stream));
+        problems.iter().for_each(|it| it.assert_is_right(&stream));
     }
-    larger.iter().chain([&unplanned]).for_each(|layer| layer.assert_is_right(&stream));
+    larger.iter().chain([&unplanned]).for_each(|it| it.assert_is_right(&stream));
 }

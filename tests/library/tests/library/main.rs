@@ -1,9 +1,9 @@
 //! Plans and operations, on the emulator or a GPU.
 
 mod allocation;
+mod fused_linear;
 #[cfg(feature = "cudarc-0-19")]
 mod graph;
-mod layers;
 mod manifest;
 mod matrices;
 mod operations;

@@ -75,14 +75,14 @@ impl<T: Number> Packed<T> {
 }
 
 /// The matrices of one product.
-pub struct Layer {
+pub struct Operands {
     pub a: Packed<bf16>,
     pub b: Packed<bf16>,
     pub d: Packed<f32>,
     size: [usize; 3],
 }
 
-impl Layer {
+impl Operands {
     /// Laid out as a plan expects by default.
     pub fn new(stream: &Stream, size: [usize; 3]) -> Self {
         Self::laid_out(stream, size, [RowMajor, ColumnMajor, RowMajor], 0)

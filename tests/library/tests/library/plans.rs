@@ -10,16 +10,16 @@ use falchion::{Arch, Buffer, DeviceMatrix, ShapePlan, Split, Stream, bf16};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::matrices::{Layer, Number, handle_and_stream, integers, product};
+use crate::matrices::{Number, Operands, handle_and_stream, integers, product};
 
 #[test]
 fn one_plan_runs_every_m_with_the_kernel_that_suits_it() {
     let (handle, stream) = handle_and_stream();
     let plan = handle.plan(200, 24, 512).build().unwrap();
     let kernels = [0, 1, 2, 17, 64, 65, 200].map(|m| {
-        let mut layer = Layer::new(&stream, [m, 24, 512]);
-        let launched = layer.gemm(&plan).run(&stream).unwrap();
-        layer.assert_is_right(&stream);
+        let mut operands = Operands::new(&stream, [m, 24, 512]);
+        let launched = operands.gemm(&plan).run(&stream).unwrap();
+        operands.assert_is_right(&stream);
         launched.kernel()
     });
     assert_eq!(kernels[..2], [None, Some("sm90_bf16_f32_tn_16x64x128_swapped")]);
@@ -31,9 +31,9 @@ fn a_timed_plan_is_right_whichever_kernels_win() {
     let (handle, stream) = handle_and_stream();
     let plan = handle.plan(130, 72, 1024).timed(3).build().unwrap();
     for m in [0, 1, 17, 130] {
-        let mut layer = Layer::new(&stream, [m, 72, 1024]);
-        layer.gemm(&plan).run(&stream).unwrap();
-        layer.assert_is_right(&stream);
+        let mut operands = Operands::new(&stream, [m, 72, 1024]);
+        operands.gemm(&plan).run(&stream).unwrap();
+        operands.assert_is_right(&stream);
     }
     let builder = handle.plan::<bf16, bf16, f32>(8, 8, 8);
     let refusals = [
@@ -53,9 +53,9 @@ fn a_named_kernel_runs_every_m() {
     let ((handle, stream), name) = (handle_and_stream(), "sm80_bf16_f32_tn_128x128");
     let plan = handle.plan(70, 24, 64).kernel(name).build().unwrap();
     for m in [1, 2, 70] {
-        let mut layer = Layer::new(&stream, [m, 24, 64]);
-        assert_eq!(layer.gemm(&plan).run(&stream).unwrap().kernel(), Some(name));
-        layer.assert_is_right(&stream);
+        let mut operands = Operands::new(&stream, [m, 24, 64]);
+        assert_eq!(operands.gemm(&plan).run(&stream).unwrap().kernel(), Some(name));
+        operands.assert_is_right(&stream);
     }
 }
 
@@ -83,9 +83,9 @@ proptest! {
         let builder = builder.misaligned(offset > 0, offset > 0);
         let plan = if is_invariant { builder.batch_invariant() } else { builder }.build().unwrap();
         for m in [0, max_m.min(1), max_m / 3, max_m] {
-            let mut layer = Layer::laid_out(&stream, [m, n, k], orders, offset);
-            layer.gemm(&plan).run(&stream).unwrap();
-            layer.assert_is_right(&stream);
+            let mut operands = Operands::laid_out(&stream, [m, n, k], orders, offset);
+            operands.gemm(&plan).run(&stream).unwrap();
+            operands.assert_is_right(&stream);
         }
     }
 }
@@ -118,10 +118,11 @@ fn plans_can_share_a_workspace_that_holds_anything() {
     let bytes = plans.iter().map(ShapePlan::workspace_bytes).max().unwrap();
     let mut workspace = Buffer::from_slice(&stream, &vec![0xFF; bytes]).unwrap();
     for (plan, size) in plans.iter().zip(sizes) {
-        let mut layer = Layer::new(&stream, size);
-        let launched = layer.gemm(plan).workspace(workspace.as_mut_slice()).run(&stream).unwrap();
+        let mut operands = Operands::new(&stream, size);
+        let launched =
+            operands.gemm(plan).workspace(workspace.as_mut_slice()).run(&stream).unwrap();
         assert!(launched.repacked(Operand::A) && launched.split() == Split::Serial(3));
-        layer.assert_is_right(&stream);
+        operands.assert_is_right(&stream);
     }
 }
 
@@ -133,11 +134,11 @@ fn a_plan_from_one_thread_splits_k_on_the_streams_of_two_others() {
         let plan = thread::scope(|scope| scope.spawn(build).join().unwrap());
         let work = |m| {
             let stream = handle.device().new_stream().unwrap();
-            let mut layers = [m, m + 1, m + 2].map(|m| Layer::new(&stream, [m, 16, 1024]));
-            for layer in &mut layers {
-                assert_eq!(layer.gemm(&plan).run(&stream).unwrap().split(), split);
+            let mut problems = [m, m + 1, m + 2].map(|m| Operands::new(&stream, [m, 16, 1024]));
+            for operands in &mut problems {
+                assert_eq!(operands.gemm(&plan).run(&stream).unwrap().split(), split);
             }
-            layers.iter().for_each(|layer| layer.assert_is_right(&stream));
+            problems.iter().for_each(|it| it.assert_is_right(&stream));
         };
         thread::scope(|scope| {
             scope.spawn(|| work(7));
@@ -147,14 +148,14 @@ fn a_plan_from_one_thread_splits_k_on_the_streams_of_two_others() {
 }
 
 #[test]
-fn a_few_multiprocessors_do_all_the_work() {
+fn a_few_sms_do_all_the_work() {
     let (handle, stream) = handle_and_stream();
     for limit in [1, 3] {
         let plan = handle.plan(270, 264, 136).multiprocessors(limit).build().unwrap();
         for m in [1, 3, 270] {
-            let mut layer = Layer::new(&stream, [m, 264, 136]);
-            layer.gemm(&plan).run(&stream).unwrap();
-            layer.assert_is_right(&stream);
+            let mut operands = Operands::new(&stream, [m, 264, 136]);
+            operands.gemm(&plan).run(&stream).unwrap();
+            operands.assert_is_right(&stream);
         }
     }
 }

@@ -3,17 +3,17 @@
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::{Buffer, Device, Split, bf16};
 
-use crate::matrices::{Layer, Packed, handle_and_stream};
+use crate::matrices::{Operands, Packed, handle_and_stream};
 
 #[test]
 fn a_problem_must_be_as_planned() {
     let (handle, stream) = handle_and_stream();
     let plan = handle.plan(30, 16, 64).build().unwrap();
-    let planned = || Layer::new(&stream, [9, 16, 64]);
+    let planned = || Operands::new(&stream, [9, 16, 64]);
     let cases = [
-        (Layer::new(&stream, [31, 16, 64]), "A has 31 rows, but the plan is for at most 30"),
-        (Layer::new(&stream, [9, 16, 72]), "the number of columns of A is 72, but must be 64"),
-        (Layer::new(&stream, [9, 24, 64]), "the number of columns of B is 24, but must be 16"),
+        (Operands::new(&stream, [31, 16, 64]), "A has 31 rows, but the plan is for at most 30"),
+        (Operands::new(&stream, [9, 16, 72]), "the number of columns of A is 72, but must be 64"),
+        (Operands::new(&stream, [9, 24, 64]), "the number of columns of B is 24, but must be 16"),
         (
             replaced(planned(), |it| it.d = Packed::new(&stream, [8, 16], RowMajor, 0)),
             "the number of rows of D is 8, but must be 9",
@@ -31,30 +31,30 @@ fn a_problem_must_be_as_planned() {
             "the alignment in bytes of A is 4, but must be 16",
         ),
     ];
-    for (mut layer, message) in cases {
-        let before = layer.d.to_vec(&stream);
-        assert_eq!(layer.gemm(&plan).run(&stream).unwrap_err().to_string(), message);
-        assert_eq!(layer.d.to_vec(&stream), before);
+    for (mut operands, message) in cases {
+        let before = operands.d.to_vec(&stream);
+        assert_eq!(operands.gemm(&plan).run(&stream).unwrap_err().to_string(), message);
+        assert_eq!(operands.d.to_vec(&stream), before);
     }
     let elsewhere = Device::emulator().new_stream().unwrap();
     let error = planned().gemm(&plan).run(&elsewhere).unwrap_err();
     assert_eq!(error.to_string(), "the stream belongs to another device");
 }
 
-fn replaced(mut layer: Layer, change: impl FnOnce(&mut Layer)) -> Layer {
-    change(&mut layer);
-    layer
+fn replaced(mut operands: Operands, change: impl FnOnce(&mut Operands)) -> Operands {
+    change(&mut operands);
+    operands
 }
 
 #[test]
 fn a_workspace_must_do_for_every_m() {
     let (handle, stream) = handle_and_stream();
     let plan = handle.plan(30, 16, 35).without_workspace().build().unwrap();
-    let (mut layer, needs) = (Layer::new(&stream, [1, 16, 35]), plan.workspace_bytes());
-    let error = layer.gemm(&plan).run(&stream).unwrap_err();
+    let (mut operands, needs) = (Operands::new(&stream, [1, 16, 35]), plan.workspace_bytes());
+    let error = operands.gemm(&plan).run(&stream).unwrap_err();
     assert_eq!(error.to_string(), format!("the workspace needs {needs} bytes, but has 0"));
     let mut short = Buffer::zeros(&stream, 100).unwrap();
-    let error = layer.gemm(&plan).workspace(short.as_mut_slice()).run(&stream).unwrap_err();
+    let error = operands.gemm(&plan).workspace(short.as_mut_slice()).run(&stream).unwrap_err();
     assert_eq!(error.to_string(), format!("the workspace needs {needs} bytes, but has 100"));
 }
 

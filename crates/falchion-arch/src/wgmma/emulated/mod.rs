@@ -4,8 +4,8 @@
 //! hold a NaN that says which one it is. So reading them early gives NaN, and writing them is noticed.
 //! Registers of integers hold the same bits.
 
+mod accumulate;
 mod operand;
-mod sums;
 
 use std::panic::Location;
 
@@ -80,9 +80,9 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
         let d = cores.begin(&mut registers, adds, site);
         let (a, b) = (a.read(M, site), b.read(n, site));
         match elements[0] {
-            S8 | U8 => sums::add_integers(cast_slice_mut(d), &a, &b),
-            E4m3 | E5m2 => sums::add_short_floats(cast_slice_mut(d), &a, &b, elements),
-            _ => sums::add_floats(cast_slice_mut(d), &a, &b),
+            S8 | U8 => accumulate::add_integers(cast_slice_mut(d), &a, &b),
+            E4m3 | E5m2 => accumulate::add_short_floats(cast_slice_mut(d), &a, &b, elements),
+            _ => accumulate::add_floats(cast_slice_mut(d), &a, &b),
         }
     });
 }
@@ -107,7 +107,7 @@ pub(super) fn start_from_registers(d: &mut [u32], a: [f32; 8], b: Operand, adds:
         let cores = group_state::<TensorCores>(THREADS);
         let mut cores = cores.borrow_mut();
         let d = cores.begin(&mut registers, adds, site);
-        sums::add_floats(cast_slice_mut(d), &columns, &b.read(n, site));
+        accumulate::add_floats(cast_slice_mut(d), &columns, &b.read(n, site));
     });
 }
 

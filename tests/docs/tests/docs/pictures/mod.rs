@@ -63,7 +63,7 @@ fn swizzle() -> String {
     ])
 }
 
-/// The lane and the value that hold each sum of an instruction, with a colour for each lane of four.
+/// The lane and the value that hold each accumulator of an instruction, with a colour for each lane of four.
 fn atom() -> String {
     type Atom = TensorOp<F16F32M16N8K16, 1, 1>;
     let (holders, lanes) = (Atom::ACCUMULATOR.right_inverse().unwrap(), u64::from(Atom::THREADS));

@@ -57,7 +57,7 @@ fn plain_accesses(scene: &Scene<Flaw>) {
     }
 }
 
-fn bulk_copies(scene: &Scene<Flaw>) {
+fn tma_copies(scene: &Scene<Flaw>) {
     let storage = shared::base::<u64>().byte_offset(BOX_BYTES + 512);
     let barrier = Mbarrier::at(storage);
     if !scene.has(MbarrierUninitialised) {
@@ -90,5 +90,5 @@ const RESOURCES: Resources = Resources::new(Arch::Sm90a, 1).with_shared_bytes(SH
 
 kernel! {
     pub static PLAIN: Kernel<Scene<Flaw>> { body: plain_accesses, resources: RESOURCES }
-    pub static BULK: Kernel<Scene<Flaw>> { body: bulk_copies, resources: RESOURCES }
+    pub static TMA: Kernel<Scene<Flaw>> { body: tma_copies, resources: RESOURCES }
 }

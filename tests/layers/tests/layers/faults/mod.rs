@@ -88,7 +88,7 @@ impl Expected {
             let line = line.unwrap_or_else(|| panic!("{} has no mark {mark}", source.name));
             report.contains(&format!("{}:{}:", source.name, line + 1))
         };
-        // It names some line, and none of the library's.
+        // The report names some line of the test, and none of the library's.
         let own_lines = report.matches(source.name).count();
         let is_placed = own_lines > 0 && own_lines == report.matches(".rs:").count();
         self.kinds.contains(&fault.kind())

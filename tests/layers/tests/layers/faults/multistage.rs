@@ -9,7 +9,7 @@ use super::{BOX_BYTES, Scene};
 
 const THREADS: u32 = 64;
 const STAGES: u32 = 3;
-const STEPS: u32 = 5;
+const K_TILES: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flaw {
@@ -36,15 +36,15 @@ pub enum Flaw {
     SplitProduct,
 }
 
-fn slot(step: u32, thread: u32) -> SharedPtr<[u32; 4]> {
-    shared::base().offset(step % STAGES * THREADS + thread)
+fn slot(k_tile: u32, thread: u32) -> SharedPtr<[u32; 4]> {
+    shared::base().offset(k_tile % STAGES * THREADS + thread)
 }
 
-fn fill(scene: &Scene<Flaw>, step: u32) {
+fn fill(scene: &Scene<Flaw>, k_tile: u32) {
     let me = thread::thread_idx_x();
     let source = scene.buffer.wrapping_add(16 * me as usize);
     // SAFETY: the emulator checks the source.
-    unsafe { async_copy::copy(slot(step, me), source.cast()) }; // @copy
+    unsafe { async_copy::copy(slot(k_tile, me), source.cast()) }; // @copy
     if !scene.has(NoCommit) {
         async_copy::commit();
     }
@@ -52,9 +52,9 @@ fn fill(scene: &Scene<Flaw>, step: u32) {
 
 /// Each warp multiplies what the other one has copied.
 fn mainloop(scene: &Scene<Flaw>) {
-    let (me, mut sums) = (thread::thread_idx_x(), [0.0; 4]);
-    (0..STAGES - 1).for_each(|step| fill(scene, step));
-    for step in 0..STEPS {
+    let (me, mut accumulators) = (thread::thread_idx_x(), [0.0; 4]);
+    (0..STAGES - 1).for_each(|k_tile| fill(scene, k_tile));
+    for k_tile in 0..K_TILES {
         if scene.has(BarrierBeforeWait) {
             thread::sync_threads();
         }
@@ -65,16 +65,16 @@ fn mainloop(scene: &Scene<Flaw>) {
             _ => async_copy::wait::<1>(),                 // @wait
         }
         if scene.has(RefillBeforeBarrier) {
-            fill(scene, step + STAGES - 1);
+            fill(scene, k_tile + STAGES - 1);
         }
         if !scene.has(NoBarrierAfterWait) && !scene.has(BarrierBeforeWait) {
             thread::sync_threads();
         }
         if !scene.has(RefillBeforeBarrier) {
-            fill(scene, step + STAGES - 1);
+            fill(scene, k_tile + STAGES - 1);
         }
-        let [a0, a1, b, _] = matrix::load(slot(step, me ^ 32)); // @read
-        sums = F16F32M16N8K8::multiply_add([a0, a1], [b], sums);
+        let [a0, a1, b, _] = matrix::load(slot(k_tile, me ^ 32)); // @read
+        accumulators = F16F32M16N8K8::multiply_add([a0, a1], [b], accumulators);
         if scene.has(NoBarrierAfterWait) {
             // This protects the refill, so that only the read is left to race.
             thread::sync_threads();
@@ -84,10 +84,12 @@ fn mainloop(scene: &Scene<Flaw>) {
         async_copy::wait::<0>();
     }
     // SAFETY: each thread writes its own place, past the bytes that are copied.
-    unsafe { global::store(scene.buffer.cast::<[f32; 4]>().add((THREADS + me) as usize), sums) };
+    unsafe {
+        global::store(scene.buffer.cast::<[f32; 4]>().add((THREADS + me) as usize), accumulators)
+    };
 }
 
-/// One copy for each thread, which goes on to a bulk store.
+/// One copy for each thread, which goes on to a TMA store.
 fn single_copy(scene: &Scene<Flaw>) {
     let (me, end) = (thread::thread_idx_x(), 4 * BOX_BYTES as usize);
     let (offset, length) = match scene.flaw {

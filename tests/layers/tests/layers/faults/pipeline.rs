@@ -1,4 +1,4 @@
-//! Faults in a pipeline of bulk loads, products and bulk stores.
+//! Faults in a pipeline of TMA loads, products and TMA stores.
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::shared::{self, SharedPtr, SwizzleMode};
@@ -39,7 +39,7 @@ pub enum Flaw {
     NoLastStoreWait,
 }
 
-const ROUNDS: u32 = 3;
+const TILES: u32 = 3;
 
 /// The tiles of A and B.
 fn stage() -> [SharedPtr<f16>; 2] {
@@ -50,13 +50,13 @@ fn full_and_empty() -> [Mbarrier; 2] {
     [0, 8].map(|offset| Mbarrier::at(shared::base().byte_offset(3 * BOX_BYTES + offset)))
 }
 
-fn produce(scene: &Scene<Flaw>, round: u32) {
+fn produce(scene: &Scene<Flaw>, tile_index: u32) {
     let [full, empty] = full_and_empty();
     match scene.flaw {
         Some(NoEmptyWait) => {}
-        Some(ProducerPhaseInverted) => empty.wait(round % 2), // @inverted
-        Some(ProducerPhaseStuck) => empty.wait(1),            // @stuck
-        _ => empty.wait((round + 1) % 2),                     // @empty
+        Some(ProducerPhaseInverted) => empty.wait(tile_index % 2), // @inverted
+        Some(ProducerPhaseStuck) => empty.wait(1),                 // @stuck
+        _ => empty.wait((tile_index + 1) % 2),                     // @empty
     }
     let bytes = match scene.flaw {
         Some(TooManyBytes) => 2 * BOX_BYTES + 512,
@@ -66,11 +66,11 @@ fn produce(scene: &Scene<Flaw>, round: u32) {
     };
     full.arrive_expecting(bytes); // @announce
     for tile in stage() {
-        tma::load(tile, &scene.map, [0, 8 * round], full); // @load
+        tma::load(tile, &scene.map, [0, 8 * tile_index], full); // @load
     }
 }
 
-fn multiply(scene: &Scene<Flaw>, round: u32) -> [f32; 2] {
+fn multiply(scene: &Scene<Flaw>, tile_index: u32) -> [f32; 2] {
     let [full, empty] = full_and_empty();
     let me = thread::thread_idx_x();
     let release = || (me == 0).then(|| empty.arrive()); // @release
@@ -80,8 +80,8 @@ fn multiply(scene: &Scene<Flaw>, round: u32) -> [f32; 2] {
 
     let parity = match scene.flaw {
         Some(ConsumerPhaseStuck) => 0,
-        Some(ConsumerPhaseInverted) => (round + 1) % 2,
-        _ => round % 2,
+        Some(ConsumerPhaseInverted) => (tile_index + 1) % 2,
+        _ => tile_index % 2,
     };
     if !scene.has(NoFullWait) {
         full.wait(parity); // @full
@@ -113,7 +113,7 @@ fn multiply(scene: &Scene<Flaw>, round: u32) -> [f32; 2] {
     if scene.has(ReadInFlight) { early } else { [d[0], d[1]] }
 }
 
-fn store(scene: &Scene<Flaw>, round: u32, values: [f32; 2]) {
+fn store(scene: &Scene<Flaw>, tile_index: u32, values: [f32; 2]) {
     let (me, tile) = (thread::thread_idx_x(), shared::base().byte_offset(2 * BOX_BYTES));
     thread::sync_some_threads(1, 128);
     if scene.has(ProxyFenceBeforeWrite) {
@@ -129,7 +129,7 @@ fn store(scene: &Scene<Flaw>, round: u32, values: [f32; 2]) {
     if me == 0 {
         tma::store(&scene.map, [0, 24], tile); // @store
         tma::commit_stores();
-        if !scene.has(if round + 1 == ROUNDS { NoLastStoreWait } else { NoStoreWait }) {
+        if !scene.has(if tile_index + 1 == TILES { NoLastStoreWait } else { NoStoreWait }) {
             tma::wait_for_stores_to_read::<0>();
         }
     }
@@ -146,10 +146,10 @@ fn pipeline(scene: &Scene<Flaw>) {
     if !scene.has(NoBarrierAfterInit) {
         thread::sync_threads();
     }
-    for round in 0..ROUNDS {
+    for tile_index in 0..TILES {
         match me {
-            ..128 => store(scene, round, multiply(scene, round)),
-            128 => produce(scene, round),
+            ..128 => store(scene, tile_index, multiply(scene, tile_index)),
+            128 => produce(scene, tile_index),
             _ => {}
         }
     }

@@ -54,7 +54,7 @@ planted! {
     a_single_copy in multistage::SINGLE_COPY {
         OwnReadBeforeWait => Race, "a `cp.async` was not awaited", [single own];
         CopiedTwice => Race, "two copies write the same bytes", [single];
-        NoProxyFence => MissingProxyFence, "missing between a `cp.async` and a bulk store", [single store];
+        NoProxyFence => MissingProxyFence, "missing between a `cp.async` and a TMA store", [single store];
         FenceBeforeWait => MissingProxyFence, "after its `async_copy::wait`", [single store];
         MisalignedSource => Misaligned, "byte 8 of a global buffer is not aligned to 16", [single];
         MisalignedUnreadSource => Misaligned, "an unread source is not aligned to 16", [single];
@@ -70,9 +70,9 @@ planted! {
         SplitProduct => Divergence, "U8M8N8K16", [product];
     }
 
-    a_pipeline_of_bulk_copies_and_products in pipeline::KERNEL {
+    a_pipeline_of_tma_copies_and_products in pipeline::KERNEL {
         NoBarrierAfterInit => Race | InvalidUse, "used before its `init`", [];
-        NoFullWait => Race, "a bulk load was not awaited", [load product];
+        NoFullWait => Race, "a TMA load was not awaited", [load product];
         NoEmptyWait => Race, "without waiting for its readers to release it", [load];
         ProducerPhaseInverted => Deadlock, "a first wait has the wrong parity", [inverted full];
         ProducerPhaseStuck => Race | Deadlock, "a wait has the wrong parity", [stuck];
@@ -91,11 +91,11 @@ planted! {
         OperandsDiffer => Divergence, "give different operands", [product];
         ScaledInFlight => Race, "the accumulator was changed while", [settle];
         OverwrittenInFlight => Race, "the accumulator was changed while", [settle];
-        NoProxyFence => MissingProxyFence, "missing between a thread's write and a bulk store", [write store];
+        NoProxyFence => MissingProxyFence, "missing between a thread's write and a TMA store", [write store];
         ProxyFenceBeforeWrite => MissingProxyFence, "`shared::fence_for_async` after its write", [write store];
         NoBarrierBeforeStore => Race, "a barrier is missing", [write store];
-        NoStoreWait => Race, "a bulk store was not awaited", [store write];
-        NoLastStoreWait => Race, "a block exits before a bulk store is done", [store];
+        NoStoreWait => Race, "a TMA store was not awaited", [store write];
+        NoLastStoreWait => Race, "a block exits before a TMA store is done", [store];
     }
 
     a_multicast in clusters::KERNEL {
@@ -121,7 +121,7 @@ planted! {
         LoneShuffle => Divergence, "shfl needs 32 threads, but has 1", [shuffle];
     }
 
-    bulk_copies in addresses::BULK {
+    tma_copies in addresses::TMA {
         BoxPastEnd => OutOfBounds, "1024 bytes at byte 1920 goes past the end", [load];
         BoxMisalignedInShared => Misaligned, "byte 64 of shared memory is not aligned to 128", [load];
         BoxMisalignedInTensor => Misaligned, "make the first coordinate a multiple of 8", [load];

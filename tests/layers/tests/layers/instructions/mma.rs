@@ -6,7 +6,7 @@ use falchion_arch::mma::Operation;
 use falchion_core::ElementType::{self, *};
 use falchion_core::{GemmCoord, bf16, f16};
 use falchion_test_layers::instructions::mma::{
-    DOT_PRODUCTS, FRAGMENT_WORDS, GENERATIONS, Instance, THREADS,
+    ARCHITECTURES, DOT_PRODUCTS, FRAGMENT_WORDS, Instance, THREADS,
 };
 
 use crate::support::{CANARY, check_transfer, noise, noises};
@@ -47,7 +47,7 @@ fn places(instance: &Instance, lane: usize, i: usize) -> ([usize; 2], usize) {
     }
 }
 
-/// Integers take their whole range, with sums on the edge of overflow. Floats stay exact in `f16`.
+/// Integers take their whole range, with accumulators on the edge of overflow. Floats stay exact in `f16`.
 fn value(element: ElementType, seed: usize) -> i64 {
     let random = i64::from(noise(seed));
     match element {
@@ -116,7 +116,7 @@ fn problem(instance: &Instance, seed: usize) -> Vec<([Fragment; 3], Fragment)> {
 #[test]
 fn every_mma_gives_the_exact_product() {
     let mut seeds = 0..;
-    for (kernel, instances) in GENERATIONS {
+    for (kernel, instances) in ARCHITECTURES {
         let mut lanes = Vec::new();
         for instance in *instances {
             assert_eq!(instance.arch, kernel.resources().arch, "{instance:?}");

@@ -1,4 +1,4 @@
-//! Bulk copies, in every swizzle and size of element, inside the tensor and past its edges.
+//! TMA copies, in every swizzle and size of element, inside the tensor and past its edges.
 
 use falchion_arch::Kernel;
 use falchion_arch::tma::TensorMap;
@@ -12,7 +12,7 @@ use crate::support::{CANARY, canaries, check, launch, noise, swizzle, words};
 const WINDOW: usize = WINDOW_BYTES as usize;
 const PITCH: usize = 512;
 const LINES: usize = 20;
-const SLICES: usize = 2;
+const PLANES: usize = 2;
 const BOX_LINES: usize = 11;
 /// The memory beneath the tensor goes on past its last line.
 const MEMORY: usize = 2 * LINES * PITCH;
@@ -25,12 +25,12 @@ struct Case {
     width: usize,
     at: [i32; 2],
     offset: usize,
-    slice: Option<Slice>,
+    plane: Option<Plane>,
 }
 
-/// The box's slice, in a tensor that has [`SLICES`] of them `stride` bytes apart.
+/// The box's plane, in a tensor that has [`PLANES`] of them `stride` bytes apart.
 #[derive(Clone, Copy, Debug)]
-struct Slice {
+struct Plane {
     index: i32,
     stride: usize,
 }
@@ -41,17 +41,17 @@ fn cases(width: fn(usize) -> usize, places: &[[i32; 2]]) -> Vec<Case> {
     for (element, span) in [1, 2, 4, 8].into_iter().flat_map(|e| [16, 32, 64, 128].map(|s| (e, s)))
     {
         for (&at, offset) in places.iter().zip([0, 1024, 384].into_iter().cycle()) {
-            cases.push(Case { element, span, width: width(element), at, offset, slice: None });
+            cases.push(Case { element, span, width: width(element), at, offset, plane: None });
         }
     }
     cases
 }
 
-/// Boxes inside and over the edges of each of these slices.
+/// Boxes inside and over the edges of each of these planes.
 fn sliced_cases(stride: usize, indices: &[i32]) -> Vec<Case> {
     let cases = cases(ragged, &[[16, 1], [176, 15]]);
     let in_slice = |&index| {
-        cases.iter().map(move |&case| Case { slice: Some(Slice { index, stride }), ..case })
+        cases.iter().map(move |&case| Case { plane: Some(Plane { index, stride }), ..case })
     };
     indices.iter().flat_map(in_slice).collect()
 }
@@ -82,8 +82,8 @@ impl Case {
         (0..BOX_LINES * self.box_width()).map(move |byte| {
             let x = within(self.at[0], byte % self.box_width(), self.width);
             let y = within(self.at[1], byte / self.box_width(), LINES);
-            let start = self.slice.map_or(Some(0), |Slice { index, stride }| {
-                Some(within(index, 0, SLICES)? * stride)
+            let start = self.plane.map_or(Some(0), |Plane { index, stride }| {
+                Some(within(index, 0, PLANES)? * stride)
             });
             let place = x.zip(y).zip(start).map(|((x, y), start)| start + y * PITCH + x);
             (swizzle(self.offset + byte, self.span), place)
@@ -96,7 +96,7 @@ impl Case {
         let box_extent = [box_width as u32, BOX_LINES as u32];
         let builder = TensorMapBuilder::new(address.cast::<T>(), [width, LINES], ld, box_extent)
             .swizzle_bytes(self.span as u32);
-        self.slice.map_or(builder, |slice| builder.slices(SLICES, slice.stride / self.element))
+        self.plane.map_or(builder, |plane| builder.slices(PLANES, plane.stride / self.element))
     }
 
     /// Returns the memory and the windows as the kernel leaves them.
@@ -118,7 +118,7 @@ impl Case {
             map: TensorMap::new(stream.device(), &builder).unwrap(),
             windows: words(&mut windows, stream),
             at: [self.at[0] / self.element as i32, self.at[1]].map(i32::cast_unsigned),
-            slice: self.slice.map(|slice| slice.index.cast_unsigned()),
+            plane: self.plane.map(|plane| plane.index.cast_unsigned()),
             offset: self.offset as u32,
             bytes: (BOX_LINES * self.box_width()) as u32,
             blocks,
@@ -208,12 +208,12 @@ fn a_box_stays_in_its_slice() {
 }
 
 #[test]
-fn slices_may_be_interleaved_within_a_line() {
+fn planes_may_be_interleaved_within_a_line() {
     check_slices(208);
 }
 
 #[test]
-fn slices_may_coincide() {
+fn planes_may_coincide() {
     check_slices(0);
 }
 
@@ -231,7 +231,7 @@ fn copy_rounding(kernel: &Kernel<BoxCopy>, stream: &Stream, values: &[u32]) -> V
         map,
         windows,
         at: [0, 0],
-        slice: None,
+        plane: None,
         offset: 0,
         bytes: WINDOW_BYTES,
         blocks: 1,

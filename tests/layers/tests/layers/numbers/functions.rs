@@ -15,7 +15,7 @@ fn exact_and_bound(name: &str, x: f64) -> (f64, f64) {
     let power = |exponent| 2f64.powi(exponent);
     let last_place = |y: f64| (y.log2().floor() - 23.0).exp2();
     let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
-    // These are x times a gate, so −∞ gives NaN here as it does in `f32`.
+    // A gated function is x times a gate, so −∞ gives NaN here as it does in `f32`.
     let gated = |gate: f64| (x * gate, 4e-7 * x.abs());
     match name {
         "exp2" => with(x.exp2(), &|y| 2.0 * last_place(y)),
@@ -53,7 +53,7 @@ fn share_of_bound(name: &str, x: f32, result: f32) -> f64 {
         let share = error / bound.max(LEAST_SUBNORMAL);
         if share.is_nan() { f64::INFINITY } else { share.max(0.0) }
     };
-    // So may a subnormal argument.
+    // A subnormal argument may be flushed to zero.
     if x.is_subnormal() { share_at(x).min(share_at(0f32.copysign(x))) } else { share_at(x) }
 }
 

@@ -40,7 +40,7 @@ impl<const OPERANDS: usize> Batch<OPERANDS> {
         let expected: Vec<_> = self.items.iter().map(|&item| on_host(item)).collect();
         let is_nan = |code| values::float(target, code).is_some_and(f64::is_nan);
         // On the emulator the three are one function, and a few threads are fastest.
-        let (generations, blocks) =
+        let (architectures, blocks) =
             if self.stream.device().is_emulator() { (1, 2) } else { (3, 64) };
         let disagreement = |kernel: &Kernel<P>| {
             let results = self.run(kernel, blocks, &params);
@@ -51,7 +51,7 @@ impl<const OPERANDS: usize> Batch<OPERANDS> {
             let (device, host) = (results[index], expected[index]);
             Some(format!("{name} {case:?} of {item:x?} gives {device:x?}, the host {host:x}"))
         };
-        kernels.into_iter().take(generations).filter_map(disagreement).collect()
+        kernels.into_iter().take(architectures).filter_map(disagreement).collect()
     }
 
     fn run<P: Copy>(

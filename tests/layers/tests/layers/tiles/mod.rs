@@ -18,7 +18,7 @@ fn seeded(cases: u32) -> Config {
 fn emulate<T>(threads: u32, memory: &[T], body: impl Fn(u32) + Sync) {
     let range = memory.as_ptr_range();
     let launch = falchion_emulator::Launch::new([1, 1, 1], [threads, 1, 1]).shared_bytes(32 << 10);
-    // SAFETY: the memory is borrowed, and no body issues a bulk copy.
+    // SAFETY: the memory is borrowed, and no body issues a TMA copy.
     unsafe { launch.buffers(std::iter::once(range.start.addr()..range.end.addr())) }
         .run(&|| body(falchion_arch::thread::thread_idx_x()))
         .unwrap_or_else(|fault| panic!("{fault}"));

@@ -5,12 +5,14 @@ use falchion_arch::shared::SwizzleMode;
 use falchion_core::ElementType::{self, *};
 use falchion_core::{Float, bf16, e4m3, e5m2, f16, tf32};
 use falchion_runtime::{Buffer, Stream};
-use falchion_test_layers::instructions::wgmma::{Instance, KERNELS, Operand, Product, STEPS};
+use falchion_test_layers::instructions::wgmma::{
+    CHAIN_LENGTH, Instance, KERNELS, Operand, Product,
+};
 
 use crate::support::{canaries, launch, swizzle, words};
 
 const M: usize = 64;
-const DEPTH_BYTES: usize = 32 * STEPS;
+const DEPTH_BYTES: usize = 32 * CHAIN_LENGTH;
 
 /// The bits of the element nearest to `value`.
 pub fn encode(element: ElementType, value: f64) -> u32 {
@@ -84,7 +86,8 @@ impl Tiling {
         let [along_mn, along_k] = self.distances.map(|bytes| bytes as u32);
         let mn_leads = !self.is_k_major && self.swizzle != SwizzleMode::None;
         let (leading, stride) = if mn_leads { (along_mn, along_k) } else { (along_k, along_mn) };
-        let starts = std::array::from_fn(|step| self.unswizzled(0, 32 / self.size * step) as u32);
+        let starts =
+            std::array::from_fn(|product| self.unswizzled(0, 32 / self.size * product) as u32);
         Operand { starts, swizzle: self.swizzle, leading, stride }
     }
 }
@@ -129,7 +132,7 @@ impl Case {
         }
     }
 
-    /// Maps, for each register, the bits that its sum starts from, its row of A and its column of B.
+    /// Maps, for each register, the bits that it starts from, its row of A and its column of B.
     pub fn map<T>(&self, result: impl Fn(u32, &[f64], &[f64]) -> T) -> Vec<T> {
         let [a, b] = [0, 1].map(|side| -> Vec<Vec<f64>> {
             let value = |&code: &u32| decode(self.instance.elements[side], code);

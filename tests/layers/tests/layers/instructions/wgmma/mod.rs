@@ -1,7 +1,7 @@
 //! Products of a warpgroup against sums in `f64`.
 
 mod case;
-mod short_sums;
+mod short_accumulator;
 
 use falchion_arch::shared::SwizzleMode;
 use falchion_core::ElementType::{S8, U8};

@@ -1,4 +1,4 @@
-//! Races with a bulk load, which mbarriers order: a missing wait, a wrong phase, an early release.
+//! Races with a TMA load, which mbarriers order: a missing wait, a wrong phase, an early release.
 
 use super::counted;
 use super::race::{Clash, Finding};
@@ -10,7 +10,7 @@ pub(super) const PARITY_RULE: &str = "phases count from 0, and `wait(n % 2)` awa
     phase n: flip the parity on each trip round the stages";
 
 impl Machine {
-    /// The earlier access is a bulk load that counts on the mbarrier `index`.
+    /// The earlier access is a TMA load that counts on the mbarrier `index`.
     pub(super) fn find_after_load(&self, index: usize, clash: &Clash) -> Finding {
         let (load, other, full) = (clash.earlier, clash.later, &self.mbarriers[index]);
         // The announced bytes ended one phase, and the rest of them spilled into the next.
@@ -29,7 +29,7 @@ impl Machine {
         }
     }
 
-    /// The later access is a bulk load that counts on the mbarrier `index`, and the earlier a read.
+    /// The later access is a TMA load that counts on the mbarrier `index`, and the earlier a read.
     pub(super) fn find_before_load(&self, index: usize, clash: &Clash) -> Finding {
         let (read, load) = (clash.earlier, clash.later);
         match self.mbarriers[index].passages[usize::from(read.thread)] {
@@ -87,7 +87,7 @@ impl Machine {
 
 fn unawaited_load() -> Finding {
     Finding::new(
-        "a bulk load was not awaited before its destination is used",
+        "a TMA load was not awaited before its destination is used",
         "call `wait` on the load's mbarrier first, in every thread that uses the bytes",
     )
 }

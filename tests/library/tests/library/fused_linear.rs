@@ -1,13 +1,13 @@
-//! Plans for layers.
+//! Plans for fused linear operations.
 
 use falchion::Activation::{Identity, Relu};
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::{Buffer, DeviceMatrix, Split, bf16};
 
-use crate::matrices::{Layer, Packed, handle_and_stream, integers, product};
+use crate::matrices::{Operands, Packed, handle_and_stream, integers, product};
 
 #[test]
-fn a_layer_takes_other_vectors_in_each_run() {
+fn a_fused_linear_operation_takes_other_vectors_in_each_run() {
     let ((handle, stream), [n, k]) = (handle_and_stream(), [24, 136]);
     for order in [RowMajor, ColumnMajor] {
         let orders = [RowMajor, ColumnMajor, order];
@@ -15,19 +15,21 @@ fn a_layer_takes_other_vectors_in_each_run() {
         for builder in [builder, builder.split(Split::Parallel(2)), builder.batch_invariant()] {
             let plan = builder.build().unwrap();
             for m in [0, 1, 17, 140] {
-                let mut layer = Layer::laid_out(&stream, [m, n, k], orders, 0);
+                let mut operands = Operands::laid_out(&stream, [m, n, k], orders, 0);
                 let vectors =
                     [(m, 1), (n, 2), (n, m as u32)].map(|(len, seed)| integers::<f32>(len, seed));
                 let [rows, columns, bias] =
                     vectors.each_ref().map(|values| Buffer::from_slice(&stream, values).unwrap());
-                let gemm = layer.gemm(&plan).row_scales(&rows).column_scales(&columns).bias(&bias);
+                let gemm =
+                    operands.gemm(&plan).row_scales(&rows).column_scales(&columns).bias(&bias);
                 gemm.clamp(-1.0, 100.0).run(&stream).unwrap();
 
                 let [rows, columns, bias] = vectors;
-                let expected = layer.product(&stream).into_iter().enumerate().map(|(at, sum)| {
-                    (sum * rows[at / n] * columns[at % n] + bias[at % n]).clamp(0.0, 100.0)
-                });
-                assert!(expected.eq(layer.d.to_vec(&stream)), "m = {m} with {plan:?}");
+                let expected =
+                    operands.product(&stream).into_iter().enumerate().map(|(at, sum)| {
+                        (sum * rows[at / n] * columns[at % n] + bias[at % n]).clamp(0.0, 100.0)
+                    });
+                assert!(expected.eq(operands.d.to_vec(&stream)), "m = {m} with {plan:?}");
             }
         }
     }
@@ -71,17 +73,17 @@ fn what_no_run_could_do_is_refused_when_building() {
 }
 
 #[test]
-fn a_run_must_be_the_layer_that_was_planned() {
+fn a_run_must_be_the_operation_that_was_planned() {
     let (handle, stream) = handle_and_stream();
-    let (builder, mut layer) = (handle.plan(8, 8, 8), Layer::new(&stream, [4, 8, 8]));
-    let [plain, for_layers] = [builder, builder.layer(Identity)].map(|it| it.build().unwrap());
+    let (builder, mut operands) = (handle.plan(8, 8, 8), Operands::new(&stream, [4, 8, 8]));
+    let [plain, fused] = [builder, builder.layer(Identity)].map(|it| it.build().unwrap());
     let [short, bias] = [7, 8].map(|len| Buffer::<f32>::zeros(&stream, len).unwrap());
-    let before = layer.d.to_vec(&stream);
-    let error = layer.gemm(&plain).bias(&bias).run(&stream).unwrap_err().to_string();
+    let before = operands.d.to_vec(&stream);
+    let error = operands.gemm(&plain).bias(&bias).run(&stream).unwrap_err().to_string();
     assert!(error.ends_with("takes no bias, scales, activation or clamp"), "{error}");
-    let error = layer.gemm(&for_layers).bias(&short).run(&stream).unwrap_err().to_string();
+    let error = operands.gemm(&fused).bias(&short).run(&stream).unwrap_err().to_string();
     assert_eq!(error, "the length of the bias is 7, but must be 8");
-    assert_eq!(layer.d.to_vec(&stream), before);
+    assert_eq!(operands.d.to_vec(&stream), before);
 
     let gated = handle.plan::<f32, f32, f32>(8, 8, 8).gated(Relu).build().unwrap();
     let [a, mut d] = [(); 2].map(|()| DeviceMatrix::zeros(&stream, 8, 8).unwrap());
