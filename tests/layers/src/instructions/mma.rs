@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 use falchion_arch::mma::*;
+use falchion_arch::sibling::OrSibling;
 use falchion_arch::{Arch, Resources, dot, kernel, thread};
 use falchion_core::Array;
 
@@ -70,7 +71,7 @@ impl Instance {
 }
 
 macro_rules! architectures {
-    ($($name:ident, $arch:ident: $($instruction:ident)*;)*) => {
+    ($(#[$attribute:meta])* $table:ident; $($name:ident, $arch:ident: $($instruction:ty)*;)*) => {
         kernel! {$(
             static $name: Kernel<Transfer> {
                 body: |transfer| {
@@ -81,20 +82,29 @@ macro_rules! architectures {
             }
         )*}
 
-        /// A kernel for each architecture, with the instructions that it runs in turn.
+        $(#[$attribute])*
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static ARCHITECTURES: &[(&falchion_arch::Kernel<Transfer>, &[Instance])] =
+        pub static $table: &[(&falchion_arch::Kernel<Transfer>, &[Instance])] =
             &[$((&$name, &[$(Instance::of::<$instruction>()),*])),*];
     };
 }
 
 architectures! {
+    /// A kernel for each architecture, with the instructions that it runs in turn.
+    ARCHITECTURES;
     MMA_SM75, Sm75: F16F32M16N8K8 F16F16M16N8K8 S8M8N8K16 U8M8N8K16 S8U8M8N8K16 U8S8M8N8K16
         S4M8N8K32 U4M8N8K32 XorM8N8K128;
     MMA_SM80, Sm80: F16F32M16N8K16 F16F16M16N8K16 Bf16M16N8K16 Tf32M16N8K8 F64M8N8K4
         S8M16N8K32 U8M16N8K32 S8U8M16N8K32 U8S8M16N8K32
         S4M16N8K64 U4M16N8K64 XorM16N8K256 AndM16N8K256;
     MMA_SM90, Sm90a: F64M16N8K4 F64M16N8K8 F64M16N8K16;
+}
+
+architectures! {
+    /// The kernels of [`OrSibling`] instructions, each with the instructions of its default variant.
+    SIBLINGS;
+    SIBLING_MMA_SM75, Sm75: OrSibling<S8M8N8K16> OrSibling<S4M8N8K32>;
+    SIBLING_MMA_SM80, Sm80: OrSibling<F16F32M16N8K16> OrSibling<S8M16N8K32> OrSibling<S4M16N8K64>;
 }
 
 fn dot_products(Transfer { input, output }: &Transfer) {

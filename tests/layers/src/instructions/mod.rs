@@ -2,6 +2,7 @@
 
 pub mod async_copy;
 pub mod barriers;
+pub mod constants;
 pub mod convergence;
 pub mod handover;
 pub mod hold;

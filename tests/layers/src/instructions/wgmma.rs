@@ -2,9 +2,9 @@
 
 use falchion_arch::shared::{self, SwizzleMode};
 use falchion_arch::wgmma::{
-    self, Descriptor, Input, KMajor, Major, MnMajor, Multiplies, Registers,
+    self, AnyMajor, Descriptor, Input, KMajor, Major, MnMajor, Multiplies, Registers,
 };
-use falchion_arch::{Arch, Resources, kernel, thread};
+use falchion_arch::{Arch, Resources, constants, kernel, thread};
 use falchion_core::{bf16, e4m3, e5m2, f16, tf32};
 
 use super::Words;
@@ -52,12 +52,14 @@ impl Operand {
     }
 }
 
+/// Runs a chain of products. `issue` starts one, and is told whether it adds to the accumulators.
 #[inline(always)]
-fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Registers<Sum = A::Sum>>(
+fn chain<A: Input, B: Input, MajorA: Major, MajorB: Major, D: Registers>(
     params: &Product,
     adds: bool,
+    issue: impl Fn(&mut D, Descriptor<A, MajorA>, Descriptor<B, MajorB>, bool),
 ) {
-    let (a, b) = (params.a.descriptors::<A, MajorA>(), params.b.descriptors::<B, MajorB>());
+    let (a, b) = (params.a.descriptors(), params.b.descriptors());
     let mut d = D::ZERO;
     for (index, register) in d.as_mut().iter_mut().enumerate() {
         *register = bytemuck::cast(params.start.get(thread::thread_idx_x() + 128 * index as u32));
@@ -66,14 +68,7 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     for group in 0..CHAIN_LENGTH / 2 {
         wgmma::fence();
         for product in 2 * group..2 * group + 2 {
-            // SAFETY: nothing else uses `d` until it is settled.
-            unsafe {
-                if adds || product > 0 {
-                    wgmma::multiply_add(&mut d, a[product], b[product]);
-                } else {
-                    wgmma::multiply(&mut d, a[product], b[product]);
-                }
-            }
+            issue(&mut d, a[product], b[product], adds || product > 0);
         }
         wgmma::commit();
         wgmma::wait::<1>();
@@ -87,9 +82,52 @@ fn product<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Register
     }
 }
 
+/// Runs a chain of the instruction for these types.
+#[inline(always)]
+fn fixed<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major, D: Registers<Sum = A::Sum>>(
+    params: &Product,
+    adds: bool,
+) {
+    // SAFETY: `chain` uses `d` for nothing else until it is settled.
+    chain::<A, B, MajorA, MajorB, D>(
+        params,
+        adds,
+        #[inline(always)]
+        |d, a, b, adds| unsafe {
+            if adds { wgmma::multiply_add(d, a, b) } else { wgmma::multiply(d, a, b) }
+        },
+    );
+}
+
+/// Runs a chain of the instruction for these types or their siblings.
+#[inline(always)]
+fn or_sibling<
+    A: Multiplies<B>,
+    B: Input,
+    MajorA: Major,
+    MajorB: Major,
+    D: Registers<Sum = A::Sum>,
+>(
+    params: &Product,
+    adds: bool,
+) {
+    // SAFETY: `chain` uses `d` for nothing else until it is settled.
+    chain::<A, B, MajorA, MajorB, D>(
+        params,
+        adds,
+        #[inline(always)]
+        |d, a, b, adds| unsafe {
+            match adds {
+                true => wgmma::multiply_or_sibling::<true, _, _, _, _>(d, a, b),
+                false => wgmma::multiply_or_sibling::<false, _, _, _, _>(d, a, b),
+            }
+        },
+    );
+}
+
 /// A chain of products that a kernel can run.
 #[cfg(not(target_arch = "nvptx64"))]
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Instance {
     /// The types of A and B.
     pub elements: [falchion_core::ElementType; 2],
@@ -102,7 +140,7 @@ pub struct Instance {
 }
 
 macro_rules! instances {
-    ($(
+    ($(#[$attribute:meta])* $table:ident: $chain:ident; $(
         $name:ident, $body:ident {
             $($a:ty, $b:ty, $major_a:ty, $major_b:ty, $n:literal, $adds:literal;)*
         }
@@ -115,7 +153,7 @@ macro_rules! instances {
                 thread::sync_threads();
                 let mut numbers = 0..;
                 $(if numbers.next() == Some(params.instance) {
-                    product::<$a, $b, $major_a, $major_b, [_; $n / 2]>(params, $adds);
+                    $chain::<$a, $b, $major_a, $major_b, [_; $n / 2]>(params, $adds);
                 })*
             }
         )*
@@ -127,9 +165,9 @@ macro_rules! instances {
             }
         )*}
 
-        /// Each kernel with its instances: every pair of types and of majors, at various widths.
+        $(#[$attribute])*
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static KERNELS: &[(&falchion_arch::Kernel<Product>, &[Instance])] = &[$((&$name, &[$(
+        pub static $table: &[(&falchion_arch::Kernel<Product>, &[Instance])] = &[$((&$name, &[$(
             Instance {
                 elements: [<$a as falchion_core::Element>::TYPE, <$b as falchion_core::Element>::TYPE],
                 is_k_major: [<$major_a>::IS_K, <$major_b>::IS_K],
@@ -141,6 +179,8 @@ macro_rules! instances {
 }
 
 instances! {
+    /// Each kernel with its instances: every pair of types and of majors, at various widths.
+    KERNELS: fixed;
     PRODUCTS_OF_16_BITS, products_of_16_bits {
         f16, f16, KMajor, KMajor, 24, true;
         f16, f16, KMajor, MnMajor, 24, true;
@@ -164,13 +204,38 @@ instances! {
         e4m3, e5m2, KMajor, KMajor, 56, true;
         e5m2, e4m3, KMajor, KMajor, 40, true;
         e5m2, e5m2, KMajor, KMajor, 64, true;
+        e4m3, e5m2, KMajor, KMajor, 64, true;
+        e5m2, e4m3, KMajor, KMajor, 64, true;
         e4m3, e4m3, KMajor, KMajor, 128, false;
         i8, i8, KMajor, KMajor, 256, true;
         u8, u8, KMajor, KMajor, 8, true;
         i8, i8, KMajor, KMajor, 16, false;
+        u8, u8, KMajor, KMajor, 16, false;
     }
     PRODUCTS_OF_MIXED_SIGNS, products_of_mixed_signs {
         i8, u8, KMajor, KMajor, 24, true;
         u8, i8, KMajor, KMajor, 48, true;
+        i8, u8, KMajor, KMajor, 16, false;
+        u8, i8, KMajor, KMajor, 16, false;
+    }
+}
+
+constants! {
+    /// Whether the 16-bit A of a kernel in [`SIBLINGS`] is MN-major.
+    pub const A_IS_MN: bool = [false, true];
+    /// Whether the 16-bit B of a kernel in [`SIBLINGS`] is MN-major.
+    pub const B_IS_MN: bool = [false, true];
+}
+
+instances! {
+    /// The kernels whose types and majors are load-time constants, with the instances of their default
+    /// variants. [`KERNELS`] has an instance for every other variant too.
+    SIBLINGS: or_sibling;
+    SIBLING_PRODUCTS_OF_16_BITS, sibling_products_of_16_bits {
+        f16, f16, AnyMajor<A_IS_MN>, AnyMajor<B_IS_MN>, 24, true;
+    }
+    SIBLING_PRODUCTS_OF_8_BITS, sibling_products_of_8_bits {
+        e4m3, e4m3, KMajor, KMajor, 64, true;
+        i8, i8, KMajor, KMajor, 16, false;
     }
 }

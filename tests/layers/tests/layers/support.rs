@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 use falchion_arch::Kernel;
+use falchion_core::ElementType;
 use falchion_runtime::{Buffer, Device, EmulatorOptions, Stream};
 use falchion_test_layers::instructions::{Transfer, Words};
 
@@ -69,6 +70,12 @@ pub fn check_transfer<I: Pod, O: Pod + Debug + PartialEq>(
         launch(kernel, stream, &params);
         output.to_vec(stream).unwrap()
     });
+}
+
+/// The types of A and B that `SIBLING_INPUTS` makes of an instruction's `element`. Only 8-bit types mix.
+pub fn sibling_inputs(element: ElementType, [for_a, for_b]: [bool; 2]) -> [ElementType; 2] {
+    let for_b = if element.bits() == 8 { for_b } else { for_a };
+    [for_a, for_b].map(|is_sibling| if is_sibling { element.sibling().unwrap() } else { element })
 }
 
 /// A number that looks random and depends on `index` alone.

@@ -2,14 +2,18 @@
 //!
 //! The emulator places elements by one rule for all instructions. Here each shape has its own.
 
+use falchion_arch::Kernel;
+use falchion_arch::constant::Constant;
 use falchion_arch::mma::Operation;
+use falchion_arch::sibling::SIBLING_INPUTS;
 use falchion_core::ElementType::{self, *};
 use falchion_core::{GemmCoord, bf16, f16};
+use falchion_test_layers::instructions::Transfer;
 use falchion_test_layers::instructions::mma::{
-    ARCHITECTURES, DOT_PRODUCTS, FRAGMENT_WORDS, Instance, THREADS,
+    ARCHITECTURES, DOT_PRODUCTS, FRAGMENT_WORDS, Instance, SIBLINGS, THREADS,
 };
 
-use crate::support::{CANARY, check_transfer, noise, noises};
+use crate::support::{CANARY, check_transfer, noise, noises, sibling_inputs};
 
 type Fragment = [u32; FRAGMENT_WORDS];
 
@@ -113,18 +117,39 @@ fn problem(instance: &Instance, seed: usize) -> Vec<([Fragment; 3], Fragment)> {
     (0..32).map(fragments).collect()
 }
 
+/// Asserts that `kernel` gives the exact products of these instructions.
+fn check_products<'a>(kernel: &Kernel<Transfer>, instances: impl Iterator<Item = &'a Instance>) {
+    let (mut seeds, mut lanes) = (0.., Vec::new());
+    for instance in instances {
+        assert_eq!(instance.arch, kernel.resources().arch, "{instance:?}");
+        let warps = seeds.by_ref().take(THREADS as usize / 32);
+        lanes.extend(warps.flat_map(|seed| problem(instance, seed)));
+    }
+    let (input, expected): (Vec<_>, Vec<_>) = lanes.into_iter().unzip();
+    check_transfer(kernel, &input, &expected);
+}
+
 #[test]
 fn every_mma_gives_the_exact_product() {
-    let mut seeds = 0..;
     for (kernel, instances) in ARCHITECTURES {
-        let mut lanes = Vec::new();
-        for instance in *instances {
-            assert_eq!(instance.arch, kernel.resources().arch, "{instance:?}");
-            let warps = seeds.by_ref().take(THREADS as usize / 32);
-            lanes.extend(warps.flat_map(|seed| problem(instance, seed)));
+        check_products(kernel, instances.iter());
+    }
+}
+
+#[test]
+fn every_variant_of_a_sibling_mma_is_its_fixed_counterpart() {
+    for &value in SIBLING_INPUTS::VALUES {
+        let counterpart = |default: &Instance| {
+            let [a, b] = sibling_inputs(default.elements[0], value);
+            let mut fixed = ARCHITECTURES.iter().flat_map(|(_, instances)| *instances);
+            fixed
+                .find(|it| it.shape == default.shape && it.elements == [a, b, default.elements[2]])
+                .unwrap()
+        };
+        for (kernel, instances) in SIBLINGS {
+            let variant = kernel.with(SIBLING_INPUTS, value).unwrap();
+            check_products(&variant, instances.iter().map(counterpart));
         }
-        let (input, expected): (Vec<_>, Vec<_>) = lanes.into_iter().unzip();
-        check_transfer(kernel, &input, &expected);
     }
 }
 

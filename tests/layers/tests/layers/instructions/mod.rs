@@ -1,6 +1,7 @@
 //! Each instruction on the device under test, against its emulation and against a stated value.
 
 mod async_copy;
+mod constants;
 mod convergence;
 mod handover;
 mod mbarriers;

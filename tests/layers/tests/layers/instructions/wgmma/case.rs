@@ -154,6 +154,11 @@ impl Case {
 
     /// The bits that the accumulator ends with, thread after thread.
     pub fn run(&self, stream: &Stream) -> Vec<u32> {
+        self.run_with(self.place.0, self.place.1, stream)
+    }
+
+    /// Like [`run`](Self::run), but gives the operands to this `instance` of another kernel.
+    pub fn run_with(&self, kernel: &Kernel<Product>, instance: u32, stream: &Stream) -> Vec<u32> {
         let mut image = vec![0; (M + self.instance.n.next_multiple_of(64)) * DEPTH_BYTES];
         let [a, b] = [0, 1].map(|side| {
             let k_first = self.k_first == (side == 0);
@@ -164,7 +169,6 @@ impl Case {
         let mut image = Buffer::from_slice(stream, &image).unwrap();
         let mut start = Buffer::from_slice(stream, &self.registers).unwrap();
         let mut output = canaries(stream, self.registers.len());
-        let (kernel, instance) = self.place;
         let params = Product {
             image: words(&mut image, stream),
             start: words(&mut start, stream),

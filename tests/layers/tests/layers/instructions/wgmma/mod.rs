@@ -2,6 +2,7 @@
 
 mod case;
 mod short_accumulator;
+mod siblings;
 
 use falchion_arch::shared::SwizzleMode;
 use falchion_core::ElementType::{S8, U8};
