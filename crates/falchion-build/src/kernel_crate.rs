@@ -109,7 +109,8 @@ impl KernelCrate {
                  package = {package:?}\nfeatures = {features:?}\n{origin}"
             );
         }
-        let shim = Shim { workspace, host, directory: shim_dir, target_dir };
+        let shim =
+            Shim { workspace, host, package: package.clone(), directory: shim_dir, target_dir };
         shim.write(&dependencies)?;
         Ok(shim)
     }
@@ -122,20 +123,20 @@ impl KernelCrate {
 
 /// Compiles every kernel that `shim` links.
 pub(crate) fn compile(shim: &Shim<'_>, sysroot: &Sysroot) -> Result<Compiled> {
-    let mut compiled = Compiled::default();
+    let (mut compiled, lane) = (Compiled::default(), shim.lane()?);
     // Any compilation tells the target of every kernel; only its own has the kernel's body.
     let mut wanted = vec![Target::ALL[0]];
     for &target in Target::ALL {
         if !wanted.contains(&target) {
             continue;
         }
-        let (assembly, messages) = shim.assembly(sysroot, target)?;
+        let (assembly, messages) = shim.assembly(sysroot, target, &lane)?;
         compiled.messages = messages;
         let modules = ptx::split(&assembly)?;
         wanted = modules.iter().map(|module| module.target).collect();
         compiled.modules.extend(modules.into_iter().filter(|module| module.target == target));
     }
-    compiled.sources = sources_in(&read(&shim.output("d"))?);
+    compiled.sources = sources_in(&read(&shim.output(&lane, "d"))?);
     compiled.sources.retain(|source| !source.starts_with(shim.directory));
     Ok(compiled)
 }

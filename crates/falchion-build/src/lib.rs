@@ -23,6 +23,7 @@ mod error;
 mod host;
 mod invocation;
 mod kernel_crate;
+mod lane;
 mod linked;
 mod lock_file;
 mod manifest;

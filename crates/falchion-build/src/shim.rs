@@ -7,6 +7,7 @@ use std::process::Command;
 
 use crate::compiler::{TRIPLE, Target, cargo};
 use crate::error::{Error, Result, at, read, run, write};
+use crate::lane::Lane;
 use crate::lock_file::LockFile;
 use crate::sysroot::Sysroot;
 use crate::workspace::Workspace;
@@ -17,7 +18,10 @@ const SOURCE: &str = "#![no_std]\nextern crate kernels;\n";
 pub(crate) struct Shim<'a> {
     pub workspace: &'a Workspace,
     pub host: Option<LockFile>,
+    /// The name of the kernel crate.
+    pub package: String,
     pub directory: &'a Path,
+    /// The folder of the [lanes](Lane).
     pub target_dir: &'a Path,
 }
 
@@ -55,27 +59,33 @@ codegen-units = 1
     }
 
     /// The PTX of the whole crate, and cargo's JSON messages about the crates in it.
-    pub fn assembly(&self, sysroot: &Sysroot, target: Target) -> Result<(String, String)> {
+    pub fn assembly(
+        &self,
+        sysroot: &Sysroot,
+        target: Target,
+        lane: &Lane,
+    ) -> Result<(String, String)> {
         let file = |extension| self.directory.join(target.name()).with_extension(extension);
         let (assembly, stamp) = (file("s"), file("stamp"));
         let before = time_of(&assembly).ok();
-        let messages = self.build(sysroot, target, &assembly)?;
+        let messages = self.build(sysroot, target, lane, &assembly)?;
         // Back at dependencies that it has built before, cargo reuses that library and emits nothing.
         // The assembly is then that of another library, unless the stamp says otherwise.
         if time_of(&assembly).ok() == before
-            && read(&stamp).ok() != Some(time_of(&self.output("a"))?)
+            && read(&stamp).ok() != Some(time_of(&self.output(lane, "a"))?)
         {
             let source = self.directory.join("lib.rs");
             fs::write(&source, SOURCE).map_err(at(&source))?;
-            self.build(sysroot, target, &assembly)?;
+            self.build(sysroot, target, lane, &assembly)?;
         }
-        write(&stamp, &time_of(&self.output("a"))?)?;
+        write(&stamp, &time_of(&self.output(lane, "a"))?)?;
         Ok((read(&assembly)?, messages))
     }
 
     /// Whether the dependency with this package ID compiles for the GPU.
     pub fn compiles(&self, package: &str, sysroot: &Sysroot) -> Result<bool> {
-        let mut cargo = sysroot.cargo("build", Target::ALL[0], self.target_dir);
+        let lane = self.lane()?;
+        let mut cargo = sysroot.cargo("build", Target::ALL[0], &lane.directory);
         let is_from_compiling = |output: &str| {
             output.contains("could not compile") || output.contains("failed to run custom build")
         };
@@ -100,13 +110,24 @@ codegen-units = 1
         run(self.select(&mut cargo))
     }
 
-    /// The library, or with the extension `d` the list of its sources.
-    pub fn output(&self, extension: &str) -> PathBuf {
-        self.target_dir.join(TRIPLE).join(format!("release/lib{}.{extension}", self.name()))
+    /// The target directory that the crate is compiled in.
+    pub fn lane(&self) -> Result<Lane> {
+        Lane::of(self.target_dir, &self.package)
     }
 
-    fn build(&self, sysroot: &Sysroot, target: Target, assembly: &Path) -> Result<String> {
-        let mut cargo = sysroot.cargo("rustc", target, self.target_dir);
+    /// The library, or with the extension `d` the list of its sources.
+    pub fn output(&self, lane: &Lane, extension: &str) -> PathBuf {
+        lane.directory.join(TRIPLE).join(format!("release/lib{}.{extension}", self.name()))
+    }
+
+    fn build(
+        &self,
+        sysroot: &Sysroot,
+        target: Target,
+        lane: &Lane,
+        assembly: &Path,
+    ) -> Result<String> {
+        let mut cargo = sysroot.cargo("rustc", target, &lane.directory);
         cargo.arg("--message-format=json-render-diagnostics");
         self.select(&mut cargo).arg("--").arg(format!("--emit=asm={}", assembly.display()));
         let outcome = run(&mut cargo);

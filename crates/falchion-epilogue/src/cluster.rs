@@ -65,7 +65,9 @@ impl<N: Length> Pattern for Rows<N> {
 impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
     /// The shared memory that it takes.
     pub const fn shared_bytes(groups: u32, is_swapped: bool) -> u32 {
-        Self::extent(groups, is_swapped).row * Self::pitch(groups, is_swapped) * size_of::<M::Sum>() as u32
+        Self::extent(groups, is_swapped).row
+            * Self::pitch(groups, is_swapped)
+            * size_of::<M::Sum>() as u32
     }
 
     /// The epilogue of a tile of `groups` warpgroups, one below the other, in the memory at `shared`. Give

@@ -145,7 +145,11 @@ where
     #[inline(always)]
     fn blend(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
         let is_on_host = self.addresses[0].is_null() & self.addresses[1].is_null();
-        (is_on_host & self.may_read_source()).then_some(Blend::<T, Sum, F>(self.alpha, self.beta, PhantomData))
+        (is_on_host & self.may_read_source()).then_some(Blend::<T, Sum, F>(
+            self.alpha,
+            self.beta,
+            PhantomData,
+        ))
     }
 
     #[inline(always)]

@@ -22,7 +22,12 @@ pub struct Extents<'a>(pub(crate) &'a mut dyn FnMut(&'static str, Use<'_>, GemmC
 
 impl Extents<'_> {
     /// Requires `vector` to have `len` entries.
-    pub fn vector<T: Element + Pod>(&mut self, name: &'static str, vector: Vector<'_, T>, len: u32) {
+    pub fn vector<T: Element + Pod>(
+        &mut self,
+        name: &'static str,
+        vector: Vector<'_, T>,
+        len: u32,
+    ) {
         let (operand, at) = (vector.erased(), Projection::PER_COLUMN);
         let used = Use { operand, at, bytes: size_of::<T>(), access: Access::Read };
         self.0(name, used, GemmCoord::new(1, len, 0));

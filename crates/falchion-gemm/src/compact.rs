@@ -63,7 +63,8 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
     const SHARED_BYTES: u32 = TmaMainloop::<C>::SHARED_BYTES;
     /// Whole warps take part in the cluster's barriers.
-    const PRODUCER_THREADS: u32 = TmaMainloop::<C>::PRODUCER_THREADS.next_multiple_of(warp::THREADS);
+    const PRODUCER_THREADS: u32 =
+        TmaMainloop::<C>::PRODUCER_THREADS.next_multiple_of(warp::THREADS);
     /// Two small blocks then fit an SM, and the next launch can start beside this one.
     const TRADES_REGISTERS: bool = false;
     const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
@@ -107,7 +108,8 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     #[inline(always)]
     fn consume(&self, mainloop: TmaMainloop<C>, consumer: u32) {
         let Compact { parts, outputs, slices, .. } = self.kernel;
-        let (stages, warp, corner) = (mainloop.stages(), warp::index(), turn::<C>(self.work.corner));
+        let (stages, warp, corner) =
+            (mainloop.stages(), warp::index(), turn::<C>(self.work.corner));
         let accumulator = mainloop.multiplier(parts, consumer).multiply_tile(&self.work, |_| {});
         let batch = || outputs.batch(self.work.batch, self.work.row_end);
         // Both epilogues take the place of the stages.

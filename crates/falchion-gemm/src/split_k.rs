@@ -142,8 +142,7 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         while number < count {
             let (patch, within) = (number / per_patch, number % per_patch);
             // Groups may have fewer patches than their bound.
-            let Some(Located { batch, corner, row_end }) = schedule.locate(patch, extent)
-            else {
+            let Some(Located { batch, corner, row_end }) = schedule.locate(patch, extent) else {
                 return;
             };
             number += thread::grid_dim_x() * thread::block_dim_x();

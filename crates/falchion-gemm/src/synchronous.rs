@@ -44,9 +44,18 @@ where
                 let warp = WarpGrid::<C>::place_of(thread / warp::THREADS);
                 warp.offset() + C::Mma::thread_offset(thread % warp::THREADS)
             };
-            let threads =
-                PatchThreads { extent: C::TILE.mn(), count: threads, has_all_registers: false, offset };
-            return self.partials.combine::<C::Mma, _>(&self.schedule, &AllTiles, &self.outputs, threads);
+            let threads = PatchThreads {
+                extent: C::TILE.mn(),
+                count: threads,
+                has_all_registers: false,
+                offset,
+            };
+            return self.partials.combine::<C::Mma, _>(
+                &self.schedule,
+                &AllTiles,
+                &self.outputs,
+                threads,
+            );
         }
 
         let mut worklist = self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1));

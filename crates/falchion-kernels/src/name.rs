@@ -12,7 +12,9 @@ pub fn of(kernel: &Description) -> String {
     let shape = match kernel.kind {
         Kind::MatrixVector => "gemv".to_owned(),
         Kind::Tiny => "tiny".to_owned(),
-        Kind::Compact if kernel.is_swapped => format!("{orders}_{}x{}x{}_swapped", tile.m, tile.n, tile.k),
+        Kind::Compact if kernel.is_swapped => {
+            format!("{orders}_{}x{}x{}_swapped", tile.m, tile.n, tile.k)
+        }
         Kind::Compact => format!("{orders}_{}x{}x{}_compact", tile.m, tile.n, tile.k),
         _ => format!("{orders}_{}x{}", tile.m, tile.n),
     };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use falchion_build::internal::{KernelCrate, Module};
+use rayon::prelude::*;
 
 use crate::tools;
 use crate::workspace::{Package, Workspace};
@@ -41,7 +42,14 @@ pub fn build<'a>(workspace: &'a Workspace, packages: &[String]) -> Result<Vec<Bu
         Ok(Built { package, folder, modules })
     };
     let is_wanted = |package: &&Package| packages.is_empty() || packages.contains(&package.name);
-    workspace.kernel_crates().filter(is_wanted).map(build).collect()
+    // Each thread takes the next crate when it is free, since a few take far longer than the rest.
+    let mut built: Vec<Built> = Vec::from_iter(workspace.kernel_crates().filter(is_wanted))
+        .into_iter()
+        .par_bridge()
+        .map(build)
+        .collect::<Result<_>>()?;
+    built.sort_by_key(|built| &built.package.name);
+    Ok(built)
 }
 
 /// The files that bring the PTX of `package` to its users, by their paths within it.

@@ -40,7 +40,9 @@ impl<T: Scaled, Sum, F> IntoOutputOp<Sum> for LinearCombination<T, Sum, F> {
     type Fusion<Nothing> = Nothing;
 }
 
-impl<T: Scaled, Sum, const IS_GATED: bool, F> IntoOutputOp<Sum> for LinearLayer<T, Sum, IS_GATED, F> {
+impl<T: Scaled, Sum, const IS_GATED: bool, F> IntoOutputOp<Sum>
+    for LinearLayer<T, Sum, IS_GATED, F>
+{
     type Op = Self;
     type Fusion<Nothing> = Nothing;
 }

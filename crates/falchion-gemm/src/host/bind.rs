@@ -29,8 +29,10 @@ pub unsafe trait Bind: StageLoad {
     const GATHERS: bool = false;
 
     /// The load for one launch.
-    fn bind(operand: &BoundOperand<'_, Self::Element>, arguments: &Self::Arguments)
-    -> Result<Self, Error>;
+    fn bind(
+        operand: &BoundOperand<'_, Self::Element>,
+        arguments: &Self::Arguments,
+    ) -> Result<Self, Error>;
 }
 
 /// A or B of a problem that has been checked, and repacked if need be.
@@ -71,7 +73,10 @@ where
 
     const GATHERS: bool = !R::IS_IDENTITY;
 
-    fn bind(operand: &BoundOperand<'_, T::Element>, arguments: &R::Arguments) -> Result<Self, Error> {
+    fn bind(
+        operand: &BoundOperand<'_, T::Element>,
+        arguments: &R::Arguments,
+    ) -> Result<Self, Error> {
         Ok(Self::new(operand.matrix, R::new(arguments), operand.extent))
     }
 }

@@ -58,10 +58,15 @@ impl Problem<'_> {
         let in_elements = |matrix: RawMatrix| {
             [matrix.extent[0], matrix.extent[1].saturating_mul(matrix.element.unit_elements())]
         };
-        let ([[rows, k], [columns, depth]], d) = (self.inputs.map(in_elements), in_elements(self.d));
+        let ([[rows, k], [columns, depth]], d) =
+            (self.inputs.map(in_elements), in_elements(self.d));
         let is_paired = shapes.pairs_columns || self.is_gated();
         let m = if shapes.gathers[0] { d[0] } else { rows };
-        let n = if shapes.gathers[1] { d[1].saturating_mul(1 + usize::from(is_paired)) } else { columns };
+        let n = if shapes.gathers[1] {
+            d[1].saturating_mul(1 + usize::from(is_paired))
+        } else {
+            columns
+        };
         let require = |operand, has, needs| match has == needs {
             true => Ok(()),
             false => Err(Error::Shape { operand, has, needs }),

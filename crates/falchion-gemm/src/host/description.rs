@@ -151,7 +151,10 @@ impl Description {
             reads_ragged_rows: false,
             open: Open {
                 inputs: C::Mma::HAS_SIBLINGS,
-                orders: [<C::A as GemmOperand>::Major::CAN_TURN, <C::B as GemmOperand>::Major::CAN_TURN],
+                orders: [
+                    <C::A as GemmOperand>::Major::CAN_TURN,
+                    <C::B as GemmOperand>::Major::CAN_TURN,
+                ],
                 output: Op::HAS_SIBLING,
             },
         }
@@ -184,7 +187,8 @@ impl Description {
         resources: Resources,
         shapes: Features,
     ) -> Self {
-        let anywhere = Features::PLAIN_MATRICES.and(Features::BATCHES).and(Features::POINTER_ARRAYS);
+        let anywhere =
+            Features::PLAIN_MATRICES.and(Features::BATCHES).and(Features::POINTER_ARRAYS);
         Self {
             name: "",
             entry: "",

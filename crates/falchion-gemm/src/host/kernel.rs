@@ -96,7 +96,8 @@ impl GemmKernel {
     #[doc(hidden)]
     pub fn variants(&self, name: impl Fn(&Description) -> Option<String>) -> Vec<Self> {
         let variant = |unnamed: Description| {
-            let description = Box::leak(Box::new(Description { name: name(&unnamed)?.leak(), ..unnamed }));
+            let description =
+                Box::leak(Box::new(Description { name: name(&unnamed)?.leak(), ..unnamed }));
             Some(Self { description, kernel: Box::leak(self.kernel.specialize(&unnamed)), ..*self })
         };
         self.description.variants().into_iter().filter_map(variant).collect()

@@ -35,7 +35,9 @@ impl Description {
         double(self.open.output, &|variant| variant.output = sibling(variant.output));
         let can_mix = self.inputs[0].bits() == 8;
         double(self.open.inputs, &|variant| variant.inputs = variant.inputs.map(sibling));
-        double(self.open.inputs && can_mix, &|variant| variant.inputs[1] = sibling(variant.inputs[1]));
+        double(self.open.inputs && can_mix, &|variant| {
+            variant.inputs[1] = sibling(variant.inputs[1])
+        });
         variants
     }
 

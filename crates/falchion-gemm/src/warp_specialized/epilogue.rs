@@ -44,7 +44,8 @@ impl<Op: OutputOp<Output: Pod>> Results<Op> {
     }
 }
 
-type Store<'a, C, Op> = TmaStore<'a, <C as falchion_threadblock::GemmConfig>::Mma, Op, TmaMainloop<C>>;
+type Store<'a, C, Op> =
+    TmaStore<'a, <C as falchion_threadblock::GemmConfig>::Mma, Op, TmaMainloop<C>>;
 
 /// One consumer's epilogue, which lives from tile to tile so that its traffic can overlap the mainloops.
 pub(super) struct Epilogue<'a, C: Collective, Op: OutputOp> {
@@ -56,8 +57,8 @@ pub(super) struct Epilogue<'a, C: Collective, Op: OutputOp> {
 }
 
 /// A consumer's part of the tile that is being multiplied.
-pub(super) struct Tile<'a> {
-    work: &'a Work,
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
     corner: MatrixCoord,
     /// Whether its C comes into registers during the mainloop.
     is_fetched: bool,
@@ -79,7 +80,7 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
 
     /// The consumer's part of `work`, or `None` if all its rows are past the edge.
     #[inline(always)]
-    pub fn begin<'w>(&self, work: &'w Work) -> Option<Tile<'w>> {
+    pub fn begin(&self, work: &Work) -> Option<Tile> {
         if self.has_helper {
             Self::meet_helper(self.consumer);
         }
@@ -90,12 +91,12 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
         let is_fetched = !C::IS_PING_PONG
             && work.piece.is_none()
                 & self.store.can_fetch(work.depth(), corner, &Self::batch(self.results, work).c);
-        Some(Tile { work, corner, is_fetched })
+        Some(Tile { corner, is_fetched })
     }
 
     /// While k-tile number `index` is multiplied, sends some of the last tile, and fetches some of this one's C.
     #[inline(always)]
-    pub fn overlap(&mut self, &Tile { work, corner, is_fetched }: &Tile, index: u32) {
+    pub fn overlap(&mut self, work: &Work, Tile { corner, is_fetched }: Tile, index: u32) {
         self.store.trickle(index, work.depth());
         if is_fetched {
             let results = self.results;
@@ -109,7 +110,8 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
     #[inline(always)]
     pub fn store(
         &mut self,
-        &Tile { work, corner, is_fetched }: &Tile,
+        work: &Work,
+        Tile { corner, is_fetched }: Tile,
         mut accumulator: Accumulator<C::Mma>,
     ) {
         let results = self.results;

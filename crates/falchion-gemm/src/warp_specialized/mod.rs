@@ -90,15 +90,17 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
             let accumulator = multiplier.multiply_tile(
                 &work,
                 #[inline(always)]
-                |k_tile| epilogue.overlap(&tile, k_tile),
+                |k_tile| epilogue.overlap(&work, tile, k_tile),
             );
-            epilogue.store(&tile, accumulator);
+            epilogue.store(&work, tile, accumulator);
         }
         epilogue.finish();
     }
 }
 
-impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm for WarpSpecialized<C, Op> {
+impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm
+    for WarpSpecialized<C, Op>
+{
     const BLOCK: Resources = Self::RESOURCES;
 
     #[inline(always)]

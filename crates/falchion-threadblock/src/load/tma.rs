@@ -112,8 +112,8 @@ impl<T: OperandTile<Element: Input>, const SHARERS: u32> Tma<T, SHARERS> {
         let (share, lines) = (Boxes::<O, SHARERS>::SHARE, Boxes::<O, SHARERS>::LINES);
         for index in 0..share / lines {
             let line = at.sharer % SHARERS * share + index * lines;
-            let from =
-                O::pitch_linear(at.mn, at.k) + const { &SharedOperand::<O>::LAYOUT }.line_start(line);
+            let from = O::pitch_linear(at.mn, at.k)
+                + const { &SharedOperand::<O>::LAYOUT }.line_start(line);
             let mn = if O::Major::IS_K { from.strided } else { from.contiguous };
             let left = self.end.saturating_sub(mn);
             let map = if O::Major::IS_K && left < lines { &self.edge } else { &self.map };
@@ -173,7 +173,10 @@ mod host {
             matrix: &GlobalMatrix<T::Element>,
             is_k_major: bool,
         ) -> Result<Self> {
-            assert!(is_k_major == T::Major::IS_K || T::Major::CAN_TURN, "the tile has another order");
+            assert!(
+                is_k_major == T::Major::IS_K || T::Major::CAN_TURN,
+                "the tile has another order"
+            );
             Ok(Self {
                 map: matrix.tensor_map(device, Self::box_lines(is_k_major))?,
                 edge: TensorMap::default(),

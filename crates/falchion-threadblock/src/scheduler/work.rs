@@ -280,7 +280,10 @@ mod tests {
         let mut slots = BTreeSet::new();
         for mut works in tiles.into_values() {
             works.sort_by_key(|work| work.k_tiles.start);
-            assert!(works.iter().flat_map(|work| work.k_tiles.clone()).eq(0..steps), "{schedule:?}");
+            assert!(
+                works.iter().flat_map(|work| work.k_tiles.clone()).eq(0..steps),
+                "{schedule:?}"
+            );
             for (index, work) in (0..).zip(&works) {
                 let Some(piece) = work.piece else {
                     assert_eq!(works.len(), 1);

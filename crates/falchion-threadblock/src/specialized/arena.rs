@@ -26,7 +26,10 @@ impl Arena {
     #[inline(always)]
     #[track_caller]
     pub fn tiles<T>(&mut self, bytes: u32) -> SharedPtr<T> {
-        assert!(bytes.is_multiple_of(SwizzledTile::ALIGNMENT), "tiles take multiples of 1024 bytes");
+        assert!(
+            bytes.is_multiple_of(SwizzledTile::ALIGNMENT),
+            "tiles take multiples of 1024 bytes"
+        );
         self.require(bytes);
         self.start += bytes;
         shared::base().byte_offset(self.start - bytes)

@@ -74,7 +74,8 @@ pub trait Roles {
             true => (WARPS_PER_GROUP, 0),
             false => (0, Self::CONSUMERS * WARPS_PER_GROUP),
         };
-        let shared = Self::share(&mut Arena::new(Self::SHARED_BYTES, Self::CONSUMERS, first_consumer));
+        let shared =
+            Self::share(&mut Arena::new(Self::SHARED_BYTES, Self::CONSUMERS, first_consumer));
         self.prologue(&shared);
         // No thread may use a barrier before it is ready.
         match Self::CLUSTER_BLOCKS {

@@ -9,7 +9,8 @@ use falchion_layout::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInt
 use super::sealed::Sealed;
 use super::space::offset;
 use super::{
-    A_IS_COLUMN_MAJOR, Advance, AlongH, AlongW, AnyOrder, B_IS_ROW_MAJOR, Global, Params, TileLoadIterator,
+    A_IS_COLUMN_MAJOR, Advance, AlongH, AlongW, AnyOrder, B_IS_ROW_MAJOR, Global, Params,
+    TileLoadIterator,
 };
 use crate::thread_map::{ThreadMap, TileCoord};
 

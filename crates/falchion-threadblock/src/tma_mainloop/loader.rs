@@ -35,7 +35,8 @@ impl<'a, C: Collective> Loader<'a, C> {
     /// Loads, k-tile by k-tile, the rows of A and the columns of B that `work` needs.
     #[inline(always)]
     pub fn load_tile(&mut self, work: &Work) {
-        let (PartsOf::<C> { a, b, .. }, [from_a, from_b]) = (self.parts, self.mainloop.origins(work));
+        let (PartsOf::<C> { a, b, .. }, [from_a, from_b]) =
+            (self.parts, self.mainloop.origins(work));
         let (mut at_a, mut at_b) = (a.seek(from_a), b.seek(from_b));
         let bytes = a.expected_bytes(&at_a) + b.expected_bytes(&at_b);
         let is_first = !Self::COPIES || thread::thread_idx_x().is_multiple_of(warpgroup::THREADS);

@@ -68,7 +68,8 @@ impl OperationDescription {
         };
         let [a, b, output] =
             [kernel.inputs[0], kernel.inputs[1], kernel.output].map(|element| element.unit_bytes());
-        let can_split = kind == GemmKind::Plain && kernel.supports.contains(Features::SPLIT_IN_WORKSPACE);
+        let can_split =
+            kind == GemmKind::Plain && kernel.supports.contains(Features::SPLIT_IN_WORKSPACE);
         let newest = if arch == Arch::Sm90a { arch.capability() } else { u32::MAX };
         Self {
             name,

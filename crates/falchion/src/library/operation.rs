@@ -33,9 +33,10 @@ impl Operation {
     /// Hopper's kernels take no arrays of pointers.
     pub fn all_of(kernel: &'static GemmKernel) -> impl Iterator<Item = Self> {
         let description = kernel.description();
-        let kinds = [GemmKind::Plain, GemmKind::Batched, GemmKind::Array]
-            .into_iter()
-            .filter(|&kind| kind != GemmKind::Array || description.supports.contains(Features::POINTER_ARRAYS));
+        let kinds =
+            [GemmKind::Plain, GemmKind::Batched, GemmKind::Array].into_iter().filter(|&kind| {
+                kind != GemmKind::Array || description.supports.contains(Features::POINTER_ARRAYS)
+            });
         let layouts = [RowMajor, ColumnMajor]
             .into_iter()
             .flat_map(|a| [[a, ColumnMajor], [a, RowMajor]])

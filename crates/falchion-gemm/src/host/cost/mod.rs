@@ -94,7 +94,11 @@ impl<'a> Machine<'a> {
             model,
             multiprocessors: limit.unwrap_or(device.multiprocessors()),
             // Under a limit there are no more blocks than SMs.
-            resident: if limit.is_some() { 1 } else { model.resident_blocks(kernel, device).max(1) },
+            resident: if limit.is_some() {
+                1
+            } else {
+                model.resident_blocks(kernel, device).max(1)
+            },
             has_whole_cache: device.cache_bytes() >= WHOLE_CACHE_BYTES,
         }
     }

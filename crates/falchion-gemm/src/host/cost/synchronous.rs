@@ -85,7 +85,9 @@ fn cycles(machine: &Machine, candidate: Candidate) -> f64 {
             (area * bytes(sum) / (WRITE_SHARE * LINK_RATE) + TRIP, f64::from(pieces.most));
         let all = f64::from(pieces.slots) * area * bytes(sum) / (WRITE_SHARE * CACHE_RATE);
         match split {
-            Split::Parallel(_) => trip.max(all) + SHORT_LAUNCH + all + (1.0 + most / SLICES_PER_TRIP) * TRIP,
+            Split::Parallel(_) => {
+                trip.max(all) + SHORT_LAUNCH + all + (1.0 + most / SLICES_PER_TRIP) * TRIP
+            }
             _ => SHORT_LAUNCH + trip.max(all) + (1.0 + most) * trip,
         }
     });

@@ -22,9 +22,13 @@ where
     type Parts = Plain;
 
     const DESCRIPTION: Description = {
-        let supports = Features::INTERLEAVED.and(Features::MANY_COLUMNS).and(Features::LARGE_RESULTS);
-        let description =
-            Description::of::<C, LinearCombination<T, i32>>(Kind::Interleaved, Self::BLOCK, supports);
+        let supports =
+            Features::INTERLEAVED.and(Features::MANY_COLUMNS).and(Features::LARGE_RESULTS);
+        let description = Description::of::<C, LinearCombination<T, i32>>(
+            Kind::Interleaved,
+            Self::BLOCK,
+            supports,
+        );
         Description { supports: description.supports.without(Features::TRANSPOSED), ..description }
     };
     const MODEL: &dyn Model = &cost::Synchronous;

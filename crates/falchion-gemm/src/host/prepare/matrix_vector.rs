@@ -8,8 +8,8 @@ use falchion_runtime::Device;
 
 use super::{FromJob, Job, Prepare, RawProblem};
 use crate::algorithm::Algorithm;
-use crate::host::cost::{self, Model};
 use crate::host::MAX_TILES;
+use crate::host::cost::{self, Model};
 use crate::matrix_vector::{LINES, MatrixVector, Split, THREADS};
 use crate::{Description, Error, Features, Kind, Plain};
 

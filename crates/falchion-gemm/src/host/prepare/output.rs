@@ -35,7 +35,8 @@ where
     }
 }
 
-impl<T: Scaled, Sum, const IS_GATED: bool, F: Format<T, f32>> FromJob for LinearLayer<T, Sum, IS_GATED, F>
+impl<T: Scaled, Sum, const IS_GATED: bool, F: Format<T, f32>> FromJob
+    for LinearLayer<T, Sum, IS_GATED, F>
 where
     Self: OutputOp,
 {

@@ -70,7 +70,11 @@ impl Job<'_> {
     ///
     /// # Safety
     /// The job must be valid, for a kernel that reads that operand as `T`.
-    unsafe fn operand<'a, T: Element>(&self, index: usize, device: &'a Device) -> BoundOperand<'a, T> {
+    unsafe fn operand<'a, T: Element>(
+        &self,
+        index: usize,
+        device: &'a Device,
+    ) -> BoundOperand<'a, T> {
         let (size, lines) = (self.problem.size, self.problem.lines(self.kernel)[index]);
         BoundOperand {
             device,

@@ -30,9 +30,14 @@ where
         let kind =
             if matches!(Loop::ARCH, Arch::Sm75) { Kind::DoubleBuffered } else { Kind::Multistage };
         // Partitions of K are added only in the epilogue, which a piece of a split K does not reach.
-        let splits = Features::SPLIT_K.and(Features::SPLIT_IN_WORKSPACE).and(Features::LONG_INTEGER_SUMS);
+        let splits =
+            Features::SPLIT_K.and(Features::SPLIT_IN_WORKSPACE).and(Features::LONG_INTEGER_SUMS);
         let supports = Features::TILED.and(Features::LOOPING).and(Features::POINTER_ARRAYS);
-        Description::of::<C, Op>(kind, Self::BLOCK, supports.without(splits.when(C::PARTITIONS > 1)))
+        Description::of::<C, Op>(
+            kind,
+            Self::BLOCK,
+            supports.without(splits.when(C::PARTITIONS > 1)),
+        )
     };
     const MODEL: &dyn Model = &cost::Synchronous;
 

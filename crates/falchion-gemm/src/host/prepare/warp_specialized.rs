@@ -37,7 +37,8 @@ impl<C: Bindable, Op: FromJob<Sum = SumOf<C>, Output: Pod>> Prepare for WarpSpec
         };
         // SAFETY: the caller vouches for the job.
         let (parts, outputs) = unsafe { (job.parts::<C>(device)?, job.outputs()) };
-        let (results, schedule) = (Results { d, outputs, partials: job.partials() }, job.schedule());
+        let (results, schedule) =
+            (Results { d, outputs, partials: job.partials() }, job.schedule());
         Ok((Self { parts, results, schedule }, schedule.items().min(job.resident_clusters)))
     }
 

@@ -55,6 +55,10 @@ impl Model for Compact {
     }
 
     fn standing(&self, size: GemmCoord, is_widened: bool) -> Standing {
-        if size.m.min(size.n) == 1 && !is_widened { Standing::ForVectors } else { Standing::General }
+        if size.m.min(size.n) == 1 && !is_widened {
+            Standing::ForVectors
+        } else {
+            Standing::General
+        }
     }
 }

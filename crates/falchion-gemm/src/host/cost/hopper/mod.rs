@@ -98,7 +98,8 @@ impl<'a> Launch<'a> {
         // Only ping-pong hides fused arithmetic, and the threads' stores to rows that are not aligned.
         let is_heavy = self.kernel.output_kind == OutputKind::Layer
             || !self.candidate.problem.d.has_aligned_rows();
-        let exposed = if is_heavy && !self.kernel.is_ping_pong { HEAVY_EPILOGUE * self.area() } else { 0.0 };
+        let exposed =
+            if is_heavy && !self.kernel.is_ping_pong { HEAVY_EPILOGUE * self.area() } else { 0.0 };
         let crowding = match self.resident > 1.0 && self.waves == 1.0 {
             true => CROWDING * (2.0 * self.blocks / self.filled - 1.0).clamp(0.0, 1.0),
             false => 0.0,
@@ -116,7 +117,8 @@ impl<'a> Launch<'a> {
         let latency =
             (REFILL / f64::from(stages)).max(INSTRUCTION * f64::from(tile.k / instruction.k));
         let together = self.waves.clamp(1.0, self.resident);
-        let starving = if self.kernel.is_ping_pong && !self.has_whole_cache { STARVING } else { 1.0 };
+        let starving =
+            if self.kernel.is_ping_pong && !self.has_whole_cache { STARVING } else { 1.0 };
         (self.throughput() * starving).max(latency / together) + HANDSHAKE
     }
 
@@ -125,7 +127,8 @@ impl<'a> Launch<'a> {
         let instruction = self.kernel.instruction;
         let atoms = self.area() / f64::from(instruction.m * instruction.n);
         let operands = atoms * f64::from(instruction.m + instruction.n);
-        let requests = [0, 1].map(|it| self.lines[it] * (1.0 + STRADDLING_ON_LINK * self.straddling[it]));
+        let requests =
+            [0, 1].map(|it| self.lines[it] * (1.0 + STRADDLING_ON_LINK * self.straddling[it]));
         let for_each_byte = (self.area() / TENSOR_RATE)
             .max((operands + self.lines[0] + self.lines[1]) / SHARED_RATE)
             .max((requests[0] + requests[1]) / LINK_RATE);
@@ -186,5 +189,6 @@ impl<'a> Launch<'a> {
 fn straddling(pitch: usize) -> f64 {
     let alignment = 1 << pitch.trailing_zeros().min(LINE_BYTES.ilog2());
     let crossing = 1.0 - f64::from(alignment) / f64::from(LINE_BYTES);
-    CROSSING_REQUESTS * crossing + if alignment < SECTOR_BYTES { SPLIT_SECTOR_REQUESTS } else { 0.0 }
+    CROSSING_REQUESTS * crossing
+        + if alignment < SECTOR_BYTES { SPLIT_SECTOR_REQUESTS } else { 0.0 }
 }
