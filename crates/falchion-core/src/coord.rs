@@ -106,7 +106,7 @@ coordinate! {
 }
 
 impl MatrixCoord {
-    /// The same position in the transposed matrix.
+    /// This position in the transposed matrix.
     #[inline(always)]
     #[must_use]
     pub const fn transposed(self) -> Self {

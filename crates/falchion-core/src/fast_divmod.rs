@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 /// A divisor prepared so that dividing by it is a multiplication, an addition and a shift.
 ///
-/// It is exact for every `u32` dividend. Make it on the host and pass it to the kernel.
+/// The result is exact for every `u32` dividend. Make the divisor on the host and pass it to the kernel.
 ///
 /// ```
 /// use falchion_core::FastDivmod;

@@ -8,7 +8,7 @@ macro_rules! narrow_float {
     ($(#[$doc:meta])* $name:ident($bits:ty), max: $max:literal) => {
         $(#[$doc])*
         ///
-        /// It compares and prints as its value does. [`Float`] converts it.
+        /// A number compares and prints as its value does. [`Float`] converts it.
         #[derive(Clone, Copy, Default, Pod, Zeroable)]
         #[repr(transparent)]
         #[allow(non_camel_case_types)]

@@ -6,7 +6,7 @@ macro_rules! narrow_integer {
     ($(#[$doc:meta])* $name:ident($byte:ty), $bits:literal bits) => {
         $(#[$doc])*
         ///
-        /// Alone it takes a byte; an [`Array`](crate::Array) packs it.
+        /// A number by itself takes a byte; an [`Array`](crate::Array) packs it.
         #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(transparent)]
         #[allow(non_camel_case_types)]

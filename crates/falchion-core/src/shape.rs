@@ -7,10 +7,10 @@ use crate::{GemmCoord, MatrixCoord};
 /// ```
 /// use falchion_core::{GemmCoord, GemmShape, Shape};
 ///
-/// fn steps<Tile: Shape<Coord = GemmCoord>>(k: u32) -> u32 {
+/// fn k_tiles<Tile: Shape<Coord = GemmCoord>>(k: u32) -> u32 {
 ///     k.div_ceil(Tile::EXTENT.k)
 /// }
-/// assert_eq!(steps::<GemmShape<128, 256, 64>>(1000), 16);
+/// assert_eq!(k_tiles::<GemmShape<128, 256, 64>>(1000), 16);
 /// ```
 pub trait Shape {
     /// The type of the extent.

@@ -8,7 +8,7 @@ use crate::{Array, Element, ElementType, b1, s4, u4};
 /// The unit in which elements are addressed: an element of a byte or more, or a byte of smaller
 /// ones. The trait is sealed.
 pub trait Stored: Pod + Send + Sync + sealed::Sealed {
-    /// The elements in it.
+    /// The type of the elements in a unit.
     const ELEMENT: ElementType;
 }
 

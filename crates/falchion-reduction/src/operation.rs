@@ -1,6 +1,6 @@
 //! The ways to combine two values.
 
-use falchion_core::ElementType::{E5m2, F32, S32, U32};
+use falchion_core::ElementType::{F32, S32, U32};
 use falchion_core::{ConvertFrom, Element, Real, Rounding, Saturation, math};
 
 /// A way to combine values of type `T`, which should be associative apart from rounding.
@@ -27,7 +27,7 @@ use falchion_core::{ConvertFrom, Element, Real, Rounding, Saturation, math};
 /// assert_eq!(fragment::reduce(Product, Array::<f32, U3>::from([2.0, 3.0, 4.0])), 24.0);
 /// ```
 pub trait Operation<T>: Copy {
-    /// Whether it is the sum of `f32`, which memory can do itself.
+    /// Whether the operation is the sum of `f32`, which memory can do itself.
     #[doc(hidden)]
     const ADDS_F32: bool = false;
 
@@ -96,7 +96,7 @@ impl<T: Real> Operation<T> for Min {
     #[inline(always)]
     fn combine(self, earlier: T, later: T) -> T {
         match T::TYPE {
-            // As for `Max`.
+            // `math` compares integers in 64 bits here too.
             S32 | U32 if later < earlier => later,
             S32 | U32 => earlier,
             _ => math::min(earlier, later),
@@ -106,8 +106,11 @@ impl<T: Real> Operation<T> for Min {
 
 #[inline(always)]
 fn nearest_to<T: Real>(infinity: f32) -> T {
-    // `e5m2` alone has infinities and yet saturates by default.
-    let saturation =
-        if T::TYPE == E5m2 { Saturation::Overflow } else { Saturation::default_for(T::TYPE) };
+    let saturation = const {
+        match T::TYPE.float_format() {
+            Some(format) if format.has_infinity => Saturation::Overflow,
+            _ => Saturation::Clamp,
+        }
+    };
     T::convert_from_with(infinity, Rounding::NearestEven, saturation)
 }

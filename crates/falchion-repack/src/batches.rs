@@ -13,7 +13,7 @@ pub(crate) struct Batches {
     pub count: u32,
     /// Whether the given source starts at an array of pointers, rather than at the first matrix.
     pub is_gathered: bool,
-    /// In bytes.
+    /// The bytes from one source matrix to the next.
     pub source_stride: usize,
 }
 

@@ -14,9 +14,9 @@ pub(crate) const CHUNKS_PER_BLOCK: u32 = THREADS * CHUNKS_PER_THREAD as u32;
 #[repr(C)]
 pub(crate) struct Lines {
     pub count: u32,
-    /// Those of one line.
+    /// The chunks in one line.
     pub chunks: u32,
-    /// 1 to 16.
+    /// The size of a line's last chunk, from 1 to 16.
     last_chunk_bytes: u32,
 }
 

@@ -90,7 +90,8 @@ unsafe fn copy<const IS_BATCHED: bool>(Params { assignment, chunks_per_line }: &
     }
 }
 
-/// For a quotient that fits in 32 bits. Only results of 64 GiB and more need the slow division.
+/// Divides, given that the quotient fits in 32 bits. Only results of 64 GiB and more need the slow
+/// division.
 #[inline(always)]
 fn divmod_wide(dividend: u64, divisor: FastDivmod) -> (u32, u32) {
     if let Ok(narrow) = u32::try_from(dividend) {

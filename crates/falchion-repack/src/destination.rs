@@ -12,9 +12,9 @@ use crate::widening::Widening;
 #[repr(C)]
 pub(crate) struct Destination {
     pub start: *mut Chunk,
-    /// In chunks.
+    /// The chunks from one line to the next.
     pub pitch: usize,
-    /// As they are before widening.
+    /// The lines as they are before widening.
     pub lines: Lines,
     /// The bits to invert: the signs of the imaginary parts, to conjugate.
     pub inverted: Chunk,

@@ -67,8 +67,8 @@ impl Repack {
         Self { is_conjugated: conjugate, ..self }
     }
 
-    /// Converts the elements exactly to `target`, if that is their own type or one of these: `e4m3`
-    /// and `e5m2` to `f16` and `bf16`, `bf16` to `f32`, `s4` to `s8`, and `u4` to `u8`.
+    /// Converts the elements exactly to `target`, if that is their own type or one of these: an 8-bit
+    /// float to `f16` and `bf16`, `bf16` to `f32`, `s4` to `s8`, and `u4` to `u8`.
     pub fn widen(self, target: ElementType) -> Option<Self> {
         Some(Self { target, widening: Widening::between(self.element, target)?, ..self })
     }
@@ -86,8 +86,8 @@ impl Repack {
         Self { batches: count, source_batch_stride: Some(stride), ..self }
     }
 
-    /// As [`batched`](Self::batched), but the `source` of [`run`](Self::run) is an array of `count`
-    /// pointers in device memory, one to each matrix.
+    /// Copies `count` matrices as [`batched`](Self::batched) does, but the `source` of
+    /// [`run`](Self::run) is an array of pointers in device memory, one to each matrix.
     pub fn pointer_array(self, count: usize) -> Self {
         Self { batches: count, source_batch_stride: None, ..self }
     }

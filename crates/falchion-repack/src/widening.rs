@@ -21,7 +21,7 @@ pub(crate) enum Widening {
     },
 }
 
-/// From an 8-bit float to a 16-bit one. Few cards have a `cvt` for that.
+/// The conversion of an 8-bit float to a 16-bit one. Few cards have a `cvt` for that.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Fp8 {
@@ -38,20 +38,17 @@ impl Widening {
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn between(source: ElementType, target: ElementType) -> Option<Self> {
         use ElementType::*;
-        let fp8 = |fraction_bits: u32, bias: u32, first_special| {
-            let (target_fraction_bits, target_bias) =
-                if target == F16 { (10, 15) } else { (7, 127) };
-            Self::Fp8(Fp8 {
-                source_shift: 23 - fraction_bits,
-                target_shift: 23 - target_fraction_bits,
-                rebias: (1u128 << (target_bias - bias)) as f32,
-                first_special,
-            })
-        };
         Some(match (source, target) {
             _ if source == target => Self::None,
-            (E4m3, F16 | Bf16) => fp8(3, 7, 0x7f),
-            (E5m2, F16 | Bf16) => fp8(2, 15, 0x7c),
+            _ if source.is_fp8() && target.bits() == 16 && target.holds(source) => {
+                let (source, target) = (source.float_format()?, target.float_format()?);
+                Self::Fp8(Fp8 {
+                    source_shift: 23 - source.fraction_bits,
+                    target_shift: 23 - target.fraction_bits,
+                    rebias: (1u128 << target.bias().checked_sub(source.bias())?) as f32,
+                    first_special: source.overflow() as u32,
+                })
+            }
             (Bf16, F32) => Self::Bf16,
             (S4, S8) => Self::Nibbles { sign_extension: 0xf0 },
             (U4, U8) => Self::Nibbles { sign_extension: 0 },

@@ -19,7 +19,7 @@ use length::Digits;
 /// read them. The array is [`Pod`], so [`bytemuck::cast`] turns it into registers or bytes. Its
 /// alignment is its element's.
 ///
-/// On the device it stays in registers as long as every index is a constant once loops are unrolled.
+/// On the device an array stays in registers as long as every index is a constant once loops are unrolled.
 ///
 /// ```
 /// use falchion_core::{Array, typenum::U8, u4};
@@ -124,7 +124,7 @@ impl<T: Element, N: Length> Array<T, N> {
     ///
     /// # Panics
     ///
-    /// If they pass the end.
+    /// If the part passes the end of the array.
     #[inline(always)]
     pub fn part<M: Length>(&self, start: usize) -> Array<T, M> {
         Array::from_fn(|index| self.get(start + index))
@@ -134,7 +134,7 @@ impl<T: Element, N: Length> Array<T, N> {
     ///
     /// # Panics
     ///
-    /// If they pass the end.
+    /// If the part passes the end of the array.
     #[inline(always)]
     pub fn set_part<M: Length>(&mut self, start: usize, part: Array<T, M>) {
         for index in 0..M::USIZE {

@@ -1,7 +1,7 @@
 //! How each element type lies in an array.
 
 use crate::encoding::Encoded;
-use crate::{Array, Element, Length, b1, bf16, c32, c64, e4m3, e5m2, f16, s4, tf32, u4};
+use crate::{Array, Element, Length};
 use bytemuck::Pod;
 
 const _: () = assert!(cfg!(target_endian = "little"), "the host must share the GPU's byte order");
@@ -22,7 +22,7 @@ pub trait Packing: Sized {
 }
 
 macro_rules! whole_registers {
-    ($($type:ty),*) => {$(
+    ($type:ty) => {
         impl Packing for $type {
             type StorageUnit = Self;
             type StorageUnits<N: Length> = N;
@@ -37,15 +37,13 @@ macro_rules! whole_registers {
                 array[index] = value;
             }
         }
-    )*};
+    };
 }
 
-whole_registers!(tf32, f32, f64, i32, u32, c32, c64);
-
-// These are reached through the word that holds them. The compiler cuts an array into registers
-// along its accesses, so narrower ones would give each element a register of its own.
+// Elements of less than 32 bits are reached through the word that holds them. The compiler cuts an array
+// into registers along its accesses, so narrower ones would give each element a register of its own.
 macro_rules! shared_registers {
-    ($($type:ty),*: [$unit:ty; $units:ty]) => {$(
+    ($type:ty: [$unit:ty; $units:ty]) => {
         impl Packing for $type {
             type StorageUnit = $unit;
             type StorageUnits<N: Length> = $units;
@@ -64,11 +62,24 @@ macro_rules! shared_registers {
                 array.set_word(bit / 32, (array.word(bit / 32) & !mask) | (field & mask));
             }
         }
-    )*};
+    };
 }
 
 type Half<N> = <N as Length>::Half;
 
-shared_registers!(f16, bf16, e4m3, e5m2, i8, u8, i16, u16: [Self; N]);
-shared_registers!(s4, u4: [u8; Half<N>]);
-shared_registers!(b1: [u8; Half<Half<Half<N>>>]);
+macro_rules! packing {
+    ($variant:ident, $type:ty, $class:ident, 1, $scalar:ty) => {
+        shared_registers!($type: [u8; Half<Half<Half<N>>>]);
+    };
+    ($variant:ident, $type:ty, $class:ident, 4, $scalar:ty) => {
+        shared_registers!($type: [u8; Half<N>]);
+    };
+    ($variant:ident, $type:ty, $class:ident, $(8)? $(16)?, $scalar:ty) => {
+        shared_registers!($type: [Self; N]);
+    };
+    ($variant:ident, $type:ty, $($rest:tt)*) => {
+        whole_registers!($type);
+    };
+}
+
+crate::for_each_element!(packing);

@@ -65,7 +65,7 @@ fn narrow_to_tf32(value: f32, rounding: Rounding) -> Option<tf32> {
         NearestEven => ptx!("sm_90", "cvt.rn.tf32.f32 {}, {};", reg32: u32, reg32 value),
         TowardZero => ptx!("sm_90", "cvt.rz.tf32.f32 {}, {};", reg32: u32, reg32 value),
         NearestAway => {
-            // This one merely truncates a NaN, so a payload in the low bits would become infinity.
+            // `cvt.rna` merely truncates a NaN, so a payload in the low bits would become infinity.
             let value = if value.is_nan() { f32::NAN } else { value };
             ptx!("sm_80", "cvt.rna.tf32.f32 {}, {};", reg32: u32, reg32 value)
         }
@@ -172,7 +172,7 @@ pub fn f32_to_integer<T: Real>(value: f32, rounding: Rounding) -> Option<i64> {
     }
 }
 
-/// As [`f32_to_integer`].
+/// An `f64` as a clamped `u32` if `T` is `u32`, and else as a clamped `i32`. NaN gives 0.
 #[inline(always)]
 pub fn f64_to_integer<T: Real>(value: f64, rounding: Rounding) -> Option<i64> {
     let rounded = match T::TYPE {

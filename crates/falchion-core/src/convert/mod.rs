@@ -7,7 +7,7 @@ mod route;
 
 pub use modes::{Rounding, Saturation};
 
-use crate::{Array, Complex, Element, Length, Real, bf16, e4m3, e5m2, f16, tf32};
+use crate::{Array, Complex, Element, Length, Real};
 
 /// Conversion from `Source` with a single rounding: between any two [`Real`] types, and between
 /// complex types part by part.
@@ -26,13 +26,17 @@ pub trait ConvertFrom<Source: Element>: Element {
     /// Rounds to nearest even, with the saturation that is [usual](Saturation::default_for) for this type.
     #[inline(always)]
     fn convert_from(value: Source) -> Self {
-        Self::convert_from_with(value, Rounding::NearestEven, Saturation::default_for(Self::TYPE))
+        Self::convert_from_with(
+            value,
+            Rounding::NearestEven,
+            const { Saturation::default_for(Self::TYPE) },
+        )
     }
 
     /// Converts in the given modes. Modes that are constants cost nothing to choose between.
     fn convert_from_with(value: Source, rounding: Rounding, saturation: Saturation) -> Self;
 
-    /// The same as [`Array::convert_with`].
+    /// Converts each element of an array, as [`Array::convert_with`] does.
     fn convert_from_array<N: Length>(
         values: Array<Source, N>,
         rounding: Rounding,
@@ -83,12 +87,12 @@ where
 
 /// A real floating-point element. The trait is sealed.
 ///
-/// Its methods are short forms of [`ConvertFrom::convert_from`]: they round once to nearest even,
+/// The methods are short forms of [`ConvertFrom::convert_from`]: they round once to nearest even,
 /// and only the 8-bit types saturate.
 ///
-/// [`f16`](struct@f16) and [`bf16`] have methods of their own with these names, which Rust prefers
-/// where the type is not generic. Those are slow on the device and their `from_f64` can round
-/// wrongly, so write `<f16 as Float>::from_f64(x)` or `f16::convert_from(x)`.
+/// [`f16`](struct@crate::f16) and [`bf16`](crate::bf16) have methods of their own with these names,
+/// which Rust prefers where the type is not generic. Those are slow on the device and their `from_f64`
+/// can round wrongly, so write `<f16 as Float>::from_f64(x)` or `f16::convert_from(x)`.
 pub trait Float: Real + bytemuck::Pod {
     /// Rounds an `f32`.
     #[inline(always)]
@@ -117,14 +121,6 @@ pub trait Float: Real + bytemuck::Pod {
     /// Rounds two `f32`, with one instruction where the target has a packed `cvt` for this type.
     #[inline(always)]
     fn from_f32_pair(pair: [f32; 2]) -> [Self; 2] {
-        route::pair(pair, Rounding::NearestEven, Saturation::default_for(Self::TYPE))
+        route::pair(pair, Rounding::NearestEven, const { Saturation::default_for(Self::TYPE) })
     }
 }
-
-impl Float for f16 {}
-impl Float for bf16 {}
-impl Float for tf32 {}
-impl Float for f32 {}
-impl Float for f64 {}
-impl Float for e4m3 {}
-impl Float for e5m2 {}

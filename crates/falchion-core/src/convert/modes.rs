@@ -67,10 +67,6 @@ impl Saturation {
     /// What conversions to `target` do unless told: integers and 8-bit floats clamp, the rest overflow.
     #[inline(always)]
     pub const fn default_for(target: ElementType) -> Self {
-        use ElementType::*;
-        match target {
-            F16 | Bf16 | Tf32 | F32 | F64 | C32 | C64 => Self::Overflow,
-            E4m3 | E5m2 | B1 | S4 | U4 | S8 | U8 | S16 | U16 | S32 | U32 => Self::Clamp,
-        }
+        if target.is_integer() || target.is_fp8() { Self::Clamp } else { Self::Overflow }
     }
 }

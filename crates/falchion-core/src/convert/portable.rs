@@ -1,12 +1,12 @@
 //! Conversions in plain arithmetic, for the host and for targets without the instruction.
 
 use super::Rounding;
-use crate::encoding::Format;
+use crate::FloatFormat;
 
 /// Rounds a `code` of the format `from` to the format `to`, which has fewer fraction bits and no
 /// more exponent bits.
 #[inline(always)]
-pub fn narrow(code: u64, from: Format, to: Format, rounding: Rounding) -> u64 {
+pub fn narrow(code: u64, from: FloatFormat, to: FloatFormat, rounding: Rounding) -> u64 {
     let negative = code & from.sign_bit() != 0;
     let magnitude = code & from.nan();
 
@@ -27,16 +27,16 @@ pub fn narrow(code: u64, from: Format, to: Format, rounding: Rounding) -> u64 {
 
 /// The value of a `code` of the format `from`, which is no wider than `f32`.
 #[inline(always)]
-pub fn widen(code: u64, from: Format) -> f32 {
-    let shift = Format::F32.fraction_bits - from.fraction_bits;
-    if from.exponent_bits == Format::F32.exponent_bits {
+pub fn widen(code: u64, from: FloatFormat) -> f32 {
+    let shift = FloatFormat::F32.fraction_bits - from.fraction_bits;
+    if from.exponent_bits == FloatFormat::F32.exponent_bits {
         return f32::from_bits((code as u32) << shift);
     }
     let magnitude = code & from.nan();
     let value = if magnitude < from.overflow() {
         // Multiplying by a power of two changes the bias and normalises subnormals.
-        let exponent = 2 * Format::F32.bias() - from.bias();
-        let scale = f32::from_bits(exponent << Format::F32.fraction_bits);
+        let exponent = 2 * FloatFormat::F32.bias() - from.bias();
+        let scale = f32::from_bits(exponent << FloatFormat::F32.fraction_bits);
         f32::from_bits((magnitude as u32) << shift) * scale
     } else if magnitude == from.overflow() && from.has_infinity {
         f32::INFINITY
@@ -49,12 +49,13 @@ pub fn widen(code: u64, from: Format) -> f32 {
 /// Rounds to an integer from `min` to `max`, which fit in 33 bits. NaN gives 0.
 #[inline(always)]
 pub fn to_integer(value: f64, min: i64, max: i64, rounding: Rounding) -> i64 {
-    const FRACTION_BITS: u32 = Format::F64.fraction_bits;
+    const FRACTION_BITS: u32 = FloatFormat::F64.fraction_bits;
     let value = if value.is_nan() { 0.0 } else { value.max(min as f64).min(max as f64) };
     let magnitude = value.abs().to_bits();
     let lowered = (magnitude >> FRACTION_BITS).saturating_sub(1);
     let significand = magnitude - (lowered << FRACTION_BITS);
-    let dropped = (Format::F64.bias() + FRACTION_BITS - 1 - lowered as u32).min(FRACTION_BITS + 2);
+    let dropped =
+        (FloatFormat::F64.bias() + FRACTION_BITS - 1 - lowered as u32).min(FRACTION_BITS + 2);
     let rounded = rounding.shift_right(value < 0.0, significand, dropped) as i64;
     if value < 0.0 { -rounded } else { rounded }
 }

@@ -6,8 +6,8 @@
 
 use super::{Rounding, Saturation, instructions, portable};
 use crate::ElementType::{F32, F64, S4, S8, S32, U4, U8, U32};
-use crate::encoding::{Encoding, Format, retype, unpack_pair};
-use crate::{Array, Length, Real, f16};
+use crate::encoding::{Encoding, retype, unpack_pair};
+use crate::{Array, FloatFormat, Length, Real, f16};
 
 /// Whether every value of `S` is an `f32`.
 #[inline(always)]
@@ -15,7 +15,7 @@ fn fits_f32<S: Real>() -> bool {
     !matches!(S::TYPE, F64 | S32 | U32)
 }
 
-/// Exact if [`fits_f32`].
+/// The value as an `f32`, which is exact if [`fits_f32`].
 #[inline(always)]
 fn to_f32<S: Real>(value: S) -> f32 {
     match S::ENCODING {
@@ -27,7 +27,7 @@ fn to_f32<S: Real>(value: S) -> f32 {
     }
 }
 
-/// Always exact.
+/// The exact value.
 #[inline(always)]
 pub fn to_f64<S: Real>(value: S) -> f64 {
     match S::TYPE {
@@ -51,7 +51,7 @@ macro_rules! saturate {
 #[inline(always)]
 fn float_from_f32<T: Real>(
     value: f32,
-    to: Format,
+    to: FloatFormat,
     rounding: Rounding,
     saturation: Saturation,
 ) -> T {
@@ -65,14 +65,16 @@ fn float_from_f32<T: Real>(
     }
     match instructions::narrow_f32(value, rounding) {
         Some(narrow) => narrow,
-        None => T::from_code(portable::narrow(value.to_bits().into(), Format::F32, to, rounding)),
+        None => {
+            T::from_code(portable::narrow(value.to_bits().into(), FloatFormat::F32, to, rounding))
+        }
     }
 }
 
 #[inline(always)]
 fn float_from_f64<T: Real>(
     value: f64,
-    to: Format,
+    to: FloatFormat,
     rounding: Rounding,
     saturation: Saturation,
 ) -> T {
@@ -81,7 +83,7 @@ fn float_from_f64<T: Real>(
         (F64, _, _) => retype(value),
         (F32, Rounding::NearestEven, _) => retype(value as f32),
         (_, _, Some(narrow)) => narrow,
-        _ => T::from_code(portable::narrow(value.to_bits(), Format::F64, to, rounding)),
+        _ => T::from_code(portable::narrow(value.to_bits(), FloatFormat::F64, to, rounding)),
     }
 }
 

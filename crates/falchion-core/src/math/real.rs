@@ -3,11 +3,12 @@
 use super::Operation::{self, *};
 use super::{Arithmetic, instructions};
 use crate::ElementType::F32;
-use crate::encoding::{Encoding, Format, retype};
-use crate::{ConvertFrom, Real, b1, bf16, e4m3, e5m2, f16, s4, tf32, u4};
+use crate::encoding::{Encoding, retype};
+use crate::{ConvertFrom, FloatFormat, Real};
 
 macro_rules! arithmetic {
-    ($($type:ty),*) => {$(
+    ($variant:ident, $type:ty, Complex, $($rest:tt)*) => {};
+    ($variant:ident, $type:ty, $($rest:tt)*) => {
         impl Arithmetic for $type {
             #[inline(always)]
             fn operate_on_scalars(operation: Operation, a: Self, b: Self, c: Self) -> Self {
@@ -23,14 +24,16 @@ macro_rules! arithmetic {
             ) -> [Self; 2] {
                 match instructions::paired(operation, a, b, c) {
                     Some(pair) => pair,
-                    None => [scalar(operation, a[0], b[0], c[0]), scalar(operation, a[1], b[1], c[1])],
+                    None => {
+                        [scalar(operation, a[0], b[0], c[0]), scalar(operation, a[1], b[1], c[1])]
+                    }
                 }
             }
         }
-    )*};
+    };
 }
 
-arithmetic!(f16, bf16, tf32, f32, f64, e4m3, e5m2, b1, s4, u4, i8, u8, i16, u16, i32, u32);
+crate::for_each_element!(arithmetic);
 
 #[inline(always)]
 fn scalar<T: Real>(operation: Operation, a: T, b: T, c: T) -> T {
@@ -60,7 +63,7 @@ fn integer(operation: Operation, a: i64, b: i64, c: i64) -> i64 {
 }
 
 #[inline(always)]
-fn float<T: Real>(operation: Operation, format: Format, a: T, b: T, c: T) -> T {
+fn float<T: Real>(operation: Operation, format: FloatFormat, a: T, b: T, c: T) -> T {
     let single = retype::<T, f32>;
     let double = f64::convert_from;
     match (operation, T::TYPE) {

@@ -47,3 +47,56 @@ fn narrow_floats_compare_and_print_by_value() {
     assert_ne!(e4m3::from_bits(0x7f), e4m3::from_bits(0x7f));
     assert!(e5m2::from_bits(0x81) < e5m2::from_bits(0x01));
 }
+
+#[test]
+fn a_name_dispatches_to_its_own_type() {
+    for &each in ElementType::ALL {
+        let found = with_element!(each, T => Some(T::TYPE), _ => None);
+        assert_eq!(found, (!each.is_packed()).then_some(each));
+    }
+}
+
+#[test]
+fn siblings_are_mutual_and_alike() {
+    for &each in ElementType::ALL {
+        let Some(sibling) = each.sibling() else { continue };
+        assert_eq!(sibling.sibling(), Some(each));
+        assert_eq!((sibling.bits(), sibling.is_float()), (each.bits(), each.is_float()));
+    }
+}
+
+#[test]
+fn the_table_gives_the_known_limits() {
+    use ElementType::*;
+    let limits =
+        |element: ElementType| element.float_format().map(|it| [it.min_normal(), it.max()]);
+    assert_eq!(limits(E4m3), Some([2f64.powi(-6), 448.0]));
+    assert_eq!(limits(E5m2), Some([2f64.powi(-14), 57344.0]));
+    assert_eq!(limits(F16), Some([f16::MIN_POSITIVE, f16::MAX].map(f64::from)));
+    assert_eq!(limits(Bf16), Some([bf16::MIN_POSITIVE, bf16::MAX].map(f64::from)));
+    assert_eq!(limits(F32), Some([f32::MIN_POSITIVE, f32::MAX].map(f64::from)));
+    assert_eq!(limits(F64), Some([f64::MIN_POSITIVE, f64::MAX]));
+    let ranges = [B1, S4, U8, S32, F32].map(ElementType::integer_range);
+    let s32 = [i32::MIN, i32::MAX].map(i64::from);
+    assert_eq!(ranges, [Some([0, 1]), Some([-8, 7]), Some([0, 255]), Some(s32), None]);
+}
+
+#[test]
+fn a_type_holds_another_just_if_every_value_survives_the_conversion() {
+    let whole = || ElementType::ALL.iter().copied().filter(|it| !it.is_packed());
+    for source in whole().filter(|it| it.bits() <= 16) {
+        let decode = |bits: u32| source.decode(&bits.to_le_bytes()[..source.unit_bytes()]);
+        let values = Vec::from_iter((0..1 << source.bits()).map(decode).filter(|it| !it.is_nan()));
+        for target in whole() {
+            let bytes = &mut [0; 16][..target.unit_bytes()];
+            let survives = values.iter().all(|&value| {
+                target.encode(value, Saturation::Overflow, bytes);
+                target.decode(bytes) == value
+            });
+            assert_eq!(target.holds(source), survives, "{source} in {target}");
+        }
+    }
+    use ElementType::*;
+    assert!(F64.holds(U32) && C32.holds(F32) && C64.holds(C32) && F32.holds(Tf32) && S8.holds(U4));
+    assert!(!F32.holds(S32) && !F64.holds(C32) && !C32.holds(F64) && !Tf32.holds(F32));
+}

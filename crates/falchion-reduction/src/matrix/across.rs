@@ -28,7 +28,7 @@ pub const fn shared_bytes<T, A>() -> u32 {
 /// within a warp reduce as a [`warp`] does, and those results from the first to the last.
 ///
 /// # Safety
-/// As for [`along`](super::along()).
+/// The launch and the memory must be as [`along`](super::along()) asks.
 #[inline(always)]
 pub unsafe fn across<T, A>(operation: impl Operation<A>, pass: &Pass<T, A>)
 where
@@ -85,7 +85,7 @@ where
     let row = thread::thread_idx_x() >> pass.log_width;
     let mut first = segment * pass.segment_len;
     let end = if chunk < lines.chunks() { lines.count.min(first + pass.segment_len) } else { 0 };
-    // The same in the whole block, since a warp that took both ways would wait for memory twice.
+    // The whole block decides alike, since a warp that took both ways would wait for memory twice.
     let tile_end = lines.chunks().min((tile + 1) * width);
     let are_chunks_full = lines.is_aligned && tile_end * chunk_len::<T>() <= lines.length;
 

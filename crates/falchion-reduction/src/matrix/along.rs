@@ -76,7 +76,7 @@ where
 /// Where a line is at most one chunk, a thread's batch is of several lines.
 ///
 /// # Safety
-/// As for [`along`].
+/// The launch and the memory must be as [`along`] asks.
 #[inline(always)]
 unsafe fn along_short_lines<T, A>(operation: impl Operation<A>, pass: &Pass<T, A>)
 where

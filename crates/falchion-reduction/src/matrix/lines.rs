@@ -107,7 +107,7 @@ impl<T> Lines<T> {
     }
 
     /// # Safety
-    /// As for [`Self::load`].
+    /// The matrix must be as [`Self::load`] asks.
     #[inline(always)]
     unsafe fn request(&self, place: Place) -> Request {
         let address = self.address(place);

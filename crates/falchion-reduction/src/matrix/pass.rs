@@ -19,9 +19,9 @@ const FEWEST_BATCHES_PER_SEGMENT: u32 = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Direction {
-    /// Those of a line, for [`along`](super::along()).
+    /// The elements of a line, for [`along`](super::along()).
     Along,
-    /// Those at the same place in every line, for [`across`](super::across()).
+    /// The elements at the same place in every line, for [`across`](super::across()).
     Across,
 }
 
@@ -38,7 +38,7 @@ pub struct Pass<T, A> {
     pub(super) output_pitch: u32,
     /// The base-2 logarithm of the threads that lie side by side along a line.
     pub(super) log_width: u32,
-    /// In chunks along the lines, or in lines across them.
+    /// The length of a segment: in chunks along the lines, or in lines across them.
     pub(super) segment_len: u32,
     pub(super) segments: u32,
     /// The blocks that work on one segment.
@@ -49,7 +49,7 @@ pub struct Pass<T, A> {
 impl<T: Pod, A: Pod> Pass<T, A> {
     /// The first pass over `count` lines of `length` elements, which start `pitch` elements apart.
     ///
-    /// It is `None` if an extent is above [`MAX_EXTENT`].
+    /// Returns `None` if an extent is above [`MAX_EXTENT`].
     pub fn new(
         direction: Direction,
         start: *const T,
@@ -67,7 +67,7 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         Self { output, ..self }
     }
 
-    /// The same pass, with no more than `elements` in a partial result. That is a power of two from 2¹⁴ on.
+    /// Limits a partial result to this many `elements`, which is a power of two from 2¹⁴ on.
     #[must_use]
     pub fn with_segments_up_to(self, elements: u32) -> Self {
         Self::plan(self.direction, self.lines, elements)
@@ -78,7 +78,7 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         self.segments
     }
 
-    /// The elements of its output from one result's partial results to the next one's, and from one
+    /// The elements of the output from one result's partial results to the next one's, and from one
     /// segment's to the next.
     pub fn output_strides(&self) -> [u32; 2] {
         match self.direction {
@@ -87,13 +87,13 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         }
     }
 
-    /// The memory that it writes to.
+    /// The size of the memory that the pass writes to.
     pub fn output_bytes(&self) -> usize {
         let [count, _] = self.partial_extent();
         count as usize * self.output_pitch as usize * size_of::<A>()
     }
 
-    /// The scratch memory that it writes to, which is none if it is the last.
+    /// The size of the scratch memory that the pass writes to. The last pass needs none.
     pub fn scratch_bytes(&self) -> usize {
         if self.is_last() { 0 } else { self.output_bytes() }
     }
@@ -105,7 +105,7 @@ impl<T: Pod, A: Pod> Pass<T, A> {
         (!self.is_last()).then(|| Pass::plan(self.direction, lines, u32::MAX))
     }
 
-    /// Which body runs it.
+    /// The direction, which decides the kernel body that runs the pass.
     pub fn direction(&self) -> Direction {
         self.direction
     }
