@@ -26,7 +26,7 @@ pub enum Activation {
     Gelu,
     /// x·(1 + tanh u)/2, with u = √(2/π)·(x + 0.044715·x³).
     GeluTanh,
-    /// The same, with a tolerance for the GPU's approximate tanh.
+    /// GELU in the form with tanh, with a tolerance for the GPU's approximate tanh.
     FastGeluTanh,
     /// x/(1 + e⁻ˣ).
     Silu,

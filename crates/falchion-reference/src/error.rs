@@ -12,8 +12,8 @@ pub enum Error {
     /// There are too many batches, or the last one ends outside an operand's slice.
     #[error("{0}")]
     InvalidBatches(String),
-    /// The reference does not know this type.
-    #[error("the reference does not know the type {0}")]
+    /// Elements of this type share bytes, which only A and B may do, and only if both have it.
+    #[error("the reference takes {0} only as the type of both A and B")]
     UnsupportedType(ElementType),
     /// An operand or a scalar is complex, but the result has this real type.
     #[error("the product is complex, but D is {0}")]

@@ -52,22 +52,26 @@ fn fill<T: Float>(
     draw: impl Fn(&mut Xoshiro256PlusPlus) -> T + Sync,
 ) -> Vec<T> {
     let mut values = bytemuck::zeroed_vec(len);
-    overwrite(&mut values, seed, |_, generator| draw(generator));
+    overwrite(&mut values, 1, seed, |_, generator, value| value[0] = draw(generator));
     values
 }
 
-/// Sets each of `values` from its index and its chunk's generator.
+/// Sets each element, which takes `width` of the `units`, from its index and its chunk's generator.
 pub(crate) fn overwrite<T: Send>(
-    values: &mut [T],
+    units: &mut [T],
+    width: usize,
     seed: u64,
-    draw: impl Fn(usize, &mut Xoshiro256PlusPlus) -> T + Sync,
+    draw: impl Fn(usize, &mut Xoshiro256PlusPlus, &mut [T]) + Sync,
 ) {
     let mut seeds = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let seeds: Vec<_> = (0..values.len().div_ceil(CHUNK)).map(|_| seeds.next_u64()).collect();
-    values.par_chunks_mut(CHUNK).zip(seeds).enumerate().for_each(|(number, (chunk, seed))| {
-        let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
-        for (index, value) in (number * CHUNK..).zip(chunk) {
-            *value = draw(index, &mut generator);
-        }
-    });
+    let seeds: Vec<_> =
+        (0..units.len().div_ceil(CHUNK * width)).map(|_| seeds.next_u64()).collect();
+    units.par_chunks_mut(CHUNK * width).zip(seeds).enumerate().for_each(
+        |(number, (chunk, seed))| {
+            let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
+            for (index, element) in (number * CHUNK..).zip(chunk.chunks_exact_mut(width)) {
+                draw(index, &mut generator, element);
+            }
+        },
+    );
 }

@@ -16,8 +16,10 @@ pub(crate) enum Encoding {
     Tf32,
     F32AsTf32TiesToEven,
     F32AsTf32TiesAway,
-    E4m3,
-    E5m2,
+    /// An 8-bit float with IEEE 754's infinities and NaNs. Results saturate.
+    Fp8,
+    /// An 8-bit float whose only special value is the NaN with all bits set. Results saturate.
+    Fp8WithoutInfinity,
     Signed,
     Unsigned,
 }
@@ -46,8 +48,10 @@ impl Format {
             Encoding::F64 => f64::from_bits(word),
             Encoding::Signed => ((low << unused) as i32 >> unused).into(),
             Encoding::Unsigned => (low << unused >> unused).into(),
-            Encoding::E4m3 if low & 0x7f == 0x7f => f64::NAN,
-            Encoding::Plain | Encoding::E4m3 | Encoding::E5m2 => self.decode_float(low),
+            Encoding::Fp8WithoutInfinity if low & 0x7f == 0x7f => f64::NAN,
+            Encoding::Plain | Encoding::Fp8WithoutInfinity | Encoding::Fp8 => {
+                self.decode_float(low)
+            }
             Encoding::Tf32 | Encoding::F32AsTf32TiesToEven | Encoding::F32AsTf32TiesAway => {
                 self.decode_tf32(low)
             }
@@ -72,7 +76,7 @@ impl Format {
         let unsigned = bits & ((1 << sign_position) - 1);
         let aligned = u64::from(unsigned) << (F64_FRACTION_BITS - self.fraction_bits);
         let has_top_exponent = unsigned >> self.fraction_bits == (1 << self.exponent_bits) - 1;
-        let magnitude = if has_top_exponent && self.encoding != Encoding::E4m3 {
+        let magnitude = if has_top_exponent && self.encoding != Encoding::Fp8WithoutInfinity {
             f64::from_bits(aligned | f64::INFINITY.to_bits())
         } else {
             // Changing the bias by a product is right for subnormal numbers too.
@@ -96,8 +100,9 @@ impl Format {
     pub fn saturate(self, value: f64) -> f64 {
         let count = power_of_two(self.bits as i32);
         let (lowest, highest) = match self.encoding {
-            Encoding::E4m3 => (-448.0, 448.0),
-            Encoding::E5m2 => (-57344.0, 57344.0),
+            Encoding::Fp8 | Encoding::Fp8WithoutInfinity => {
+                (-self.largest_fp8(), self.largest_fp8())
+            }
             Encoding::Signed => (-count / 2.0, count / 2.0 - 1.0),
             Encoding::Unsigned => (0.0, count - 1.0),
             _ => return value,
@@ -119,12 +124,21 @@ impl Format {
         // The sum's own ulp is the format's, so the addition does the rounding.
         let shifter = 1.5 * power_of_two(F64_FRACTION_BITS as i32) * self.ulp(value);
         let rounded = (value + shifter) - shifter;
-        let has_infinity = !self.is_integer() && self.encoding != Encoding::E4m3;
+        let has_infinity = !self.is_integer() && self.encoding != Encoding::Fp8WithoutInfinity;
         if !has_infinity || rounded.abs() < power_of_two(self.bias() + 1) {
             rounded
         } else {
             value * f64::INFINITY
         }
+    }
+
+    /// The largest finite number of an 8-bit float.
+    #[inline(always)]
+    fn largest_fp8(self) -> f64 {
+        self.decode_float(match self.encoding {
+            Encoding::Fp8WithoutInfinity => 0x7e,
+            _ => 0x7f - (1 << self.fraction_bits),
+        })
     }
 
     #[inline(always)]

@@ -104,7 +104,7 @@ impl HostProblem {
         (0..self.batches).into_par_iter().map(check_batch).reduce(Tally::default, Tally::merge)
     }
 
-    /// Those of the batch `index`. Their width is even, so that none parts a gate from its value.
+    /// The panels of the batch `index`. Their width is even, so that none parts a gate from its value.
     fn panels<S: Sum>(&self, index: usize) -> impl Iterator<Item = Panel<'_, S>> {
         let n = self.b_transposed.original.rows as usize;
         let width = PANEL_ELEMENTS.div_ceil(1.max(self.rule.depth as usize)).next_multiple_of(2);

@@ -1,7 +1,8 @@
 //! A naive GEMM in `f64` that checks a result element by element, on the host or on the device.
 //!
-//! It shares no code with the layers that it checks: it does its own indexing, and decodes and rounds
-//! numbers from their bits. [`Gemm`] says what passes, and [`fill`] makes inputs.
+//! The reference shares no code with the layers that it checks: it does its own indexing, and decodes and
+//! rounds numbers from their bits, given only each type's widths. [`Gemm`] says what passes, and
+//! [`fill`] makes inputs.
 //!
 //! ```
 //! use falchion_reference::Gemm;
@@ -29,6 +30,8 @@ mod sum;
 mod tally;
 
 #[cfg(not(target_arch = "nvptx64"))]
+mod any_matrix;
+#[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod fill;
@@ -36,8 +39,6 @@ pub mod fill;
 mod gemm;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
-#[cfg(not(target_arch = "nvptx64"))]
-mod operand;
 #[cfg(not(target_arch = "nvptx64"))]
 mod options;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -48,6 +49,7 @@ mod verdict;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     activation::Activation,
+    any_matrix::AnyMatrix,
     error::Error,
     gemm::Gemm,
     options::{Accumulator, Packed, Ties},

@@ -20,7 +20,7 @@ pub(crate) struct Matrix {
     pub row_stride: u64,
     pub column_stride: u64,
     pub batch_stride: u64,
-    /// That of each part, for complex elements.
+    /// The format of a real element, or of each part of a complex one.
     pub format: Format,
     pub is_complex: bool,
     pub is_conjugated: bool,
@@ -101,7 +101,7 @@ impl Matrix {
         })
     }
 
-    /// The same plain matrix with constants for tags, so that the other types' code folds away.
+    /// Replaces the tags of a plain matrix with constants, so that the other types' code folds away.
     #[inline(always)]
     pub fn assume_plain(self) -> Self {
         let format = Format { encoding: Encoding::Plain, ..self.format };
@@ -115,7 +115,8 @@ impl Matrix {
 #[repr(C)]
 pub(crate) struct Problem {
     pub a: Matrix,
-    /// So that A and B both have a row for each line of the result, and a column for each term.
+    /// B is transposed so that A and B both have a row for each line of the result, and a column for
+    /// each term.
     pub b_transposed: Matrix,
     pub c: Matrix,
     pub vectors: Vectors,

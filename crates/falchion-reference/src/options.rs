@@ -22,8 +22,8 @@ pub enum Accumulator {
     F32,
     /// `f64`, or `c64`.
     F64,
-    /// The short sums of fp8 tensor cores, added to an `f32` after every 128 terms. The bound is
-    /// that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|, and a little
+    /// The low-precision accumulators of fp8 tensor cores, added to an `f32` after every 128 terms. The
+    /// bound is that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|, and a little
     /// more for subnormal factors.
     PromotedFp8,
 }
@@ -40,7 +40,7 @@ impl Accumulator {
         Precision { roundoff, underflow }
     }
 
-    /// What short sums add to the error of `depth` terms, counted in roundings of this precision.
+    /// What fp8 accumulators add to the error of `depth` terms, counted in roundings of this precision.
     pub(crate) fn short_sum_roundings(self, depth: u64) -> f64 {
         if self != Self::PromotedFp8 {
             return 0.0;
@@ -59,9 +59,8 @@ impl Accumulator {
         if self != Self::PromotedFp8 || roundings == 0.0 {
             return Subnormals::default();
         }
-        let least_normals = inputs.map(|input| match input {
-            ElementType::E4m3 => 1.0 / 64.0,
-            ElementType::E5m2 => 1.0 / 16384.0,
+        let least_normals = inputs.map(|input| match input.float_format() {
+            Some(format) if input.is_fp8() => format.min_normal(),
             _ => 0.0,
         });
         // The accumulator is cut too.

@@ -1,9 +1,7 @@
 //! CUTLASS's fills, for matrices of any element type.
 
 use bytemuck::Pod;
-use falchion_core::{
-    ConvertFrom, Element, ElementType, Real, b1, bf16, c32, c64, e4m3, e5m2, f16, s4, tf32, u4,
-};
+use falchion_core::{ConvertFrom, Element, ElementType, Saturation, b1, c64, s4, u4};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, StandardNormal, StandardUniform};
 
@@ -49,9 +47,9 @@ pub enum Pattern {
     Identity,
     /// One value on the diagonal, and another elsewhere.
     Diagonal {
-        /// Where the row equals the column.
+        /// The value where the row equals the column.
         diagonal: f64,
-        /// Elsewhere.
+        /// The value elsewhere.
         other: f64,
     },
     /// `start + row · per_row + column · per_column`.
@@ -80,16 +78,36 @@ impl Pattern {
         columns: usize,
         seed: u64,
     ) -> Result<Vec<T>, Error> {
-        let convert = converter::<T>()?;
-        let is_complex = matches!(T::TYPE, ElementType::C32 | ElementType::C64);
-        let draws_twice =
-            is_complex && matches!(self, Self::Uniform { .. } | Self::Gaussian { .. });
-        let mut values = self.allocate(rows, columns)?;
-        overwrite(&mut values, seed, |index, generator| {
-            let mut draw = || self.value(index / columns, index % columns, columns, generator);
-            convert(c64::new(draw(), if draws_twice { draw() } else { 0.0 }))
-        });
+        let mut values = self.allocate(rows, columns, 1)?;
+        self.write(T::TYPE, bytemuck::cast_slice_mut(&mut values), columns, seed);
         Ok(values)
+    }
+
+    /// The bytes of the [`matrix`](Self::matrix) of `element`, which must take a byte or more.
+    pub fn bytes(
+        self,
+        element: ElementType,
+        rows: usize,
+        columns: usize,
+        seed: u64,
+    ) -> Result<Vec<u8>, Error> {
+        if element.is_packed() {
+            return Err(Error::InvalidFill(format!("{element} needs `Pattern::packed`")));
+        }
+        let mut bytes = self.allocate(rows, columns, element.unit_bytes())?;
+        self.write(element, &mut bytes, columns, seed);
+        Ok(bytes)
+    }
+
+    fn write(self, element: ElementType, bytes: &mut [u8], columns: usize, seed: u64) {
+        let draws_twice =
+            element.is_complex() && matches!(self, Self::Uniform { .. } | Self::Gaussian { .. });
+        let saturation = Saturation::default_for(element);
+        overwrite(bytes, element.unit_bytes(), seed, |index, generator, bytes| {
+            let mut draw = || self.value(index / columns, index % columns, columns, generator);
+            let value = c64::new(draw(), if draws_twice { draw() } else { 0.0 });
+            element.encode(value, saturation, bytes);
+        });
     }
 
     /// The elements packed row after row. A row starts on a byte, and its spare bits are 0.
@@ -102,10 +120,10 @@ impl Pattern {
     ) -> Result<Vec<u8>, Error> {
         let (per_byte, bits) = (kind.per_byte(), kind.element_type().bits());
         let row_bytes = columns.div_ceil(per_byte);
-        let mut bytes = self.allocate(rows, row_bytes)?;
-        overwrite(&mut bytes, seed, |index, generator| {
+        let mut bytes = self.allocate(rows, row_bytes, 1)?;
+        overwrite(&mut bytes, 1, seed, |index, generator, byte| {
             let (row, first) = (index / row_bytes, index % row_bytes * per_byte);
-            (first..columns).take(per_byte).zip(0..).fold(0, |byte, (column, place)| {
+            byte[0] = (first..columns).take(per_byte).zip(0..).fold(0, |byte, (column, place)| {
                 let value = self.value(row, column, columns, generator);
                 let element = match kind {
                     Packed::S4 => s4::convert_from(value).to_bits(),
@@ -113,13 +131,13 @@ impl Pattern {
                     Packed::B1And | Packed::B1Xor => b1::convert_from(value).to_bits(),
                 };
                 byte | element << (place * bits)
-            })
+            });
         });
         Ok(bytes)
     }
 
-    /// Room for the elements, if the parameters are valid.
-    fn allocate<T: Pod>(self, rows: usize, columns: usize) -> Result<Vec<T>, Error> {
+    /// Room for elements that each take `width` values of `T`, if the parameters are valid.
+    fn allocate<T: Pod>(self, rows: usize, columns: usize, width: usize) -> Result<Vec<T>, Error> {
         let need = match self {
             Self::Uniform { min, max, .. } if !(min <= max && (max - min).is_finite()) => {
                 "a finite interval with min ≤ max"
@@ -133,8 +151,10 @@ impl Pattern {
                 "a scale of at most 64"
             }
             _ => {
-                return bytemuck::try_zeroed_vec(rows.saturating_mul(columns))
-                    .map_err(|()| Error::OutOfHostMemory(rows, columns));
+                return bytemuck::try_zeroed_vec(
+                    rows.saturating_mul(columns).saturating_mul(width),
+                )
+                .map_err(|()| Error::OutOfHostMemory(rows, columns));
             }
         };
         Err(Error::InvalidFill(format!("{self:?} needs {need}")))
@@ -173,29 +193,4 @@ fn keep_fraction_bits(value: f64, scale: Option<u32>) -> f64 {
     let factor = (1u128 << bits) as f64;
     let scaled = value * factor;
     if scaled.is_finite() { scaled.round() / factor } else { value }
-}
-
-/// The rounding to `T`. A real type takes the real part.
-fn converter<T: Element + Pod>() -> Result<fn(c64) -> T, Error> {
-    fn real<R: Real + Pod, T: Pod>(value: c64) -> T {
-        bytemuck::cast(R::convert_from(value.re))
-    }
-    Ok(match T::TYPE {
-        ElementType::F16 => real::<f16, T>,
-        ElementType::Bf16 => real::<bf16, T>,
-        ElementType::Tf32 => real::<tf32, T>,
-        ElementType::F32 => real::<f32, T>,
-        ElementType::F64 => real::<f64, T>,
-        ElementType::E4m3 => real::<e4m3, T>,
-        ElementType::E5m2 => real::<e5m2, T>,
-        ElementType::S8 => real::<i8, T>,
-        ElementType::U8 => real::<u8, T>,
-        ElementType::S16 => real::<i16, T>,
-        ElementType::U16 => real::<u16, T>,
-        ElementType::S32 => real::<i32, T>,
-        ElementType::U32 => real::<u32, T>,
-        ElementType::C32 => |value| bytemuck::cast(c32::convert_from(value)),
-        ElementType::C64 => bytemuck::cast,
-        other => return Err(Error::UnsupportedType(other)),
-    })
 }

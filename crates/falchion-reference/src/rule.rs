@@ -18,10 +18,10 @@ pub(crate) struct Precision {
     pub underflow: f64,
 }
 
-/// How subnormal factors widen the bound of an fp8 tensor core's sums.
+/// How subnormal factors widen the bound of an fp8 tensor core's accumulator.
 ///
-/// It aligns a product by the exponents that the factors are stored with. So a product with a subnormal
-/// factor can cut as much off its neighbours as if that factor were the least normal number.
+/// The tensor core aligns a product by the exponents that the factors are stored with. So a product with
+/// a subnormal factor can cut as much off its neighbours as if that factor were the least normal number.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Subnormals {
@@ -53,7 +53,7 @@ pub(crate) struct Rule {
     pub precision: Precision,
     /// The most roundings that a term meets in the dot product.
     pub sum_roundings: f64,
-    /// The most that it meets after that, but for the last.
+    /// The most roundings that a term meets after the dot product, not counting the one to D's type.
     pub epilogue_roundings: f64,
     pub subnormals: Subnormals,
     pub is_complex: bool,

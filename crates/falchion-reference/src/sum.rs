@@ -15,7 +15,7 @@ pub(crate) trait Sum: Copy + Default {
     fn finish(self) -> Dot;
 }
 
-/// For real factors whose products are exact in `f64`, and an accumulator much narrower than that.
+/// A sum for real factors whose products are exact in `f64`, and an accumulator much narrower than that.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PlainSum {
     sum: f64,
@@ -43,7 +43,7 @@ impl Sum for PlainSum {
     }
 }
 
-/// For every type: it keeps the rounding errors of the products and the additions.
+/// A sum for every type, which keeps the rounding errors of the products and the additions.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct CompensatedSum {
     real: Part,

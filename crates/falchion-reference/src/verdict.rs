@@ -16,17 +16,17 @@ pub struct Verdict {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Mismatch {
-    /// Its batch, which is 0 if there are none.
+    /// The element's batch, which is 0 if there are none.
     pub batch: usize,
-    /// Its row.
+    /// The element's row.
     pub row: usize,
-    /// Its column.
+    /// The element's column.
     pub column: usize,
     /// Whether the values below are imaginary parts. If both parts are wrong, they are the real ones.
     pub is_imaginary: bool,
     /// What the result holds.
     pub got: f64,
-    /// Its value in `f64`.
+    /// The element's true value, in `f64`.
     pub expected: f64,
     /// How far apart the two may be, the rounding to the result's type included.
     pub bound: f64,

@@ -1,28 +1,26 @@
 //! The options that make a product a layer of a neural network.
 
-use bytemuck::Pod;
-use falchion_core::Element;
 use falchion_runtime::{Slice, Stream};
 
 use super::Gemm;
 use crate::activation::Activation;
+use crate::any_matrix::AnyMatrix;
 use crate::error::Error;
 use crate::layer::{Layer, Vectors};
 use crate::matrix::Matrix;
-use crate::operand::Operand;
 
 /// A layer, as its product was given it.
 #[derive(Debug)]
 pub(super) struct LayerOptions<'a> {
-    /// In the order of [`Vectors`].
-    vectors: [Option<Operand<'a>>; 3],
+    /// The row scales, the column scales and the bias.
+    vectors: [Option<AnyMatrix<'a>>; 3],
     activation: Activation,
     tolerance: Option<f64>,
     range: Option<[f32; 2]>,
     pub is_gated: bool,
 }
 
-/// With any of these, D = clamp(activation(x)), where x = α·scales·A·B + bias + β·C.
+/// With any of these options, D = clamp(activation(x)), where x = α·scales·A·B + bias + β·C.
 ///
 /// Each vector adds a rounding to the error of x. An element is right if it comes from some x within
 /// that error. All batches share the vectors, and nothing may be complex.
@@ -41,19 +39,19 @@ pub(super) struct LayerOptions<'a> {
 impl<'a> Gemm<'a> {
     /// Scales each row of the product by its entry in `scales`, or all of them if there is one.
     pub fn row_scales(mut self, scales: Slice<'a, f32>) -> Self {
-        self.layer.vectors[0] = Some(Operand::vector(scales));
+        self.layer.vectors[0] = Some(scales.into());
         self
     }
 
     /// Scales each column of the product by its entry in `scales`, or all of them if there is one.
     pub fn column_scales(mut self, scales: Slice<'a, f32>) -> Self {
-        self.layer.vectors[1] = Some(Operand::vector(scales));
+        self.layer.vectors[1] = Some(scales.into());
         self
     }
 
-    /// Adds an entry of `bias` to each column.
-    pub fn bias<U: Element + Pod>(mut self, bias: Slice<'a, U>) -> Self {
-        self.layer.vectors[2] = Some(Operand::vector(bias));
+    /// Adds an entry of `bias`, which is a slice or a single row, to each column.
+    pub fn bias(mut self, bias: impl Into<AnyMatrix<'a>>) -> Self {
+        self.layer.vectors[2] = Some(bias.into());
         self
     }
 
@@ -120,8 +118,12 @@ impl<'a> Gemm<'a> {
                 return Err(Error::MismatchedShapes(message));
             }
         }
+        if let [.., Some(bias)] = &layer.vectors {
+            bias.require_unpacked()?;
+            bias.require_extent("the bias", [1, n], "a row of A·B")?;
+        }
         let is_complex =
-            self.is_complex() || layer.vectors.iter().flatten().any(Operand::is_complex);
+            self.is_complex() || layer.vectors.iter().flatten().any(AnyMatrix::is_complex);
         let is_ordered = layer.range.is_none_or(|[least, most]| least <= most);
         let rules = [
             (!(layer.is_present() && is_complex), "a layer cannot be complex"),

@@ -1,13 +1,13 @@
-//! From the description of a product to the problem that the host and the kernels take.
+//! Turns the description of a product into the problem that the host and the kernels take.
 
 use falchion_core::{ElementType, c64};
 use falchion_runtime::Stream;
 
 use super::Gemm;
+use crate::any_matrix::AnyMatrix;
 use crate::error::Error;
 use crate::format::{Encoding, Format};
 use crate::matrix::{Matrix, Problem};
-use crate::operand::Operand;
 use crate::options::{Accumulator, Packed, Ties};
 use crate::rule::Rule;
 
@@ -21,7 +21,7 @@ impl Gemm<'_> {
         [self.a.extent[0], self.b_transposed.extent[0]]
     }
 
-    /// That of D, where a gate makes one column of two.
+    /// The extent of D, where a gate makes one column of two.
     pub(super) fn result_extent(&self) -> [usize; 2] {
         let [m, n] = self.extent();
         [m, if self.layer.is_gated { n / 2 } else { n }]
@@ -29,7 +29,7 @@ impl Gemm<'_> {
 
     pub(super) fn is_complex(&self) -> bool {
         let mut operands = [&self.a, &self.b_transposed].into_iter().chain(&self.c);
-        operands.any(Operand::is_complex) || self.alpha.im != 0.0 || self.beta.im != 0.0
+        operands.any(AnyMatrix::is_complex) || self.alpha.im != 0.0 || self.beta.im != 0.0
     }
 
     /// The number of terms, if the operands' extents agree on it.
@@ -39,7 +39,10 @@ impl Gemm<'_> {
             let message = format!("A is {m}×{k}, so B needs {k} rows, but it is {b_rows}×{n}");
             return Err(Error::MismatchedShapes(message));
         }
-        self.c.as_ref().map_or(Ok(()), |c| c.require_extent("C", [m, n], "A·B"))?;
+        if let Some(c) = &self.c {
+            c.require_unpacked()?;
+            c.require_extent("C", [m, n], "A·B")?;
+        }
         let Some((kind, terms)) = self.packed else { return Ok(k) };
         let (bytes, name) = (terms.div_ceil(kind.per_byte()), kind.element_type());
         if bytes != k {
@@ -113,7 +116,7 @@ impl Gemm<'_> {
     /// A or Bᵀ, as the product reads it.
     fn factor(
         &self,
-        operand: &Operand<'_>,
+        operand: &AnyMatrix<'_>,
         batch_stride: usize,
         stream: &Stream,
         depth: u64,
@@ -131,8 +134,8 @@ impl Gemm<'_> {
         Ok(matrix)
     }
 
-    /// Those of α·x, of β·c and of their sum: a term meets two, or four if they are complex, and one
-    /// for each vector of a layer.
+    /// The roundings of α·x, of β·c and of their sum: a term meets two, or four if they are complex,
+    /// and one for each vector of a layer.
     fn epilogue_roundings(&self) -> f64 {
         let roundings =
             if self.is_complex() { 4.0 } else { 2.0 + self.layer.vector_count() as f64 };

@@ -3,16 +3,14 @@
 mod layer;
 mod lower;
 
-use bytemuck::Pod;
-use falchion_core::{Element, ElementType, Stored, c64};
+use falchion_core::{ElementType, Stored, c64};
 use falchion_runtime::{MatrixView, Stream};
 
 use self::layer::LayerOptions;
+use crate::any_matrix::AnyMatrix;
 use crate::error::Error;
 use crate::host::{HostMatrix, HostProblem};
 use crate::kernel;
-use crate::matrix::{Matrix, Problem};
-use crate::operand::Operand;
 use crate::options::{Accumulator, Packed, Ties};
 use crate::sum::{CompensatedSum, PlainSum};
 use crate::tally::Tally;
@@ -34,9 +32,9 @@ use crate::verdict::Verdict;
 #[derive(Debug)]
 #[must_use]
 pub struct Gemm<'a> {
-    a: Operand<'a>,
-    b_transposed: Operand<'a>,
-    c: Option<Operand<'a>>,
+    a: AnyMatrix<'a>,
+    b_transposed: AnyMatrix<'a>,
+    c: Option<AnyMatrix<'a>>,
     alpha: c64,
     beta: c64,
     layer: LayerOptions<'a>,
@@ -46,8 +44,15 @@ pub struct Gemm<'a> {
     tf32_ties: Option<Ties>,
     is_exact: bool,
     batches: usize,
-    /// Those of A, B, C and D.
+    /// The stored units from one batch to the next, in A, B, C and D.
     batch_strides: [usize; 4],
+}
+
+/// Where a check runs.
+#[derive(Clone, Copy)]
+enum Place {
+    Host,
+    Device,
 }
 
 impl<'a> Gemm<'a> {
@@ -62,19 +67,30 @@ impl<'a> Gemm<'a> {
                 "packed inputs have one type"
             );
         }
+        Self::of(a.into(), b.into())
+    }
+
+    /// The product of `a` and `b` as [`new`](Self::new) describes it, for types that are run-time values.
+    pub fn untyped(a: AnyMatrix<'a>, b: AnyMatrix<'a>) -> Result<Self, Error> {
+        if a.element_type != b.element_type {
+            a.require_unpacked()?;
+            b.require_unpacked()?;
+        }
+        Ok(Self::of(a, b))
+    }
+
+    fn of(a: AnyMatrix<'a>, b: AnyMatrix<'a>) -> Self {
         let kinds = [Packed::S4, Packed::U4, Packed::B1And];
-        let kind = kinds.into_iter().find(|kind| kind.element_type() == A::ELEMENT);
-        let is_wide = [A::ELEMENT, B::ELEMENT]
-            .iter()
-            .any(|input| matches!(input, ElementType::F64 | ElementType::C64));
+        let kind = kinds.into_iter().find(|kind| kind.element_type() == a.element_type);
+        let is_wide = [a, b].iter().any(|input| input.element_type.part() == ElementType::F64);
         Self {
-            a: Operand::new(a),
-            b_transposed: Operand::new(b.t()),
+            a,
+            b_transposed: b.t(),
             c: None,
             alpha: c64::ONE,
             beta: c64::ZERO,
             layer: LayerOptions::none(),
-            packed: kind.map(|kind| (kind, a.columns().saturating_mul(kind.per_byte()))),
+            packed: kind.map(|kind| (kind, a.extent[1].saturating_mul(kind.per_byte()))),
             accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
             tf32_ties: None,
             is_exact: false,
@@ -105,19 +121,19 @@ impl<'a> Gemm<'a> {
         self.wide_alpha(f64::from(alpha))
     }
 
-    /// As [`alpha`](Self::alpha), for an `f64` or a `c64`. They hold every other scalar exactly.
+    /// Scales the product by an `f64` or a `c64`, which hold every other scalar exactly.
     pub fn wide_alpha(self, alpha: impl Into<c64>) -> Self {
         Self { alpha: alpha.into(), ..self }
     }
 
     /// Adds `beta` times `c`, which is m×n. A second call replaces the first.
-    pub fn add<U: Element + Pod>(self, beta: f32, c: MatrixView<'a, U>) -> Self {
+    pub fn add(self, beta: f32, c: impl Into<AnyMatrix<'a>>) -> Self {
         self.wide_add(f64::from(beta), c)
     }
 
-    /// As [`add`](Self::add), for a β that is an `f64` or a `c64`.
-    pub fn wide_add<U: Element + Pod>(self, beta: impl Into<c64>, c: MatrixView<'a, U>) -> Self {
-        Self { beta: beta.into(), c: Some(Operand::new(c)), ..self }
+    /// Adds `beta` times `c` as [`add`](Self::add) does, for a β that is an `f64` or a `c64`.
+    pub fn wide_add(self, beta: impl Into<c64>, c: impl Into<AnyMatrix<'a>>) -> Self {
+        Self { beta: beta.into(), c: Some(c.into()), ..self }
     }
 
     /// Says whether to conjugate A, and whether B. Real elements stay as they are.
@@ -152,10 +168,10 @@ impl<'a> Gemm<'a> {
     }
 
     /// Checks `d` in the faster way: on a GPU where it lies, and for the emulator on the host.
-    pub fn check<U: Element + Pod>(
+    pub fn check<'d>(
         &self,
         stream: &Stream,
-        d: MatrixView<'_, U>,
+        d: impl Into<AnyMatrix<'d>>,
     ) -> Result<Verdict, Error> {
         if stream.device().is_emulator() {
             self.check_on_host(stream, d)
@@ -165,34 +181,21 @@ impl<'a> Gemm<'a> {
     }
 
     /// Checks `d` with a kernel, which takes a few megabytes whatever the size, and waits for it.
-    pub fn check_on_device<U: Element + Pod>(
+    pub fn check_on_device<'d>(
         &self,
         stream: &Stream,
-        d: MatrixView<'_, U>,
+        d: impl Into<AnyMatrix<'d>>,
     ) -> Result<Verdict, Error> {
-        self.check_with(stream, &Operand::new(d), |problem, d| {
-            // SAFETY: the matrices come from views that are still borrowed.
-            unsafe { kernel::run(stream, problem, d) }
-        })
+        self.check_at(Place::Device, stream, d.into())
     }
 
     /// Downloads the matrices and checks `d` on all cores. The verdict is the same as the device's.
-    pub fn check_on_host<U: Element + Pod>(
+    pub fn check_on_host<'d>(
         &self,
         stream: &Stream,
-        d: MatrixView<'_, U>,
+        d: impl Into<AnyMatrix<'d>>,
     ) -> Result<Verdict, Error> {
-        self.check_with(stream, &Operand::new(d), |problem, d| {
-            // SAFETY: the matrices come from views that are still borrowed.
-            unsafe {
-                let copy = HostMatrix::download(stream, d, problem.batches)?;
-                Ok(if problem.is_plain(&d) {
-                    HostProblem::download(stream, problem)?.check::<PlainSum>(&copy)
-                } else {
-                    HostProblem::download(stream, problem)?.check::<CompensatedSum>(&copy)
-                })
-            }
-        })
+        self.check_at(Place::Host, stream, d.into())
     }
 
     /// Downloads the matrices and returns the result in `f64`, row after row, unrounded and
@@ -221,12 +224,8 @@ impl<'a> Gemm<'a> {
         Ok(product)
     }
 
-    fn check_with(
-        &self,
-        stream: &Stream,
-        d: &Operand<'_>,
-        tally: impl FnOnce(Problem, Matrix) -> falchion_runtime::Result<Tally>,
-    ) -> Result<Verdict, Error> {
+    fn check_at(&self, place: Place, stream: &Stream, d: AnyMatrix<'_>) -> Result<Verdict, Error> {
+        d.require_unpacked()?;
         if self.is_complex() && !d.is_complex() {
             return Err(Error::RealResult(d.element_type));
         }
@@ -240,7 +239,20 @@ impl<'a> Gemm<'a> {
         )?;
         d.require_batches("D", self.batches, stride)?;
         let is_empty = d.extent.contains(&0) || self.batches == 0;
-        let tally = if is_empty { Tally::default() } else { tally(problem, matrix)? };
+        let tally = match place {
+            _ if is_empty => Tally::default(),
+            // SAFETY: the matrices come from views that are still borrowed.
+            Place::Device => unsafe { kernel::run(stream, problem, matrix) }?,
+            // SAFETY: the matrices come from views that are still borrowed.
+            Place::Host => unsafe {
+                let copy = HostMatrix::download(stream, matrix, problem.batches)?;
+                let on_host = HostProblem::download(stream, problem)?;
+                match problem.is_plain(&matrix) {
+                    true => on_host.check::<PlainSum>(&copy),
+                    false => on_host.check::<CompensatedSum>(&copy),
+                }
+            },
+        };
         Ok(Verdict::new(tally, self.batches > 1))
     }
 }

@@ -9,7 +9,7 @@ use crate::{matrix, passing, stream, verdict};
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
 
-/// Those of `candidates` that pass, as a `U`, for the sum of `terms`.
+/// The `candidates` that pass, as a `U`, for the sum of `terms`.
 fn accepted<U: Float>(terms: &[f64], is_exact: bool, candidates: &[f64]) -> Vec<f64> {
     let (stream, k) = (stream(), terms.len());
     let (a, b) = (matrix::<f32>(&stream, 1, k, terms), matrix::<f32>(&stream, k, 1, &vec![1.0; k]));

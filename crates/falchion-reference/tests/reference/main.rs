@@ -30,7 +30,7 @@ fn matrix<T: Real + Pod>(
     DeviceMatrix::from_slice(stream, rows, columns, &values).unwrap()
 }
 
-/// Those of `candidates` that pass, as a `U`, for the one element of `gemm`.
+/// The `candidates` that pass, as a `U`, for the one element of `gemm`.
 fn passing<U: Real + Pod>(stream: &Stream, gemm: &Gemm<'_>, candidates: &[f64]) -> Vec<f64> {
     let check = |got: f64| verdict(stream, gemm, matrix::<U>(stream, 1, 1, &[got]).view());
     candidates.iter().copied().filter(|&got| check(got).passed()).collect()

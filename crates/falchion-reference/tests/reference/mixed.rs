@@ -1,9 +1,10 @@
 //! A and B of different types.
 
 use bytemuck::Pod;
+use falchion_core::ElementType::{E4m3, E5m2, F32, S4, S8};
 use falchion_core::{Real, bf16, c32, e4m3, e5m2, f16};
-use falchion_reference::{Error, Gemm};
-use falchion_runtime::DeviceMatrix;
+use falchion_reference::{AnyMatrix, Error, Gemm};
+use falchion_runtime::{Buffer, DeviceMatrix};
 
 use crate::{matrix, passing, stream, verdict};
 
@@ -46,4 +47,41 @@ fn one_complex_factor_makes_the_product_complex() {
     assert!(verdict(&stream, &gemm, complex(6.0, 8.0).view()).passed());
     assert!(!verdict(&stream, &gemm, complex(6.0, 0.0).view()).passed());
     assert!(matches!(gemm.check(&stream, a.view()), Err(Error::RealResult(_))));
+}
+
+#[test]
+fn untyped_matrices_are_read_as_their_types_say() {
+    let stream = stream();
+    // 1 and 2 in e4m3, and 0.5 and 2 in e5m2.
+    let bytes = Buffer::from_slice(&stream, &[0x38u8, 0x40]).unwrap();
+    let [a, b] = [E4m3, E5m2].map(|element| AnyMatrix::row(element, bytes.as_slice()).unwrap());
+    assert_eq!(Gemm::untyped(a, b.t()).unwrap().product(&stream).unwrap(), [4.5]);
+}
+
+#[test]
+fn untyped_matrices_that_cannot_be_read_are_refused() {
+    let stream = stream();
+    let buffer = Buffer::<u8>::zeros(&stream, 16).unwrap();
+    let (all, odd) = (buffer.as_slice(), buffer.as_slice().range(1..16).unwrap());
+    let flaw =
+        |bytes, rows, ld| AnyMatrix::row_major(F32, bytes, rows, 2, ld).unwrap_err().to_string();
+    assert!(flaw(odd, 1, 2).ends_with("an address that is a multiple of 4"));
+    assert!(flaw(all, 2, 1).ends_with("a leading dimension of at least 2, not 1"));
+    assert!(
+        flaw(all, 2, 3).ends_with("5 elements at a leading dimension of 3, but its slice has 4")
+    );
+
+    let [whole, packed] =
+        [S8, S4].map(|element| AnyMatrix::row_major(element, all, 2, 2, 2).unwrap());
+    let gemm = || Gemm::untyped(whole, whole).unwrap();
+    let packed_row = AnyMatrix::row_major(S4, all, 1, 2, 2).unwrap();
+    for error in [
+        Gemm::untyped(whole, packed).unwrap_err(),
+        gemm().check(&stream, packed).unwrap_err(),
+        gemm().add(1.0, packed).product(&stream).unwrap_err(),
+        gemm().bias(packed_row).product(&stream).unwrap_err(),
+    ] {
+        assert!(matches!(error, Error::UnsupportedType(S4)), "{error}");
+    }
+    assert!(matches!(gemm().bias(whole).product(&stream), Err(Error::MismatchedShapes(_))));
 }
