@@ -9,7 +9,7 @@ use falchion::{Arch, Device};
 use falchion_profiler::internal::median;
 use falchion_profiler::{Contestant, Options, Profiler, Row, Suite};
 
-/// The suite's rows, and then one for each older generation of kernel.
+/// The suite's rows, and then one for each older architecture.
 const SUITE: &str = concat!(
     include_str!("../suite.csv"),
     "sm_80,f16,TN,4096,4096,4096,1,none\n",

@@ -24,7 +24,7 @@ impl Factor {
             self.0.im == 0.0 || output.is_complex(),
             "{option} {self} is complex, but the result is {output}; pass --type c32 or --type c64"
         );
-        if is_scaled_in_f64(output) {
+        if output.scalar().part() == ElementType::F64 {
             return Ok(self.0);
         }
         let round = |part: f64| {
@@ -37,11 +37,6 @@ impl Factor {
         };
         Ok(c64::new(round(self.0.re)?, round(self.0.im)?))
     }
-}
-
-/// Whether α·sum + β·c is computed in `f64` for this result, and not in `f32`.
-fn is_scaled_in_f64(output: ElementType) -> bool {
-    matches!(output, ElementType::F64 | ElementType::C64 | ElementType::S32)
 }
 
 impl FromStr for Factor {

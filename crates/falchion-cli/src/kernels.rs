@@ -20,7 +20,7 @@ pub struct Arguments {
     #[arg(value_name = "NAME", value_parser = pattern)]
     patterns: Vec<Pattern>,
 
-    /// Only kernels of this generation
+    /// Only kernels of this architecture
     #[arg(long, value_parser = names::arch())]
     arch: Option<Arch>,
 

@@ -1,4 +1,4 @@
-//! The names of types and generations on the command line.
+//! The names of types and architectures on the command line.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use falchion::Arch;
@@ -9,7 +9,7 @@ pub fn element_type(types: &'static [ElementType]) -> impl TypedValueParser<Valu
     one_of(types, |element| PossibleValue::new(element.name()).aliases(aliases(element)))
 }
 
-/// Reads a generation, as ptxas names it or as the kernels' names do.
+/// Reads an architecture, as ptxas names it or as the kernels' names do.
 pub fn arch() -> impl TypedValueParser<Value = Arch> {
     one_of(&[Arch::Sm75, Arch::Sm80, Arch::Sm90a], |arch| match arch {
         Arch::Sm75 => PossibleValue::new("sm_75").alias("sm75"),
@@ -27,19 +27,14 @@ fn one_of<T: Copy + Send + Sync>(
     })
 }
 
-fn aliases(element: ElementType) -> &'static [&'static str] {
-    match element {
-        ElementType::F16 => &["float16", "fp16"],
-        ElementType::Bf16 => &["bfloat16"],
-        ElementType::F32 => &["float32", "fp32"],
-        ElementType::F64 => &["float64", "fp64"],
-        ElementType::C32 => &["complex64"],
-        ElementType::C64 => &["complex128"],
-        ElementType::E4m3 => &["float8_e4m3fn"],
-        ElementType::E5m2 => &["float8_e5m2"],
-        ElementType::S8 => &["int8", "i8"],
-        ElementType::U8 => &["uint8"],
-        ElementType::S32 => &["int32", "i32"],
-        _ => &[],
-    }
+fn aliases(element: ElementType) -> impl Iterator<Item = &'static str> {
+    let short = match element {
+        ElementType::F16 => Some("fp16"),
+        ElementType::F32 => Some("fp32"),
+        ElementType::F64 => Some("fp64"),
+        ElementType::S8 => Some("i8"),
+        ElementType::S32 => Some("i32"),
+        _ => None,
+    };
+    element.numpy_name().into_iter().chain(short)
 }

@@ -7,23 +7,22 @@ use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
 use crate::problem::{Epilogue, Problem};
 
-/// Makes `reference` round its inputs as `kernel` does, and allow for the error of its sums.
+/// Makes `reference` round its inputs as `kernel` does, and allow for the error of its accumulators.
 pub fn with_arithmetic_of<'a>(kernel: &Description, reference: Reference<'a>) -> Reference<'a> {
     let is_wgmma = kernel.kind.has_wgmma();
     match kernel.math {
         Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
         _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),
-        _ if is_wgmma && is_fp8(kernel.inputs[0]) => {
+        _ if is_wgmma && kernel.inputs[0].is_fp8() => {
             reference.accumulator(Accumulator::PromotedFp8)
         }
-        _ if matches!(kernel.scalar(), ElementType::F64 | ElementType::C64) => {
-            reference.accumulator(Accumulator::F64)
-        }
+        _ if kernel.scalar().part() == ElementType::F64 => reference.accumulator(Accumulator::F64),
         _ => reference,
     }
 }
 
-/// The same for cuBLASLt. With 16-bit results its residual and SwiGLU start from a rounded A·B.
+/// Makes `reference` allow for the errors of cuBLASLt. With 16-bit results, its residual and SwiGLU
+/// start from a rounded A·B.
 pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>) -> Reference<'a> {
     let reference = match problem.epilogue {
         Epilogue::SwiGlu => reference.activation_tolerance(1.0 / 64.0),
@@ -35,7 +34,7 @@ pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>
     match problem.math {
         Math::Tf32 => reference.round_to_tf32(Ties::ToEven),
         Math::F16Sums => reference.accumulator(Accumulator::F16),
-        _ if is_fp8(problem.inputs[0]) => reference.accumulator(Accumulator::PromotedFp8),
+        _ if problem.inputs[0].is_fp8() => reference.accumulator(Accumulator::PromotedFp8),
         _ => reference,
     }
 }
@@ -44,10 +43,6 @@ pub fn with_arithmetic_of_cublas<'a>(problem: &Problem, reference: Reference<'a>
 #[cfg(any(feature = "cuda", test))]
 pub fn output_holds_partial_sums(problem: &Problem) -> bool {
     problem.output.bits() >= 32 || problem.math == Math::F16Sums
-}
-
-fn is_fp8(element: ElementType) -> bool {
-    matches!(element, ElementType::E4m3 | ElementType::E5m2)
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::contestant::Contestant;
 use crate::cublas_choice::CublasChoice;
 use crate::error::{Error, Result};
 use crate::gpu::{Graph, Peer};
-use crate::operands::{self, Arithmetic, Operands};
+use crate::operands::{Arithmetic, Operands};
 use crate::options::Options;
 use crate::problem::Problem;
 use crate::profiler::Profiler;
@@ -29,7 +29,8 @@ const LEAST_CALLS: usize = 8;
 /// replay. A time is the seconds of one call, and times come in the order in which the contestants entered.
 pub struct Contest<'a> {
     graphs: Vec<Graph>,
-    /// These outlive the graphs that use them. A contestant takes the last workspace, the largest.
+    /// The workspaces outlive the graphs that use them. A contestant takes the last workspace, the
+    /// largest.
     workspaces: Vec<Buffer<u8>>,
     peers: Vec<(Peer, CublasChoice)>,
     arena: Arena<'a>,
@@ -45,13 +46,13 @@ struct Arena<'a> {
     sets: usize,
     /// Written before each timed replay, to drive tiny inputs out of L2. It is empty for others.
     evictor: Buffer<u8>,
-    operands: Box<dyn Operands>,
+    operands: Operands,
 }
 
 /// Queues one call on the set of this number.
-trait Call: FnMut(&mut dyn Operands, usize) -> Result<()> {}
+trait Call: FnMut(&mut Operands, usize) -> Result<()> {}
 
-impl<F: FnMut(&mut dyn Operands, usize) -> Result<()>> Call for F {}
+impl<F: FnMut(&mut Operands, usize) -> Result<()>> Call for F {}
 
 impl<'a> Contest<'a> {
     pub(crate) fn new(profiler: &'a Profiler, problem: Problem, options: Options) -> Result<Self> {
@@ -60,7 +61,7 @@ impl<'a> Contest<'a> {
         let evicted =
             if is_timed { sets::eviction_bytes(&problem, options.rotation, sets) } else { 0 };
         let evictor = Buffer::zeros(profiler.stream(), evicted)?;
-        let operands = operands::maker(&problem)?(profiler.stream(), problem, options, sets)?;
+        let operands = Operands::new(profiler.stream(), problem, options, sets)?;
         Ok(Self {
             graphs: Vec::new(),
             workspaces: Vec::new(),
@@ -81,7 +82,7 @@ impl<'a> Contest<'a> {
             Some(workspace) if workspace.len() >= needs => workspace,
             _ => self.workspaces.push_mut(Buffer::zeros(profiler.stream(), needs)?),
         };
-        let mut call = |operands: &mut dyn Operands, set| {
+        let mut call = |operands: &mut Operands, set| {
             operands.run(set, contestant, workspace.as_mut_slice(), profiler)
         };
         let mut once = None;
@@ -106,9 +107,9 @@ impl<'a> Contest<'a> {
         let Arena { profiler, problem, is_timed, .. } = self.arena;
         let stream = profiler.stream();
         profiler.cublas_version()?;
-        let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors(stream)?)?;
+        let mut peer = Peer::new(stream, &problem, self.arena.operands.vectors.addresses(stream)?)?;
         let choices = peer.choices().min(self.cublas_choices);
-        let mut call = |choice, operands: &mut dyn Operands, set| {
+        let mut call = |choice, operands: &mut Operands, set| {
             let (inputs, d) = operands.pointers(set, stream)?;
             // SAFETY: these are the problem's matrices, which live as long as any graph.
             unsafe { peer.run(choice, inputs, d, stream) }
@@ -116,7 +117,7 @@ impl<'a> Contest<'a> {
         let mut seconds = vec![0.0; choices];
         if is_timed && choices > 1 {
             let capture = |choice| {
-                self.arena.capture(LEAST_CALLS, |operands: &mut dyn Operands, set| {
+                self.arena.capture(LEAST_CALLS, |operands: &mut Operands, set| {
                     call(choice, operands, set)
                 })
             };
@@ -127,11 +128,11 @@ impl<'a> Contest<'a> {
         }
         let mut checked = Vec::from_iter((0..choices).map(|_| None));
         let (best, choice) = CublasChoice::make(&seconds, |choice| {
-            let call = |operands: &mut dyn Operands, set| call(choice, operands, set);
+            let call = |operands: &mut Operands, set| call(choice, operands, set);
             let arithmetic: Arithmetic<'_> = &|it| with_arithmetic_of_cublas(&problem, it);
             self.arena.find_fault(call, arithmetic, &mut checked[choice])
         })?;
-        let call = |operands: &mut dyn Operands, set| call(best, operands, set);
+        let call = |operands: &mut Operands, set| call(best, operands, set);
         self.graphs.extend(self.arena.graph_to_time(checked[best].take(), call)?);
         self.peers.push((peer, choice));
         Ok(())
@@ -170,7 +171,8 @@ impl<'a> Contest<'a> {
         self.time_calls_for(calls, Duration::ZERO)
     }
 
-    /// The same, but going on until the timed calls of each add up to `duration` as well.
+    /// Everyone's median over enough rounds to time this many `calls` of each, and until the timed calls
+    /// of each add up to `duration`.
     pub fn time_calls_for(&mut self, calls: usize, duration: Duration) -> Result<Vec<f64>> {
         let calls_in_round = LEAST_CALLS.next_multiple_of(self.arena.sets);
         rounds_until(calls, duration, calls_in_round, || self.round()).map(medians)
@@ -192,7 +194,7 @@ impl Arena<'_> {
         match once {
             // SAFETY: the graph uses only memory that the contest holds, and is awaited below.
             Some(graph) => unsafe { graph.launch(stream) },
-            None => call(&mut *self.operands, 0),
+            None => call(&mut self.operands, 0),
         }?;
         stream.synchronize()?;
         self.operands.find_fault(arithmetic, stream)
@@ -208,7 +210,7 @@ impl Arena<'_> {
 
     /// A graph of at least this many `calls`, which goes through all sets equally often.
     fn capture(&mut self, calls: usize, mut call: impl Call) -> Result<Graph> {
-        let mut call = |index| call(&mut *self.operands, index % self.sets);
+        let mut call = |index| call(&mut self.operands, index % self.sets);
         // A kernel is loaded on its first use, which is kept out of the graph.
         call(0)?;
         Graph::capture(self.profiler.stream(), calls.next_multiple_of(self.sets), call)

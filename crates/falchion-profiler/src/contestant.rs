@@ -1,5 +1,6 @@
 //! One of Falchion's ways to compute a problem.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use falchion::gemm::{self, GemmKernel, Plan, RawMatrix};
@@ -9,7 +10,7 @@ use crate::error::Result;
 use crate::problem::{Epilogue, Problem};
 use crate::sets::ALIGNMENT;
 
-/// One of Falchion's ways to compute a problem. The default is the public call with its own choices.
+/// One of Falchion's ways to compute a problem. The default leaves all choices to the handle.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Contestant {
@@ -28,7 +29,7 @@ impl Contestant {
         Self { split: Some(split), ..self }
     }
 
-    /// How it would run a checked `problem`. That needs no memory.
+    /// The kernel and the plan for a checked `problem`. Planning needs no memory.
     pub(crate) fn plan(
         self,
         problem: &Problem,
@@ -40,38 +41,37 @@ impl Contestant {
         Ok((kernel, kernel.plan(&call, handle.device())?))
     }
 
-    /// A checked `problem` with its options. It must never run.
+    /// A checked `problem` with its options, but with no memory. It must never run.
     pub(crate) fn call(self, problem: &Problem) -> gemm::Problem<'static> {
+        // SAFETY: it is only planned.
+        unsafe { self.call_at(problem, [ptr::without_provenance(ALIGNMENT); 3]) }
+    }
+
+    /// A checked `problem` whose A, B and D have these `starts`, with all its options but the vectors.
+    ///
+    /// # Safety
+    /// If the call runs, all batches of the matrices must be as [`gemm::Problem::from_raw`] asks.
+    pub(crate) unsafe fn call_at<'a>(
+        self,
+        problem: &Problem,
+        starts: [*const c_void; 3],
+    ) -> gemm::Problem<'a> {
         let [a, b, d] = [0, 1, 2].map(|index| {
             let (element, extent) = (problem.stored_types()[index], problem.extents()[index]);
-            let (nowhere, [_, ld]) = (ptr::without_provenance(ALIGNMENT), problem.lines()[index]);
-            RawMatrix::new(element, nowhere, extent, problem.orders[index], ld)
+            let [_, ld] = problem.lines()[index];
+            RawMatrix::new(element, starts[index], extent, problem.orders[index], ld)
         });
-        // SAFETY: it is only planned.
+        // SAFETY: the caller vouches for the matrices.
         let call = unsafe { gemm::Problem::from_raw([a, b], None, d, 1) };
-        let call = match problem.epilogue {
+        let mut call = match problem.epilogue {
             Epilogue::None | Epilogue::Residual => call,
             Epilogue::BiasGelu => call.activation(Activation::FastGeluTanh),
             Epilogue::SwiGlu => call.gated(Activation::Silu),
             Epilogue::RowColumnScale => call.activation(Activation::Identity),
         };
-        with_options!(call, problem, self)
+        call = call.math(problem.math).batched(problem.batches, problem.strides());
+        call = call.alpha(problem.alpha);
+        call = problem.addend_factor().into_iter().fold(call, gemm::Problem::beta);
+        self.split.into_iter().fold(call, gemm::Problem::split)
     }
 }
-
-/// Gives a handle's call or a kernel's problem, which have the same methods, all but the epilogue.
-macro_rules! with_options {
-    ($call:expr, $problem:expr, $contestant:expr) => {{
-        let mut call = $call.math($problem.math).batched($problem.batches, $problem.strides());
-        call = call.alpha($problem.alpha);
-        if let Some(beta) = $problem.addend_factor() {
-            call = call.beta(beta);
-        }
-        if let Some(split) = $contestant.split {
-            call = call.split(split);
-        }
-        call
-    }};
-}
-
-pub(crate) use with_options;

@@ -1,7 +1,6 @@
 //! Filling hundreds of megabytes of device memory from a little work on the host.
 
-use bytemuck::Pod;
-use falchion::numbers::Element;
+use falchion::numbers::ElementType;
 use falchion::{Buffer, Stream};
 use falchion_reference::fill::Pattern;
 
@@ -12,37 +11,39 @@ use crate::error::Result;
 const PERIOD: usize = 1_048_573;
 
 /// Values that repeat through a buffer.
-pub struct Fill<T> {
-    values: Vec<T>,
-    /// They start anew at each multiple of this.
+pub struct Fill {
+    bytes: Vec<u8>,
+    /// The values start anew at each multiple of this many bytes.
     run: usize,
 }
 
-impl<T: Element + Pod> Fill<T> {
-    /// For this many `sets` that lie `stride` apart, of matrices with `lines` of some `length`.
+impl Fill {
+    /// The values for this many `sets` that lie `stride` elements apart, of matrices with `lines` of
+    /// some `length`.
     pub fn new(
-        pattern: Pattern,
-        seed: u64,
+        element: ElementType,
+        (pattern, seed): (Pattern, u64),
         [lines, length]: [usize; 2],
         sets: usize,
         stride: usize,
     ) -> Result<Self> {
-        Ok(match pattern {
+        let ([lines, length], run) = match pattern {
             Pattern::Uniform { .. } | Pattern::Gaussian { .. } => {
-                let run = sets * stride;
-                Self { values: pattern.matrix(1, run.min(PERIOD), seed)?, run }
+                ([1, PERIOD.min(sets * stride)], sets * stride)
             }
-            _ => Self { values: pattern.matrix(lines, length, seed)?, run: stride },
-        })
+            _ => ([lines, length], stride),
+        };
+        let bytes = pattern.bytes(element, lines, length, seed)?;
+        Ok(Self { bytes, run: run * element.unit_bytes() })
     }
 
     /// Overwrites all the sets.
-    pub fn write(&self, buffer: &mut Buffer<T>, stream: &Stream) -> Result<()> {
+    pub fn write(&self, buffer: &mut Buffer<u8>, stream: &Stream) -> Result<()> {
         for first in (0..buffer.len()).step_by(self.run) {
-            for offset in (0..self.run).step_by(self.values.len()) {
-                let (start, len) = (first + offset, self.values.len().min(self.run - offset));
+            for offset in (0..self.run).step_by(self.bytes.len()) {
+                let (start, len) = (first + offset, self.bytes.len().min(self.run - offset));
                 let mut part = buffer.as_mut_slice().range(start..start + len)?;
-                part.copy_from(stream, &self.values[..len])?;
+                part.copy_from(stream, &self.bytes[..len])?;
             }
         }
         Ok(())
@@ -57,9 +58,14 @@ mod tests {
 
     fn filled(pattern: Pattern, sets: usize, stride: usize) -> Result<Vec<f32>> {
         let stream = Device::emulator().new_stream()?;
-        let mut buffer = Buffer::zeros(&stream, sets * stride)?;
-        Fill::new(pattern, 1, [2, 2], sets, stride)?.write(&mut buffer, &stream)?;
-        Ok(buffer.to_vec(&stream)?)
+        let mut buffer = Buffer::zeros(&stream, sets * stride * size_of::<f32>())?;
+        Fill::new(ElementType::F32, (pattern, 1), [2, 2], sets, stride)?
+            .write(&mut buffer, &stream)?;
+        Ok(buffer
+            .to_vec(&stream)?
+            .chunks(size_of::<f32>())
+            .map(bytemuck::pod_read_unaligned)
+            .collect())
     }
 
     #[test]

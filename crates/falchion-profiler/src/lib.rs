@@ -23,7 +23,8 @@
 //! # Ok::<(), falchion_profiler::Error>(())
 //! ```
 //!
-//! It uses the families of kernels that are turned on, by its own features or by those of [`falchion`].
+//! The profiler uses the families of kernels that are turned on, by its own features or by those of
+//! [`falchion`].
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
@@ -84,6 +85,7 @@ pub mod internal {
     pub use crate::arithmetic::with_arithmetic_of;
     #[cfg(feature = "cuda")]
     pub use crate::gpu::{Graph, Peer};
+    pub use crate::problem::input_types;
     pub use crate::rounds::median;
     pub use crate::vectors::VectorAddresses;
 }

@@ -60,18 +60,22 @@ pub(crate) const EPILOGUES: [(&str, Epilogue); 5] = [
     ("row_col_scale", Epilogue::RowColumnScale),
 ];
 
+/// The types that A and B may have: all of a byte or more that GEMMs take.
+pub fn input_types() -> impl Iterator<Item = ElementType> {
+    ElementType::ALL.iter().copied().filter(|it| it.default_output().is_some() && !it.is_packed())
+}
+
 impl Problem {
     /// One product A·B of this m, n and k, where A and D are row-major and B is column-major.
     ///
     /// D has the type of A and B, except `bf16` for 8-bit floats, `s32` for integers and `f32` for
     /// `tf32`.
     pub fn new(element: ElementType, size: [usize; 3]) -> Self {
-        let (output, math) = match element {
-            ElementType::E4m3 | ElementType::E5m2 => (ElementType::Bf16, Math::Standard),
-            ElementType::S8 | ElementType::U8 => (ElementType::S32, Math::Standard),
-            ElementType::Tf32 => (ElementType::F32, Math::Tf32),
-            _ => (element, Math::Standard),
+        let output = match element.is_fp8() {
+            true => ElementType::Bf16,
+            false => element.default_output().unwrap_or(element),
         };
+        let math = if element == ElementType::Tf32 { Math::Tf32 } else { Math::Standard };
         Self {
             inputs: [element; 2],
             output,
@@ -85,18 +89,23 @@ impl Problem {
         }
     }
 
-    /// The real multiplications and additions of its products.
+    /// The real multiplications and additions of all the products.
     pub fn operations(&self) -> f64 {
         let terms: f64 = self.size.iter().map(|&side| side as f64).product();
         terms * self.batches as f64 * if self.inputs[0].is_complex() { 8.0 } else { 2.0 }
     }
 
-    /// Says which rule it breaks, if any. After this, no count of its bytes overflows.
+    /// Says which rule the problem breaks, if any. After this, no count of its bytes overflows.
     pub(crate) fn check(&self) -> Result<()> {
         let require = |holds: bool, rule: fmt::Arguments<'_>| match holds {
             true => Ok(()),
             false => Err(Error::InvalidProblem(rule.to_string())),
         };
+        let types @ [a, b, d] = self.stored_types();
+        require(
+            !types.into_iter().any(ElementType::is_packed),
+            format_args!("the profiler takes no {a} × {b} → {d}"),
+        )?;
         require(
             self.size.iter().all(|side| (1..=MAX_EXTENT).contains(side)),
             format_args!("m, n and k must be from 1 to {MAX_EXTENT}"),
@@ -123,8 +132,7 @@ impl Problem {
 
     /// The types in which A, B and D lie in memory.
     pub(crate) fn stored_types(&self) -> [ElementType; 3] {
-        [self.inputs[0], self.inputs[1], self.output]
-            .map(|element| if element == ElementType::Tf32 { ElementType::F32 } else { element })
+        [self.inputs[0], self.inputs[1], self.output].map(ElementType::unrounded)
     }
 
     /// The rows and columns of A, B and D.
@@ -141,7 +149,7 @@ impl Problem {
         })
     }
 
-    /// From one product to the next.
+    /// The elements from one product to the next.
     pub(crate) fn strides(&self) -> BatchStrides {
         let [a, b, d] = self.extents().map(|[rows, columns]| rows * columns);
         BatchStrides { a, b, c: d, d }

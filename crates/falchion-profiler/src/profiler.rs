@@ -9,7 +9,6 @@ use crate::contest::Contest;
 use crate::contestant::Contestant;
 use crate::error::{Error, Result};
 use crate::gpu::{Context, Peer};
-use crate::operands;
 use crate::options::Options;
 use crate::problem::Problem;
 
@@ -27,8 +26,8 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// For the GPU with this ordinal. Its primary context becomes this thread's current one, and
-    /// that of each thread that starts a contest.
+    /// A profiler for the GPU with this ordinal. Its primary context becomes the current one of this
+    /// thread, and of each thread that starts a contest.
     pub fn cuda(ordinal: u32) -> Result<Self> {
         let device = Device::cuda(ordinal)?;
         let context = Context::new(ordinal)?;
@@ -36,7 +35,7 @@ impl Profiler {
         Self::new(&device, Some(context))
     }
 
-    /// For the emulator, which verifies results but times nothing.
+    /// A profiler for the emulator, which verifies results but times nothing.
     pub fn emulator() -> Result<Self> {
         Self::new(&Device::emulator(), None)
     }
@@ -45,23 +44,23 @@ impl Profiler {
         Ok(Self { handle: Handle::new(device)?, stream: device.new_stream()?.into(), context })
     }
 
-    /// The same, but choosing no kernel of a newer generation than `arch`.
+    /// Makes the profiler choose no kernel of a newer architecture than `arch`.
     #[must_use]
     pub fn up_to(self, arch: Arch) -> Self {
         Self { handle: self.handle.up_to(arch), ..self }
     }
 
-    /// The device that it runs on.
+    /// The device that contests run on.
     pub fn device(&self) -> &Device {
         self.handle.device()
     }
 
-    /// The handle whose call it measures.
+    /// The handle whose choices are measured.
     pub fn handle(&self) -> &Handle {
         &self.handle
     }
 
-    /// The stream that all its work is queued on.
+    /// The stream that all work is queued on.
     pub fn stream(&self) -> &Stream {
         &self.stream
     }
@@ -79,11 +78,11 @@ impl Profiler {
         self.check_plan(problem, contestant)
     }
 
-    /// As [`check`](Self::check), for a problem that will not run, and so may be too large to emulate.
+    /// Does what [`check`](Self::check) does for a problem that will not run, and so may be too large
+    /// to emulate.
     #[doc(alias = "dry_run")]
     pub fn check_plan(&self, problem: &Problem, contestant: Contestant) -> Result<()> {
         problem.check()?;
-        operands::maker(problem)?;
         contestant.plan(problem, &self.handle).map(drop)
     }
 
@@ -102,7 +101,6 @@ impl Profiler {
 
     fn check_limits(&self, problem: &Problem) -> Result<()> {
         problem.check()?;
-        operands::maker(problem)?;
         let is_large = problem.operations() > MOST_EMULATED_OPERATIONS
             || problem.bytes().iter().sum::<u128>() > MOST_EMULATED_BYTES;
         if is_large && self.context.is_none() {

@@ -1,9 +1,9 @@
 //! The copies of one operand that calls rotate through.
 
-use bytemuck::Pod;
 use falchion::layout::Matrix;
-use falchion::numbers::Element;
-use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
+use falchion::numbers::ElementType;
+use falchion::{Buffer, Stream};
+use falchion_reference::AnyMatrix;
 use falchion_reference::fill::Pattern;
 
 use crate::error::{Error, Result};
@@ -47,52 +47,65 @@ pub fn eviction_bytes(problem: &Problem, rotation: Rotation, sets: usize) -> usi
 }
 
 /// Sets of one operand, each of which has all its batches.
-pub struct Sets<T> {
-    pub buffer: Buffer<T>,
+pub struct Sets {
+    pub buffer: Buffer<u8>,
     /// The elements from one set to the next.
     pub stride: usize,
+    element: ElementType,
     order: Matrix,
     lines: [usize; 2],
 }
 
-impl<T: Element + Pod> Sets<T> {
+impl Sets {
     /// `operand` is 0 for A, 1 for B and 2 for D.
     pub fn zeros(stream: &Stream, problem: &Problem, operand: usize, count: usize) -> Result<Self> {
-        let stride =
-            (problem.bytes()[operand] as usize).next_multiple_of(ALIGNMENT) / size_of::<T>();
-        let (order, lines) = (problem.orders[operand], problem.lines()[operand]);
-        Ok(Self { buffer: Buffer::zeros(stream, count * stride)?, stride, order, lines })
+        let bytes = (problem.bytes()[operand] as usize).next_multiple_of(ALIGNMENT);
+        let element = problem.stored_types()[operand];
+        Ok(Self {
+            buffer: Buffer::zeros(stream, count * bytes)?,
+            stride: bytes / element.unit_bytes(),
+            element,
+            order: problem.orders[operand],
+            lines: problem.lines()[operand],
+        })
     }
 
     /// Fills every set, and returns the way to do it again.
-    pub fn fill(&mut self, pattern: Pattern, seed: u64, stream: &Stream) -> Result<Fill<T>> {
-        let count = self.buffer.len() / self.stride;
-        let fill = Fill::new(pattern, seed, self.lines, count, self.stride)?;
+    pub fn fill(&mut self, pattern: Pattern, seed: u64, stream: &Stream) -> Result<Fill> {
+        let count = self.buffer.len() / self.start(1);
+        let fill = Fill::new(self.element, (pattern, seed), self.lines, count, self.stride)?;
         fill.write(&mut self.buffer, stream)?;
         Ok(fill)
     }
 
     /// A set's first batch, over the memory from there on.
-    pub fn view(&self, set: usize) -> Result<MatrixView<'_, T>> {
-        let (rest, [lines, length]) = (set * self.stride..self.buffer.len(), self.lines);
-        let view =
-            MatrixView::row_major(self.buffer.as_slice().range(rest)?, lines, length, length)?;
+    pub fn view(&self, set: usize) -> Result<AnyMatrix<'_>> {
+        let rest = self.buffer.as_slice().range(self.start(set)..self.buffer.len())?;
+        let [lines, length] = self.lines;
+        let view = AnyMatrix::row_major(self.element, rest, lines, length, length)?;
         Ok(if self.order == Matrix::RowMajor { view } else { view.t() })
     }
 
-    /// As [`view`](Self::view).
-    pub fn view_mut(&mut self, set: usize) -> Result<MatrixViewMut<'_, T>> {
-        let (rest, [lines, length]) = (set * self.stride..self.buffer.len(), self.lines);
-        let memory = self.buffer.as_mut_slice().range(rest)?;
-        let view = MatrixViewMut::row_major(memory, lines, length, length)?;
-        Ok(if self.order == Matrix::RowMajor { view } else { view.t() })
+    /// The address of a whole set, for work on `stream` that reads it.
+    pub fn device_ptr(&self, set: usize, stream: &Stream) -> Result<*const u8> {
+        let bytes = self.start(set)..self.start(set + 1);
+        Ok(self.buffer.as_slice().range(bytes)?.device_ptr(stream)?)
+    }
+
+    /// The address of a whole set, for work on `stream` that writes it.
+    pub fn device_ptr_mut(&mut self, set: usize, stream: &Stream) -> Result<*mut u8> {
+        let bytes = self.start(set)..self.start(set + 1);
+        Ok(self.buffer.as_mut_slice().range(bytes)?.device_ptr_mut(stream)?)
+    }
+
+    /// The byte of the buffer at which a set starts.
+    fn start(&self, set: usize) -> usize {
+        set * self.stride * self.element.unit_bytes()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use falchion::numbers::ElementType;
-
     use super::*;
 
     #[test]

@@ -6,17 +6,15 @@ use std::str::FromStr;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use falchion::gemm::{MAX_BATCHES, MAX_EXTENT};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::ElementType::{self, *};
 
 use crate::error::{Error, Result};
-use crate::problem::{EPILOGUES, Problem};
+use crate::problem::{EPILOGUES, Problem, input_types};
 
 const COLUMNS: [&str; 8] = ["group", "type", "layout", "m", "n", "k", "batch", "epilogue"];
 const DELIMITERS: [u8; 3] = *b",;\t";
 const MOST_ROWS: usize = 10_000;
 const MOST_COLUMNS: usize = 256;
 
-const TYPES: [ElementType; 11] = [F16, Bf16, E4m3, E5m2, S8, U8, Tf32, F32, F64, C32, C64];
 const LAYOUTS: [(&str, [Matrix; 2]); 4] = [
     ("TN", [RowMajor, ColumnMajor]),
     ("TT", [RowMajor, RowMajor]),
@@ -43,7 +41,7 @@ const LAYOUTS: [(&str, [Matrix; 2]); 4] = [
 pub struct Suite {
     /// The header, as it was written. It has at most 256 columns.
     pub columns: Vec<String>,
-    /// From 1 to 10,000 rows.
+    /// The rows, of which there are from 1 to 10,000.
     pub rows: Vec<Row>,
 }
 
@@ -51,9 +49,9 @@ pub struct Suite {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Row {
-    /// The group whose mean it counts towards, in lower case.
+    /// The group whose mean the row counts towards, in lower case.
     pub group: String,
-    /// What it asks for.
+    /// What the row asks for.
     pub problem: Problem,
     /// A cell for each column, as it was written.
     pub cells: Vec<String>,
@@ -169,7 +167,8 @@ impl Line<'_> {
         if group.is_empty() || group.contains(char::is_control) {
             return Err(self.unexpected("group", "a name on one line"));
         }
-        let element = self.one_of("type", &TYPES.map(|element| (element.name(), element)))?;
+        let types = Vec::from_iter(input_types().map(|element| (element.name(), element)));
+        let element = self.one_of("type", &types)?;
         let [a, b] = self.one_of("layout", &LAYOUTS)?;
         let [m, n, k] = ["m", "n", "k"].map(|column| self.number(column, MAX_EXTENT));
         let plain = Problem::new(element, [m?, n?, k?]);

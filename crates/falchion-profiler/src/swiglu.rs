@@ -17,9 +17,9 @@ pub const VECTORS: u32 = 4;
 pub struct Gate {
     /// Four pairs in each vector.
     pub pairs: *const Array<bf16, U8>,
-    /// Their results.
+    /// The gated results.
     pub results: *mut Array<bf16, U4>,
-    /// The vectors of each.
+    /// The number of vectors in `pairs`, and in `results`.
     pub len: u32,
 }
 
@@ -43,7 +43,7 @@ unsafe fn gate(params: &Gate) {
 }
 
 kernel! {
-    /// It takes a block for each [`THREADS`]·[`VECTORS`] vectors.
+    /// The gate's kernel, which takes a block for each [`THREADS`]·[`VECTORS`] vectors.
     pub static GATE: Kernel<Gate> {
         body: gate, resources: falchion::arch::Resources::new(Arch::Sm80, THREADS)
     }

@@ -1,20 +1,22 @@
 //! What the epilogues read beside their matrices.
 
-use bytemuck::Pod;
-use falchion::numbers::Element;
-use falchion::{Buffer, Stream};
+use falchion::numbers::{ElementType, with_element};
+use falchion::runtime::Slice;
+use falchion::{Buffer, Stream, gemm};
 use falchion_reference::fill::Pattern;
-use falchion_reference::{self as reference, Gemm as Reference};
+use falchion_reference::{self as reference, AnyMatrix, Gemm as Reference};
 
 use crate::error::Result;
 use crate::problem::{Epilogue, Problem};
 
 /// A problem's bias and scales. Those that its epilogue does not read are empty.
-pub struct Vectors<D> {
-    pub epilogue: Epilogue,
-    pub bias: Buffer<D>,
-    /// For the rows and for the columns.
-    pub scales: [Buffer<f32>; 2],
+pub struct Vectors {
+    epilogue: Epilogue,
+    /// The type of D, and so of the bias.
+    element: ElementType,
+    bias: Buffer<u8>,
+    /// The scales of the rows and of the columns.
+    scales: [Buffer<f32>; 2],
 }
 
 /// Where a problem's vectors lie. The default serves an epilogue that reads none.
@@ -25,7 +27,7 @@ pub struct VectorAddresses {
     pub(crate) scales: [u64; 2],
 }
 
-impl<D: Element + Pod> Vectors<D> {
+impl Vectors {
     /// A normal bias, and scales between ½ and 2.
     pub fn new(stream: &Stream, problem: &Problem) -> Result<Self> {
         let Problem { size: [m, n, _], epilogue, .. } = *problem;
@@ -36,8 +38,10 @@ impl<D: Element + Pod> Vectors<D> {
             Ok(Buffer::from_slice(stream, &scales)?)
         };
         let normal = Pattern::Gaussian { mean: 0.0, deviation: 1.0, scale: None };
-        let bias = Buffer::from_slice(stream, &normal.matrix(1, len(n, Epilogue::BiasGelu), 0)?)?;
-        Ok(Self { epilogue, bias, scales: [scales(m, 1)?, scales(n, 2)?] })
+        let [.., element] = problem.stored_types();
+        let bias = normal.bytes(element, 1, len(n, Epilogue::BiasGelu), 0)?;
+        let bias = Buffer::from_slice(stream, &bias)?;
+        Ok(Self { epilogue, element, bias, scales: [scales(m, 1)?, scales(n, 2)?] })
     }
 
     pub fn addresses(&self, stream: &Stream) -> Result<VectorAddresses> {
@@ -46,33 +50,35 @@ impl<D: Element + Pod> Vectors<D> {
         Ok(VectorAddresses { bias, scales: [rows? as u64, columns? as u64] })
     }
 
-    /// Gives the reference the epilogue, except for the residual, which is a matrix.
-    pub fn expect<'a>(&'a self, gemm: Reference<'a>) -> Reference<'a> {
-        let [rows, columns] = self.scales.each_ref().map(Buffer::as_slice);
-        match self.epilogue {
-            Epilogue::None | Epilogue::Residual => gemm,
+    /// Gives the vectors to a `call` that will run on `stream`, and already has its activation.
+    pub fn give_to<'a>(
+        &'a self,
+        call: gemm::Problem<'a>,
+        stream: &Stream,
+    ) -> Result<gemm::Problem<'a>> {
+        let [rows, columns] = &self.scales;
+        Ok(match self.epilogue {
+            Epilogue::None | Epilogue::Residual | Epilogue::SwiGlu => call,
             Epilogue::BiasGelu => {
-                gemm.bias(self.bias.as_slice()).activation(reference::Activation::FastGeluTanh)
+                let start = self.bias.as_slice().device_ptr(stream)?;
+                let len = self.bias.len() / self.element.unit_bytes();
+                // SAFETY: these are the buffer's elements, which were just claimed for the stream.
+                with_element!(self.element, T => call.bias(unsafe { Slice::<T>::from_raw(start.cast(), len) }))
             }
+            Epilogue::RowColumnScale => call.row_scales(rows).column_scales(columns),
+        })
+    }
+
+    /// Gives the reference the epilogue, except for the residual, which is a matrix.
+    pub fn expect<'a>(&'a self, gemm: Reference<'a>) -> Result<Reference<'a>> {
+        let [rows, columns] = self.scales.each_ref().map(Buffer::as_slice);
+        Ok(match self.epilogue {
+            Epilogue::None | Epilogue::Residual => gemm,
+            Epilogue::BiasGelu => gemm
+                .bias(AnyMatrix::row(self.element, self.bias.as_slice())?)
+                .activation(reference::Activation::FastGeluTanh),
             Epilogue::SwiGlu => gemm.gated(reference::Activation::Silu),
             Epilogue::RowColumnScale => gemm.row_scales(rows).column_scales(columns),
-        }
+        })
     }
 }
-
-/// Gives the same to a handle's call or a kernel's problem.
-macro_rules! with_epilogue {
-    ($call:expr, $vectors:expr) => {{
-        use falchion::Activation::{FastGeluTanh, Silu};
-        use $crate::problem::Epilogue;
-        let (call, Vectors { epilogue, bias, scales: [rows, columns] }) = ($call, $vectors);
-        match epilogue {
-            Epilogue::None | Epilogue::Residual => call,
-            Epilogue::BiasGelu => call.bias(bias).activation(FastGeluTanh),
-            Epilogue::SwiGlu => call.gated(Silu),
-            Epilogue::RowColumnScale => call.row_scales(rows).column_scales(columns),
-        }
-    }};
-}
-
-pub(crate) use with_epilogue;

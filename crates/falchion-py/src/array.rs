@@ -47,7 +47,7 @@ pub struct Array<'py> {
     pub place: Place,
     /// The lowest address of any element.
     pub address: usize,
-    /// From that address to the end of the highest element.
+    /// The bytes from `address` to the end of the highest element.
     pub bytes: usize,
     pub axes: Vec<Axis>,
     /// Whether an axis runs towards lower addresses, which no kernel can follow.
@@ -103,7 +103,7 @@ impl<'py> Array<'py> {
         self.axes.iter().map(|axis| axis.len).collect()
     }
 
-    /// Its axes if it is broadcast to `shape`, or `None` if it cannot be.
+    /// The array's axes if it is broadcast to `shape`, or `None` if it cannot be.
     pub fn broadcast(&self, shape: &[usize]) -> Option<Vec<Axis>> {
         let missing = shape.len().checked_sub(self.axes.len())?;
         let axes = iter::repeat_n(&Axis::SINGLE, missing).chain(&self.axes);

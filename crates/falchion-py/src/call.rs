@@ -62,8 +62,8 @@ impl<'py> Call<'py> {
     }
 
     /// # Safety
-    /// These must be the product's operands, all in one place. D must be writable, and overlap nothing
-    /// but a bias that is D itself.
+    /// The arrays must be the product's operands, all in one place. D must be writable, and overlap
+    /// nothing but a bias that is D itself.
     unsafe fn compute(&self, product: &Product, operands: &Operands<'py>) -> PyResult<()> {
         let (addresses, Array { place, object: result, .. }) = (operands.addresses(), &operands.d);
         match *place {
@@ -80,7 +80,7 @@ impl<'py> Call<'py> {
         }
     }
 
-    /// That of the result.
+    /// The dtype of the result.
     fn dtype(&self, a: &Array, b: &Array, out: Option<&Array>) -> PyResult<Dtype> {
         let usual = Dtype::of_product(a.dtype, b.dtype).ok_or_else(|| {
             let [a, b] = [a, b].map(|input| format!("{} is {}", input.name, input.dtype));

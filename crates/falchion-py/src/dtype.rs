@@ -1,9 +1,10 @@
 //! The element types that Python's arrays and the catalogue have in common.
 
 use std::fmt;
+use std::sync::LazyLock;
 
-use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
-use falchion::numbers::ElementType::{self, *};
+use dlpark::ffi::{DLDataType, DLDataTypeCode};
+use falchion::numbers::ElementType;
 use pyo3::PyResult;
 use pyo3::exceptions::PyTypeError;
 
@@ -12,58 +13,48 @@ use pyo3::exceptions::PyTypeError;
 pub struct Dtype {
     pub element: ElementType,
     pub name: &'static str,
-    code: Code,
+    code: DLDataTypeCode,
 }
 
-const FLOAT32: Dtype = Dtype::new(F32, "float32", Code::FLOAT);
-const INT32: Dtype = Dtype::new(S32, "int32", Code::INT);
-
-const ALL: [Dtype; 11] = [
-    Dtype::new(F16, "float16", Code::FLOAT),
-    Dtype::new(Bf16, "bfloat16", Code::BFLOAT),
-    FLOAT32,
-    Dtype::new(F64, "float64", Code::FLOAT),
-    Dtype::new(C32, "complex64", Code::COMPLEX),
-    Dtype::new(C64, "complex128", Code::COMPLEX),
-    Dtype::new(E4m3, "float8_e4m3fn", Code::FLOAT8_E4M3FN),
-    Dtype::new(E5m2, "float8_e5m2", Code::FLOAT8_E5M2),
-    Dtype::new(S8, "int8", Code::INT),
-    Dtype::new(U8, "uint8", Code::UINT),
-    INT32,
-];
+/// The dtypes that some kernel reads or writes.
+static ALL: LazyLock<Vec<Dtype>> = LazyLock::new(|| {
+    let is_used = |element: &ElementType| {
+        let mut kernels = falchion::kernels::catalogue().map(|kernel| kernel.description());
+        kernels.any(|kernel| kernel.inputs.contains(element) || kernel.output == *element)
+    };
+    ElementType::ALL.iter().copied().filter(is_used).filter_map(Dtype::new).collect()
+});
 
 impl Dtype {
-    const fn new(element: ElementType, name: &'static str, code: Code) -> Self {
-        Self { element, name, code }
+    fn new(element: ElementType) -> Option<Self> {
+        let code = DLDataTypeCode(element.dlpack_code()?);
+        Some(Self { element, name: element.numpy_name()?, code })
     }
 
     pub fn from_dlpack(given: DLDataType) -> Option<Self> {
         let scalar = |dtype: &Self| DLDataType::scalar(dtype.code, dtype.element.bits() as u8);
-        ALL.into_iter().find(|dtype| scalar(dtype) == given)
+        ALL.iter().copied().find(|dtype| scalar(dtype) == given)
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        ALL.into_iter().find(|dtype| dtype.name == name)
+        ALL.iter().copied().find(|dtype| dtype.name == name)
     }
 
-    /// Says that an `argument` has or is a dtype that is none of these.
+    /// Says that an `argument` has or is a dtype that no kernel takes.
     pub fn refuse<T>(argument: &str, dtype: impl fmt::Display) -> PyResult<T> {
-        let names = ALL.map(|dtype| dtype.name).join(", ");
+        let names = Vec::from_iter(ALL.iter().map(|dtype| dtype.name)).join(", ");
         Err(PyTypeError::new_err(format!("{argument} is {dtype}, but Falchion has only {names}")))
     }
 
     pub fn bytes(self) -> usize {
-        self.element.bits() as usize / 8
+        self.element.unit_bytes()
     }
 
-    /// That of the product of these inputs, unless the caller names another. Like PyTorch, it promotes
-    /// neither input to the other's type.
+    /// The dtype of the product of these inputs, unless the caller names another. As in PyTorch, neither
+    /// input is promoted to the other's type. Only 8-bit siblings may be mixed.
     pub fn of_product(a: Self, b: Self) -> Option<Self> {
-        match (a.element, b.element) {
-            (S8 | U8, S8 | U8) => Some(INT32),
-            (E4m3 | E5m2, E4m3 | E5m2) => Some(FLOAT32),
-            _ => (a == b).then_some(a),
-        }
+        let may_mix = a.element.bits() == 8 && a.element.sibling() == Some(b.element);
+        (a == b || may_mix).then(|| a.element.default_output().and_then(Self::new).unwrap_or(a))
     }
 }
 

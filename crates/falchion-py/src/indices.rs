@@ -10,9 +10,9 @@ use crate::error::tuple;
 /// What the second input means.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
-    /// It is B, or a stack of them.
+    /// The second input is B, or a stack of them.
     Matmul,
-    /// It is Bᵀ.
+    /// The second input is Bᵀ.
     Linear,
 }
 

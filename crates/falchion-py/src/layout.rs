@@ -30,7 +30,7 @@ pub struct Layout {
     batch: Index,
     /// m, n and k.
     sides: [Index; 3],
-    /// Those of A, B, C and D.
+    /// The dtypes of A, B, C and D.
     pub dtypes: [Dtype; 4],
     pub bias: Option<Bias>,
 }

@@ -1,9 +1,9 @@
 //! Choosing the kernels for a product, and queueing them.
 
 use falchion::gemm::{GemmKernel, Problem};
-use falchion::numbers::ElementType;
+use falchion::numbers::with_element;
 use falchion::runtime::{Slice, SliceMut};
-use falchion::{Activation, Error, Handle, Split, Stream, bf16, f16};
+use falchion::{Activation, Error, Handle, Split, Stream};
 
 use crate::indices::{A, B, C, D};
 use crate::layout::{Bias, Layout};
@@ -59,11 +59,9 @@ impl Product {
             let (bias, n) = (addresses[C], layout.columns());
             // SAFETY: the caller vouches for the bias, which has an element of D's type for each column.
             problem = unsafe {
-                match layout.dtypes[C].element {
-                    ElementType::F16 => problem.bias(Slice::from_raw(bias as *const f16, n)),
-                    ElementType::Bf16 => problem.bias(Slice::from_raw(bias as *const bf16, n)),
-                    _ => problem.bias(Slice::from_raw(bias as *const f32, n)),
-                }
+                with_element!(layout.dtypes[C].element, T => {
+                    problem.bias(Slice::from_raw(bias as *const T, n))
+                })
             };
         }
         match self.activation {

@@ -73,7 +73,7 @@ impl Staged {
     /// Copies the operand from the host.
     ///
     /// # Safety
-    /// Its elements must be readable there.
+    /// The array's elements must be readable there.
     pub unsafe fn upload(&mut self, stream: &Stream) -> Result<(), Error> {
         for [on_host, offset] in self.runs.iter() {
             // SAFETY: the caller vouches for the elements of this run.
@@ -87,7 +87,7 @@ impl Staged {
     /// left alone.
     ///
     /// # Safety
-    /// Its elements must be writable there.
+    /// The array's elements must be writable there.
     pub unsafe fn download(&self, stream: &Stream) -> Result<(), Error> {
         let bytes = self.buffer.to_vec(stream)?;
         for [on_host, offset] in self.runs.iter() {

@@ -18,7 +18,7 @@ pub enum Activation {
     /// GELU in GPT-2's form, with tanh
     #[value(name = "gelu_tanh", aliases = ["gelu-tanh", "gelu_new", "gelu_pytorch_tanh"])]
     GeluTanh,
-    /// The same with the GPU's approximate tanh
+    /// GELU in GPT-2's form, with the GPU's approximate tanh
     #[value(name = "fast_gelu_tanh", alias = "fast-gelu-tanh")]
     FastGeluTanh,
     /// x·sigmoid(x)

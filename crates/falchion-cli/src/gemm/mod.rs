@@ -1,7 +1,7 @@
 //! `falchion gemm`.
 
+mod choice;
 mod device;
-mod dispatch;
 mod layer;
 mod multiply;
 mod number;
@@ -87,23 +87,23 @@ pub struct Arguments {
     conjugate_b: bool,
 
     /// Convert A and B to this type [default: their own, or one that holds both]
-    #[arg(long = "type", value_name = "T", value_parser = names::element_type(types::INPUTS))]
+    #[arg(long = "type", value_name = "T", value_parser = names::element_type(&types::INPUTS))]
     input_type: Option<ElementType>,
 
     /// What a .npy file of raw bytes holds, which is how NumPy saves ml_dtypes' float8_e4m3fn
-    #[arg(long, value_name = "T", value_parser = names::element_type(types::RAW))]
+    #[arg(long, value_name = "T", value_parser = names::element_type(&types::FP8))]
     raw_type: Option<ElementType>,
 
     /// The result's type; bf16 is saved widened to f32 [default: that of A and B, but s32 for
     /// integers and f32 for 8-bit floats]
-    #[arg(long = "out-type", value_name = "T", value_parser = names::element_type(types::OUTPUTS))]
+    #[arg(long = "out-type", value_name = "T", value_parser = names::element_type(&types::OUTPUTS))]
     output_type: Option<ElementType>,
 
     /// Use this one of the kernels that `falchion kernels` lists, and by default its types
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
 
-    /// Use no kernel of a newer generation
+    /// Use no kernel of a newer architecture
     #[arg(long, value_parser = names::arch())]
     arch: Option<Arch>,
 
@@ -137,13 +137,13 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     if let Some(arch) = arguments.arch {
         session.handle = session.handle.up_to(arch);
     }
-    let multiply = dispatch::select(&session, &problem)?;
+    let written = choice::written_type(&session, &problem)?;
     writeln!(out, "device: {description}")?;
     // The work can take a while, and goes on if nobody reads this. The last flush reports a failure.
     let _ = out.flush();
 
-    let product = multiply(&session, &problem)?;
-    report::launch(&problem, &product.launched, out)?;
+    let product = multiply::multiply(&session, &problem, written)?;
+    report::launch(&problem, &product, out)?;
     if let Some(verdict) = &product.verdict {
         ensure!(verdict.passed(), "verification failed, so nothing was saved: {verdict}");
         writeln!(out, "verified: {verdict}")?;
@@ -152,7 +152,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let (shape, output) = (problem.shape, problem.types.output);
     let warnings = range::judge(&problem, &product)?;
     result_file::save(&arguments.out, shape, output, product.values())?;
-    let widened = if output == ElementType::Bf16 { ", widened to f32" } else { "" };
+    let widened = if result_file::is_widened(output) { ", widened to f32" } else { "" };
     writeln!(out, "saved: {} ({shape} {output}{widened})", arguments.out.display())?;
     warnings.iter().for_each(|warning| report::warn(warning));
     Ok(())

@@ -1,65 +1,25 @@
-//! The elements of matrices on the device. The host handles all their values as `c64`.
+//! The values of elements, all of which the host handles as `c64`.
 
 use anyhow::{Result, bail, ensure};
-use bytemuck::Pod;
-use falchion_core::{
-    ConvertFrom, Element, ElementType, Rounding, Saturation, bf16, c32, c64, e4m3, e5m2, f16,
-};
+use falchion_core::{ElementType, Saturation, c64};
 
-pub trait Number: Element + Pod {
-    /// Rounds once, to nearest even. Floats overflow, and integers saturate.
-    fn round(value: c64) -> Self;
-
-    /// The exact value.
-    fn value(self) -> c64;
+/// Rounds `value` once, to nearest even, into the `bytes` of an `element`, and returns what they then
+/// hold. Floats overflow, and integers saturate.
+#[inline]
+pub fn round_into(bytes: &mut [u8], element: ElementType, value: c64) -> c64 {
+    element.encode(value, Saturation::Overflow, bytes);
+    element.decode(bytes)
 }
-
-macro_rules! reals {
-    ($($type:ty),*) => {$(
-        impl Number for $type {
-            #[inline]
-            fn round(value: c64) -> Self {
-                Self::convert_from_with(value.re, Rounding::NearestEven, Saturation::Overflow)
-            }
-
-            #[inline]
-            fn value(self) -> c64 {
-                f64::convert_from(self).into()
-            }
-        }
-    )*};
-}
-
-reals!(e4m3, e5m2, f16, bf16, f32, f64, i8, u8, i32);
-
-macro_rules! complex_numbers {
-    ($($type:ty),*) => {$(
-        impl Number for $type {
-            #[inline]
-            fn round(value: c64) -> Self {
-                Self::convert_from(value)
-            }
-
-            #[inline]
-            fn value(self) -> c64 {
-                c64::convert_from(self)
-            }
-        }
-    )*};
-}
-
-complex_numbers!(c32, c64);
 
 /// `value` rounded to the type of a result, given that it has either that type or f32.
 pub fn as_result(value: c64, output: ElementType) -> c64 {
-    match output {
-        ElementType::F16 => f16::round(value).value(),
-        ElementType::Bf16 => bf16::round(value).value(),
-        _ => value,
+    match output.is_float() && output.bits() < 32 {
+        true => round_into(&mut [0; 4][..output.unit_bytes()], output, value),
+        false => value,
     }
 }
 
-/// That of the larger of the real and the imaginary part.
+/// The absolute value of the larger of the real and the imaginary part.
 #[inline]
 pub fn magnitude(value: c64) -> f64 {
     value.re.abs().max(value.im.abs())
@@ -75,16 +35,8 @@ pub struct Precision {
 
 impl Precision {
     pub fn of(element: ElementType) -> Option<Self> {
-        let (digits, exponent) = match element {
-            ElementType::E4m3 => (4, -6),
-            ElementType::E5m2 => (3, -14),
-            ElementType::F16 => (11, -14),
-            ElementType::Bf16 => (8, -126),
-            ElementType::F32 | ElementType::C32 => (24, -126),
-            ElementType::F64 | ElementType::C64 => (53, -1022),
-            _ => return None,
-        };
-        Some(Self { digits, smallest_normal: 2f64.powi(exponent) })
+        let format = element.part().float_format()?;
+        Some(Self { digits: format.fraction_bits as i32 + 1, smallest_normal: format.min_normal() })
     }
 
     /// The relative error at which half of the digits are wrong. Only underflow causes that much.
@@ -98,14 +50,6 @@ impl Precision {
     }
 }
 
-pub fn is_integer(element: ElementType) -> bool {
-    matches!(element, ElementType::S8 | ElementType::U8 | ElementType::S32)
-}
-
-pub fn is_fp8(element: ElementType) -> bool {
-    matches!(element, ElementType::E4m3 | ElementType::E5m2)
-}
-
 /// Refuses a conversion to `target` that did more to `value` than take digits from a float.
 /// `position`, and the `cure` for a float that is too large, are only asked for then.
 #[inline]
@@ -117,7 +61,7 @@ pub fn check_conversion(
     cure: impl Fn() -> String,
 ) -> Result<()> {
     for (part, rounded) in [(value.re, rounded.re), (value.im, rounded.im)] {
-        if !is_integer(target) {
+        if !target.is_integer() {
             let is_kept = rounded.is_finite() || rounded == part || part.is_nan();
             let cure = || if part.is_finite() { cure() } else { String::new() };
             ensure!(is_kept, "{part:e} at {} overflows {target}{}", position(), cure());

@@ -8,10 +8,10 @@ use falchion::{Buffer, Stream};
 use falchion_core::ElementType;
 
 use super::Arguments;
-use super::number::{Number, check_conversion};
+use super::number::{check_conversion, round_into};
 use super::shape::Shape;
 use super::source::Source;
-use super::stack::Stack;
+use super::stack::{self, Stack};
 use super::stored::{StoredArray, StoredType};
 use super::survey::{Role, Survey};
 use super::underflow::{self, Underflow};
@@ -19,7 +19,7 @@ use super::underflow::{self, Underflow};
 /// The elements that are read from the file at a time.
 const CHUNK: usize = 1 << 16;
 
-/// It prints as its role and the user's words for it: `A (x.npy)`.
+/// An operand's file. It prints as its role and the user's words for it: `A (x.npy)`.
 pub struct Operand {
     pub source: Source,
     pub role: Role,
@@ -42,10 +42,7 @@ impl Operand {
         };
         let note = if is_transposed { ", transposed" } else { "" };
         let label = format!("{} ({}{note})", role.name(), argument.display());
-        let raw_type = arguments.raw_type.map(|raw_type| match raw_type {
-            ElementType::E4m3 => StoredType::E4m3,
-            _ => StoredType::E5m2,
-        });
+        let raw_type = arguments.raw_type.map(StoredType::Float);
         let source =
             Source::open(argument, raw_type).with_context(|| format!("cannot read {label}"))?;
         Ok(Self { source, role, is_transposed, is_amplified, label })
@@ -55,7 +52,7 @@ impl Operand {
         &self.source.array
     }
 
-    /// Its shape in the product, if it is a matrix or a batch of them.
+    /// The operand's shape in the product, if it is a matrix or a batch of them.
     pub fn shape(&self) -> Result<Shape> {
         let (batches, rows, columns) = match self.array().shape[..] {
             [rows, columns] => (None, rows, columns),
@@ -76,49 +73,52 @@ impl Operand {
         self.shape()?.check_size(target).with_context(|| format!("{self} is too large"))
     }
 
-    /// Reads the elements, rounds each once to `T` and copies them to the device.
-    pub fn upload<T: Number>(&self, stream: &Stream) -> Result<(Stack<T>, Survey)> {
+    /// Reads the elements, rounds each once to `target` and copies them to the device.
+    pub fn upload(&self, stream: &Stream, target: ElementType) -> Result<(Stack, Survey)> {
         let by_columns = self.array().is_column_major != self.is_transposed;
         let stored = self.shape()?.transposed_if(by_columns);
-        let pitch = Stack::<T>::pitch(stored.extent[1]);
-        let (lines, survey) =
-            self.read(stored, by_columns, pitch).with_context(|| format!("cannot read {self}"))?;
-        let stack = Stack::upload(stream, stored, by_columns, &lines)
+        let pitch = stack::pitch(target, stored.extent[1]);
+        let (lines, survey) = self
+            .read(target, stored, by_columns, pitch)
+            .with_context(|| format!("cannot read {self}"))?;
+        let stack = Stack::upload(stream, target, stored, by_columns, &lines)
             .with_context(|| format!("cannot upload {self}"))?;
         Ok((stack, survey))
     }
 
-    /// As [`upload`](Self::upload), for a vector or a row that is known to have `length` elements.
-    pub fn upload_vector<T: Number>(
+    /// Uploads a vector or a row that is known to have `length` elements, rounded once to `target`.
+    pub fn upload_vector(
         &self,
         stream: &Stream,
+        target: ElementType,
         length: usize,
-    ) -> Result<(Buffer<T>, Survey)> {
+    ) -> Result<(Buffer<u8>, Survey)> {
         let row = Shape { batches: None, extent: [1, length] };
         let (elements, survey) =
-            self.read(row, false, length).with_context(|| format!("cannot read {self}"))?;
+            self.read(target, row, false, length).with_context(|| format!("cannot read {self}"))?;
         let buffer = Buffer::from_slice(stream, &elements)
             .with_context(|| format!("cannot upload {self}"))?;
         Ok((buffer, survey))
     }
 
-    /// The file's lines, matrix after matrix and `pitch` apart. They are the operand's columns if
-    /// `by_columns`, and otherwise its rows.
-    fn read<T: Number>(
+    /// The file's lines as `target`, matrix after matrix and `pitch` elements apart. They are the
+    /// operand's columns if `by_columns`, and otherwise its rows.
+    fn read(
         &self,
+        target: ElementType,
         stored: Shape,
         by_columns: bool,
         pitch: usize,
-    ) -> Result<(Vec<T>, Survey)> {
+    ) -> Result<(Vec<u8>, Survey)> {
         let (array, shape) = (self.array(), stored.transposed_if(by_columns));
         let (count, size) = (stored.elements(), array.stored_type.bytes());
-        let mut elements = Vec::new();
-        elements.try_reserve_exact(stored.lines() * pitch)?;
-        elements.resize(stored.lines() * pitch, T::default());
+        let (mut elements, target_size) = (Vec::new(), target.unit_bytes());
+        elements.try_reserve_exact(stored.lines() * pitch * target_size)?;
+        elements.resize(stored.lines() * pitch * target_size, 0);
         let mut survey = Survey::new(self.role, shape);
-        let can_underflow = count > 0 && self.is_amplified && !array.stored_type.fits(T::TYPE);
+        let can_underflow = count > 0 && self.is_amplified && !array.stored_type.fits(target);
         let mut underflow =
-            can_underflow.then(|| Underflow::new(self.role, shape, T::TYPE)).flatten();
+            can_underflow.then(|| Underflow::new(self.role, shape, target)).flatten();
         let cure = || underflow::cure(self.role, "down", "up");
 
         let mut positions = positions(stored, array.is_column_major);
@@ -129,11 +129,10 @@ impl Operand {
                 file.read_exact(&mut bytes)?;
                 let chunk = (start..).zip(bytes.chunks_exact(size));
                 for ((index, element), [matrix, line, place]) in chunk.zip(&mut positions) {
-                    let value = array.decode(element, T::TYPE);
-                    let element = T::round(value);
-                    let rounded = element.value();
-                    check_conversion(value, rounded, T::TYPE, || array.position(index), cure)?;
-                    elements[(matrix * stored.extent[0] + line) * pitch + place] = element;
+                    let value = array.decode(element, target);
+                    let at = ((matrix * stored.extent[0] + line) * pitch + place) * target_size;
+                    let rounded = round_into(&mut elements[at..][..target_size], target, value);
+                    check_conversion(value, rounded, target, || array.position(index), cure)?;
 
                     let position =
                         if by_columns { [matrix, place, line] } else { [matrix, line, place] };

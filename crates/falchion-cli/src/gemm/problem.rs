@@ -9,7 +9,7 @@ use super::layer::{self, Activation};
 use super::operand::Operand;
 use super::shape::Shape;
 use super::survey::Role;
-use super::types::{INPUTS, Types};
+use super::types::Types;
 use crate::factor::Factor;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -39,10 +39,8 @@ pub struct Problem {
     c: Option<Operand>,
     pub bias: Option<Operand>,
     pub activation: Option<Activation>,
-    /// That of the result.
+    /// The shape of the result.
     pub shape: Shape,
-    /// The terms in each sum.
-    pub k: usize,
     pub alpha: c64,
     pub beta: c64,
     /// Whether to conjugate A, and whether B.
@@ -66,7 +64,7 @@ impl Problem {
         let a = Operand::open(Role::A, &arguments.a, arguments)?;
         let b = Operand::open(Role::B, &arguments.b, arguments)?;
         let c = arguments.c.as_deref().map(|c| Operand::open(Role::C, c, arguments)).transpose()?;
-        let (shape, [_, k]) = (Shape::of_result(&a, &b, c.as_ref())?, a.shape()?.extent);
+        let shape = Shape::of_result(&a, &b, c.as_ref())?;
         let bias = arguments
             .bias
             .as_deref()
@@ -82,7 +80,6 @@ impl Problem {
             bias,
             activation: arguments.activation,
             shape,
-            k,
             alpha: arguments.alpha.for_result(types.output, "--alpha")?,
             beta: beta.for_result(types.output, "--beta")?,
             conjugate: [arguments.conjugate_a, arguments.conjugate_b],
@@ -109,7 +106,7 @@ impl Problem {
         addends.all(|addend| addend.array().stored_type.fits(self.types.output))
     }
 
-    /// Whether it needs a kernel for layers.
+    /// Whether the problem needs a kernel that fuses a bias and an activation.
     pub fn is_layer(&self) -> bool {
         self.bias.is_some() || self.activation.is_some()
     }
@@ -127,7 +124,7 @@ fn named(name: &str, arguments: &Arguments) -> Result<&'static GemmKernel> {
         }
     })?;
     let Description { inputs: [input, _], is_paired, resources, .. } = kernel.description();
-    ensure!(INPUTS.contains(input), "{name} takes packed {input}, which only the library offers");
+    ensure!(!input.is_packed(), "{name} takes packed {input}, which only the library offers");
     ensure!(!is_paired, "{name} is for gated products, which only the library offers");
     if let Some(newest) = arguments.arch {
         let needed = resources.arch;

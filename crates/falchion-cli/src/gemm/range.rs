@@ -25,12 +25,8 @@ pub fn judge(problem: &Problem, product: &Product) -> Result<Vec<String>> {
 /// Counts the integers that are at a limit other than 0.
 fn saturation(problem: &Problem, product: &Product) -> Option<String> {
     let (output, all) = (problem.types.output, problem.shape.elements());
-    let limits: &[f64] = match output {
-        ElementType::S8 => &[i8::MIN.into(), i8::MAX.into()],
-        ElementType::U8 => &[u8::MAX.into()],
-        _ => &[i32::MIN.into(), i32::MAX.into()],
-    };
-    let count = product.values().filter(|value| limits.contains(&value.re)).count();
+    let limits = output.integer_range()?.map(|limit| limit as f64);
+    let count = product.values().filter(|it| it.re != 0.0 && limits.contains(&it.re)).count();
     let cure = wider(output);
     (count > 0).then(|| {
         format!(
@@ -101,7 +97,7 @@ fn largest_term_exponent(problem: &Problem, product: &Product) -> f64 {
 fn wider(output: ElementType) -> &'static str {
     match output {
         ElementType::F16 => "; --out-type f32 has a wider range",
-        ElementType::S8 | ElementType::U8 => "; --out-type s32 has a wider range",
+        _ if output.is_integer() && output.bits() < 32 => "; --out-type s32 has a wider range",
         _ => "",
     }
 }

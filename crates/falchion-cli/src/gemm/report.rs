@@ -2,19 +2,22 @@
 
 use std::io::{self, Write};
 
+use falchion::Split;
 use falchion::gemm::Operand;
-use falchion::{Launched, Split};
 
+use super::multiply::Product;
 use super::problem::Problem;
 
 /// Names the kernel, the batches, how K was cut, and the operands that were copied into the form
 /// that the kernel takes.
-pub fn launch(problem: &Problem, launched: &Launched, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "kernel: {}", launched.kernel().unwrap_or("none (the result is empty)"))?;
+pub fn launch(problem: &Problem, product: &Product, out: &mut dyn Write) -> io::Result<()> {
+    let Product { kernel, plan, .. } = product;
+    let name = if plan.is_empty() { "none (the result is empty)" } else { kernel.name };
+    writeln!(out, "kernel: {name}")?;
     if let Some(batches) = problem.shape.batches {
         writeln!(out, "batches: {batches}")?;
     }
-    match launched.split() {
+    match plan.split() {
         Split::None => writeln!(out, "split-k: none"),
         Split::Serial(slices) => writeln!(out, "split-k: serial, up to {slices} slices"),
         Split::Parallel(slices) => writeln!(out, "split-k: parallel, up to {slices} slices"),
@@ -22,7 +25,7 @@ pub fn launch(problem: &Problem, launched: &Launched, out: &mut dyn Write) -> io
         Split::Stream => writeln!(out, "split-k: stream-K"),
         other => writeln!(out, "split-k: {other:?}"),
     }?;
-    match [Operand::A, Operand::B].map(|operand| launched.repacked(operand)) {
+    match [Operand::A, Operand::B].map(|operand| plan.repacks(operand)) {
         [false, false] => Ok(()),
         [true, false] => writeln!(out, "repacked: A"),
         [false, true] => writeln!(out, "repacked: B"),

@@ -1,14 +1,14 @@
 //! Saving the result as a `.npy` file.
 
-use std::convert::identity;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use falchion_core::{ElementType, bf16, c32, c64, f16};
+use bytemuck::Pod;
+use falchion_core::{Element, ElementType, Saturation, c32, c64, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
-use super::number::Number;
+use super::number::as_result;
 use super::operand::Operand;
 use super::problem::Problem;
 use super::shape::Shape;
@@ -34,6 +34,11 @@ pub fn check_destination(path: &Path, problem: &Problem) -> Result<()> {
     output_file::check(path)
 }
 
+/// Whether a result of this type is saved as `f32`, since NumPy lacks the type.
+pub fn is_widened(element: ElementType) -> bool {
+    element == ElementType::Bf16 || element.is_fp8()
+}
+
 /// Saves `values`, which come in C order, as `element`.
 pub fn save(
     path: &Path,
@@ -41,28 +46,32 @@ pub fn save(
     element: ElementType,
     values: impl Iterator<Item = c64>,
 ) -> Result<()> {
+    let values = values.map(|value| as_result(value, element));
     output_file::write(path, |file| match element {
-        ElementType::F16 => write(file, shape, values, identity::<f16>),
-        ElementType::Bf16 => write(file, shape, values, bf16::to_f32),
-        ElementType::F32 => write(file, shape, values, identity::<f32>),
-        ElementType::F64 => write(file, shape, values, identity::<f64>),
-        ElementType::C32 => write(file, shape, values, identity::<c32>),
-        ElementType::C64 => write(file, shape, values, identity::<c64>),
-        ElementType::S8 => write(file, shape, values, identity::<i8>),
-        ElementType::U8 => write(file, shape, values, identity::<u8>),
-        ElementType::S32 => write(file, shape, values, identity::<i32>),
+        _ if is_widened(element) => write::<f32>(file, shape, values),
+        ElementType::F16 => write::<f16>(file, shape, values),
+        ElementType::F32 => write::<f32>(file, shape, values),
+        ElementType::F64 => write::<f64>(file, shape, values),
+        ElementType::C32 => write::<c32>(file, shape, values),
+        ElementType::C64 => write::<c64>(file, shape, values),
+        ElementType::S8 => write::<i8>(file, shape, values),
+        ElementType::U8 => write::<u8>(file, shape, values),
+        ElementType::S32 => write::<i32>(file, shape, values),
         _ => bail!("a .npy file cannot hold {element}"),
     })
 }
 
-fn write<T: Number, Saved: AutoSerialize>(
+fn write<T: Element + Pod + AutoSerialize>(
     file: &mut dyn Write,
     shape: Shape,
     values: impl Iterator<Item = c64>,
-    widen: impl Fn(T) -> Saved,
 ) -> Result<()> {
     let shape = Vec::from_iter(shape.axes().into_iter().map(|length| length as u64));
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
-    writer.extend(values.map(T::round).map(widen))?;
+    writer.extend(values.map(|value| {
+        let mut element = T::default();
+        T::TYPE.encode(value, Saturation::Overflow, bytemuck::bytes_of_mut(&mut element));
+        element
+    }))?;
     Ok(writer.finish()?)
 }

@@ -11,7 +11,7 @@ use super::operand::Operand;
 /// The most that an operand or the result may take, which is more than a GPU has.
 const MAX_BYTES: u128 = 256 << 30;
 
-/// That of a matrix, or of a batch of them. It prints as `2×3` or `5×2×3`.
+/// The shape of a matrix, or of a batch of them. It prints as `2×3` or `5×2×3`.
 #[derive(Clone, Copy)]
 pub struct Shape {
     /// The length of the first axis, if there are three.
@@ -23,7 +23,7 @@ pub struct Shape {
 impl Shape {
     pub const SCALAR: Self = Self { batches: None, extent: [1, 1] };
 
-    /// That of A·B + C, or why they do not fit. A single matrix serves every batch, as in NumPy.
+    /// The shape of A·B + C, or why they do not fit. A single matrix serves every batch, as in NumPy.
     pub fn of_result(a: &Operand, b: &Operand, c: Option<&Operand>) -> Result<Self> {
         let both = || format!("cannot multiply {:?} by {:?}", a.array().shape, b.array().shape);
         let (of_a, of_b) = (a.shape().with_context(both)?, b.shape().with_context(both)?);
@@ -60,7 +60,7 @@ impl Shape {
         Ok(())
     }
 
-    /// The same with the last two axes swapped, if `condition` holds.
+    /// The shape with its last two axes swapped, if `condition` holds.
     pub fn transposed_if(self, condition: bool) -> Self {
         let [rows, columns] = self.extent;
         if condition { Self { extent: [columns, rows], ..self } } else { self }

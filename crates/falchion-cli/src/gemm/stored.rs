@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use falchion_core::{ElementType, Float, bf16, c64, e4m3, e5m2, f16};
+use falchion_core::{ElementType, c64};
 
 /// What a file's header says about one array.
 pub struct StoredArray {
@@ -19,7 +19,7 @@ impl StoredArray {
     /// The value of one element's bytes, such that rounding it to `target` rounds the element once.
     #[inline]
     pub fn decode(&self, element: &[u8], target: ElementType) -> c64 {
-        let is_final = matches!(target, ElementType::F64 | ElementType::C64);
+        let is_final = target.part() == ElementType::F64;
         let part = |bytes: &[u8]| {
             let (append, bytes) =
                 (|bits: u64, &byte: &u8| bits << 8 | u64::from(byte), bytes.iter());
@@ -49,35 +49,36 @@ impl StoredArray {
 /// A type of number in a file. Integers come with their size in bytes, which is 1 to 8.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoredType {
-    E4m3,
-    E5m2,
-    F16,
-    Bf16,
-    F32,
-    F64,
-    ComplexF16,
-    ComplexBf16,
-    C32,
-    C64,
+    Float(ElementType),
+    /// Holds the type of each part, which may be one that no complex element has.
+    Complex(ElementType),
     Bool,
     Signed(usize),
     Unsigned(usize),
 }
 
 impl StoredType {
+    /// How a file stores an `element` of a byte or more.
+    pub fn of(element: ElementType) -> Self {
+        match element {
+            _ if element.is_float() => Self::Float(element),
+            _ if element.is_complex() => Self::Complex(element.part()),
+            _ if element.is_signed() => Self::Signed(element.unit_bytes()),
+            _ => Self::Unsigned(element.unit_bytes()),
+        }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
-            Self::E4m3 | Self::E5m2 | Self::Bool => 1,
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 | Self::ComplexF16 | Self::ComplexBf16 => 4,
-            Self::F64 | Self::C32 => 8,
-            Self::C64 => 16,
+            Self::Float(float) => float.unit_bytes(),
+            Self::Complex(part) => 2 * part.unit_bytes(),
+            Self::Bool => 1,
             Self::Signed(bytes) | Self::Unsigned(bytes) => bytes,
         }
     }
 
     pub fn is_complex(self) -> bool {
-        matches!(self, Self::ComplexF16 | Self::ComplexBf16 | Self::C32 | Self::C64)
+        matches!(self, Self::Complex(_))
     }
 
     pub fn is_whole(self) -> bool {
@@ -86,23 +87,18 @@ impl StoredType {
 
     /// Whether `target` has every value of this type.
     pub fn fits(self, target: ElementType) -> bool {
-        use ElementType::*;
-        let is_wide = matches!(target, F64 | C64);
-        let holds_f32 = is_wide || matches!(target, F32 | C32);
-        let holds_bytes = holds_f32 || matches!(target, F16 | Bf16);
         match self {
+            Self::Float(float) => target.holds(float),
+            Self::Complex(part) => target.is_complex() && target.holds(part),
             Self::Bool => true,
-            Self::E4m3 => holds_bytes || target == E4m3,
-            Self::E5m2 => holds_bytes || target == E5m2,
-            Self::Signed(1) => holds_bytes || target == S8,
-            Self::Unsigned(1) => holds_bytes || target == U8,
-            Self::F16 => holds_f32 || target == F16,
-            Self::Bf16 => holds_f32 || target == Bf16,
-            Self::F32 | Self::Signed(2) | Self::Unsigned(2) => holds_f32,
-            Self::F64 | Self::Signed(..=4) | Self::Unsigned(..=4) => is_wide,
-            Self::ComplexF16 | Self::ComplexBf16 | Self::C32 => matches!(target, C32 | C64),
-            Self::C64 => target == C64,
-            Self::Signed(_) | Self::Unsigned(_) => false,
+            Self::Signed(bytes) | Self::Unsigned(bytes) => {
+                ElementType::ALL.iter().any(|&integer| {
+                    integer.is_integer()
+                        && integer.is_signed() == matches!(self, Self::Signed(_))
+                        && integer.bits() as usize >= 8 * bytes
+                        && target.holds(integer)
+                })
+            }
         }
     }
 
@@ -111,12 +107,9 @@ impl StoredType {
     fn decode(self, bits: u64, is_final: bool) -> f64 {
         let whole = |value: u64| if is_final { value as f64 } else { round_to_odd(value) };
         match self {
-            Self::E4m3 => Float::to_f64(e4m3::from_bits(bits as u8)),
-            Self::E5m2 => Float::to_f64(e5m2::from_bits(bits as u8)),
-            Self::F16 | Self::ComplexF16 => Float::to_f64(f16::from_bits(bits as u16)),
-            Self::Bf16 | Self::ComplexBf16 => Float::to_f64(bf16::from_bits(bits as u16)),
-            Self::F32 | Self::C32 => f32::from_bits(bits as u32).into(),
-            Self::F64 | Self::C64 => f64::from_bits(bits),
+            Self::Float(float) | Self::Complex(float) => {
+                float.decode(&bits.to_le_bytes()[..float.unit_bytes()]).re
+            }
             Self::Bool => (bits != 0).into(),
             Self::Unsigned(_) => whole(bits),
             Self::Signed(bytes) => {
@@ -138,16 +131,9 @@ fn round_to_odd(value: u64) -> f64 {
 impl fmt::Display for StoredType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::E4m3 => f.write_str("e4m3"),
-            Self::E5m2 => f.write_str("e5m2"),
-            Self::F16 => f.write_str("f16"),
-            Self::Bf16 => f.write_str("bf16"),
-            Self::F32 => f.write_str("f32"),
-            Self::F64 => f.write_str("f64"),
-            Self::ComplexF16 => f.write_str("complex32"),
-            Self::ComplexBf16 => f.write_str("bcomplex32"),
-            Self::C32 => f.write_str("complex64"),
-            Self::C64 => f.write_str("complex128"),
+            Self::Float(float) => write!(f, "{float}"),
+            Self::Complex(ElementType::Bf16) => f.write_str("bcomplex32"),
+            Self::Complex(part) => write!(f, "complex{}", 2 * part.bits()),
             Self::Bool => f.write_str("bool"),
             Self::Signed(bytes) => write!(f, "int{}", 8 * bytes),
             Self::Unsigned(bytes) => write!(f, "uint{}", 8 * bytes),

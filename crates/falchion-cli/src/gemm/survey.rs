@@ -45,7 +45,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// That of an operand with no values yet.
+    /// The survey of an operand with no values yet.
     pub fn new(role: Role, shape: Shape) -> Self {
         Self { largest: 0.0, warning: None, role, shape, classes: Vec::new() }
     }

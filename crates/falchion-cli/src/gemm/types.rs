@@ -1,28 +1,34 @@
 //! The types and the arithmetic of a product, from the options and the files.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
 use falchion::Math;
 use falchion::gemm::Description;
-use falchion_core::ElementType::{self, *};
+use falchion_core::ElementType::{self, Tf32};
+use falchion_profiler::internal::input_types;
 
 use super::Arguments;
-use super::number::{is_fp8, is_integer};
 use super::stored::StoredType;
 
 /// What `--type` takes.
-pub const INPUTS: &[ElementType] = &[F16, Bf16, Tf32, F32, F64, C32, C64, E4m3, E5m2, S8, U8];
+pub static INPUTS: LazyLock<Vec<ElementType>> = LazyLock::new(|| input_types().collect());
 /// What `--raw-type` takes.
-pub const RAW: &[ElementType] = &[E4m3, E5m2];
-/// What `--out-type` takes.
-pub const OUTPUTS: &[ElementType] = &[F16, Bf16, F32, F64, C32, C64, S8, U8, S32];
+pub static FP8: LazyLock<Vec<ElementType>> =
+    LazyLock::new(|| input_types().filter(|input| input.is_fp8()).collect());
+/// What `--out-type` takes: every type that a kernel of the catalogue writes.
+pub static OUTPUTS: LazyLock<Vec<ElementType>> = LazyLock::new(|| {
+    let outputs = falchion::kernels::catalogue().map(|kernel| kernel.description().output);
+    Vec::from_iter(BTreeSet::from_iter(outputs.filter(|output| !output.is_packed())))
+});
 
 #[derive(Clone, Copy)]
 pub struct Types {
-    /// Those of A and B in memory.
+    /// The types of A and B in memory.
     pub inputs: [ElementType; 2],
-    /// That of C and D.
+    /// The type of C and D.
     pub output: ElementType,
     pub math: Math,
 }
@@ -44,9 +50,10 @@ impl Types {
             Some(kernel) if kernel.math == Math::F16Sums => Math::F16Sums,
             _ => Math::Standard,
         };
-        let inputs = inputs.map(in_memory);
+        let inputs = inputs.map(ElementType::unrounded);
         let chosen = arguments.output_type.or(kernel.map(|kernel| kernel.output));
-        Ok(Self { inputs, output: chosen.unwrap_or(usual_output(inputs[0])), math })
+        let output = chosen.or(inputs[0].default_output()).unwrap_or(inputs[0]);
+        Ok(Self { inputs, output, math })
     }
 }
 
@@ -57,19 +64,6 @@ impl fmt::Display for Types {
     }
 }
 
-/// The kernel itself rounds to `tf32`.
-fn in_memory(input: ElementType) -> ElementType {
-    if input == Tf32 { F32 } else { input }
-}
-
-fn usual_output(input: ElementType) -> ElementType {
-    match input {
-        _ if is_integer(input) => S32,
-        _ if is_fp8(input) => F32,
-        _ => input,
-    }
-}
-
 /// The kernel's inputs, if they lose nothing of the files.
 fn taken_by(kernel: &Description, stored: [StoredType; 2]) -> Result<[ElementType; 2]> {
     let Description { name, inputs: [a, b], .. } = *kernel;
@@ -77,7 +71,7 @@ fn taken_by(kernel: &Description, stored: [StoredType; 2]) -> Result<[ElementTyp
         let can_convert = a == b && (a.is_complex() || !stored.is_complex());
         let cure =
             if can_convert { format!("; pass --type {a} to convert it") } else { String::new() };
-        let fits = stored.fits(in_memory(input));
+        let fits = stored.fits(input.unrounded());
         ensure!(fits, "{name} takes {a} × {b}, but {role} is {stored}{cure}");
     }
     Ok([a, b])
@@ -85,16 +79,18 @@ fn taken_by(kernel: &Description, stored: [StoredType; 2]) -> Result<[ElementTyp
 
 /// The files' own types if kernels take that pair, or else the narrowest type that holds both.
 fn promoted(stored @ [of_a, of_b]: [StoredType; 2]) -> Result<[ElementType; 2]> {
-    let narrowest = |among: &[ElementType], stored: &[StoredType]| {
-        among.iter().copied().find(|&target| stored.iter().all(|stored| stored.fits(target)))
-    };
     // As in NumPy, two integers never become floats, and two truth values are not numbers.
     let are_whole = of_a.is_whole() && of_b.is_whole();
-    let bytes = if are_whole { [U8, S8] } else { [E4m3, E5m2] };
-    let wider: &[_] = if are_whole { &[] } else { &[F16, Bf16, F32, F64, C32, C64] };
-    let common = narrowest(&bytes, &stored).map(|common| [common; 2]);
-    let separate = narrowest(&bytes, &[of_a]).zip(narrowest(&bytes, &[of_b])).map(Into::into);
-    match common.or(separate).or(narrowest(wider, &stored).map(|common| [common; 2])) {
+    let narrowest = |stored: &[StoredType]| {
+        let inputs =
+            input_types().filter(|&input| input != Tf32 && input.is_integer() == are_whole);
+        let holders = inputs.filter(|&input| stored.iter().all(|stored| stored.fits(input)));
+        holders.min_by_key(|input| (input.is_complex(), input.bits()))
+    };
+    let own = narrowest(&[of_a]).zip(narrowest(&[of_b]));
+    let mixed = own.filter(|&(a, b)| a.bits() == 8 && a.sibling() == Some(b)).map(Into::into);
+    let common = narrowest(&stored).map(|common| [common; 2]);
+    match common.filter(|[common, _]| common.bits() == 8).or(mixed).or(common) {
         Some(inputs) if stored != [StoredType::Bool; 2] => Ok(inputs),
         _ if of_a == of_b => {
             bail!("A and B are {of_a}, for which there is no kernel; pass --type to convert them")

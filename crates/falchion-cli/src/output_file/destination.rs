@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::system;
 
-/// The same limit as Linux's.
+/// Linux follows this many symbolic links too.
 const MOST_LINKS: usize = 40;
 
 pub enum Destination {

@@ -53,7 +53,7 @@ pub fn describe(profiler: &Profiler, name: &str, out: &mut dyn Write) -> io::Res
     let device = profiler.device();
     writeln!(out, "device: {name}")?;
     writeln!(out, "compute capability: {}", device.capability())?;
-    writeln!(out, "multiprocessors: {}", device.multiprocessors())?;
+    writeln!(out, "SMs: {}", device.multiprocessors())?;
     writeln!(out, "shared memory of a block: {} bytes", device.shared_bytes_per_block())?;
     writeln!(
         out,

@@ -65,7 +65,7 @@ enum Provider {
     #[value(alias = "cutlass")]
     Falchion,
     Cublas,
-    /// It has no GEMM, but `cutlass_profiler` takes it in a list.
+    /// cuDNN has no GEMM, but `cutlass_profiler` takes it in a list.
     #[value(hide = true)]
     Cudnn,
 }

@@ -111,7 +111,7 @@ fn bad_filters_are_refused_and_a_closed_pipe_is_not() {
 }
 
 #[test]
-fn arch_bounds_the_generation() {
+fn arch_bounds_the_architecture() {
     let folder = Folder::new();
     folder.write("x", npy("<f2", [16, 16], &[1.0; 256]));
     for arch in [Arch::Sm75, Arch::Sm80, Arch::Sm90a] {

@@ -70,7 +70,7 @@ fn write_layer(folder: &Folder, batches: usize, [m, n, k]: [usize; 3]) -> Vec<f6
 const LAYER: &str = "a b --bias bias --activation relu --verify";
 
 #[test]
-fn every_float_type_on_every_generation() {
+fn every_float_type_on_every_architecture() {
     let folder = Folder::new();
     let expected = write_layer(&folder, 1, [13, 7, 19]);
     let check = |options: &str| {

@@ -1,4 +1,4 @@
-//! Products in every type, on every generation.
+//! Products in every type, on every architecture.
 
 use falchion_core::c64;
 use falchion_reference::fill;
@@ -8,7 +8,7 @@ use crate::Folder;
 use crate::files::{Saved, checkpoint, npy, npy_with, parts};
 use crate::products::small_operands;
 
-/// Too many rows for the tiny kernels, which would serve every generation.
+/// Too many rows for the tiny kernels, which would serve every architecture.
 const M: usize = 13;
 const N: usize = 7;
 const K: usize = 19;
@@ -48,7 +48,7 @@ fn write_operands(folder: &Folder, descrs: [&str; 2], is_fortran: bool) -> [Vec<
 }
 
 #[test]
-fn files_keep_their_type_or_are_promoted_on_every_generation() {
+fn files_keep_their_type_or_are_promoted_on_every_architecture() {
     let folder = Folder::new();
     let cases = [
         (["<f2", ">f2"], "<f2"),
@@ -195,7 +195,7 @@ fn verification_follows_the_kernels_arithmetic() {
         assert!((got / exact - 1.0).abs() < 0.05, "{input_type}: {got} for {exact}");
     }
 
-    // Midway between two `tf32` numbers, where the generations differ.
+    // Midway between two `tf32` numbers, where the architectures differ.
     let (tie, step) = (1.0 + 2f64.powi(-11), 2f64.powi(-10));
     folder.write("ties", npy("<f4", [2, 2], &[tie, 0.0, 0.0, tie]));
     for (arch, rounded) in [("sm_90a", 1.0), ("sm_80", 1.0 + step)] {

@@ -80,7 +80,7 @@ impl Peer {
     /// Queues the kernel that makes D of A·B, if the problem has one.
     ///
     /// # Safety
-    /// As for [`run`](Self::run).
+    /// `d` must be as [`run`](Self::run) asks.
     unsafe fn gate(&self, d: *mut c_void, stream: &Stream) -> Result<()> {
         let Some(product) = &self.intermediate else { return Ok(()) };
         let (pairs, len) =
@@ -90,7 +90,7 @@ impl Peer {
         Ok(unsafe { GATE.launch(stream, grid, &Gate { pairs, results: d.cast(), len }) }?)
     }
 
-    /// That kernel's bandwidth as a share of a copy's, with a call for each of `outputs`.
+    /// The gate kernel's bandwidth as a share of a copy's, with a call for each of `outputs`.
     ///
     /// # Safety
     /// Each must point to a D of the problem.

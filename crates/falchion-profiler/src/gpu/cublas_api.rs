@@ -37,7 +37,8 @@ impl Status {
         }
     }
 
-    /// As [`check`](Self::check), but a refusal means that the library lacks `feature`.
+    /// Checks the status as [`check`](Self::check) does, but a refusal means that the library lacks
+    /// `feature`.
     pub fn check_support(self, feature: &str) -> Result<()> {
         match self {
             Self::INVALID_VALUE | Self::NOT_SUPPORTED => {

@@ -40,7 +40,7 @@ pub struct Matmul {
 }
 
 impl Matmul {
-    /// For a `problem` whose D is row-major. Each run reads `vectors`.
+    /// Describes a `problem` whose D is row-major. Each run reads `vectors`.
     pub fn new(problem: &Problem, vectors: VectorAddresses) -> Result<Self> {
         let api = Api::get()?;
         let ([m, n, k], [order_a, order_b, order_d]) =
@@ -194,7 +194,7 @@ impl Matmul {
                 self.set("bias", CUBLASLT_MATMUL_DESC_BIAS_POINTER as u32, bias)?;
             }
             if epilogue == Epilogue::RowColumnScale {
-                // Its B is our A.
+                // cuBLASLt's B is Falchion's A.
                 let sides = [
                     (B_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
                     (A_SCALE_MODE, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 pub type Scalar = u128;
 
 pub struct Types {
-    /// Those of A, B and D.
+    /// The types of A, B and D.
     pub matrices: [Type; 3],
     pub compute: Compute,
     pub scale: Type,

@@ -51,7 +51,7 @@ impl Graph {
     /// Queues one replay.
     ///
     /// # Safety
-    /// As for [`time`](Self::time), until the stream has finished it.
+    /// The graph's memory must be as [`time`](Self::time) asks, until the stream has finished it.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the handles are live, and the caller vouches for the memory.
         Ok(unsafe { result::graph::launch(self.executable, stream.as_raw().cast()) }?)
@@ -72,7 +72,7 @@ impl Graph {
     /// The seconds that one call takes, in a replay behind whatever `stream` already has.
     ///
     /// # Safety
-    /// As for [`time`](Self::time).
+    /// The graph's memory must be as [`time`](Self::time) asks.
     pub unsafe fn time_replay(&self, stream: &Stream) -> Result<f64> {
         let ([start, end], raw) = (self.events.each_ref().map(|it| it.0), stream.as_raw().cast());
         // SAFETY: the handles are live, and the caller vouches for the memory.

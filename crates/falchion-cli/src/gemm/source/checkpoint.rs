@@ -5,6 +5,7 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use falchion_core::ElementType;
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
@@ -57,21 +58,16 @@ pub fn read_header(mut file: &File, name: Option<&str>) -> Result<StoredArray> {
 }
 
 fn stored_type(dtype: Dtype) -> Result<StoredType> {
-    Ok(match dtype {
-        Dtype::F8_E4M3 => StoredType::E4m3,
-        Dtype::F8_E5M2 => StoredType::E5m2,
-        Dtype::F16 => StoredType::F16,
-        Dtype::BF16 => StoredType::Bf16,
-        Dtype::F32 => StoredType::F32,
-        Dtype::F64 => StoredType::F64,
-        Dtype::C64 => StoredType::C32,
-        Dtype::BOOL => StoredType::Bool,
-        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => StoredType::Signed(dtype.bitsize() / 8),
-        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => {
-            StoredType::Unsigned(dtype.bitsize() / 8)
+    let name = dtype.to_string();
+    let named = || ElementType::ALL.iter().filter_map(|&it| Some((it.safetensors_name()?, it)));
+    Ok(match (dtype, named().find(|&(known, _)| known == name)) {
+        (_, Some((_, element))) => StoredType::of(element),
+        (Dtype::BOOL, _) => StoredType::Bool,
+        (Dtype::I64, _) => StoredType::Signed(8),
+        (Dtype::U64, _) => StoredType::Unsigned(8),
+        _ => {
+            let floats = named().filter(|(_, element)| !element.is_integer()).map(|(name, _)| name);
+            bail!("its type {dtype} is not {} or an integer", Vec::from_iter(floats).join(", "))
         }
-        _ => bail!(
-            "its type {dtype} is not F16, BF16, F32, F64, C64, F8_E4M3, F8_E5M2 or an integer"
-        ),
     })
 }

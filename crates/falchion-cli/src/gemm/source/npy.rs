@@ -3,19 +3,20 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use falchion_core::ElementType::{Bf16, E5m2, F16, F32, F64};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use crate::gemm::stored::{StoredArray, StoredType, require_bytes};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
-/// The same as NumPy's limit.
+/// NumPy has this limit too.
 const MAX_HEADER_BYTES: u64 = 10_000;
 const DAMAGED: &str = "the header is damaged";
 const NOT_PLAIN: &str = "its elements are not plain numbers";
 
 /// Types of `ml_dtypes` that `npyz` refuses, each with one of the same size for it to read instead.
 const UNKNOWN_TO_NPYZ: [(&str, &str, StoredType); 2] =
-    [("<f1", "|u1", StoredType::E5m2), ("<c4", "<u4", StoredType::ComplexF16)];
+    [("<f1", "|u1", StoredType::Float(E5m2)), ("<c4", "<u4", StoredType::Complex(F16))];
 
 /// Reads the start of a file of `file_bytes`. `raw_type` is what single raw bytes stand for.
 pub fn read_header(
@@ -41,19 +42,19 @@ pub fn read_header(
     let DType::Plain(element) = header.dtype() else { bail!(NOT_PLAIN) };
     let stored_type = match (element.type_char(), element.size_field()) {
         (TypeChar::Uint, _) if let Some(renamed) = renamed => renamed,
-        (TypeChar::Float, 2) => StoredType::F16,
-        (TypeChar::Float, 4) => StoredType::F32,
-        (TypeChar::Float, 8) => StoredType::F64,
-        (TypeChar::Complex, 8) => StoredType::C32,
-        (TypeChar::Complex, 16) => StoredType::C64,
+        (TypeChar::Float, 2) => StoredType::Float(F16),
+        (TypeChar::Float, 4) => StoredType::Float(F32),
+        (TypeChar::Float, 8) => StoredType::Float(F64),
+        (TypeChar::Complex, 8) => StoredType::Complex(F32),
+        (TypeChar::Complex, 16) => StoredType::Complex(F64),
         (TypeChar::Bool, 1) => StoredType::Bool,
         (TypeChar::Int, bytes @ 1..=8) => StoredType::Signed(bytes as usize),
         (TypeChar::Uint, bytes @ 1..=8) => StoredType::Unsigned(bytes as usize),
         // NumPy saves the other types of `ml_dtypes` as raw bytes. Of those, only bfloat16 has two,
         // and only bcomplex32 has four, which unlike true raw bytes come with a byte order.
-        (TypeChar::RawData, 2) => StoredType::Bf16,
+        (TypeChar::RawData, 2) => StoredType::Float(Bf16),
         (TypeChar::RawData, 4) if element.endianness() == Endianness::Little => {
-            StoredType::ComplexBf16
+            StoredType::Complex(Bf16)
         }
         (TypeChar::RawData, 1) => raw_type.with_context(|| {
             format!(

@@ -88,7 +88,7 @@ impl<'a> Outcome<'a> {
         Some(self.peer? / self.ours?)
     }
 
-    /// Whether its ratio is to a result of the peer's that is outside the bound.
+    /// Whether the row's ratio is to a result of the peer's that is outside the bound.
     pub fn is_marked(&self) -> bool {
         self.is_peer_right == Some(false) && self.ratio().is_some()
     }
@@ -98,7 +98,7 @@ impl<'a> Outcome<'a> {
         if self.is_marked() { "*" } else { "" }
     }
 
-    /// Those under [`COLUMNS`].
+    /// The cells under [`COLUMNS`].
     pub fn cells(&self) -> [String; COLUMNS.len()] {
         let cell = |value: Option<f64>| value.map_or(String::new(), |value| format!("{value:.3}"));
         let [ours, peer] = [self.ours, self.peer].map(|time| cell(time.map(|time| time * 1e6)));

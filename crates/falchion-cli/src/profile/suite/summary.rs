@@ -25,7 +25,7 @@ impl<'a> Mean<'a> {
     }
 }
 
-/// That of each group, in the order in which they first appear.
+/// The mean of each group, in the order in which they first appear.
 pub fn group_means<'a>(outcomes: &[Outcome<'a>]) -> Vec<Mean<'a>> {
     let mut means: Vec<Mean> = Vec::new();
     for name in outcomes.iter().map(|outcome| &outcome.row.group) {
@@ -36,7 +36,7 @@ pub fn group_means<'a>(outcomes: &[Outcome<'a>]) -> Vec<Mean<'a>> {
     means
 }
 
-/// That of all rows, and that without the outlier.
+/// The mean of all rows, and the mean without the outlier.
 pub fn overall_means(outcomes: &[Outcome]) -> [Mean<'static>; 2] {
     let without = Mean::of("all without ragged", outcomes, |group| group != OUTLIER);
     [Mean::of("all", outcomes, |_| true), without]

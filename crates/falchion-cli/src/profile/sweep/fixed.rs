@@ -29,7 +29,7 @@ const WARPS: &str = "a kernel's description does not say how its warps are arran
 const BOUND: &str = "each element has a bound of its own, or with --epsilon=0 must be exact";
 const NO_SEARCH: &str = "a kernel has no raster order, swizzle or cluster shape to search over";
 
-/// Those that describe a kernel or its launch.
+/// The flags that describe a kernel or its launch.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sweep: kernels", rename_all = "snake_case")]
 #[group(skip)]
@@ -86,7 +86,7 @@ impl FixedKernel {
     }
 }
 
-/// Those that describe the method.
+/// The flags that describe the method.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sweep: running")]
 #[group(skip)]

@@ -20,7 +20,7 @@ const VERSION: &str = "version";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Version {
-    /// It counts C's bytes twice even if C is not read, and a complex term as a real one.
+    /// Version 1 counts C's bytes twice even if C is not read, and a complex term as a real one.
     One,
     Two,
 }
@@ -40,8 +40,8 @@ pub fn tag(text: &str) -> Result<Tag> {
 }
 
 impl Version {
-    /// That of the rows to append to `path`. A file never mixes versions, since its columns would then
-    /// have two meanings.
+    /// The format of the rows to append to `path`. A file never mixes versions, since its columns would
+    /// then have two meanings.
     pub fn to_append_to(path: &Path) -> Result<Self> {
         if !path.is_file() {
             return Ok(Self::Two);
@@ -85,7 +85,7 @@ impl Format<'_> {
         tags.chain(record.cells(self.version)).chain(self.added(record.added_cells()))
     }
 
-    /// Those of the `cells` under [`ADDED`] that this format has. A tag takes the place of a column of
+    /// The `cells` under [`ADDED`] that this format has. A tag takes the place of a column of
     /// its name, which it was free to have in version 1.
     fn added<T>(&self, cells: [T; ADDED.len()]) -> Vec<T> {
         let has = |name: &str| {

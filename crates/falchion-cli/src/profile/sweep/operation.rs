@@ -17,7 +17,7 @@ pub struct Operation {
     pub tensors: [Tensor; 3],
 }
 
-/// It prints like `f16:column`.
+/// A matrix's type and order. It prints like `f16:column`.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Tensor {
     pub element: ElementType,
@@ -47,7 +47,7 @@ impl Operation {
         self.tensors == other.tensors && math(self) == math(other)
     }
 
-    /// What it computes at `point`, unless its C does not suit α or β.
+    /// What the operation computes at `point`, unless its C does not suit α or β.
     pub fn problem(&self, point: &Point) -> Result<Problem> {
         let [a, b, c] = self.tensors.map(|tensor| tensor.element);
         let mut problem = Problem::new(a, point.size);
@@ -63,7 +63,7 @@ impl Operation {
         Contestant::default().kernel(self.kernel).split(point.split_mode.with(point.slices))
     }
 
-    /// As CUTLASS names it.
+    /// The class of the kernel's instructions, as CUTLASS names it.
     pub fn class(&self) -> &'static str {
         if self.kernel.description().instruction.m == 1 { "simt" } else { "tensorop" }
     }

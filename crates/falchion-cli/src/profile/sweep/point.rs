@@ -74,7 +74,7 @@ fn positive(text: &str) -> Result<Ranges> {
 /// One combination.
 #[derive(Clone, Copy)]
 pub struct Point {
-    /// It counts from 1.
+    /// The problem's number in the sweep, counted from 1.
     pub number: usize,
     pub size: [usize; 3],
     pub alpha: Factor,

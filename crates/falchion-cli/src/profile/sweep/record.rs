@@ -19,7 +19,7 @@ const ANY_CAPABILITY: u32 = 1024;
 /// What became of one provider on one problem.
 pub struct Record {
     pub point: Point,
-    /// For cuBLASLt, this gives only the matrices.
+    /// The operation that ran. For cuBLASLt, it gives only the matrices.
     pub operation: Operation,
     pub is_cublas: bool,
     pub disposition: Disposition,
@@ -80,7 +80,7 @@ impl Record {
         matches!(self.disposition, Disposition::Incorrect(_) | Disposition::Failed(_))
     }
 
-    /// Those in the columns that every version has.
+    /// The cells in the columns that every version has.
     pub fn cells(&self, version: Version) -> Vec<String> {
         let Point { number, size: [m, n, k], alpha, beta, slices, batches, .. } = self.point;
         let provider = if self.is_cublas { "cuBLAS" } else { "Falchion" };
@@ -98,7 +98,7 @@ impl Record {
         [&problem.map(ToString::to_string)[..], &kernel, &work, &speed.unwrap_or_default()].concat()
     }
 
-    /// Those in the columns that version 2 has added.
+    /// The cells in the columns that version 2 has added.
     pub fn added_cells(&self) -> [String; ADDED.len()] {
         let mode = self.point.split_mode.to_possible_value();
         let mode = mode.map(|mode| mode.get_name().to_owned()).unwrap_or_default();
@@ -114,7 +114,7 @@ impl Record {
         operations as f64 / bytes as f64
     }
 
-    /// It is 0 for a result that was not timed.
+    /// The speed in GFLOP/s, which is 0 for a result that was not timed.
     pub fn gigaflops(&self) -> f64 {
         self.speed(Version::Two).map_or(0.0, |[.., rate]| rate)
     }

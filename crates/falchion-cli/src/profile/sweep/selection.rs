@@ -21,19 +21,20 @@ pub struct Selection {
     #[command(flatten)]
     pub names: Names,
 
-    /// Only those for such an A, as f16:column. A layout is row, t, column, col or n, and * is any
+    /// Only kernels for such an A, as f16:column. A layout is row, t, column, col or n, and * is any
     #[arg(long = "A", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
     a: Vec<TensorFilter>,
 
-    /// The same for B
+    /// Only kernels for such a B
     #[arg(long = "B", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
     b: Vec<TensorFilter>,
 
-    /// The same for C, which is row-major unless this or --D says column. With void it is not read
+    /// Only kernels for such a C, which is row-major unless this or --D says column. With void it is
+    /// not read
     #[arg(long = "C", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::source_filter)]
     c: Vec<TensorFilter>,
 
-    /// The same for D, which has the type and the layout of C
+    /// Only kernels for such a D, which has the type and the layout of C
     #[arg(long = "D", value_name = "TYPE[:LAYOUT]", value_delimiter = ',', value_parser = tensor::filter)]
     d: Vec<TensorFilter>,
 
@@ -42,15 +43,15 @@ pub struct Selection {
     #[arg(long, hide = true, alias = "runtime-input-datatype::b", value_delimiter = ',', value_parser = tensor::element)]
     runtime_input_datatype_b: Vec<TypeFilter>,
 
-    /// Only those with scalar arithmetic (simt), or on tensor cores (tensorop)
+    /// Only kernels with scalar arithmetic (simt), or on tensor cores (tensorop)
     #[arg(long, alias = "opcode-class", value_name = "LIST", value_delimiter = ',', value_parser = CLASSES, ignore_case = true, hide_possible_values = true)]
     op_class: Vec<String>,
 
-    /// Only those with accumulators of one of these types
+    /// Only kernels with accumulators of one of these types
     #[arg(long, alias = "accumulator-type", value_name = "LIST", value_delimiter = ',', value_parser = tensor::element)]
     accum: Vec<TypeFilter>,
 
-    /// Only those whose tile has this m. There are also --cta_n and --cta_k
+    /// Only kernels whose tile has this m. There are also --cta_n and --cta_k
     #[arg(long, aliases = ["threadblock-shape::m", "cta-tile::m"], value_name = "RANGES")]
     cta_m: Option<Ranges>,
     #[arg(long, hide = true, aliases = ["threadblock-shape::n", "cta-tile::n"])]
@@ -58,7 +59,7 @@ pub struct Selection {
     #[arg(long, hide = true, aliases = ["threadblock-shape::k", "cta-tile::k"])]
     cta_k: Option<Ranges>,
 
-    /// Only those whose cluster has this many tiles along m. There are also --cluster_n and --cluster_k
+    /// Only kernels whose cluster has this many tiles along m. There are also --cluster_n and --cluster_k
     #[arg(long, alias = "cluster-shape::m", value_name = "RANGES")]
     cluster_m: Option<Ranges>,
     #[arg(long, hide = true, alias = "cluster-shape::n")]
@@ -66,15 +67,15 @@ pub struct Selection {
     #[arg(long, hide = true, alias = "cluster-shape::k")]
     cluster_k: Option<Ranges>,
 
-    /// Only those with this many stages
+    /// Only kernels with this many stages
     #[arg(long, alias = "threadblock-stages", value_name = "RANGES")]
     stages: Option<Ranges>,
 
-    /// Only those in which this many warps split each k-tile
+    /// Only kernels in which this many warps split each k-tile
     #[arg(long, alias = "warp-count::k", value_name = "RANGES")]
     warps_k: Option<Ranges>,
 
-    /// Only those whose instruction has this m. There are also --inst_n and --inst_k
+    /// Only kernels whose instruction has this m. There are also --inst_n and --inst_k
     #[arg(long, alias = "instruction-shape::m", value_name = "RANGES")]
     inst_m: Option<Ranges>,
     #[arg(long, hide = true, alias = "instruction-shape::n")]
@@ -82,11 +83,11 @@ pub struct Selection {
     #[arg(long, hide = true, alias = "instruction-shape::k")]
     inst_k: Option<Ranges>,
 
-    /// Only those written for this compute capability or a higher one, such as 80
+    /// Only kernels written for this compute capability or a higher one, such as 80
     #[arg(long, alias = "minimum-compute-capability", value_name = "CC")]
     min_cc: Option<Ranges>,
 
-    /// Only those written for this compute capability or a lower one
+    /// Only kernels written for this compute capability or a lower one
     #[arg(long, alias = "maximum-compute-capability", value_name = "CC")]
     max_cc: Option<Ranges>,
 }
@@ -140,7 +141,7 @@ impl Selection {
             wanted.as_ref().is_none_or(|wanted| wanted.contains(*has as usize))
         };
         let capability = kernel.resources.arch.capability() as usize;
-        (kernel.output_kind == OutputKind::LinearCombination && kernel.inputs[0].bits() >= 8)
+        (kernel.output_kind == OutputKind::LinearCombination && !kernel.inputs[0].is_packed())
             && any_or_empty(&self.accum, |accumulator| accumulator.matches(kernel.sum))
             && self.min_cc.as_ref().is_none_or(|min| capability >= min.least())
             && self.max_cc.as_ref().is_none_or(|max| capability <= max.most())

@@ -11,7 +11,7 @@ pub enum TypeFilter {
     Any,
     /// A C that is not read. Any kernel can do without one.
     Void,
-    /// Either 8-bit float.
+    /// Any 8-bit float.
     Fp8,
     One(ElementType),
 }
@@ -27,7 +27,7 @@ impl TypeFilter {
     pub fn matches(self, element: ElementType) -> bool {
         match self {
             Self::Any | Self::Void => true,
-            Self::Fp8 => matches!(element, ElementType::E4m3 | ElementType::E5m2),
+            Self::Fp8 => element.is_fp8(),
             Self::One(only) => only == element,
         }
     }
@@ -46,7 +46,7 @@ pub fn filter(text: &str) -> Result<TensorFilter> {
     Ok(filter)
 }
 
-/// Reads the same for C, whose type may be `void`.
+/// Reads `TYPE[:LAYOUT]` for C, whose type may be `void`.
 pub fn source_filter(text: &str) -> Result<TensorFilter> {
     let (name, layout) = text.split_once(':').unwrap_or((text, "*"));
     let order = match layout.trim().to_lowercase().as_str() {
@@ -67,8 +67,8 @@ pub fn element(name: &str) -> Result<TypeFilter> {
         "f8" => return Ok(TypeFilter::Fp8),
         "cf32" => ElementType::C32,
         "cf64" => ElementType::C64,
-        "fe4m3" => ElementType::E4m3,
-        "fe5m2" => ElementType::E5m2,
+        // CUTLASS spells `e4m3` as `fe4m3`.
+        name if name.starts_with("fe") => name[1..].parse()?,
         name => name.parse()?,
     }))
 }
