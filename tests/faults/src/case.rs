@@ -13,41 +13,41 @@ use crate::place::Storage;
 /// A problem, its data, and what runs it.
 #[derive(Clone, Copy, Debug)]
 pub struct Case {
-    /// What runs it.
+    /// What runs the case.
     pub runner: Runner,
-    /// Those of A, B and D.
+    /// The types of A, B and D.
     pub types: [ElementType; 3],
     /// m, n and k. K counts stored units, and n the columns of B.
     pub size: [usize; 3],
-    /// Those of A, B, C and D.
+    /// How A, B, C and D lie in memory.
     pub storage: [Storage; 4],
-    /// Those of A, B and C. One that must not be read is poisoned instead.
+    /// The values in A, B and C. A matrix that must not be read is poisoned instead.
     pub fills: [Fill; 3],
     /// Whether the last rounding is the only error allowed.
     pub is_exact: bool,
     /// α and β, which must be values of the type that D is computed in.
     pub scalars: [c64; 2],
-    /// Whether they lie in device memory.
+    /// Whether α and β lie in device memory.
     pub has_device_scalars: bool,
     /// Where C is.
     pub source: Source,
     /// Whether A is conjugated, and B.
     pub conjugate: [bool; 2],
-    /// Its arithmetic.
+    /// The arithmetic.
     pub math: Math,
-    /// Its products.
+    /// The batches or groups.
     pub batches: Batches,
     /// What follows the sum.
     pub layer: Option<Layer>,
     /// How K must be cut.
     pub split: Option<Split>,
-    /// The limit on multiprocessors.
+    /// The limit on SMs.
     pub multiprocessors: Option<u32>,
-    /// Whether it brings a workspace, just as large as its plan says.
+    /// Whether the case brings a workspace, just as large as its plan says.
     pub lends_workspace: bool,
     /// Whether the reference runs on the host even for a GPU.
     pub is_checked_on_host: bool,
-    /// That of the data.
+    /// The seed of the data.
     pub seed: u64,
 }
 
@@ -56,7 +56,7 @@ pub struct Case {
 pub enum Runner {
     /// This kernel.
     Kernel(&'static GemmKernel),
-    /// The kernel that a handle picks, up to this generation.
+    /// The kernel that a handle picks, up to this architecture.
     Choice(Arch),
 }
 
@@ -67,16 +67,16 @@ pub enum Source {
     InPlace,
     /// D is given as C too.
     Aliased,
-    /// In memory of its own.
+    /// C has memory of its own.
     Apart,
 }
 
 /// The products of a case.
 #[derive(Clone, Copy, Debug)]
 pub enum Batches {
-    /// This many, a stride apart.
+    /// This many batches, a stride apart.
     Strided(usize),
-    /// This many, found through arrays of pointers.
+    /// This many batches, found through arrays of pointers.
     Pointers(usize),
     /// Groups of these many rows.
     Groups(&'static [u32]),
@@ -85,15 +85,15 @@ pub enum Batches {
 /// The options of a layer.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layer {
-    /// Its row scales, its column scales and its bias.
+    /// The row scales, the column scales and the bias.
     pub vectors: [Option<Entries>; 3],
     /// The elements from an aligned address to the start of each.
     pub offset: usize,
-    /// Its activation.
+    /// The activation.
     pub activation: Activation,
-    /// Whether it pairs columns.
+    /// Whether the layer pairs columns as gate and value.
     pub is_gated: bool,
-    /// The range that it clamps to.
+    /// The range that results are clamped to.
     pub clamp: Option<[f32; 2]>,
 }
 
@@ -104,7 +104,7 @@ pub enum Entries {
     Single,
     /// An entry for each row or column.
     Shared,
-    /// Those, for each batch or group.
+    /// An entry for each row or column of each batch or group.
     PerBatch,
 }
 
@@ -133,7 +133,8 @@ impl Case {
         }
     }
 
-    /// The same by `kernel`, in its own types and orders. m and n shrink to what it takes.
+    /// D = A·B on small integers by `kernel`, in its own types and orders. m and n shrink to what it
+    /// takes.
     pub fn on(kernel: &'static GemmKernel, [m, n, k]: [usize; 3]) -> Self {
         let it = kernel.description();
         let [m, n] = match it.kind {
@@ -144,8 +145,7 @@ impl Case {
             _ => [m, n],
         };
         // Kernels for `tf32` get `f32`, which they must round.
-        let stored = |input| if input == ElementType::Tf32 { ElementType::F32 } else { input };
-        let [a, b] = it.inputs.map(stored);
+        let [a, b] = it.inputs.map(ElementType::unrounded);
         let [a_order, b_order] = it.layouts.unwrap_or([RowMajor, ColumnMajor]);
         Self {
             runner: Runner::Kernel(kernel),
@@ -156,43 +156,43 @@ impl Case {
         }
     }
 
-    /// With these real α and β, and a C of its own.
+    /// Gives the case these real α and β, and a C of its own.
     pub fn scaled(self, alpha: f64, beta: f64) -> Self {
         Self { scalars: [alpha, beta].map(c64::from), source: Source::Apart, ..self }
     }
 
-    /// With any values, which must come out within the reference's bounds.
+    /// Fills the matrices with any values, which must come out within the reference's bounds.
     pub fn on_reals(self) -> Self {
         Self { fills: [Fill::Reals; 3], is_exact: false, ..self }
     }
 
-    /// With these values in A and B.
+    /// Puts these values in A and B.
     pub fn filled(self, a: Fill, b: Fill) -> Self {
         Self { fills: [a, b, self.fills[2]], ..self }
     }
 
-    /// With no gaps in any matrix.
+    /// Leaves no gaps in any matrix.
     pub fn packed(self) -> Self {
         Self { storage: self.storage.map(|it| Storage::packed(it.order)), ..self }
     }
 
-    /// With a change to how A, B, C or D lies, counted from 0.
+    /// Changes how A, B, C or D lies, counted from 0.
     pub fn stored(mut self, operand: usize, change: impl FnOnce(&mut Storage)) -> Self {
         change(&mut self.storage[operand]);
         self
     }
 
-    /// With this many strided batches.
+    /// Makes the case this many strided batches.
     pub fn batched(self, count: usize) -> Self {
         Self { batches: Batches::Strided(count), ..self }
     }
 
-    /// With groups of these sizes.
+    /// Makes the case groups of these sizes.
     pub fn grouped(self, sizes: &'static [u32]) -> Self {
         Self { batches: Batches::Groups(sizes), ..self }
     }
 
-    /// With K cut in this way.
+    /// Cuts K in this way.
     pub fn split(self, split: Split) -> Self {
         Self { split: Some(split), ..self }
     }

@@ -30,22 +30,22 @@ pub fn cluster_blocks(kernel: &Description) -> u32 {
     kernel.cluster.row * kernel.cluster.column
 }
 
-/// Whether it cuts D into tiles, and so takes any m and n.
+/// Whether the kernel cuts D into tiles, and so takes any m and n.
 pub fn is_tiled(kernel: &Description) -> bool {
     kernel.layouts.is_some()
 }
 
-/// Whether it takes groups.
+/// Whether the kernel takes groups.
 pub fn takes_groups(kernel: &Description) -> bool {
     kernel.kind != Kind::Compact && kernel.layouts.is_some_and(|[a, _]| a == RowMajor)
 }
 
-/// Whether it takes a limit on multiprocessors that leaves room for a cluster.
+/// Whether the kernel takes a limit on SMs that leaves room for a cluster.
 pub fn takes_limit(kernel: &Description) -> bool {
     kernel.kind != Kind::Compact
 }
 
-/// Each way in which it can cut K, into this many slices where there is a choice.
+/// Each way in which the kernel can cut K, into this many slices where there is a choice.
 pub fn splits(kernel: &Description, slices: u32) -> Vec<Split> {
     match kernel.kind {
         Kind::Compact => vec![Split::Cluster(slices)],

@@ -1,9 +1,7 @@
 //! The values in a matrix.
 
-use falchion::numbers::ElementType;
+use falchion::numbers::{ElementType, Saturation, c64};
 use falchion_reference::fill::Pattern;
-
-use crate::types::{encode, with_type};
 
 /// The bytes of whatever must not be read. They are NaN in every float type.
 pub const POISON: u8 = 0xff;
@@ -17,7 +15,7 @@ const PERIOD: usize = 65_521;
 /// The values in a matrix. Elements of less than a byte take any value.
 #[derive(Clone, Copy, Debug)]
 pub enum Fill {
-    /// From −2 to 2, on which all arithmetic is exact.
+    /// Integers from −2 to 2, on which all arithmetic is exact.
     Integers,
     /// Values that use the type's precision.
     Reals,
@@ -41,23 +39,32 @@ impl Fill {
         let len = len.clamp(1, PERIOD);
         let uniform = |element: ElementType, min, max, scale| {
             let pattern = Pattern::Uniform { min, max, scale };
-            with_type!(any, element, T => {
-                let values = pattern.matrix::<T>(1, len, seed).expect("the range is in order");
-                bytemuck::cast_slice(&values).to_vec()
-            })
+            pattern.bytes(element, 1, len, seed).expect("the range is in order")
         };
-        Contents::Repeating(match (self, element) {
+        Contents::Repeating(match (self, element.integer_range()) {
             (Self::Each(function), _) => return Contents::Each(function),
             (Self::Poison, _) => vec![POISON; len * element.unit_bytes()],
-            _ if element.bits() < 8 => uniform(ElementType::U8, 0.0, 255.0, None),
+            _ if element.is_packed() => uniform(ElementType::U8, 0.0, 255.0, None),
             (Self::Constant(value), _) => encode(element, (0..len).map(|_| value)),
             (Self::Integers, _) => uniform(element, -2.49, 2.49, Some(0)),
-            (Self::Reals, ElementType::S8) => uniform(element, -128.0, 127.0, None),
-            (Self::Reals, ElementType::U8) => uniform(element, 0.0, 255.0, None),
-            (Self::Reals, ElementType::S32) => uniform(element, -1e6, 1e6, None),
-            (Self::Reals, _) => uniform(element, -2.0, 2.0, None),
+            (Self::Reals, Some(range)) => {
+                let [min, max] = range.map(|limit| (limit as f64).clamp(-1e6, 1e6));
+                uniform(element, min, max, None)
+            }
+            (Self::Reals, None) => uniform(element, -2.0, 2.0, None),
         })
     }
+}
+
+/// The bytes of `values`, each rounded to `element`.
+pub fn encode(element: ElementType, values: impl Iterator<Item = impl Into<c64>>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for value in values {
+        let start = bytes.len();
+        bytes.resize(start + element.unit_bytes(), 0);
+        element.encode(value.into(), Saturation::default_for(element), &mut bytes[start..]);
+    }
+    bytes
 }
 
 /// Fills `line` with the part of the endless repetition of `period` that starts at byte `from`.

@@ -16,7 +16,7 @@ const GUARD: usize = 272;
 pub struct Launch<'a> {
     /// The kernel.
     pub kernel: &'static GemmKernel,
-    /// How it runs the problem.
+    /// How the kernel runs the problem.
     pub plan: Plan,
     workspace: Option<Memory<'a>>,
 }
@@ -79,7 +79,7 @@ impl Launch<'_> {
         Ok(())
     }
 
-    /// Waits for it, and checks D and the memory around D and the workspace.
+    /// Waits for the launch, and checks D and the memory around D and the workspace.
     pub fn verify(&self, operands: &Operands<'_>) -> Result<()> {
         let kernel = self.kernel.description();
         let culprit = || format!("{} with the split {:?}", kernel.name, self.plan.split());

@@ -24,7 +24,6 @@ mod memory;
 mod operands;
 mod place;
 pub mod random;
-mod types;
 mod verify;
 mod watchdog;
 

@@ -8,15 +8,15 @@ use falchion::layout::Matrix::RowMajor;
 use falchion::numbers::{ElementType, Stored};
 use falchion::runtime::Slice;
 use falchion::{MatrixView, MatrixViewMut, Stream};
+use falchion_reference::AnyMatrix;
 
-use crate::fill::{Contents, Fill, repeat};
+use crate::fill::{Contents, Fill, encode, repeat};
 use crate::memory::Memory;
 use crate::place::Place;
-use crate::types::{decode, encode};
 
 /// A matrix on the device, with all its batches and what surrounds them.
 pub struct Matrix<'a> {
-    /// All of that.
+    /// The memory of all batches and of what surrounds them.
     pub memory: Memory<'a>,
     pub(crate) element: ElementType,
     pub(crate) place: Place,
@@ -40,7 +40,7 @@ impl<'a> Matrix<'a> {
         Ok(matrix)
     }
 
-    /// Gives it other values.
+    /// Gives the matrix other values.
     pub fn fill(&mut self, fill: Fill, seed: u64) -> Result<()> {
         self.contents = fill.contents(self.element, self.place.units(), seed);
         self.restore()
@@ -81,7 +81,7 @@ impl<'a> Matrix<'a> {
         let (all, bytes) = (0..self.place.len, self.memory.read(0..self.memory.bytes())?);
         let lines = (0..self.place.line_count()).map(|number| &bytes[self.line_in(&all, number).1]);
         let elements = lines.flat_map(|line| line.chunks(self.element.unit_bytes()));
-        Ok(elements.map(|bytes| decode(self.element, bytes)).collect())
+        Ok(elements.map(|bytes| self.element.decode(bytes).re).collect())
     }
 
     /// The byte of its memory that follows its last element.
@@ -89,18 +89,36 @@ impl<'a> Matrix<'a> {
         self.line_in(&(0..self.place.len), self.place.line_count() - 1).1.end
     }
 
-    /// Its first batch.
+    /// The first batch.
     pub fn view<T: Stored>(&self) -> MatrixView<'_, T> {
-        self.batch(0)
+        self.view_mut().into_view()
     }
 
-    /// The same, for writing.
+    /// The first batch, for writing.
     pub fn view_mut<T: Stored>(&self) -> MatrixViewMut<'_, T> {
-        self.batch_mut(0)
+        assert_eq!(T::ELEMENT, self.element);
+        let Place { extent: [rows, columns], order, start, ld, len, .. } = self.place;
+        let view =
+            if order == RowMajor { MatrixViewMut::row_major } else { MatrixViewMut::column_major };
+        let slice = self.memory.slice_mut().range(start..len);
+        slice.and_then(|slice| view(slice, rows, columns, ld)).expect("it lies in its memory")
     }
 
-    pub(crate) fn batch<T: Stored>(&self, index: usize) -> MatrixView<'_, T> {
-        self.batch_mut(index).into_view()
+    /// Some `rows` of a batch, for the reference.
+    pub(crate) fn rows(&self, batch: usize, rows: Range<usize>) -> Result<AnyMatrix<'_>> {
+        let Place { extent: [_, columns], order, ld, len, .. } = self.place;
+        let skipped = if columns == 0 { 0 } else { rows.start };
+        let start = self.start(batch) + if order == RowMajor { skipped * ld } else { skipped };
+        let bytes = self.memory.slice().range(self.in_bytes(&(start..len)))?;
+        Ok(match order == RowMajor {
+            true => AnyMatrix::row_major(self.element, bytes, rows.len(), columns, ld)?,
+            false => AnyMatrix::row_major(self.element, bytes, columns, rows.len(), ld)?.t(),
+        })
+    }
+
+    /// A whole batch, for the reference.
+    pub(crate) fn batch(&self, batch: usize) -> Result<AnyMatrix<'_>> {
+        self.rows(batch, 0..self.place.extent[0])
     }
 
     /// The only row of a batch.
@@ -109,7 +127,7 @@ impl<'a> Matrix<'a> {
         self.memory.slice().range(start..start + self.place.length).expect("it lies in its memory")
     }
 
-    /// All batches.
+    /// All batches, as a kernel takes them.
     pub(crate) fn raw(&self) -> RawMatrix {
         self.raw_at(self.address(0)).batch_stride(self.place.batch_stride)
     }
@@ -125,15 +143,6 @@ impl<'a> Matrix<'a> {
 
     fn start(&self, batch: usize) -> usize {
         self.place.start + batch * self.place.batch_stride
-    }
-
-    fn batch_mut<T: Stored>(&self, index: usize) -> MatrixViewMut<'_, T> {
-        assert_eq!(T::ELEMENT, self.element);
-        let Place { extent: [rows, columns], order, ld, len, .. } = self.place;
-        let view =
-            if order == RowMajor { MatrixViewMut::row_major } else { MatrixViewMut::column_major };
-        let slice = self.memory.slice_mut().range(self.start(index)..len);
-        slice.and_then(|slice| view(slice, rows, columns, ld)).expect("it lies in its memory")
     }
 
     /// What a piece of its memory was filled with.

@@ -28,7 +28,7 @@ impl<'a> Memory<'a> {
         Ok(memory)
     }
 
-    /// Its size.
+    /// The size of the allocation.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -38,12 +38,12 @@ impl<'a> Memory<'a> {
         self.scratch.device_ptr().wrapping_add(byte)
     }
 
-    /// Its whole elements.
+    /// All whole elements of `T` in the allocation.
     pub fn slice<T: Pod>(&self) -> Slice<'_, T> {
         self.slice_mut().into_slice()
     }
 
-    /// The same, for writing.
+    /// All whole elements of `T` in the allocation, for writing.
     pub fn slice_mut<T: Pod>(&self) -> SliceMut<'_, T> {
         // SAFETY: the memory is aligned for any type. Its one stream orders all uses, and frees it last.
         unsafe { SliceMut::from_raw(self.address(0).cast(), self.bytes / size_of::<T>()) }

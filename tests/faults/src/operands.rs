@@ -4,21 +4,20 @@ use anyhow::Result;
 use falchion::fusion::Vector;
 use falchion::gemm::{Problem, RawMatrix, Scalar};
 use falchion::layout::Matrix::RowMajor;
-use falchion::numbers::{ElementType, Stored, c64};
+use falchion::numbers::{ElementType, Stored, c64, with_element};
 use falchion::{MatrixView, Stream};
 
 use crate::case::{Batches, Case, Entries, Layer, Source};
-use crate::fill::{CANARY, Fill, POISON};
+use crate::fill::{CANARY, Fill, POISON, encode};
 use crate::matrix::Matrix;
 use crate::memory::Memory;
 use crate::place::{Place, Spacing, Storage};
-use crate::types::{encode, with_type};
 
 /// The device memory of a case.
 pub struct Operands<'a> {
-    /// What it was made for. The runner, the split and the limit on multiprocessors may be changed.
+    /// The case that the memory was made for. The runner, the split and the limit on SMs may be changed.
     pub case: Case,
-    /// The stream that all work on it must use.
+    /// The stream that all work on the memory must use.
     pub stream: &'a Stream,
     /// A.
     pub a: Matrix<'a>,
@@ -37,7 +36,7 @@ pub struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
-    /// Allocates and fills it.
+    /// Allocates and fills the memory of `case`.
     pub fn new(case: Case, stream: &'a Stream) -> Result<Self> {
         let Case { types: [a, b, output], size: [m, n, k], storage, scalars, source, .. } = case;
         let count = case.batches.count();
@@ -81,7 +80,7 @@ impl<'a> Operands<'a> {
         Ok(operands)
     }
 
-    /// Its problem, without a workspace.
+    /// The case's problem, without a workspace.
     pub fn problem(&self) -> Problem<'_> {
         let Case { batches, source, math, conjugate, split, multiprocessors, layer, .. } =
             self.case;
@@ -119,7 +118,7 @@ impl<'a> Operands<'a> {
         let Some(both) = &self.scalars else { return self.case.scalars[index].into() };
         let address = both.address(index * both.bytes() / 2);
         // SAFETY: that is its half of the memory, which only this stream uses.
-        unsafe { Scalar::from_raw(scalar_type(self.case.types[2]), address.cast()) }
+        unsafe { Scalar::from_raw(self.case.types[2].scalar(), address.cast()) }
     }
 
     fn with_layer<'p>(&'p self, mut problem: Problem<'p>, layer: Layer) -> Problem<'p> {
@@ -132,8 +131,7 @@ impl<'a> Operands<'a> {
             problem = problem.column_scales(entries(scales, count));
         }
         if let Some(bias) = bias {
-            problem =
-                with_type!(outputs, bias.element, T => problem.bias(entries::<T>(bias, count)));
+            problem = with_element!(bias.element, T => problem.bias(entries::<T>(bias, count)));
         }
         if let Some([least, most]) = layer.clamp {
             problem = problem.clamp(least, most);
@@ -157,7 +155,7 @@ fn vector<'a>(case: &Case, index: usize, stream: &'a Stream) -> Result<Option<Ma
     Matrix::new(stream, element, place, (fill, seed), POISON).map(Some)
 }
 
-/// Such a vector, as a problem of `count` batches takes it.
+/// A [`vector`], as a problem of `count` batches takes it.
 fn entries<'m, T: Stored>(vector: &'m Matrix<'_>, count: usize) -> Vector<'m, T> {
     let Place { start, length, batch_stride, len, .. } = vector.place;
     if batch_stride == 0 {
@@ -172,21 +170,6 @@ fn addresses(matrix: &Matrix<'_>, count: usize) -> impl Iterator<Item = u64> {
     (0..count).map(|batch| matrix.address(batch) as u64)
 }
 
-/// The type that a D of `output` is computed in.
-fn scalar_type(output: ElementType) -> ElementType {
-    match output {
-        ElementType::F64 | ElementType::S32 => ElementType::F64,
-        ElementType::C32 | ElementType::C64 => output,
-        _ => ElementType::F32,
-    }
-}
-
 fn scalars_of<'a>(case: &Case, stream: &'a Stream) -> Result<Memory<'a>> {
-    let (part, parts) = match scalar_type(case.types[2]) {
-        ElementType::C32 => (ElementType::F32, 2),
-        ElementType::C64 => (ElementType::F64, 2),
-        real => (real, 1),
-    };
-    let values = case.scalars.into_iter().flat_map(|it| [it.re, it.im].into_iter().take(parts));
-    Memory::holding(stream, &encode(part, values))
+    Memory::holding(stream, &encode(case.types[2].scalar(), case.scalars.into_iter()))
 }

@@ -18,9 +18,9 @@ pub struct Storage {
     pub order: Order,
     /// The stored units from an aligned address to its start.
     pub offset: usize,
-    /// Its leading dimension.
+    /// The leading dimension.
     pub ld: Ld,
-    /// Where its other batches are.
+    /// Where the other batches are.
     pub spacing: Spacing,
 }
 
@@ -42,9 +42,9 @@ pub enum Ld {
 pub enum Spacing {
     /// One after another, with this many stored units between them.
     Gap(usize),
-    /// Their lines take turns, as the heads of an attention layer do.
+    /// The lines of the batches take turns, as the heads of an attention layer do.
     Interleaved,
-    /// All are the same matrix.
+    /// All batches are the same matrix.
     Shared,
 }
 
@@ -68,13 +68,13 @@ pub struct Place {
     pub start: usize,
     pub ld: usize,
     pub batch_stride: usize,
-    /// That of a line.
+    /// The length of a line.
     pub length: usize,
     /// The lines of one batch, and the batches that have memory of their own.
     lines: usize,
     batches: usize,
     is_interleaved: bool,
-    /// That of the memory.
+    /// The length of the whole memory.
     pub len: usize,
 }
 
@@ -106,7 +106,7 @@ impl Place {
         self.lines * self.batches
     }
 
-    /// The stored units in all of them.
+    /// The stored units in all lines.
     pub fn units(&self) -> usize {
         self.line_count() * self.length
     }

@@ -4,22 +4,19 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use falchion::gemm::Description;
-use falchion::numbers::{
-    Element, ElementType, Stored, b1x8, bf16, c32, c64, e4m3, e5m2, f16, s4x2, tf32, u4x2,
-};
-use falchion::{Activation, Math, MatrixView};
+use falchion::numbers::ElementType;
+use falchion::{Activation, Math};
 use falchion_reference::{self as reference, Accumulator, Gemm, Ties};
 
 use crate::case::{Batches, Entries, Layer};
 use crate::matrix::Matrix;
 use crate::operands::Operands;
-use crate::types::with_type;
 
 /// What one call of the reference checks.
 struct Part {
-    /// Its first batch of A, C and D.
+    /// The first batch of A, C and D.
     batch: usize,
-    /// Its first batch of B and of the vectors.
+    /// The first batch of B and of the vectors.
     weights: usize,
     count: usize,
     rows: Range<usize>,
@@ -32,7 +29,7 @@ impl Operands<'_> {
         self.stream.synchronize()?;
         let parts = self.parts();
         for part in parts.iter().filter(|part| part.count > 0 && !part.rows.is_empty()) {
-            with_type!(outputs, self.d.element, D => self.verify_part::<D>(part, kernel))?;
+            self.verify_part(part, kernel)?;
         }
         self.d.require_intact(match self.case.batches {
             Batches::Groups(_) => parts.last().map_or(0, |group| group.rows.end),
@@ -60,21 +57,23 @@ impl Operands<'_> {
         }
     }
 
-    fn verify_part<D: Stored + Element>(&self, part: &Part, kernel: &Description) -> Result<()> {
+    fn verify_part(&self, part: &Part, kernel: &Description) -> Result<()> {
         let ([alpha, beta], stream) = (self.case.scalars, self.stream);
-        let mut gemm = self.product(part)?.wide_alpha(alpha);
+        let rows_of = |matrix| Matrix::rows(matrix, part.batch, part.rows.clone());
+        let mut gemm =
+            Gemm::untyped(rows_of(&self.a)?, self.b.batch(part.weights)?)?.wide_alpha(alpha);
         if let Some(c) = &self.c {
-            gemm = gemm.wide_add(beta, part.of::<D>(c)?);
+            gemm = gemm.wide_add(beta, rows_of(c)?);
         }
         if let Some(bias) = &self.vectors[2] {
-            gemm = gemm.bias(bias.vector::<D>(part.weights));
+            gemm = gemm.bias(bias.batch(part.weights)?);
         }
         if let Some(layer) = self.case.layer {
             gemm = self.with_rest_of_layer(gemm, layer, part)?;
         }
         let matrices = [&self.a, &self.b, self.c.as_ref().unwrap_or(&self.d), &self.d];
         gemm = gemm.batched(part.count, matrices.map(|it| it.place.batch_stride));
-        let (gemm, d) = (self.with_arithmetic(gemm, kernel), part.of::<D>(&self.d)?);
+        let (gemm, d) = (self.with_arithmetic(gemm, kernel), rows_of(&self.d)?);
         let verdict = match self.case.is_checked_on_host {
             true => gemm.check_on_host(stream, d)?,
             false => gemm.check(stream, d)?,
@@ -85,30 +84,13 @@ impl Operands<'_> {
             "from batch or group {weights} and row {}: {verdict}",
             rows.start
         );
-        let (checked, all) = (verdict.checked_elements(), count * d.rows() * d.columns());
+        let (checked, all) =
+            (verdict.checked_elements(), count * rows.len() * self.d.place.extent[1]);
         ensure!(checked == all as u64, "the reference checked {checked} elements of {all}");
         Ok(())
     }
 
-    fn product(&self, part: &Part) -> Result<Gemm<'_>> {
-        macro_rules! pairs {
-            ($($a:ty: $($b:ty),*;)*) => {
-                match [self.a.element, self.b.element] {
-                    $($([<$a>::ELEMENT, <$b>::ELEMENT] => {
-                        Gemm::new(part.of::<$a>(&self.a)?, self.b.batch::<$b>(part.weights))
-                    })*)*
-                    [a, b] => panic!("the harness does not expect {a} × {b}"),
-                }
-            };
-        }
-        Ok(pairs! {
-            f16: f16; bf16: bf16; tf32: tf32; f32: f32; f64: f64; c32: c32; c64: c64;
-            e4m3: e4m3, e5m2; e5m2: e4m3, e5m2; i8: i8, u8; u8: i8, u8;
-            s4x2: s4x2; u4x2: u4x2; b1x8: b1x8;
-        })
-    }
-
-    /// Adds all but the bias.
+    /// Gives `gemm` all options of the layer but the bias.
     fn with_rest_of_layer<'g>(
         &'g self,
         mut gemm: Gemm<'g>,
@@ -142,23 +124,14 @@ impl Operands<'_> {
     fn with_arithmetic<'g>(&self, gemm: Gemm<'g>, kernel: &Description) -> Gemm<'g> {
         let gemm = gemm.conjugate(self.case.conjugate[0], self.case.conjugate[1]);
         let gemm = if self.case.is_exact { gemm.exact() } else { gemm };
-        let has_short_sums = matches!(kernel.inputs[0], ElementType::E4m3 | ElementType::E5m2);
         match self.case.math {
             Math::Tf32 if kernel.kind.has_wgmma() => gemm.round_to_tf32(Ties::ToEven),
             Math::Tf32 => gemm.round_to_tf32(Ties::Away),
             Math::F16Sums => gemm.accumulator(Accumulator::F16),
             Math::Xor => gemm.xor(),
-            _ if has_short_sums => gemm.accumulator(Accumulator::PromotedFp8),
-            _ if self.d.element == ElementType::S32 => gemm.accumulator(Accumulator::F64),
+            _ if kernel.inputs[0].is_fp8() => gemm.accumulator(Accumulator::PromotedFp8),
+            _ if kernel.scalar() == ElementType::F64 => gemm.accumulator(Accumulator::F64),
             _ => gemm,
         }
-    }
-}
-
-impl Part {
-    /// Its rows of A, C or D.
-    fn of<'m, T: Stored>(&self, matrix: &'m Matrix<'_>) -> Result<MatrixView<'m, T>> {
-        let view = matrix.batch(self.batch);
-        Ok(view.window(self.rows.clone(), 0..view.columns())?)
     }
 }

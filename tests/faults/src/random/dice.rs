@@ -8,7 +8,7 @@ use rand::{Rng, RngExt, SeedableRng};
 pub struct Dice(Xoshiro256PlusPlus);
 
 impl Dice {
-    /// Those of one draw, which owe nothing to the draws before it.
+    /// The dice of one draw, which owe nothing to the draws before it.
     pub fn new(seed: u64, index: u64) -> Self {
         let sequence = Xoshiro256PlusPlus::seed_from_u64(seed).next_u64();
         Self(Xoshiro256PlusPlus::seed_from_u64(sequence ^ index))

@@ -32,7 +32,7 @@ pub enum Outcome {
     Computed(&'static Description),
     /// D has no elements.
     Empty,
-    /// It has a flaw, and was refused for that.
+    /// The problem has a flaw, and was refused for that.
     Refused,
 }
 
@@ -42,23 +42,24 @@ impl Draw {
         let dice = &mut Dice::new(seed, index);
         let turn = seed.wrapping_add(index) % kernels.len() as u64;
         let case = problem::draw(dice, kernels[turn as usize], scale);
-        // With few multiprocessors, a small problem already gives each block several tiles.
+        // With few SMs, a small problem already gives each block several tiles.
         let multiprocessors = dice.pick(&[4, 4, 5, 7, 24]);
         let emulator = EmulatorOptions::default().seed(case.seed).multiprocessors(multiprocessors);
         Self { case, emulator, flaw: dice.maybe(3, |dice| Flaw::draw(dice, &case)) }
     }
 
-    /// One that was not left to chance.
+    /// A draw that was not left to chance.
     pub fn of(case: Case) -> Self {
         Self { case, emulator: EmulatorOptions::default().seed(case.seed), flaw: None }
     }
 
-    /// Whether it must be computed.
+    /// Whether the problem must be computed, and not refused.
     pub fn is_valid(&self) -> bool {
         self.flaw.is_none()
     }
 
-    /// Runs it. A wrong result is an error, and so is a refusal that is missing or has the wrong reason.
+    /// Runs the problem. A wrong result is an error, and so is a refusal that is missing or has the
+    /// wrong reason.
     pub fn check(&self, stream: &Stream) -> Result<Outcome> {
         let operands = Operands::new(self.case, stream)?;
         if let Some(Flaw { spoil, reason }) = self.flaw {

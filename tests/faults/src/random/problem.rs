@@ -10,7 +10,7 @@ use super::size::{self, Budget, Scale};
 use crate::families::{cluster_blocks, is_tiled, splits, takes_groups, takes_limit};
 use crate::{Batches, Case, Entries, Layer, Ld, Runner, Source, Spacing, Storage};
 
-/// Each slice of K takes a whole tile of sums in the workspace, so larger problems get few slices.
+/// Each slice of K takes a whole tile of accumulators in the workspace, so larger problems get few slices.
 const FEW_ELEMENTS: usize = 1 << 18;
 
 /// The case names `kernel`, or leaves the choice to a handle that has it.
@@ -92,13 +92,14 @@ fn storage(dice: &mut Dice, order: Order, oddness: usize, is_input: bool) -> Sto
 fn types(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     use ElementType::*;
     if is_tiled(kernel) && dice.chance(15) {
-        let mut fp8 = || dice.pick(&[E4m3, E5m2]);
+        let all_fp8 = Vec::from_iter(ElementType::ALL.iter().copied().filter(|it| it.is_fp8()));
+        let mut fp8 = || dice.pick(&all_fp8);
         [case.types[0], case.types[1]] = match kernel.inputs {
             [F16, F16] | [Bf16, Bf16] => [fp8(), fp8()],
             [F32, F32] => [Bf16; 2],
             [S8, S8] => [S4; 2],
             [U8, U8] => [U4; 2],
-            // For `tf32` that is narrower than what the case has.
+            // The kernel's own types. For `tf32` they are narrower than what the case has.
             own => own,
         };
     }
@@ -109,7 +110,7 @@ fn types(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     case.conjugate = [dice.chance(30), dice.chance(30)];
 }
 
-/// All are exact in `f32`. Those for an exact case keep small integers exact too.
+/// Draws α and β, which are exact in `f32`. In an exact case they keep small integers exact too.
 fn scalars(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     let mut part = |usual: f64| match dice.within(1..=100) {
         1..=35 => usual,
@@ -132,7 +133,7 @@ fn scalars(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     }
 }
 
-/// A split of K, and a limit on multiprocessors.
+/// A split of K, and a limit on SMs.
 fn wishes(dice: &mut Dice, case: &mut Case, kernel: &Description) {
     let [m, n] = [(0, kernel.tile.m), (1, kernel.tile.n)]
         .map(|(axis, side)| case.size[axis].next_multiple_of(side as usize));

@@ -19,7 +19,7 @@ pub struct Budget {
     /// Along m or n.
     tiles_across: usize,
     tiles: usize,
-    steps: usize,
+    k_tiles: usize,
     /// The products of two stored units, with those of a tile's padding.
     terms: usize,
 }
@@ -27,18 +27,18 @@ pub struct Budget {
 impl Budget {
     pub fn draw(dice: &mut Dice, scale: Scale) -> Self {
         match scale {
-            Scale::Small => Self { tiles_across: 4, tiles: 12, steps: 12, terms: 1 << 25 },
+            Scale::Small => Self { tiles_across: 4, tiles: 12, k_tiles: 12, terms: 1 << 25 },
             Scale::Large if dice.chance(95) => {
-                Self { tiles_across: 6, tiles: 64, steps: 40, terms: 1 << 29 }
+                Self { tiles_across: 6, tiles: 64, k_tiles: 40, terms: 1 << 29 }
             }
-            Scale::Large => Self { tiles_across: 32, tiles: 600, steps: 16, terms: 1 << 32 },
+            Scale::Large => Self { tiles_across: 32, tiles: 600, k_tiles: 16, terms: 1 << 32 },
         }
     }
 
     /// m, n and k for `kernel`, and a number of batches. K counts stored units of the kernel's type.
     pub fn spend(&self, dice: &mut Dice, kernel: &Description) -> ([usize; 3], usize) {
         let tile = [kernel.tile.m, kernel.tile.n].map(|side| side as usize);
-        let step = (kernel.tile.k * kernel.inputs[0].bits().min(8) / 8) as usize;
+        let k_tile = (kernel.tile.k * kernel.inputs[0].bits().min(8) / 8) as usize;
         loop {
             let batches = match dice.within(1..=100) {
                 1 => 0,
@@ -58,8 +58,8 @@ impl Budget {
                 }
                 _ => tile.map(|side| extent(dice, side, self.tiles_across)),
             };
-            let steps = dice.pick(&[2, self.steps / 2, self.steps]);
-            let k = extent(dice, if is_tiled(kernel) { step } else { 32 }, steps);
+            let k_tiles = dice.pick(&[2, self.k_tiles / 2, self.k_tiles]);
+            let k = extent(dice, if is_tiled(kernel) { k_tile } else { 32 }, k_tiles);
             let (tiles, area) = match is_tiled(kernel) {
                 true => (batches * m.div_ceil(tile[0]) * n.div_ceil(tile[1]), tile[0] * tile[1]),
                 false => (batches, m * n),

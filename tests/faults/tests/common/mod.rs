@@ -10,7 +10,7 @@ use falchion::{Device, Launched, Stream};
 use falchion_test_faults::{Case, Operands, Watchdog};
 use falchion_test_support::is_gpu_run;
 
-/// Few multiprocessors on the emulator, so that small problems already give each block several tiles.
+/// Few SMs on the emulator, so that small problems already give each block several tiles.
 pub fn device() -> Device {
     falchion_test_support::device_with(EmulatorOptions::default().multiprocessors(4))
 }

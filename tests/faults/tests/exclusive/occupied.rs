@@ -1,4 +1,4 @@
-//! A product beside a kernel that holds on to multiprocessors until the product has finished.
+//! A product beside a kernel that holds on to SMs until the product has finished.
 
 use anyhow::{Result, ensure};
 use falchion::{Buffer, Split};
@@ -11,7 +11,7 @@ use crate::take_the_gpu;
 
 const HELD: u32 = 32;
 
-/// A persistent kernel is launched for all multiprocessors, so some of its blocks start only once
+/// A persistent kernel is launched for all SMs, so some of its blocks start only once
 /// others have ended. None may wait for those.
 #[test]
 fn fewer_sms_beside_a_kernel_that_holds_32() -> Result<()> {

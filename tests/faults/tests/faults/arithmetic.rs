@@ -1,4 +1,4 @@
-//! Sums, roundings and epilogues.
+//! Accumulators, roundings and epilogues.
 
 use falchion::gemm::Description;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
@@ -46,15 +46,15 @@ fn partial_sums() {
 fn split_epilogue() {
     let layer = Some(Layer::biased(Activation::Relu));
     for kernel in layer_families().into_iter().filter(|it| is_tiled(it.description())) {
-        let (it, step) = (kernel.description(), kernel.description().tile.k as usize);
+        let (it, k_tile) = (kernel.description(), kernel.description().tile.k as usize);
         let case = |k| Case { layer, ..Case::on(kernel, [19, 24, k]).scaled(2.0, 3.0) };
         for split in splits(it, 3) {
-            assert_eq!(check(case(8 * step).split(split)).split(), split, "{kernel:?}");
+            assert_eq!(check(case(8 * k_tile).split(split)).split(), split, "{kernel:?}");
         }
-        for more_slices_than_steps in splits(it, 7) {
-            check(case(step + 8).split(more_slices_than_steps));
+        for more_slices_than_k_tiles in splits(it, 7) {
+            check(case(k_tile + 8).split(more_slices_than_k_tiles));
         }
-        with_operands(case(step), |operands| {
+        with_operands(case(k_tile), |operands| {
             [Split::Serial(0), Split::Parallel(0), Split::Cluster(0)].into_iter().try_for_each(
                 |split| operands.require_refusal(|it| it.split(split), "K needs at least 1 slice"),
             )
@@ -91,7 +91,7 @@ fn silent_precision_loss() {
             operands.require_refusal(|it| it.math(Math::Standard), "with Tf32")
         });
     }
-    // Nor are sums kept in `f16` unasked, where the ones after the first term would vanish.
+    // Nor is the accumulator `f16` unasked, where the ones after the first term would vanish.
     let a = Fill::Each(|_, k| if k == 0 { 2048.0 } else { 0.03125 });
     assert_all_are(Case::new([F16; 3], size).filled(a, ONES), 2080.0);
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-/// Whether it succeeds with these arguments, and all that it prints.
+/// Whether the fuzzer succeeds with these arguments, and all that it prints.
 fn fuzz(arguments: &str) -> (bool, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_fuzz")).args(arguments.split(' ')).output();
     let output = output.unwrap();

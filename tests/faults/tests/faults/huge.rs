@@ -58,7 +58,7 @@ fn offsets_beyond_32_bits_between_lines() {
     let spread = |case: Case, operand, ld| case.stored(operand, |it| it.ld = Ld::Exactly(ld));
     let case = Case::new([F16; 3], [136, 144, 72]);
     check_on_families(spread(spread(case, 0, FAR / 128), 1, FAR / 128), is_tiled);
-    // This one is repacked.
+    // This A is repacked.
     check(spread(case, 0, FAR / 128 + 1));
 }
 

@@ -28,7 +28,7 @@ fn check(case: Case) -> Plan {
     with_operands(case, |operands| Ok(operands.run()?.plan))
 }
 
-/// The same, and returns the elements of a real D.
+/// Checks `case`, and returns the elements of a real D.
 fn result(case: Case) -> Vec<f64> {
     with_operands(case, |operands| operands.run().and_then(|_| operands.d.values()))
 }

@@ -15,10 +15,10 @@ use crate::*;
 #[test]
 fn unread_operands() {
     for kernel in all_families() {
-        let step = kernel.description().tile.k as usize;
+        let k_tile = kernel.description().tile.k as usize;
         let cuts = splits(kernel.description(), 2).into_iter().filter(|&it| it != Split::Stream);
         for split in cuts.chain([Split::None]) {
-            let case = Case::on(kernel, [19, 24, step + 8]).split(split);
+            let case = Case::on(kernel, [19, 24, k_tile + 8]).split(split);
             for has_device_scalars in [false, true] {
                 let case = Case { has_device_scalars, ..case };
                 check(case.scaled(2.0, 0.0));
@@ -80,8 +80,8 @@ fn broadcast() {
 #[test]
 fn aliasing_of_c_and_d() {
     for kernel in all_families() {
-        let step = kernel.description().tile.k as usize;
-        let case = Case::on(kernel, [35, 24, step + 8]).scaled(2.0, -1.0).batched(2);
+        let k_tile = kernel.description().tile.k as usize;
+        let case = Case::on(kernel, [35, 24, k_tile + 8]).scaled(2.0, -1.0).batched(2);
         check(Case { source: Source::InPlace, ..case });
         for split in splits(kernel.description(), 2).into_iter().chain([Split::None]) {
             check(Case { source: Source::Aliased, ..case.split(split) });

@@ -32,11 +32,11 @@ fn cluster_across_groups() {
 
 #[test]
 fn fewer_sms() {
-    let (limits, [m, n, steps]) =
+    let (limits, [m, n, k_tiles]) =
         scaled(([1, 78, 131], [2056, 1800, 9]), ([1, 2, 3], [136, 24, 4]));
     in_parallel(families(takes_limit), |kernel| {
         let it = kernel.description();
-        let k = if is_tiled(it) { steps * it.tile.k as usize } else { 40 };
+        let k = if is_tiled(it) { k_tiles * it.tile.k as usize } else { 40 };
         let ways = Vec::from_iter(splits(it, 2).into_iter().chain([Split::None]));
         with_operands(Case::on(kernel, [m, n, k]).scaled(1.0, 1.0), |operands| {
             for limit in limits {

@@ -2,8 +2,7 @@
 
 use falchion::gemm::Kind;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::ElementType::{B1, Bf16, E4m3, E5m2, S8, Tf32};
-use falchion::numbers::{c32, c64};
+use falchion::numbers::{ElementType, c32, c64};
 use falchion::{Arch, DeviceMatrix, Handle, Math, Split, bf16, f16};
 use falchion_reference::fill;
 use falchion_test_support::{device, is_gpu_run};
@@ -12,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::case::{Case, Runner, real};
 use crate::place::Fit;
-use crate::types::TRIPLES;
+use crate::types::triples;
 
 fn orders(bits: u8) -> [Matrix; 4] {
     [0, 1, 2, 3].map(|operand| if bits >> operand & 1 == 0 { RowMajor } else { ColumnMajor })
@@ -168,17 +167,23 @@ prop_compose! {
     }
 }
 
+/// An architecture, and types of A, B and D that have a kernel up to it.
+fn any_types() -> impl Strategy<Value = (Arch, [ElementType; 3])> {
+    let handle = Handle::new(&device()).unwrap();
+    let up_to = |arch| triples(&handle.clone().up_to(arch)).into_iter().map(move |it| (arch, it));
+    let all = [Arch::Sm75, Arch::Sm80, Arch::Sm90a].into_iter().flat_map(up_to);
+    prop::sample::select(Vec::from_iter(all))
+}
+
 proptest! {
     #![proptest_config(Config { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn random_problems(
         case in any_case(),
-        (types, check) in prop::sample::select(TRIPLES),
-        arch in prop::sample::select(&[Arch::Sm75, Arch::Sm80, Arch::Sm90a][..]),
+        (arch, types) in any_types(),
     ) {
-        let needs_ampere = matches!(types, [Tf32 | B1, ..] | [E4m3 | E5m2 | S8, _, Bf16]);
-        check(case, Runner::Choice(if needs_ampere { arch.max(Arch::Sm80) } else { arch }));
+        case.run_in(types, Runner::Choice(arch));
     }
 }
 

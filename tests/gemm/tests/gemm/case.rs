@@ -1,16 +1,14 @@
 //! The one harness: a case is data, and running it checks every element and all the memory around.
 
-use bytemuck::Pod;
 use falchion::gemm::{Description, GemmKernel, Problem, Scalar};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::{ConvertFrom, c32};
-use falchion::numbers::{Element, ElementType, c64};
+use falchion::numbers::{ElementType, Saturation, Stored, c64};
 use falchion::runtime::EmulatorOptions;
-use falchion::{Arch, BatchStrides, Buffer, Device, Handle, Math, Split, Stream};
+use falchion::{Arch, Buffer, Device, Handle, Math, Split, Stream};
 use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
-use crate::place::{Fit, Place, repeated};
-use crate::types::Sample;
+use crate::place::{Fit, Place};
+use crate::types::sample;
 use crate::vectors::Layer;
 
 /// The bytes of whatever must not be read, or must be overwritten.
@@ -22,7 +20,7 @@ const CANARY: u8 = 0xa5;
 pub struct Case {
     /// K counts stored units.
     pub size: [usize; 3],
-    /// Of A, B, C and D.
+    /// The orders of A, B, C and D.
     pub orders: [Matrix; 4],
     pub fits: [Fit; 4],
     /// A real problem takes the real parts.
@@ -42,14 +40,14 @@ pub struct Case {
     pub multiprocessors: Option<u32>,
     /// Small integers, which must come out exactly, or else any values within the bound.
     pub is_exact: bool,
-    /// Of the data and of the emulator's schedule.
+    /// The seed of the data and of the emulator's schedule.
     pub seed: u64,
 }
 
 /// What runs a case.
 #[derive(Clone, Copy, Debug)]
 pub enum Runner<'a> {
-    /// The kernel that a handle picks, up to this generation.
+    /// The kernel that a handle picks, up to this architecture.
     Choice(Arch),
     Kernel(&'static GemmKernel),
     /// A kernel on a device of the caller's.
@@ -84,82 +82,82 @@ impl Case {
     }
 
     /// Runs the kernel that the library picks.
-    pub fn check<T: Sample, D: Sample + Element>(self) -> &'static Description {
+    pub fn check<T: Stored, D: Stored>(self) -> &'static Description {
         self.run::<T, T, D>(Runner::Choice(Arch::Sm90a))
     }
 
     /// Returns the kernel that ran.
-    pub fn run<A: Sample, B: Sample, D: Sample + Element + Pod>(
-        self,
-        runner: Runner,
-    ) -> &'static Description {
+    pub fn run<A: Stored, B: Stored, D: Stored>(self, runner: Runner) -> &'static Description {
+        self.run_in([A::ELEMENT, B::ELEMENT, D::ELEMENT], runner)
+    }
+
+    /// Runs the case in these types of A, B and D, and returns the kernel that ran.
+    pub fn run_in(self, types: [ElementType; 3], runner: Runner) -> &'static Description {
+        let [.., output] = types;
         let (stream, [m, n, k]) = (self.stream(runner), self.size);
-        let [alpha, beta] = [self.alpha, self.beta].map(|scalar| in_type(D::TYPE, scalar));
+        let [alpha, beta] = [self.alpha, self.beta].map(|scalar| in_type(output, scalar));
         let place = |operand: usize, extent| {
             let batches = if self.is_shared.get(operand) == Some(&true) { 1 } else { self.batches };
-            Place::new(extent, self.orders[operand], self.fits[operand], batches)
+            Place::new(
+                types[operand.min(2)],
+                extent,
+                self.orders[operand],
+                self.fits[operand],
+                batches,
+            )
         };
         let result = [m, self.layer.map_or(n, |layer| layer.columns(n))];
         let (at_a, at_b, at_d) = (place(0, [m, k]), place(1, [k, n]), place(3, result));
         let at_c = if self.is_in_place { at_d } else { place(2, result) };
-        let by = BatchStrides { a: at_a.stride, b: at_b.stride, c: at_c.stride, d: at_d.stride };
+        let strides = [at_a, at_b, at_c, at_d].map(|at| at.stride);
 
         let (reads_inputs, reads_c) = (alpha != c64::ZERO, beta != c64::ZERO);
-        let in_a = at_a.upload::<A>(&stream, &self.values(at_a.len(), 1, reads_inputs), POISON);
-        let in_b = at_b.upload::<B>(&stream, &self.values(at_b.len(), 2, reads_inputs), POISON);
-        let in_c = at_c.upload::<D>(&stream, &self.values(at_c.len(), 3, reads_c), POISON);
-        let before = self.values(at_d.len(), 3, reads_c && self.is_in_place);
-        let mut d = at_d.upload::<D>(&stream, &before, CANARY);
-        let (a, b, c) = (at_a.view(&in_a), at_b.view(&in_b), at_c.view(&in_c));
+        let in_a = at_a.upload(&stream, &self.values(at_a, 1, reads_inputs), POISON);
+        let in_b = at_b.upload(&stream, &self.values(at_b, 2, reads_inputs), POISON);
+        let in_c = at_c.upload(&stream, &self.values(at_c, 3, reads_c), POISON);
+        let d = at_d.upload(&stream, &self.values(at_d, 3, reads_c && self.is_in_place), CANARY);
 
-        let vectors =
-            self.layer.map(|layer| layer.upload::<D>(&stream, [m, n], self.batches, self.is_exact));
+        let vectors = self
+            .layer
+            .map(|layer| layer.upload_in(output, &stream, [m, n], self.batches, self.is_exact));
         let mut arrays = Vec::new();
-        let problem = if self.has_pointers {
-            let count = self.batches;
-            let inputs = [
-                at_a.pointers(&in_a, count, &stream, &mut arrays),
-                at_b.pointers(&in_b, count, &stream, &mut arrays),
-            ];
-            let c = (!self.is_in_place).then(|| at_c.pointers(&in_c, count, &stream, &mut arrays));
-            // SAFETY: the pointers are to the batches of buffers that only this stream uses.
-            unsafe {
-                Problem::from_raw(inputs, c, at_d.pointers(&d, count, &stream, &mut arrays), count)
-            }
-        } else {
-            let problem = Problem::new(a, b, at_d.view_mut(&mut d)).batched(self.batches, by);
-            if self.is_in_place { problem } else { problem.c(c) }
+        let mut raw = |at: Place, buffer| match self.has_pointers {
+            true => at.pointers(buffer, self.batches, &stream, &mut arrays),
+            false => at.raw(buffer).batch_stride(at.stride),
         };
+        let inputs = [raw(at_a, &in_a), raw(at_b, &in_b)];
+        let (c, raw_d) = ((!self.is_in_place).then(|| raw(at_c, &in_c)), raw(at_d, &d));
+        // SAFETY: each matrix lies, with all its batches, in a buffer of its own that only this stream uses.
+        let problem = unsafe { Problem::from_raw(inputs, c, raw_d, self.batches) };
         let problem = vectors.iter().fold(problem, |problem, vectors| vectors.give_to(problem));
-        let kernel = self.launch(problem, D::TYPE, runner, &stream);
+        let kernel = self.launch(problem, output, runner, &stream);
 
         // The reference's batches share their vectors, so those of a layer are checked one by one.
         let together = if vectors.is_some() { 1 } else { self.batches };
         for first in 0..if vectors.is_some() { self.batches } else { 1 } {
             let [at_a, at_b, at_c, at_d] = [at_a, at_b, at_c, at_d].map(|at| at.batch(first));
             let mut reference =
-                Reference::new(at_a.view(&in_a), at_b.view(&in_b)).wide_alpha(alpha);
+                Reference::untyped(at_a.view(&in_a), at_b.view(&in_b)).unwrap().wide_alpha(alpha);
             if reads_c {
                 reference = reference.wide_add(beta, at_c.view(&in_c));
             }
             if let Some(vectors) = &vectors {
                 reference = vectors.describe(reference, first, 0..m);
             }
-            let reference = reference.batched(together, [by.a, by.b, by.c, by.d]);
+            let reference = reference.batched(together, strides);
             let verdict = self.arithmetic(reference, kernel).check(&stream, at_d.view(&d)).unwrap();
             assert!(verdict.passed(), "{}, {self:?}, from batch {first}: {verdict}", kernel.name);
         }
 
         let mut outside = d.to_vec(&stream).unwrap();
-        at_d.offsets().for_each(|offset| outside[offset] = repeated(CANARY));
-        let touched =
-            bytemuck::cast_slice::<_, u8>(&outside).iter().position(|&byte| byte != CANARY);
+        at_d.units().for_each(|unit| outside[unit].fill(CANARY));
+        let touched = outside.iter().position(|&byte| byte != CANARY);
         assert_eq!(touched, None, "{}, {self:?}: written outside D", kernel.name);
         kernel
     }
 
     fn stream(&self, runner: Runner) -> Stream {
-        // Few multiprocessors, so that small problems already give each block several tiles.
+        // Few SMs, so that small problems already give each block several tiles.
         let options = EmulatorOptions::default().seed(self.seed).multiprocessors(4);
         match runner {
             Runner::KernelOn(_, device) => device.new_stream().unwrap(),
@@ -213,33 +211,28 @@ impl Case {
             (Math::Tf32, ..) => reference.round_to_tf32(Ties::Away),
             (Math::F16Sums, ..) => reference.accumulator(Accumulator::F16),
             (Math::Xor, ..) => reference.xor(),
-            (.., ElementType::E4m3 | ElementType::E5m2) => {
-                reference.accumulator(Accumulator::PromotedFp8)
-            }
+            (.., input) if input.is_fp8() => reference.accumulator(Accumulator::PromotedFp8),
             _ => reference,
         }
     }
 
-    fn values<T: Sample>(&self, len: usize, operand: u64, is_read: bool) -> Vec<T> {
+    fn values(&self, at: Place, operand: u64, is_read: bool) -> Vec<u8> {
         match is_read {
-            true => T::values(len, self.is_exact, 4 * self.seed + operand),
-            false => vec![repeated(POISON); len],
+            true => sample(at.element, at.len(), self.is_exact, 4 * self.seed + operand),
+            false => vec![POISON; at.len() * at.element.unit_bytes()],
         }
     }
 }
 
 fn in_type(output: ElementType, scalar: c64) -> c64 {
-    if matches!(output, ElementType::C32 | ElementType::C64) { scalar } else { real(scalar.re) }
+    if output.is_complex() { scalar } else { real(scalar.re) }
 }
 
 /// A scalar in device memory, in the type that `output` is computed in, and the buffer that holds it.
 fn on_device(output: ElementType, value: c64, stream: &Stream) -> (Buffer<u8>, Scalar<'static>) {
-    let (element, bytes) = match output {
-        ElementType::C64 => (output, bytemuck::bytes_of(&value).to_vec()),
-        ElementType::C32 => (output, bytemuck::bytes_of(&c32::convert_from(value)).to_vec()),
-        ElementType::F64 | ElementType::S32 => (ElementType::F64, value.re.to_ne_bytes().to_vec()),
-        _ => (ElementType::F32, (value.re as f32).to_ne_bytes().to_vec()),
-    };
+    let element = output.scalar();
+    let mut bytes = vec![0; element.unit_bytes()];
+    element.encode(value, Saturation::Overflow, &mut bytes);
     let buffer = Buffer::from_slice(stream, &bytes).unwrap();
     // SAFETY: the caller keeps the buffer until the problem has been queued on the same stream.
     let scalar =

@@ -1,10 +1,13 @@
 //! Where a matrix lies in its buffer, and what surrounds it.
 
+use std::ops::Range;
+
 use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
-use falchion::numbers::Stored;
+use falchion::numbers::{ElementType, Stored};
 use falchion::runtime::Slice;
-use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
+use falchion::{Buffer, MatrixView, Stream};
+use falchion_reference::AnyMatrix;
 
 /// Elements before and after each matrix.
 const MARGIN: usize = 64;
@@ -19,14 +22,16 @@ pub enum Fit {
     Misaligned,
 }
 
+/// A matrix in a buffer of bytes. All numbers count stored units.
 #[derive(Clone, Copy)]
 pub struct Place {
+    pub element: ElementType,
     extent: [usize; 2],
     order: Matrix,
     start: usize,
     ld: usize,
     batches: usize,
-    /// From batch to batch, which is 0 if there is one.
+    /// The distance from batch to batch, which is 0 if there is one.
     pub stride: usize,
 }
 
@@ -36,7 +41,13 @@ pub fn repeated<T: Stored>(byte: u8) -> T {
 }
 
 impl Place {
-    pub fn new(extent: [usize; 2], order: Matrix, fit: Fit, batches: usize) -> Self {
+    pub fn new(
+        element: ElementType,
+        extent: [usize; 2],
+        order: Matrix,
+        fit: Fit,
+        batches: usize,
+    ) -> Self {
         let line = extent[usize::from(order == RowMajor)];
         let (start, ld) = match fit {
             Fit::Packed => (MARGIN, line),
@@ -46,6 +57,7 @@ impl Place {
         let size = extent[usize::from(order == ColumnMajor)] * ld;
         let gap = [0, 32, 3][fit as usize];
         Self {
+            element,
             extent,
             order,
             start,
@@ -55,15 +67,16 @@ impl Place {
         }
     }
 
-    /// Batch after batch, and row after row.
-    pub fn offsets(self) -> impl Iterator<Item = usize> {
+    /// The bytes of each stored unit, batch after batch and row after row.
+    pub fn units(self) -> impl Iterator<Item = Range<usize>> {
+        let size = self.element.unit_bytes();
         let [down, across] = if self.order == RowMajor { [self.ld, 1] } else { [1, self.ld] };
         let row = move |row| {
             (0..self.extent[1]).map(move |column| self.start + row * down + column * across)
         };
         let batch =
             move |batch| (0..self.extent[0]).flat_map(row).map(move |at| at + batch * self.stride);
-        (0..self.batches).flat_map(batch)
+        (0..self.batches).flat_map(batch).map(move |at| at * size..(at + 1) * size)
     }
 
     /// The one batch of this index.
@@ -71,58 +84,84 @@ impl Place {
         Self { start: self.start + index * self.stride, batches: 1, stride: 0, ..self }
     }
 
-    /// A row of a row-major matrix.
-    pub fn row<T: Stored>(self, buffer: &Buffer<T>, index: usize) -> Slice<'_, T> {
-        let start = self.start + index * self.ld;
-        buffer.as_slice().range(start..start + self.extent[1]).unwrap()
+    /// One row of a row-major matrix.
+    pub fn row(self, index: usize) -> Self {
+        Self { start: self.start + index * self.ld, extent: [1, self.extent[1]], ..self }
     }
 
     pub fn len(self) -> usize {
         self.batches * self.extent[0] * self.extent[1]
     }
 
-    /// The same batches, `count` of them, through an array of pointers that `arrays` keeps.
-    pub fn pointers<T: Stored>(
+    /// A buffer that holds the bytes of `values` in their places, and `around` everywhere else.
+    pub fn upload(self, stream: &Stream, values: &[u8], around: u8) -> Buffer<u8> {
+        let (lines, size) =
+            (self.extent[usize::from(self.order == ColumnMajor)], self.element.unit_bytes());
+        let units = self.start + self.batches * self.stride + lines * self.ld + MARGIN;
+        let mut memory = vec![around; units * size];
+        assert!(values.len() >= self.len() * size, "there are too few values");
+        for (unit, value) in self.units().zip(values.chunks(size)) {
+            memory[unit].copy_from_slice(value);
+        }
+        Buffer::from_slice(stream, &memory).unwrap()
+    }
+
+    /// The first batch, for a kernel.
+    pub fn raw(self, buffer: &Buffer<u8>) -> RawMatrix {
+        self.raw_at(self.bytes(buffer).address())
+    }
+
+    /// `count` batches, for a kernel, through an array of pointers that `arrays` keeps.
+    pub fn pointers(
         self,
-        buffer: &Buffer<T>,
+        buffer: &Buffer<u8>,
         count: usize,
         stream: &Stream,
         arrays: &mut Vec<Buffer<u64>>,
     ) -> RawMatrix {
-        let address =
-            |batch| self.view(buffer).address() + (batch * self.stride * size_of::<T>()) as u64;
-        let pointers = Vec::from_iter((0..count).map(address));
-        arrays.push(Buffer::from_slice(stream, &pointers).unwrap());
-        let array = arrays[arrays.len() - 1].as_slice().device_ptr(stream).unwrap();
-        RawMatrix::new(T::ELEMENT, array.cast(), self.extent, self.order, self.ld)
+        let pointers =
+            Vec::from_iter((0..count).map(|batch| self.batch(batch).bytes(buffer).address()));
+        let array = arrays.push_mut(Buffer::from_slice(stream, &pointers).unwrap());
+        self.raw_at(array.as_slice().address())
             .pointer_array(pointers.iter().all(|pointer| pointer.is_multiple_of(16)))
     }
 
-    pub fn upload<T: Stored>(self, stream: &Stream, values: &[T], around: u8) -> Buffer<T> {
-        let lines = self.extent[usize::from(self.order == ColumnMajor)];
-        let mut memory = vec![
-            repeated(around);
-            self.start + self.batches * self.stride + lines * self.ld + MARGIN
-        ];
-        self.offsets().zip(values).for_each(|(offset, &value)| memory[offset] = value);
-        Buffer::from_slice(stream, &memory).unwrap()
+    /// The first batch, for the reference.
+    pub fn view(self, buffer: &Buffer<u8>) -> AnyMatrix<'_> {
+        let ([rows, columns], bytes) = (self.extent, self.bytes(buffer));
+        match self.order {
+            RowMajor => AnyMatrix::row_major(self.element, bytes, rows, columns, self.ld).unwrap(),
+            ColumnMajor => {
+                AnyMatrix::row_major(self.element, bytes, columns, rows, self.ld).unwrap().t()
+            }
+        }
     }
 
-    pub fn view<T: Stored>(self, buffer: &Buffer<T>) -> MatrixView<'_, T> {
+    /// The stored units from the first to the end of the buffer, which only one stream may use.
+    fn slice<T: Stored>(self, buffer: &Buffer<u8>) -> Slice<'_, T> {
+        assert_eq!(T::ELEMENT, self.element);
+        let bytes = self.bytes(buffer);
+        // SAFETY: these are aligned elements of the borrowed buffer. Its one stream orders all uses.
+        unsafe { Slice::from_raw(bytes.address() as *const T, bytes.len() / size_of::<T>()) }
+    }
+
+    /// The first batch, in its own type.
+    pub fn typed_view<T: Stored>(self, buffer: &Buffer<u8>) -> MatrixView<'_, T> {
         let view =
             if self.order == RowMajor { MatrixView::row_major } else { MatrixView::column_major };
-        let slice = buffer.as_slice().range(self.start..buffer.len()).unwrap();
-        view(slice, self.extent[0], self.extent[1], self.ld).unwrap()
+        view(self.slice(buffer), self.extent[0], self.extent[1], self.ld).unwrap()
     }
 
-    pub fn view_mut<T: Stored>(self, buffer: &mut Buffer<T>) -> MatrixViewMut<'_, T> {
-        let view = if self.order == RowMajor {
-            MatrixViewMut::row_major
-        } else {
-            MatrixViewMut::column_major
-        };
-        let range = self.start..buffer.len();
-        view(buffer.as_mut_slice().range(range).unwrap(), self.extent[0], self.extent[1], self.ld)
-            .unwrap()
+    /// The first row of a row-major matrix, in its own type.
+    pub fn typed_row<T: Stored>(self, buffer: &Buffer<u8>) -> Slice<'_, T> {
+        self.slice(buffer).range(0..self.extent[1]).unwrap()
+    }
+
+    fn bytes(self, buffer: &Buffer<u8>) -> Slice<'_, u8> {
+        buffer.as_slice().range(self.start * self.element.unit_bytes()..buffer.len()).unwrap()
+    }
+
+    fn raw_at(self, address: u64) -> RawMatrix {
+        RawMatrix::new(self.element, address as _, self.extent, self.order, self.ld)
     }
 }

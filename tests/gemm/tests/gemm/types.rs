@@ -1,85 +1,62 @@
-//! The types that the harness knows, and their values.
+//! The types that the catalogue multiplies, and values for them.
 
-use falchion::gemm::Description;
-use falchion::numbers::{ElementType, Stored, b1x8, c32, c64, e4m3, e5m2, s4x2, tf32, u4x2};
-use falchion::{bf16, f16};
+use std::collections::BTreeSet;
+use std::ptr;
+
+use falchion::Handle;
+use falchion::gemm::{Description, Problem, RawMatrix};
+use falchion::layout::Matrix::{ColumnMajor, RowMajor};
+use falchion::numbers::{ElementType, Stored};
 use falchion_reference::fill::Pattern;
 
 use crate::case::{Case, Runner};
 
-pub trait Sample: Stored {
-    /// Small integers if `is_exact`, and otherwise values that use the type's precision.
-    fn values(len: usize, is_exact: bool, seed: u64) -> Vec<Self>;
-}
-
-macro_rules! samples {
-    ($($($type:ty),* => $deviation:literal;)*) => {$($(
-        impl Sample for $type {
-            fn values(len: usize, is_exact: bool, seed: u64) -> Vec<Self> {
-                let pattern = match is_exact {
-                    true => Pattern::Uniform { min: -2.5, max: 2.5, scale: Some(0) },
-                    false => Pattern::Gaussian { mean: 0.0, deviation: $deviation, scale: None },
-                };
-                pattern.matrix(1, len, seed).unwrap()
-            }
-        }
-    )*)*};
-}
-
-samples! {
-    f16, bf16, tf32, f32, f64, c32, c64, e4m3, e5m2 => 1.0;
-    i8, u8 => 100.0;
-    i32 => 1e6;
-}
-
-macro_rules! packed_samples {
-    ($($type:ty),*) => {$(
-        impl Sample for $type {
-            fn values(len: usize, _: bool, seed: u64) -> Vec<Self> {
-                let bytes = Pattern::Uniform { min: 0.0, max: 255.0, scale: None };
-                bytemuck::cast_slice(&bytes.matrix::<u8>(1, len, seed).unwrap()).to_vec()
-            }
-        }
-    )*};
-}
-
-packed_samples!(s4x2, u4x2, b1x8);
-
-/// A case's check for one choice of types.
-pub type Check = fn(Case, Runner) -> &'static Description;
-
-macro_rules! triples {
-    ($($a:ty, $b:ty => $($d:ty),*;)*) => {
-        /// The types of A, B and D.
-        pub const TRIPLES: &[([ElementType; 3], Check)] =
-            &[$($(([<$a>::ELEMENT, <$b>::ELEMENT, <$d>::ELEMENT], Case::run::<$a, $b, $d>),)*)*];
+/// The bytes of `len` stored units: small integers if `is_exact`, and otherwise values that use the
+/// type's precision. Elements of less than a byte take any value.
+pub fn sample(element: ElementType, len: usize, is_exact: bool, seed: u64) -> Vec<u8> {
+    let normal = |deviation| Pattern::Gaussian { mean: 0.0, deviation, scale: None };
+    let pattern = match element {
+        _ if element.is_packed() => Pattern::Uniform { min: 0.0, max: 255.0, scale: None },
+        _ if is_exact => Pattern::Uniform { min: -2.5, max: 2.5, scale: Some(0) },
+        _ if element.is_integer() => normal(if element.bits() < 32 { 100.0 } else { 1e6 }),
+        _ => normal(1.0),
     };
+    let unit = if element.is_packed() { ElementType::U8 } else { element };
+    pattern.bytes(unit, 1, len, seed).unwrap()
 }
 
-triples! {
-    f16, f16 => f16, f32;
-    bf16, bf16 => bf16, f32;
-    tf32, tf32 => f32;
-    f32, f32 => f32, bf16;
-    f64, f64 => f64;
-    c32, c32 => c32;
-    c64, c64 => c64;
-    e4m3, e4m3 => f16, bf16, f32;
-    e5m2, e5m2 => f16, bf16, f32;
-    e4m3, e5m2 => f32;
-    i8, i8 => i32, i8, bf16;
-    u8, u8 => i32, u8;
-    i8, u8 => i32;
-    u8, i8 => i32;
-    s4x2, s4x2 => i32, i8;
-    u4x2, u4x2 => i32;
-    b1x8, b1x8 => i32;
+pub trait Sample: Stored {
+    /// A [`sample`] of this type.
+    fn values(len: usize, is_exact: bool, seed: u64) -> Vec<Self> {
+        let bytes = sample(Self::ELEMENT, len, is_exact, seed);
+        bytes.chunks(size_of::<Self>()).map(bytemuck::pod_read_unaligned).collect()
+    }
 }
 
-/// The check for a kernel's own types. Those for `tf32` get `f32`, which they must round.
-pub fn check_for(kernel: &Description) -> Check {
-    let stored = |input| if input == ElementType::Tf32 { ElementType::F32 } else { input };
-    let wanted = [stored(kernel.inputs[0]), stored(kernel.inputs[1]), kernel.output];
-    let triple = TRIPLES.iter().find(|(types, _)| *types == wanted);
-    triple.unwrap_or_else(|| panic!("{} has types that the harness lacks", kernel.name)).1
+impl<T: Stored> Sample for T {}
+
+/// The types of A, B and D for which `handle` finds a kernel with the standard arithmetic, whether or not
+/// it has to widen the inputs. B has A's type, or its sibling if that takes a byte.
+pub fn triples(handle: &Handle) -> Vec<[ElementType; 3]> {
+    let outputs = BTreeSet::from_iter(handle.kernels().map(|kernel| kernel.description().output));
+    let pairs = ElementType::ALL.iter().flat_map(|&a| {
+        let sibling = a.sibling().filter(|sibling| sibling.bits() == 8);
+        [a].into_iter().chain(sibling).map(move |b| [a, b])
+    });
+    let has_kernel = |types: &[ElementType; 3]| {
+        let [a, b, d] = [(0, RowMajor), (1, ColumnMajor), (2, RowMajor)].map(|(index, order)| {
+            RawMatrix::new(types[index], ptr::without_provenance(256), [64, 64], order, 64)
+        });
+        // SAFETY: it is only planned.
+        handle.choose(&unsafe { Problem::from_raw([a, b], None, d, 1) }).is_ok()
+    };
+    pairs.flat_map(|[a, b]| outputs.iter().map(move |&d| [a, b, d])).filter(has_kernel).collect()
+}
+
+/// The check for a kernel's own types. Kernels for `tf32` get `f32`, which they must round.
+pub fn check_for(
+    kernel: &Description,
+) -> impl Fn(Case, Runner) -> &'static Description + Copy + use<> {
+    let ([a, b], d) = (kernel.inputs.map(ElementType::unrounded), kernel.output);
+    move |case, runner| case.run_in([a, b, d], runner)
 }
