@@ -5,7 +5,7 @@ use falchion::fusion::Vector;
 use falchion::gemm::{Problem, RawMatrix, Scalar};
 use falchion::layout::Matrix::RowMajor;
 use falchion::numbers::{ElementType, Stored, c64, with_element};
-use falchion::{MatrixView, Stream};
+use falchion::{BatchStrides, MatrixView, Stream};
 
 use crate::case::{Batches, Case, Entries, Layer, Source};
 use crate::fill::{CANARY, Fill, POISON, encode};
@@ -86,11 +86,16 @@ impl<'a> Operands<'a> {
             self.case;
         let [a, b, c, d] = [0, 1, 2, 3].map(|operand| self.raw(operand));
         let c = (source != Source::InPlace).then_some(c);
+        // A raw problem that starts with batches takes no groups, and no strides from a test.
+        let count = if let Batches::Pointers(count) = batches { count } else { 1 };
         // SAFETY: each matrix lies in memory of its own, except that C may be D, and one stream uses all.
-        let mut problem = unsafe { Problem::from_raw([a, b], c, d, batches.count()) };
-        if let (Batches::Groups(_), Some(sizes)) = (batches, &self.index) {
-            problem = problem.grouped(sizes.slice(), self.b.place.batch_stride);
-        }
+        let mut problem = unsafe { Problem::from_raw([a, b], c, d, count) };
+        let [a, b, c, d] = self.matrices().map(|matrix| matrix.place.batch_stride);
+        problem = match (batches, &self.index) {
+            (Batches::Strided(count), _) => problem.batched(count, BatchStrides { a, b, c, d }),
+            (Batches::Groups(_), Some(sizes)) => problem.grouped(sizes.slice(), b),
+            _ => problem,
+        };
         problem = problem.alpha(self.scalar(0)).beta(self.scalar(1));
         problem = problem.math(math).conjugate(conjugate[0], conjugate[1]);
         problem = split.into_iter().fold(problem, Problem::split);

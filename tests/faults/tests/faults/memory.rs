@@ -97,7 +97,7 @@ fn aliasing_of_c_and_d() {
     }
 }
 
-/// That D overlaps A does not compile, as the harness's documentation tests.
+/// A D that overlaps A does not compile, which the harness's documentation tests.
 #[test]
 fn aliasing_of_batches_is_refused() {
     for kernel in all_families() {
