@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::global;
-use falchion_core::{Array, ConvertFrom, Element, Length, bf16, c32, c64, e4m3, e5m2, f16, s4, u4};
+use falchion_core::{Array, ConvertFrom, Element, Length, c64};
 
 use crate::factor::Factor;
 use crate::format::{Fixed, Format};
@@ -27,7 +27,9 @@ mod sealed {
 }
 
 macro_rules! scaled {
-    ($($($output:ty),* => $scalar:ty = $round:expr;)*) => {$($(
+    (@ Complex, $scalar:ty, $value:ident) => { <$scalar>::convert_from($value) };
+    (@ $class:ident, $scalar:ty, $value:ident) => { $value.re as $scalar };
+    ($variant:ident, $output:ty, $class:ident, $bits:tt, $scalar:ty) => {
         impl sealed::Sealed for $output {}
 
         impl Scaled for $output {
@@ -35,18 +37,13 @@ macro_rules! scaled {
 
             #[inline(always)]
             fn scalar(value: c64) -> $scalar {
-                $round(value)
+                scaled!(@ $class, $scalar, value)
             }
         }
-    )*)*};
+    };
 }
 
-scaled! {
-    f16, bf16, f32, e4m3, e5m2, i8, u8, s4, u4 => f32 = |value: c64| value.re as f32;
-    f64, i32 => f64 = |value: c64| value.re;
-    c32 => c32 = c32::convert_from;
-    c64 => c64 = c64::convert_from;
-}
+falchion_core::for_each_element!(scaled);
 
 /// D = α·sum + β·C, computed in `T`'s [scalar type](Scaled) and rounded to nearest even. Integers
 /// and 8-bit floats saturate. When β is 0, C is not read. A part of a complex α or β that is 0 makes

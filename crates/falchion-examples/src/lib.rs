@@ -10,12 +10,17 @@
 //! | [`row_argmax`] | An epilogue that reduces rows |
 //! | [`back_to_back`] | Two products, with the first one's result in registers |
 //! | [`attention`] | Causal attention on `wgmma` |
+//! | [`gather`] | A load of one's own rows in the GEMM's mainloop |
+//! | [`block_scaled`] | An MMA step of one's own in that mainloop |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 pub mod attention;
 pub mod back_to_back;
+#[expect(missing_docs, reason = "its page in the tutorial describes it")]
+pub mod block_scaled;
 pub mod custom_tile;
+pub mod gather;
 pub mod row_argmax;
 pub mod simt_gemm;
 pub mod soft_cap;

@@ -53,8 +53,8 @@ pub use falchion_runtime as runtime;
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    BatchStrides, Bind, BoundOperand, Description, Error, Features, GemmKernel, Kind, MAX_BATCHES,
-    MAX_EXTENT, Math, Operand, OutputKind, Plan, Problem, RawMatrix, Scalar, Split,
+    BatchStrides, Bind, BoundOperand, Composed, Description, Error, Features, GemmKernel, Kind,
+    MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan, Problem, RawMatrix, Scalar, Split,
 };
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_epilogue as epilogue,

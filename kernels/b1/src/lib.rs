@@ -17,6 +17,6 @@ pub const ENTRIES: Entries = entries! {
         [tn] => [Linear<i32>];
     sm75_xor_128x128 { mma: TensorOp<XorM8N8K128, 8, 8>, tile: (128, 128, 512), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Linear<i32>];
-    sm75_xor_16x128 { mma: TensorOp<XorM8N8K128, 2, 4>, tile: (16, 128, 1024), stages: 2, mainloop: DoubleBuffered }
+    sm75_xor_32x128 { mma: TensorOp<XorM8N8K128, 4, 4>, tile: (32, 128, 512), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Linear<i32>];
 };

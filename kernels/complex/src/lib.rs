@@ -29,7 +29,7 @@ pub const ENTRIES: Entries = entries! {
         [tn, tt, nn, nt] => [Linear<c64>];
     sm80_c64_128x64 { mma: TensorOp<Ampere, 4, 4>, tile: (128, 64, 8), stages: 3, mainloop: Multistage }
         [tn] => [Linear<c64>];
-    sm80_c64_16x64 { mma: TensorOp<Ampere, 2, 2>, tile: (16, 64, 8), stages: 3, mainloop: Multistage }
+    sm80_c64_16x64 { mma: TensorOp<Ampere, 2, 4>, tile: (16, 64, 8), stages: 3, mainloop: Multistage }
         [tn] => [Linear<c64>];
     sm75_c64_64x64 { mma: Simt<Fma<c64>, 4, 4>, tile: (64, 64, 8), stages: 2, mainloop: DoubleBuffered }
         [nt] => [Linear<c64>];

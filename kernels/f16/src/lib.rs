@@ -11,7 +11,7 @@ pub const ENTRIES: Entries = entries! {
         [tn] => [Layer<f16>, Layer<f32>, Gated<f16>];
     sm75_f16_64x64 { mma: TensorOp<F16F32M16N8K8, 2, 4>, tile: (64, 64, 32), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Layer<f16>, Layer<f32>, Gated<f16>];
-    sm75_f16_16x128 { mma: TensorOp<F16F32M16N8K8, 1, 4>, tile: (16, 128, 64), stages: 2, mainloop: DoubleBuffered }
+    sm75_f16_32x128 { mma: TensorOp<F16F32M16N8K8, 2, 4>, tile: (32, 128, 32), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Layer<f16>, Layer<f32>, Gated<f16>];
 
     sm80_f16sums_128x128 { mma: TensorOp<F16F16M16N8K16, 4, 8>, tile: (128, 128, 64), stages: 3, mainloop: Multistage }
@@ -20,7 +20,7 @@ pub const ENTRIES: Entries = entries! {
         [tn] => [Linear<f16>];
     sm80_f16sums_16x128 { mma: TensorOp<F16F16M16N8K16, 1, 4>, tile: (16, 128, 64), stages: 4, mainloop: Multistage }
         [tn] => [Linear<f16>];
-    sm75_f16sums_16x128 { mma: TensorOp<F16F16M16N8K8, 1, 4>, tile: (16, 128, 64), stages: 2, mainloop: DoubleBuffered }
+    sm75_f16sums_32x128 { mma: TensorOp<F16F16M16N8K8, 2, 4>, tile: (32, 128, 32), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Linear<f16>];
 
     sm75_f16_gemv { matrix_vector: f16, sum: f32 } [any] => [Linear<f16>, Linear<f32>, Layer<f16>];

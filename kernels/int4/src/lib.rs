@@ -16,7 +16,7 @@ pub const ENTRIES: Entries = entries! {
         [tn] => [Linear<i32>];
     sm75_int4_128x128 { mma: TensorOp<Turing, 8, 8>, tile: (128, 128, 128), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Linear<i32>];
-    sm75_int4_16x128 { mma: TensorOp<Turing, 2, 4>, tile: (16, 128, 256), stages: 2, mainloop: DoubleBuffered }
+    sm75_int4_32x128 { mma: TensorOp<Turing, 4, 4>, tile: (32, 128, 128), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Linear<i32>];
 };
 

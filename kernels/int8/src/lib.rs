@@ -25,7 +25,7 @@ pub const ENTRIES: Entries = Entries::Many(&[
 
         sm75_int8_128x128 { mma: TensorOp<Turing, 8, 4>, tile: (128, 128, 64), stages: 2, mainloop: DoubleBuffered }
             [tn] => [Linear<i32>, Linear<Byte>];
-        sm75_int8_16x128 { mma: TensorOp<Turing, 2, 4>, tile: (16, 128, 128), stages: 2, mainloop: DoubleBuffered }
+        sm75_int8_32x128 { mma: TensorOp<Turing, 4, 4>, tile: (32, 128, 64), stages: 2, mainloop: DoubleBuffered }
             [tn] => [Linear<i32>, Linear<Byte>];
 
         sm75_s8_gemv { matrix_vector: i8, sum: i32 } [any] => [Linear<i32>];

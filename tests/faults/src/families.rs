@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use falchion::gemm::{Description, GemmKernel, Kind};
-use falchion::layout::Matrix::RowMajor;
+use falchion::gemm::{Description, Features, GemmKernel};
 use falchion::{Device, Handle, Split};
 
 /// One kernel of each family that `device` runs, among those that are `wanted`. There is at least one.
@@ -37,19 +36,25 @@ pub fn is_tiled(kernel: &Description) -> bool {
 
 /// Whether the kernel takes groups.
 pub fn takes_groups(kernel: &Description) -> bool {
-    kernel.kind != Kind::Compact && kernel.layouts.is_some_and(|[a, _]| a == RowMajor)
+    kernel.supports.contains(Features::GROUPS)
 }
 
 /// Whether the kernel takes a limit on SMs that leaves room for a cluster.
 pub fn takes_limit(kernel: &Description) -> bool {
-    kernel.kind != Kind::Compact
+    kernel.supports.contains(Features::SM_LIMIT)
 }
 
 /// Each way in which the kernel can cut K, into this many slices where there is a choice.
 pub fn splits(kernel: &Description, slices: u32) -> Vec<Split> {
-    match kernel.kind {
-        Kind::Compact => vec![Split::Cluster(slices)],
-        _ if !is_tiled(kernel) || kernel.partitions > 1 => Vec::new(),
-        _ => vec![Split::Serial(slices), Split::Parallel(slices), Split::Stream],
-    }
+    let ways = [
+        (Features::SPLIT_IN_CLUSTER, vec![Split::Cluster(slices)]),
+        (
+            Features::SPLIT_IN_WORKSPACE,
+            vec![Split::Serial(slices), Split::Parallel(slices), Split::Stream],
+        ),
+    ];
+    ways.into_iter()
+        .filter(|&(way, _)| kernel.supports.contains(way))
+        .flat_map(|(_, splits)| splits)
+        .collect()
 }

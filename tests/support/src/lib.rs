@@ -4,6 +4,7 @@
 //! `FALCHION_TEST_DEVICE=cuda`.
 
 use std::env;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use falchion_runtime::{Device, EmulatorOptions};
@@ -27,4 +28,16 @@ pub fn device_with(options: EmulatorOptions) -> Device {
     static GPU: LazyLock<Device> =
         LazyLock::new(|| Device::cuda(0).unwrap_or_else(|error| panic!("{error}")));
     if is_gpu_run() { GPU.clone() } else { Device::emulator_with(options) }
+}
+
+/// One of each run of `kernels` that have the same `entry`. Its name decides which, so that over many entries
+/// each load-time constant takes all its values.
+pub fn one_variant_each<K: Copy>(
+    kernels: impl IntoIterator<Item = K>,
+    entry: impl Fn(K) -> &'static str,
+) -> Vec<K> {
+    let (kernels, hasher) = (Vec::from_iter(kernels), BuildHasherDefault::<DefaultHasher>::new());
+    let pick =
+        |variants: &[K]| variants[hasher.hash_one(entry(variants[0])) as usize % variants.len()];
+    kernels.chunk_by(|&first, &second| entry(first) == entry(second)).map(pick).collect()
 }

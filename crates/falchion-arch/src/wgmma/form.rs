@@ -43,14 +43,7 @@ impl<F: Form> Form for OrSibling<F> {
     type MajorB = F::MajorB;
 
     const ADDS: bool = F::ADDS;
-    const SIBLINGS: u32 = {
-        use ElementType::{E4m3, F16, S8};
-        assert!(
-            matches!((F::A::TYPE, F::B::TYPE), (F16, F16) | (E4m3, E4m3) | (S8, S8)),
-            "`OrSibling` takes the `wgmma` for `f16`, `e4m3` or `i8`"
-        );
-        constant::id::<SIBLING_INPUTS>()
-    };
+    const SIBLINGS: u32 = constant::id::<SIBLING_INPUTS>();
 }
 
 /// Panics unless the hardware has this form with `n` columns.

@@ -41,6 +41,7 @@ mod registers;
 
 pub use descriptor::{AnyMajor, Descriptor, KMajor, Major, MnMajor};
 pub use elements::{Input, Multiplies, Sum};
+use falchion_core::ElementType;
 use form::{Form, Product};
 pub use fragment::{Fragment, multiply_add_fragment, multiply_fragment};
 pub use registers::Registers;
@@ -115,6 +116,9 @@ pub unsafe fn multiply<A: Multiplies<B>, B: Input, MajorA: Major, MajorB: Major>
 
 /// [`multiply_add`] if it `ADDS`, and otherwise [`multiply`], as an [`OrSibling`] instruction.
 ///
+/// # Panics
+/// Unless A and B are both `f16`, both `e4m3` or both `i8`.
+///
 /// # Safety
 /// Until [`settle`] has been called on `d`, it may be used for nothing but further products.
 #[inline(always)]
@@ -127,6 +131,9 @@ pub unsafe fn multiply_or_sibling<const ADDS: bool, A, B, MajorA: Major, MajorB:
     A: Multiplies<B>,
     B: Input,
 {
+    let is_first_sibling =
+        matches!(A::TYPE, ElementType::F16 | ElementType::E4m3 | ElementType::S8);
+    assert!(is_first_sibling && A::TYPE == B::TYPE, "`OrSibling` takes `f16`, `e4m3` or `i8`");
     // SAFETY: the caller keeps the registers for products, as `start` requires.
     unsafe { start::<OrSibling<Product<A, B, MajorA, MajorB, ADDS>>, _>(d, a.bits(), b.bits()) }
 }

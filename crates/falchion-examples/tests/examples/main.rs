@@ -2,7 +2,9 @@
 
 mod attention;
 mod back_to_back;
+mod block_scaled;
 mod custom_tile;
+mod gather;
 mod row_argmax;
 mod simt_gemm;
 mod soft_cap;

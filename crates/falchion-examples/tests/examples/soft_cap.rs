@@ -19,12 +19,18 @@ fn logits_are_capped() -> Result<(), Box<dyn std::error::Error>> {
         SOFT_CAP.run(problem, SoftCap { bias: (&bias).into(), cap: 5.0 }, &stream)?;
 
         let sums = Gemm::new(x.view(), w.view().t()).product(&stream)?;
-        for (index, (found, sum)) in y.to_vec(&stream)?.into_iter().zip(sums).enumerate() {
-            let expected = 5.0 * ((sum + offsets[index % n].to_f64()) / 5.0).tanh();
-            // Half a unit of bf16's last place, and room for the sum's and tanh's errors in f32.
-            let bound = expected.abs() / 256.0 + 1e-4;
-            assert!((found.to_f64() - expected).abs() <= bound, "{index}: {found} for {expected}");
-        }
+        assert_capped(&y.to_vec(&stream)?, &sums, &offsets, 5.0);
     }
     Ok(())
+}
+
+/// Compares the results of a [`SoftCap`] with those that the exact `sums` and this bias give.
+pub fn assert_capped(results: &[bf16], sums: &[f64], bias: &[bf16], cap: f64) {
+    assert_eq!(results.len(), sums.len());
+    for (index, (found, sum)) in results.iter().zip(sums).enumerate() {
+        let expected = cap * ((sum + bias[index % bias.len()].to_f64()) / cap).tanh();
+        // Half a unit of bf16's last place, and room for the sum's and tanh's errors in f32.
+        let bound = expected.abs() / 256.0 + cap * 2e-5;
+        assert!((found.to_f64() - expected).abs() <= bound, "{index}: {found} for {expected}");
+    }
 }

@@ -3,7 +3,6 @@
 use falchion_core::{ElementType, GemmCoord, c64};
 use falchion_runtime::SliceMut;
 
-use super::description::scalar_type;
 use super::problem::Batches;
 use super::scalar::RawScalar;
 use super::{
@@ -211,7 +210,7 @@ impl Problem<'_> {
     }
 
     fn checked(&self, operand: Operand, scalar: Scalar) -> Result<RawScalar, Error> {
-        let (output, needs) = (self.d.element, scalar_type(self.d.element));
+        let (output, needs) = (self.d.element, self.d.element.scalar());
         let bytes = needs.bits() as usize / 8;
         match (scalar.raw, scalar.memory) {
             (RawScalar::Host(value), _) if value.im != 0.0 && !output.is_complex() => {

@@ -217,7 +217,7 @@ impl Description {
 
     /// The type of α and β, which they must have if they are in device memory.
     pub const fn scalar(&self) -> ElementType {
-        scalar_type(self.output)
+        self.output.scalar()
     }
 
     /// The tiles of one cluster together.
@@ -244,15 +244,6 @@ const fn features_of<Op: FromJob>() -> Features {
         .and(Features::FUSED_LINEAR.when(matches!(Op::KIND, OutputKind::Layer)))
         .and(Features::SCALARS.when(!is_fusion))
         .and(Features::TRANSPOSED.when(!is_fusion && !Op::IS_PAIRED))
-}
-
-/// What [`Scaled`](falchion_epilogue::Scaled) says of an output type.
-pub(super) const fn scalar_type(output: ElementType) -> ElementType {
-    match output {
-        ElementType::F64 | ElementType::S32 => ElementType::F64,
-        ElementType::C32 | ElementType::C64 => output,
-        _ => ElementType::F32,
-    }
 }
 
 const fn order_with_k_across<Operand: GemmOperand>() -> Matrix {

@@ -20,7 +20,7 @@ mod signature;
 mod split;
 mod variants;
 
-pub use bind::{Bind, BoundOperand};
+pub use bind::{Bind, BoundOperand, Composed};
 pub use copies::load_repacking;
 pub use cost::Standing;
 pub use description::{Description, Kind, OutputKind};

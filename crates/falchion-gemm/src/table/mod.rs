@@ -7,7 +7,7 @@ mod hopper;
 mod names;
 
 pub use falchion_arch::mma::*;
-pub use falchion_core::{bf16, c32, c64, e4m3, f16, tf32};
+pub use falchion_core::*;
 pub use falchion_thread::Fma;
 pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage};
 pub use falchion_warp::{ComplexMma, OrSibling, Simt, TensorOp, WarpgroupAtom, Wgmma};

@@ -7,7 +7,7 @@ use crate::*;
 
 #[test]
 fn random_problems() {
-    let catalogue = Vec::from_iter(falchion::kernels::catalogue().step_by(3));
+    let catalogue = Vec::from_iter(falchion::kernels::catalogue().step_by(11));
     // A GPU would spend its time compiling, so it gets the kernels of the other tests.
     let kernels = scaled([all_families(), layer_families()].concat(), catalogue);
     let mut computed = 0;

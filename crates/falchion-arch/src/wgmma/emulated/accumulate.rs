@@ -74,7 +74,8 @@ pub fn add_short_floats(d: &mut [f32], a: &[f32], b: &[f32], elements: [ElementT
 
 /// The [`power`] of each 8-bit float.
 fn powers(values: &[f32], element: ElementType) -> Vec<f32> {
-    let least_normal = if element == ElementType::E4m3 { 1.0 / 64.0 } else { 1.0 / 16384.0 };
+    let format = element.float_format().expect("the elements are floats");
+    let least_normal = 2f32.powi(2 - (1 << (format.exponent_bits - 1)));
     values.iter().map(|&value| power(value, least_normal)).collect()
 }
 

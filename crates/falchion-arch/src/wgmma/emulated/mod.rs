@@ -10,7 +10,7 @@ mod operand;
 use std::panic::Location;
 
 use bytemuck::cast_slice_mut;
-use falchion_core::ElementType::{E4m3, E5m2, S8, U8};
+use falchion_core::ElementType::{S8, U8};
 use falchion_emulator::collective::execute;
 use falchion_emulator::queue::Queue;
 use falchion_emulator::thread::group_state;
@@ -81,7 +81,9 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
         let (a, b) = (a.read(M, site), b.read(n, site));
         match elements[0] {
             S8 | U8 => accumulate::add_integers(cast_slice_mut(d), &a, &b),
-            E4m3 | E5m2 => accumulate::add_short_floats(cast_slice_mut(d), &a, &b, elements),
+            a_type if a_type.is_fp8() => {
+                accumulate::add_short_floats(cast_slice_mut(d), &a, &b, elements)
+            }
             _ => accumulate::add_floats(cast_slice_mut(d), &a, &b),
         }
     });
