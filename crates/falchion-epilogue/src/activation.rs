@@ -1,4 +1,4 @@
-//! The activations that a layer can choose at run time.
+//! The activations that a fused linear operation can choose at run time.
 
 use falchion_core::functions;
 
@@ -16,14 +16,16 @@ pub enum Activation {
     Gelu,
     /// GELU in GPT-2's form, with tanh.
     GeluTanh,
-    /// The same with the GPU's approximate tanh, as in cuBLASLt and CUTLASS. It suits 16-bit results.
+    /// [`GeluTanh`](Self::GeluTanh) with the GPU's approximate tanh, as in cuBLASLt and CUTLASS. It suits
+    /// 16-bit results.
+    #[doc(alias = "GELU_taylor")]
     FastGeluTanh,
     /// x·sigmoid(x), also called swish.
     Silu,
 }
 
 impl Activation {
-    /// Applies it to each of `values`, with one branch for all.
+    /// Applies the activation to each of `values`, with one branch for all.
     #[inline(always)]
     pub fn apply(self, values: &mut [f32]) {
         #[inline(always)]

@@ -15,15 +15,15 @@ use crate::{Batch, OutputOp, Share};
 /// The rows of D that a warp finishes at once.
 const ROWS: u32 = 16;
 
-/// One warp's way out for a tile that some warpgroups share, each with the product `M`. If the
+/// One warp's epilogue for a tile that some warpgroups share, each with the product `M`. If the
 /// tile is *swapped*, they have computed Bᵀ·Aᵀ, and this turns it back.
 ///
-/// Every block [leaves](Self::leave) its sums in its own shared memory, and the cluster synchronises.
+/// Every block [leaves](Self::leave) its accumulators in its own shared memory, and the cluster synchronises.
 /// All its warps then share the work of [adding and storing](Self::store) them, so no partial sum goes
 /// through global memory. No block may exit before all have finished.
 #[derive(Debug)]
 pub struct ClusterEpilogue<M: WarpgroupMma> {
-    sums: SharedPtr<M::Sum>,
+    accumulators: SharedPtr<M::Sum>,
     groups: u32,
     is_swapped: bool,
 }
@@ -31,9 +31,9 @@ pub struct ClusterEpilogue<M: WarpgroupMma> {
 /// The blocks that hold the slices of one tile, in the order of K.
 #[derive(Clone, Copy, Debug)]
 pub struct Slices {
-    /// How many there are.
+    /// The number of slices.
     pub count: u32,
-    /// Their ranks in the cluster are this far apart.
+    /// The distance in rank from one slice's block to the next.
     pub rank_step: u32,
     /// The rank of the calling block.
     pub rank: u32,
@@ -63,7 +63,7 @@ impl<N: Length> Pattern for Rows<N> {
 }
 
 impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
-    /// The shared memory that it takes.
+    /// The shared memory that the epilogue takes.
     pub const fn shared_bytes(groups: u32, is_swapped: bool) -> u32 {
         Self::extent(groups, is_swapped).row
             * Self::pitch(groups, is_swapped)
@@ -75,27 +75,29 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
     #[inline(always)]
     pub fn new(shared: SharedPtr<u8>, groups: u32, is_swapped: bool) -> Self {
         const { assert!(M::EXTENT.column.is_multiple_of(ROWS), "N must be a multiple of 16") };
-        Self { sums: shared.cast(), groups, is_swapped }
+        Self { accumulators: shared.cast(), groups, is_swapped }
     }
 
-    /// Writes the sums of warpgroup number `group` to shared memory.
+    /// Writes the accumulators of warpgroup number `group` to shared memory.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn leave(&self, accumulator: &Accumulator<M>, group: u32) {
         let first = Accumulator::<M>::thread_offset() + MatrixCoord::new(group * M::EXTENT.row, 0);
-        let first = self.sums.offset(thread::opaque(self.index(in_d(first, self.is_swapped))));
+        let first =
+            self.accumulators.offset(thread::opaque(self.index(in_d(first, self.is_swapped))));
         let place = |value| first.offset(self.index(in_d(M::value_offset(value), self.is_swapped)));
         if self.is_swapped {
             for (value, &sum) in (0..).zip(accumulator.sums()) {
                 place(value).store(sum);
             }
         } else {
-            for (pair, &sums) in (0..).zip(cast_slice::<_, [M::Sum; 2]>(accumulator.sums())) {
-                place(2 * pair).cast().store(sums);
+            for (pair, &accumulators) in (0..).zip(cast_slice::<_, [M::Sum; 2]>(accumulator.sums()))
+            {
+                place(2 * pair).cast().store(accumulators);
             }
         }
     }
 
-    /// Writes `output` of the sums to D, for the tile of A·B that starts at `corner`. Each of a block's
+    /// Writes `output` of the accumulators to D, for the tile of A·B that starts at `corner`. Each of a block's
     /// `warps` calls this with its number.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
@@ -138,10 +140,11 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
         }
     }
 
-    /// This lane's sums in the part at `at`, over all slices.
+    /// This lane's accumulators in the part at `at`, over all slices.
     #[inline(always)]
     fn add<N: Length>(&self, slices: Slices, at: MatrixCoord) -> Array<M::Sum, N> {
-        let first = self.sums.offset(thread::opaque(self.index(at + Rows::<N>::thread_offset())));
+        let first =
+            self.accumulators.offset(thread::opaque(self.index(at + Rows::<N>::thread_offset())));
         if slices.count == 1 {
             return self.read(first, SharedPtr::load);
         }
@@ -165,11 +168,11 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
         first: SharedPtr<M::Sum>,
         load: impl Fn(SharedPtr<[M::Sum; 4]>) -> [M::Sum; 4],
     ) -> Array<M::Sum, N> {
-        let mut sums = Array::ZERO;
-        for (index, run) in (0..).zip(cast_slice_mut(sums.as_mut_slice())) {
+        let mut accumulators = Array::ZERO;
+        for (index, run) in (0..).zip(cast_slice_mut(accumulators.as_mut_slice())) {
             *run = load(first.offset(self.index(Rows::<N>::offset(4 * index))).cast());
         }
-        sums
+        accumulators
     }
 
     #[inline(always)]

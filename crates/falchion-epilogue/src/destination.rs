@@ -1,4 +1,4 @@
-//! The matrix that a bulk store writes.
+//! The matrix that a TMA store writes.
 
 use core::array::from_fn;
 use core::marker::PhantomData;
@@ -10,17 +10,17 @@ use falchion_arch::{thread, warp};
 use falchion_core::{Element, MatrixCoord};
 
 use crate::Target;
-use crate::staging::Slice;
+use crate::staging::Subtile;
 
-/// A bulk store writes whole, aligned units of this many bytes, also where a row ends inside one.
+/// A TMA store writes whole, aligned units of this many bytes, also where a row ends inside one.
 const UNIT_BYTES: usize = 16;
 
 /// A lane reads this many rows of a tail before it writes them, so that it waits once for all.
 const ROWS_IN_FLIGHT: usize = 4;
 
-/// The copy engine's view of a batch of row-major matrices in global memory.
+/// TMA's view of a batch of row-major matrices in global memory.
 ///
-/// It would overwrite what follows a row that ends inside a 16-byte unit. So the tensor map covers the
+/// TMA would overwrite what follows a row that ends inside a 16-byte unit. So the tensor map covers the
 /// *bulk* of each row, its whole units, and threads write the *tail* themselves. The default has no
 /// bulk, and serves rows that are not aligned.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,29 +28,29 @@ const ROWS_IN_FLIGHT: usize = 4;
 pub struct Destination<T> {
     bulk: TensorMap,
     bulk_extent: MatrixCoord,
-    /// All ones, or 0 if the batches are groups of one matrix's rows.
+    /// The mask on a batch's number: all ones, or 0 if the batches are groups of one matrix's rows.
     batch_mask: u32,
     element: PhantomData<T>,
 }
 
-/// Where a slice goes.
+/// Where a subtile goes.
 #[derive(Clone, Copy)]
 pub(crate) struct Spot<T> {
     /// One batch of the destination, or the rows of it up to the end of a group.
     pub matrix: Target<T>,
     pub batch: u32,
     pub corner: MatrixCoord,
-    /// Whether it is known to [be all bulk](Destination::is_bulk).
+    /// Whether TMA is known to [write all of the subtile](Destination::is_bulk).
     pub is_bulk: bool,
 }
 
 impl<T: Element + Pod> Destination<T> {
     /// The (contiguous, strided) box of the tensor map, which takes the 128-byte swizzle.
-    pub const BOX: [u32; 2] = [Slice::<T>::EXTENT.column, Slice::<T>::EXTENT.row];
+    pub const BOX: [u32; 2] = [Subtile::<T>::EXTENT.column, Subtile::<T>::EXTENT.row];
 
     /// The destination for matrices of this `extent`. If their rows have a bulk, `map` is called with
-    /// the number of columns in that, and returns their tensor map, with a slice for each batch. If there
-    /// `is_single` matrix, every batch goes to the first slice.
+    /// the number of columns in that, and returns their tensor map, with a plane for each batch. If there
+    /// `is_single` matrix, every batch goes to the first plane.
     pub fn new<Error>(
         extent: MatrixCoord,
         is_single: bool,
@@ -75,13 +75,13 @@ impl<T: Element + Pod> Destination<T> {
         }
     }
 
-    /// Whether the copy engine can write all of `matrix` that lies before `end`.
+    /// Whether TMA can write all of `matrix` that lies before `end`.
     #[inline(always)]
     pub(crate) fn is_bulk(&self, matrix: &Target<T>, end: MatrixCoord) -> bool {
         (end.row <= matrix.extent().row) & (end.column <= self.bulk_extent.column)
     }
 
-    /// Starts writing a slice out of `buffer`. The whole warp calls this.
+    /// Starts writing a subtile out of `buffer`. The whole warp calls this.
     #[inline(always)]
     pub(crate) fn store(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
         let mut has_bulk = true;
@@ -100,17 +100,18 @@ impl<T: Element + Pod> Destination<T> {
 
     #[inline(always)]
     fn store_tail(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
-        let (Spot { matrix, corner, .. }, slice) = (to, Slice::<T>::EXTENT);
+        let (Spot { matrix, corner, .. }, subtile) = (to, Subtile::<T>::EXTENT);
         let start = self.bulk_columns(to).max(corner.column);
-        let end = matrix.extent().column.min(corner.column + slice.column);
+        let end = matrix.extent().column.min(corner.column + subtile.column);
         if start >= end {
             return;
         }
         let mut column = start + warp::lane_id();
         while column < end {
-            for first in (0..thread::opaque(slice.row)).step_by(ROWS_IN_FLIGHT) {
+            for first in (0..thread::opaque(subtile.row)).step_by(ROWS_IN_FLIGHT) {
                 let at = MatrixCoord::new(first, column - corner.column);
-                let load = |row| Slice::<T>::element(buffer, at + MatrixCoord::new(row, 0)).load();
+                let load =
+                    |row| Subtile::<T>::element(buffer, at + MatrixCoord::new(row, 0)).load();
                 matrix.set_down::<ROWS_IN_FLIGHT>(*corner + at, from_fn(|row| load(row as u32)));
             }
             column += warp::THREADS;
@@ -118,10 +119,10 @@ impl<T: Element + Pod> Destination<T> {
         warp::sync();
     }
 
-    /// The copy engine cannot stop at the end of a group, so a slice across that is all tail.
+    /// TMA cannot stop at the end of a group, so a subtile across that is all tail.
     #[inline(always)]
     fn bulk_columns(&self, to: &Spot<T>) -> u32 {
-        let last = (to.corner.row + Slice::<T>::EXTENT.row).min(self.bulk_extent.row);
+        let last = (to.corner.row + Subtile::<T>::EXTENT.row).min(self.bulk_extent.row);
         if last <= to.matrix.extent().row { self.bulk_extent.column } else { 0 }
     }
 }

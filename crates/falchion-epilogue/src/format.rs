@@ -20,7 +20,7 @@ pub trait Format<T: Scaled, Sum: Element>: Copy + sealed::Sealed + 'static {
     /// Rounds results.
     fn from_scalars<N: Length>(values: Array<T::Scalar, N>) -> Array<T, N>;
     /// Rounds accumulators that need no scaling.
-    fn from_sums<N: Length>(sums: Array<Sum, N>) -> Array<T, N>;
+    fn from_sums<N: Length>(accumulators: Array<Sum, N>) -> Array<T, N>;
     /// Widens elements of C or of a bias.
     fn to_scalars<N: Length>(values: Array<T, N>) -> Array<T::Scalar, N>;
 }
@@ -49,8 +49,8 @@ impl<T: Scaled + ConvertFrom<Sum>, Sum: Element> Format<T, Sum> for Fixed {
     }
 
     #[inline(always)]
-    fn from_sums<N: Length>(sums: Array<Sum, N>) -> Array<T, N> {
-        sums.convert()
+    fn from_sums<N: Length>(accumulators: Array<Sum, N>) -> Array<T, N> {
+        accumulators.convert()
     }
 
     #[inline(always)]
@@ -70,8 +70,8 @@ macro_rules! siblings {
             }
 
             #[inline(always)]
-            fn from_sums<N: Length>(sums: Array<Sum, N>) -> Array<$first, N> {
-                if SIBLING_OUTPUT.get() { cast(sums.convert::<$second>()) } else { sums.convert() }
+            fn from_sums<N: Length>(accumulators: Array<Sum, N>) -> Array<$first, N> {
+                if SIBLING_OUTPUT.get() { cast(accumulators.convert::<$second>()) } else { accumulators.convert() }
             }
 
             #[inline(always)]

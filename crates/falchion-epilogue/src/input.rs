@@ -13,7 +13,7 @@ const SECTOR_BYTES: u32 = 32;
 pub struct OpInput {
     /// The first byte of each element.
     pub(crate) matrix: Source<u8>,
-    /// The size of one.
+    /// The size of one element.
     pub(crate) bytes: u32,
     pub(crate) at: Projection,
 }
@@ -25,8 +25,8 @@ impl OpInput {
         Self { matrix: matrix.bytes(), bytes: size_of::<U>() as u32, at }
     }
 
-    /// Fetches its counterpart of the tile of A·B that has this `corner` and `extent`, if it is a vector
-    /// or row-major.
+    /// Prefetches this input's counterpart of the tile of A·B that has this `corner` and `extent`, if it is
+    /// a vector or row-major.
     ///
     /// A whole warp calls this. It may have to wait for memory, so it should have nothing else to do.
     #[inline(always)]
@@ -39,7 +39,7 @@ impl OpInput {
             let sector = MatrixCoord::new(number / sectors.column, number % sectors.column);
             let (address, is_inside) = self.matrix.locate(at.of(corner) + sector * step);
             if is_inside & (sector.row < sectors.row) {
-                // A tile of a matrix is larger than what shared memory leaves of the first cache.
+                // A tile of a matrix is larger than what shared memory leaves of L1.
                 match at.has_rows && at.has_columns {
                     true => global::prefetch(address),
                     // SAFETY: the element is inside the vector.
@@ -49,7 +49,7 @@ impl OpInput {
         }
     }
 
-    /// Whether a tile that ends at `last` can read it in aligned pairs, if it reads pairs at all.
+    /// Whether a tile that ends at `last` can read this input in aligned pairs, if it reads pairs at all.
     #[inline(always)]
     pub(crate) fn has_whole_pairs(&self, last: MatrixCoord) -> bool {
         let (bytes, at) = (self.bytes as usize, self.at);

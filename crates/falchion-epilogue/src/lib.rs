@@ -1,18 +1,18 @@
-//! What happens to a finished tile: an [output operation](OutputOp) turns sums into results, and an
+//! What happens to a finished tile: an [output operation](OutputOp) turns accumulators into results, and an
 //! epilogue brings them to memory.
 //!
 //! | Operation | Computes |
 //! |---|---|
 //! | [`LinearCombination`] | α·A·B + β·C |
-//! | [`LinearLayer`], [`GatedLayer`] | That, with scales, a bias and an activation chosen at run time |
+//! | [`LinearLayer`], [`GatedLayer`] | A fused linear operation: α·A·B + β·C with scales, a bias and an activation chosen at run time |
 //! | A [`Fusion`](fusion::Fusion) | What you compose from closures |
 //!
 //! | Epilogue | For | Route |
 //! |---|---|---|
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
-//! | [`TmaStore`] | Hopper's | Through shared memory and bulk copies |
-//! | [`RoundedEpilogue`] | Hopper's, in the common case of 16-bit results | Rounded first, then through shared memory |
-//! | [`ClusterEpilogue`] | Hopper's, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
+//! | [`TmaStore`] | A warpgroup's product | Through shared memory and TMA |
+//! | [`RoundedEpilogue`] | A warpgroup's product, in the common case of 16-bit results | Rounded first, then through shared memory |
+//! | [`ClusterEpilogue`] | A warpgroup's product, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
 //! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]
@@ -66,7 +66,7 @@ pub mod internal {
     pub use crate::operand::{Access, Operand, Use};
 }
 
-/// Turns the sums A·B into the values of D. It crosses the launch, so it is `#[repr(C)]`.
+/// Turns the accumulators of A·B into the values of D. It crosses the launch, so it is `#[repr(C)]`.
 ///
 /// This is the seam for kernels of one's own. For `gemm_kernel!`, write a [`Fusion`](fusion::Fusion).
 pub trait OutputOp: Copy + 'static {
@@ -79,14 +79,14 @@ pub trait OutputOp: Copy + 'static {
     /// a share are then ignored.
     const IS_PAIRED: bool = false;
 
-    /// The values of D for a thread's `share`, from its sums.
+    /// The values of D for a thread's `share`, from its accumulators.
     fn apply<S: Share<Self::Output>>(
         &self,
-        sums: Array<Self::Sum, S::Len>,
+        accumulators: Array<Self::Sum, S::Len>,
         share: &S,
     ) -> Array<Self::Output, S::Len>;
 
-    /// As [`apply`](Self::apply), for integer sums that were added up from slices of K and may have passed
+    /// As [`apply`](Self::apply), for integer totals that were added up from slices of K and may have passed
     /// the range of `i32`. It gets them both `saturated` to that range and `exact`.
     #[inline(always)]
     fn apply_exact<S: Share<Self::Output>>(
@@ -98,7 +98,7 @@ pub trait OutputOp: Copy + 'static {
         self.apply(saturated, share)
     }
 
-    // The rest only makes it faster on Hopper.
+    // The methods below only make an operation faster on Hopper.
 
     /// Names all that [`apply`](Self::apply) reads for `batch`, so that it can be fetched ahead.
     #[inline(always)]

@@ -48,6 +48,7 @@ falchion_core::for_each_element!(scaled);
 /// D = α·sum + β·C, computed in `T`'s [scalar type](Scaled) and rounded to nearest even. Integers
 /// and 8-bit floats saturate. When β is 0, C is not read. A part of a complex α or β that is 0 makes
 /// no NaN of an infinity.
+#[doc(alias = "LinearCombinationClamp")]
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LinearCombination<T: Scaled, Sum = f32, F = Fixed> {
@@ -65,10 +66,11 @@ impl<T: Scaled, Sum> LinearCombination<T, Sum> {
     }
 
     /// Reads α, β or both when the kernel runs, each from its address unless that is null. If that α
-    /// is 0, the sums do not count, even if they are NaN.
+    /// is 0, the accumulators do not count, even if they are NaN.
     ///
     /// # Safety
-    /// The others must be global memory, aligned to a scalar's size, in each launch that uses the result.
+    /// An address that is not null must be global memory, aligned to a scalar's size, in each launch that
+    /// uses the result.
     pub const unsafe fn reading(self, alpha: *const T::Scalar, beta: *const T::Scalar) -> Self {
         Self { addresses: [alpha, beta], ..self }
     }
@@ -94,15 +96,15 @@ impl<T: Scaled, Sum, F> LinearCombination<T, Sum, F> {
         !self.addresses[1].is_null() | (self.beta != T::Scalar::default())
     }
 
-    /// α. It clears `sums` if they do not count.
+    /// The value of α. This also clears `accumulators` if they do not count.
     #[inline(always)]
-    pub(crate) fn alpha<U: Element, N: Length>(&self, sums: &mut Array<U, N>) -> T::Scalar {
+    pub(crate) fn alpha<U: Element, N: Length>(&self, accumulators: &mut Array<U, N>) -> T::Scalar {
         let (mut alpha, at_alpha) = (self.alpha, self.addresses[0]);
         if !at_alpha.is_null() {
             // SAFETY: `reading` vouched for the address.
             alpha = unsafe { global::load(at_alpha) };
             if alpha == T::Scalar::default() {
-                *sums = Array::ZERO;
+                *accumulators = Array::ZERO;
             }
         }
         alpha
@@ -155,12 +157,16 @@ where
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn apply<S: Share<T>>(&self, mut sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        let (alpha, beta) = (self.alpha(&mut sums), self.beta());
+    fn apply<S: Share<T>>(
+        &self,
+        mut accumulators: Array<Sum, S::Len>,
+        share: &S,
+    ) -> Array<T, S::Len> {
+        let (alpha, beta) = (self.alpha(&mut accumulators), self.beta());
         if beta != T::Scalar::default() {
-            Blend::<T, Sum, F>(alpha, beta, PhantomData).apply(sums, share)
+            Blend::<T, Sum, F>(alpha, beta, PhantomData).apply(accumulators, share)
         } else {
-            Scale::<T, Sum, F>(alpha, PhantomData).apply(sums, share)
+            Scale::<T, Sum, F>(alpha, PhantomData).apply(accumulators, share)
         }
     }
 
@@ -171,12 +177,13 @@ where
         exact: Array<f64, S::Len>,
         share: &S,
     ) -> Array<T, S::Len> {
-        let mut sums = exact.map(|sum| T::scalar(c64::new(sum, 0.0)));
-        let (alpha, beta) = (self.alpha(&mut sums), self.beta());
+        let mut accumulators = exact.map(|sum| T::scalar(c64::new(sum, 0.0)));
+        let (alpha, beta) = (self.alpha(&mut accumulators), self.beta());
         F::from_scalars(if beta != T::Scalar::default() {
-            sums.zip(F::to_scalars(share.source()), |sum, c| alpha.times_plus(sum, beta.times(c)))
+            accumulators
+                .zip(F::to_scalars(share.source()), |sum, c| alpha.times_plus(sum, beta.times(c)))
         } else {
-            sums.map(|sum| alpha.times(sum))
+            accumulators.map(|sum| alpha.times(sum))
         })
     }
 }
@@ -195,10 +202,10 @@ where
     type Output = T;
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+    fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let Self(alpha, beta, _) = *self;
         let blend = |sum, c| alpha.times_plus(T::Scalar::convert_from(sum), beta.times(c));
-        F::from_scalars(sums.zip(F::to_scalars(share.source()), blend))
+        F::from_scalars(accumulators.zip(F::to_scalars(share.source()), blend))
     }
 }
 
@@ -216,10 +223,12 @@ where
     type Output = T;
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {
+    fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {
         match self.0 == T::scalar(c64::ONE) {
-            true => F::from_sums(sums),
-            false => F::from_scalars(sums.convert::<T::Scalar>().map(|sum| self.0.times(sum))),
+            true => F::from_sums(accumulators),
+            false => {
+                F::from_scalars(accumulators.convert::<T::Scalar>().map(|sum| self.0.times(sum)))
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The output operation of a neural network's layers.
+//! The fused linear operation: a product with scales, a bias and an activation.
 
 use bytemuck::Pod;
 use falchion_core::{Array, Length, Real};
@@ -11,12 +11,13 @@ use crate::{Activation, Batch, LinearCombination, OpInput, OutputOp, Projection,
 ///
 /// Each part is chosen at run time, so one kernel serves all combinations, and a part that is absent
 /// costs at most a branch. The bias has D's type and the scales are `f32`.
+#[doc(alias("LinearCombinationRelu", "LinearCombinationGELU", "LinCombPerColBiasEltAct"))]
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LinearLayer<T: Scaled, Sum = f32, const IS_GATED: bool = false, F = Fixed> {
     scalars: LinearCombination<T, Sum, F>,
     layer: Layer<'static>,
-    /// Which parts are there.
+    /// A bit for each part that is present.
     parts: u32,
 }
 
@@ -35,7 +36,7 @@ const SCALES: u32 = ROW_SCALES | COLUMN_SCALES;
 /// of D is activation(gate)·up. With [`Activation::Silu`] that is SwiGLU.
 pub type GatedLayer<T, Sum = f32, F = Fixed> = LinearLayer<T, Sum, true, F>;
 
-/// The parts of a layer. Each pair of vectors is one for the rows and one for the columns.
+/// The parts of a fused linear operation. Each pair of vectors is one for the rows and one for the columns.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 #[doc(hidden)]
@@ -91,10 +92,10 @@ where
     const IS_PAIRED: bool = IS_GATED;
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+    fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let Layer { scales, biases, activation, range: [least, most] } = &self.layer;
         let [per_row, per_column] = Layer::AXES;
-        let mut values = sums.convert::<f32>();
+        let mut values = accumulators.convert::<f32>();
         let has = |parts: u32| self.parts & parts != 0;
         // A branch costs as much as adding a bias, so the rarer parts share one.
         if has(ALPHA | SCALES | ROW_BIAS) {
@@ -162,7 +163,7 @@ where
         }
     }
 
-    /// The cases are those of a transformer's feed-forward layer.
+    /// The light cases are a transformer's feed-forward products.
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
         use Activation::{FastGeluTanh, Gelu, GeluTanh, Silu};
@@ -172,7 +173,7 @@ where
             .then_some(FeedForward(*self))
     }
 
-    /// The case is a quantised layer.
+    /// The special case is a quantised product, which has only scales.
     #[inline(always)]
     fn specialize(&self, mut run: impl FnMut(&Self)) {
         match (IS_GATED, self.parts, self.layer.activation) {
@@ -182,7 +183,7 @@ where
     }
 }
 
-/// A layer that is plain SwiGLU, or else a bias and one of the GELUs. [Specialised](OutputOp::specialize),
+/// An operation that is plain SwiGLU, or else a bias and one of the GELUs. [Specialised](OutputOp::specialize),
 /// it has no branches.
 #[derive(Clone, Copy)]
 struct FeedForward<T: Scaled, Sum, const IS_GATED: bool, F>(LinearLayer<T, Sum, IS_GATED, F>);
@@ -199,8 +200,8 @@ where
     const IS_PAIRED: bool = IS_GATED;
 
     #[inline(always)]
-    fn apply<S: Share<T>>(&self, sums: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
-        self.0.apply(sums, share)
+    fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
+        self.0.apply(accumulators, share)
     }
 
     #[inline(always)]

@@ -87,7 +87,7 @@ impl<T: Element + Pod> Source<T> {
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(crate) fn load<P: Pattern>(&self, place: Place, at: Projection) -> Array<T, P::Len> {
         if self.has_whole_runs::<P>(place, at) {
-            // SAFETY: that is the condition.
+            // SAFETY: the block was just found to have whole runs.
             return unsafe { self.load_runs::<P>(place, at, true) };
         }
         let (first, inside) = self.beyond(at.of(place.first));
@@ -105,7 +105,7 @@ impl<T: Element + Pod> Source<T> {
     /// As [`load`](Self::load) if the block `is_whole`, and otherwise zeros.
     ///
     /// # Safety
-    /// If so, it must [have whole runs](Self::has_whole_runs).
+    /// If `is_whole`, the block must [have whole runs](Self::has_whole_runs).
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(crate) unsafe fn load_runs<P: Pattern>(
         &self,
@@ -145,7 +145,8 @@ impl<T: Element + Pod> Source<T> {
         if P::RUN < most { P::RUN } else { most }
     }
 
-    /// Blocks start at a multiple of a run. The answer is the same for all their threads.
+    /// Whether a block can move in whole runs. Blocks start at a multiple of a run, so all of a block's
+    /// threads get the same answer.
     #[inline(always)]
     pub(crate) fn has_whole_runs<P: Pattern>(&self, place: Place, at: Projection) -> bool {
         let run = const { Self::run_len::<P>() as usize };
@@ -153,7 +154,7 @@ impl<T: Element + Pod> Source<T> {
         at.keeps_runs() & self.is_packed(1, run, last)
     }
 
-    /// Whether it reaches to `last`, with columns `stride` apart and rows that are aligned to `run`.
+    /// Whether the matrix reaches to `last`, with columns `stride` apart and rows that are aligned to `run`.
     #[inline(always)]
     pub(crate) fn is_packed(&self, stride: usize, run: usize, last: MatrixCoord) -> bool {
         (self.column_stride == stride)
@@ -214,7 +215,7 @@ impl<T: Element + Pod> Target<T> {
         unsafe { global::store_if(address.cast_mut(), value, is_inside) };
     }
 
-    /// Whether its rows are whole, aligned vectors of 16 bytes.
+    /// Whether the matrix's rows are whole, aligned vectors of 16 bytes.
     #[inline(always)]
     pub(crate) fn has_whole_vectors(&self) -> bool {
         let width = 16 / size_of::<T>();

@@ -26,10 +26,10 @@ cfg_select! {
 pub struct Operand<'a> {
     pub address: usize,
     pub extent: MatrixCoord,
-    /// In elements, like the next.
+    /// The row and column strides. They count elements, as `batch_stride` does.
     pub strides: [usize; 2],
     pub batch_stride: usize,
-    /// How many the memory holds. An absent operand has none.
+    /// How many batches the memory holds. An absent operand has none.
     pub batches: u32,
     pub memory: Memory<'a>,
 }
@@ -40,7 +40,7 @@ pub struct Operand<'a> {
 pub struct Use<'a> {
     pub operand: Operand<'a>,
     pub at: Projection,
-    /// Of one element.
+    /// The size of one element.
     pub bytes: usize,
     pub access: Access,
 }
@@ -60,7 +60,7 @@ impl Operand<'_> {
         self.batches > 0
     }
 
-    /// A share's counterparts.
+    /// Reads the operand's counterparts of a share's elements.
     ///
     /// # Safety
     /// The elements must be `U`, and the launch must have claimed the memory.
@@ -143,7 +143,7 @@ impl<'a> Operand<'a> {
         }
     }
 
-    /// The same without its borrow, for a launch that has claimed the memory.
+    /// The operand without its borrow, for a launch that has claimed the memory.
     pub fn detached(self) -> Operand<'static> {
         let Self { address, extent, strides, batch_stride, batches, .. } = self;
         Operand { address, extent, strides, batch_stride, batches, ..Self::absent() }

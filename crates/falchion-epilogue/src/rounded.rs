@@ -1,4 +1,4 @@
-//! The shortest way out for a block's last tile.
+//! The shortest epilogue for a block's last tile.
 
 use core::marker::PhantomData;
 
@@ -19,10 +19,10 @@ const WIDTH: u32 = 8;
 /// The vectors in a line of 128 bytes.
 const LANES_ACROSS: u32 = 8;
 
-/// One warp's way out for its rows of `M`'s tile, where the results have 16 bits and the output
+/// One warp's epilogue for its rows of `M`'s tile, where the results have 16 bits and the output
 /// operation is [light](OutputOp::light).
 ///
-/// The warp rounds its sums where they are, and turns them in shared memory of its own, so that it writes
+/// The warp rounds its accumulators where they are, and turns them in shared memory of its own, so that it writes
 /// whole rows. Unlike a [`TmaStore`](crate::TmaStore), it takes any N that is a multiple of 16, and the
 /// block need not wait for anything before it exits.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
         Self { rows: shared.offset(warp * Self::WARP_BYTES).cast(), offset, mma: PhantomData }
     }
 
-    /// Writes `output` of the sums to D, for the part of A·B that starts at `corner`, if it can.
+    /// Writes `output` of the accumulators to D, for the part of A·B that starts at `corner`, if it can.
     ///
     /// The answer is the same for all warps that name the same `last` element of the block's tile.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
@@ -74,7 +74,7 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
             |light| self.round(accumulator, corner, light, batch),
         );
         warp::sync();
-        // SAFETY: that was just checked.
+        // SAFETY: D was just found to have whole vectors, with one at the corner.
         unsafe { self.write(corner + self.offset, &batch.d) };
         true
     }
@@ -90,17 +90,17 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
     ) {
         let lane = warp::lane_id();
         let half_row = self.place(MatrixCoord::new(lane % SIDE, lane / SIDE * WIDTH));
-        for (square, sums) in (0..).zip(accumulator.sums().as_chunks::<8>().0) {
+        for (square, accumulators) in (0..).zip(accumulator.sums().as_chunks::<8>().0) {
             let at = M::value_offset(8 * square);
             let mut share = Runs::<Block<M, U8>, Op>::new(batch, corner + at);
             share.is_whole = true;
-            let results = output.apply(Array::from_fn(|index| sums[index]), &share);
+            let results = output.apply(Array::from_fn(|index| accumulators[index]), &share);
             let place = half_row.offset(at.row / M::INSTRUCTION.m * SIDE * Self::PITCH + at.column);
             matrix::store_four(place.cast(), pod_read_unaligned(bytes_of(&results)));
         }
     }
 
-    /// Copies them to the warp's rows, which start at `corner`, a line of each at a time.
+    /// Copies the results to the warp's rows, which start at `corner`, a line of each at a time.
     ///
     /// # Safety
     /// `d` must have whole vectors, and one must start at `corner`.

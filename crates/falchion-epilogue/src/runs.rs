@@ -67,7 +67,7 @@ pub(crate) struct Runs<'a, P: Pattern, Op: OutputOp> {
 }
 
 impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
-    /// The place of C and D.
+    /// The projection from A·B into C and D.
     pub const OUTPUT: Projection = {
         assert!(!Op::IS_PAIRED || P::RUN > 1, "this product's threads hold no pairs of columns");
         Projection::PER_ELEMENT.paired(Op::IS_PAIRED)
@@ -116,7 +116,7 @@ impl<P: Pattern, Op: OutputOp<Output: Pod>> Share<Op::Output> for Runs<'_, P, Op
         }
         let is_whole = matrix.has_whole_runs::<P>(self.place, at);
         debug_assert!(is_whole, "a light operation must name all that it reads in `inputs`");
-        // SAFETY: that is the condition.
+        // SAFETY: `is_whole` says whether the block has whole runs.
         unsafe { matrix.load_runs::<P>(self.place, at, is_whole) }
     }
 

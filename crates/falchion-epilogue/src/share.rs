@@ -10,11 +10,11 @@ use crate::{Source, Target};
 /// Some elements of A·B that one thread finishes together. They may lie past the edge, and then their
 /// values are dropped.
 pub trait Share<T: Element> {
-    /// How many there are.
+    /// The number of elements.
     type Len: Length;
 
-    /// The lanes whose shares lie in the same rows, element for element. If there are several of
-    /// these or of the next, the whole warp finishes its shares together.
+    /// The lanes whose shares lie in the same rows, element for element. If this or
+    /// [`COLUMN_LANES`](Self::COLUMN_LANES) has several, the whole warp finishes its shares together.
     const ROW_LANES: Lanes = Lanes::adjacent(1);
     /// The lanes whose shares lie in the same columns.
     const COLUMN_LANES: Lanes = Lanes::adjacent(1);
@@ -34,7 +34,7 @@ pub trait Share<T: Element> {
     /// Reads the same elements of C, or zeros past the edge. C is not touched unless this is called.
     fn source(&self) -> Array<T, Self::Len>;
 
-    /// Reads their counterparts in another matrix, or zeros past its edge.
+    /// Reads the elements' counterparts in another matrix, or zeros past its edge.
     #[inline(always)]
     fn read<U: Element + Pod>(&self, matrix: &Source<U>, at: Projection) -> Array<U, Self::Len> {
         Array::from_fn(
@@ -43,7 +43,7 @@ pub trait Share<T: Element> {
         )
     }
 
-    /// Writes their counterparts in another matrix, but nothing past its edge.
+    /// Writes the elements' counterparts in another matrix, but nothing past its edge.
     #[inline(always)]
     fn write<U: Element + Pod>(
         &self,

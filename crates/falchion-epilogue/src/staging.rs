@@ -1,4 +1,4 @@
-//! Slices on their way between a warp's registers and global memory, through shared memory.
+//! Subtiles on their way between a warp's registers and global memory, through shared memory.
 
 use core::marker::PhantomData;
 
@@ -12,21 +12,21 @@ use falchion_warp::{SwizzledTile, WarpgroupMma};
 use crate::destination::{Destination, Spot};
 use crate::{Projection, Source};
 
-/// A warp fills one buffer while the copy engine reads another.
+/// A warp fills one buffer while TMA reads another.
 const BUFFERS: u32 = 2;
-/// The rows of a slice, which are those that a warp has of an atom.
+/// The rows of a subtile, which are those that a warp has of an atom.
 const ROWS: u32 = 16;
 
 /// The shared memory of one warp.
 pub(crate) const BYTES: u32 = BUFFERS * ROWS * SwizzledTile::LINE_BYTES;
-/// The registers that a slice takes in each thread.
+/// The registers that a subtile takes in each thread.
 pub(crate) const WORDS: u32 = ROWS * SwizzledTile::LINE_BYTES / warp::THREADS / 4;
 
 /// One thread's share of 16 rows of rounded output, one 128-byte line wide, in the accumulator's order.
 #[derive(Clone, Copy)]
-pub(crate) struct Slice<T>([u32; WORDS as usize], PhantomData<T>);
+pub(crate) struct Subtile<T>([u32; WORDS as usize], PhantomData<T>);
 
-impl<T: Element + Pod> Slice<T> {
+impl<T: Element + Pod> Subtile<T> {
     pub const ZERO: Self = Self([0; WORDS as usize], PhantomData);
     pub const EXTENT: MatrixCoord = {
         assert!(matches!(size_of::<T>(), 1 | 2 | 4), "the output has 8, 16 or 32 bits");
@@ -40,7 +40,7 @@ impl<T: Element + Pod> Slice<T> {
         self.0[index as usize] = word;
     }
 
-    /// Its first `N` values.
+    /// The subtile's first `N` values.
     #[inline(always)]
     pub fn to_array<N: Length>(self) -> Array<T, N> {
         pod_read_unaligned(&cast_slice(&self.0)[..size_of::<Array<T, N>>()])
@@ -57,7 +57,7 @@ impl<T: Element + Pod> Slice<T> {
     }
 }
 
-/// Where a lane's first access to a slice lies in a buffer. The swizzle is linear, so each other access
+/// Where a lane's first access to a subtile lies in a buffer. The swizzle is linear, so each other access
 /// is a constant's exclusive or away, and all take one register.
 #[derive(Clone, Copy)]
 pub(crate) struct Lane(u32);
@@ -66,7 +66,7 @@ pub(crate) struct Lane(u32);
 pub(crate) struct Staging<'a, T> {
     pub d: &'a Destination<T>,
     buffers: SharedPtr<u8>,
-    /// The one to fill.
+    /// The index of the buffer to fill.
     current: u32,
 }
 
@@ -88,17 +88,17 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     #[inline(always)]
     pub fn lane<M: WarpgroupMma>(&self, is_paired: bool) -> Lane {
         let lane = warp::lane_id();
-        Lane(Slice::<T>::offset(match size_of::<T>() == 2 && !is_paired {
+        Lane(Subtile::<T>::offset(match size_of::<T>() == 2 && !is_paired {
             // `stmatrix` and `ldmatrix` move a square of 16×16, and take the address of half a row.
             true => MatrixCoord::new(lane % 16, lane / 16 * 8),
             false => Projection::PER_ELEMENT.paired(is_paired).of(M::thread_offset(lane)),
         }))
     }
 
-    /// Writes `values`, which are in the order of `M`'s accumulator, from this `column` of the slice on.
+    /// Writes `values`, which are in the order of `M`'s accumulator, from this `column` of the subtile on.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn write<M: WarpgroupMma>(&self, lane: Lane, values: &[T], column: u32, is_paired: bool) {
-        let lane = Lane(thread::opaque(lane.0) ^ Slice::<T>::offset(MatrixCoord::new(0, column)));
+        let lane = Lane(thread::opaque(lane.0) ^ Subtile::<T>::offset(MatrixCoord::new(0, column)));
         if size_of::<T>() == 2 && !is_paired {
             for (square, values) in (0..).zip(values.as_chunks::<8>().0) {
                 let place = self.place(lane, M::value_offset(8 * square));
@@ -115,12 +115,17 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         }
     }
 
-    /// Writes a whole slice. If `is_paired`, each of its values stands for two of the accumulator's.
+    /// Writes a whole subtile. If `is_paired`, each of its values stands for two of the accumulator's.
     #[inline(always)]
-    pub fn write_slice<M: WarpgroupMma>(&self, lane: Lane, slice: &Slice<T>, is_paired: bool) {
-        // Seeing bytes taken from the slice, the compiler would hold each in a register of its own.
+    pub fn write_subtile<M: WarpgroupMma>(
+        &self,
+        lane: Lane,
+        subtile: &Subtile<T>,
+        is_paired: bool,
+    ) {
+        // Seeing bytes taken from the subtile, the compiler would hold each in a register of its own.
         let words =
-            core::array::from_fn::<_, { WORDS as usize }, _>(|at| thread::opaque(slice.0[at]));
+            core::array::from_fn::<_, { WORDS as usize }, _>(|at| thread::opaque(subtile.0[at]));
         if !is_paired {
             return self.write::<M>(lane, cast_slice(&words), 0, false);
         }
@@ -134,7 +139,7 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     /// Starts copying the current buffer to its place `to` in the matrix, and moves on to the next.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn send(&mut self, to: &Spot<T>) {
-        // The copy engine sees ordinary stores only after their thread's fence.
+        // TMA sees ordinary stores only after their thread's fence.
         shared::fence_for_async();
         warp::sync();
         self.d.store(to, self.buffer());
@@ -143,35 +148,36 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
         warp::sync();
     }
 
-    /// Starts filling the current buffer with the slice of `matrix` at `corner`. Loading it straight
+    /// Starts filling the current buffer with the subtile of `matrix` at `corner`. Loading it straight
     /// into registers would take many times as long from shared memory, which shares their path.
     ///
     /// # Safety
-    /// The slice must lie inside the matrix, with packed rows that are aligned to 16 bytes.
+    /// The subtile must lie inside the matrix, with packed rows that are aligned to 16 bytes.
     #[inline(always)]
     pub unsafe fn request(&self, matrix: &Source<T>, corner: MatrixCoord) {
         const LANES_ACROSS: u32 = SwizzledTile::LINE_BYTES / 16;
-        let (lane, width) = (warp::lane_id(), Slice::<T>::EXTENT.column / LANES_ACROSS);
+        let (lane, width) = (warp::lane_id(), Subtile::<T>::EXTENT.column / LANES_ACROSS);
         for round in 0..ROWS * LANES_ACROSS / warp::THREADS {
             let row = (round * warp::THREADS + lane) / LANES_ACROSS;
             let at = MatrixCoord::new(row, lane % LANES_ACROSS * width);
-            let (to, from) = (Slice::<T>::element(self.buffer(), at), matrix.locate(corner + at).0);
-            // SAFETY: the caller vouches for the slice, which only this warp writes, and later.
+            let (to, from) =
+                (Subtile::<T>::element(self.buffer(), at), matrix.locate(corner + at).0);
+            // SAFETY: the caller vouches for the subtile, which only this warp writes, and later.
             unsafe { async_copy::copy::<[u32; 4]>(to.cast(), from.cast()) };
         }
         async_copy::commit();
     }
 
-    /// Waits for the slice that was [requested](Self::request), whose elements have 16 bits.
+    /// Waits for the subtile that was [requested](Self::request), whose elements have 16 bits.
     #[inline(always)]
-    pub fn receive<M: WarpgroupMma>(&self) -> Slice<T> {
+    pub fn receive<M: WarpgroupMma>(&self) -> Subtile<T> {
         async_copy::wait::<0>();
         warp::sync();
-        let (lane, mut slice) = (self.lane::<M>(false), Slice::ZERO);
-        for (square, words) in (0..).zip(slice.0.as_chunks_mut::<4>().0) {
+        let (lane, mut subtile) = (self.lane::<M>(false), Subtile::ZERO);
+        for (square, words) in (0..).zip(subtile.0.as_chunks_mut::<4>().0) {
             *words = matrix::load(self.place(lane, M::value_offset(8 * square)).cast());
         }
-        slice
+        subtile
     }
 
     #[inline(always)]
@@ -182,7 +188,7 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
     /// The place that lies `at` from the lane's first.
     #[inline(always)]
     fn place(&self, lane: Lane, at: MatrixCoord) -> SharedPtr<T> {
-        self.buffer().offset(lane.0 ^ Slice::<T>::offset(at)).cast()
+        self.buffer().offset(lane.0 ^ Subtile::<T>::offset(at)).cast()
     }
 
     #[inline(always)]

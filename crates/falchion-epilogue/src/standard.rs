@@ -12,7 +12,7 @@ use falchion_warp::{Accumulator, TiledMma, WarpMma};
 use crate::runs::{Pattern, Runs, with_run};
 use crate::{Batch, OutputOp, Share};
 
-/// One warp's way out for its accumulator. All threads of the block make each call.
+/// One warp's epilogue for its accumulator. All threads of the block make each call.
 ///
 /// The warp writes a *band* of rows to shared memory, and reads it back so that neighbouring lanes
 /// hold neighbouring elements. Warps that summed different partitions of K share this work, and add
@@ -64,7 +64,7 @@ impl<M: WarpMma> StandardEpilogue<M> {
     /// The elements that a lane finishes at once, which take at most 16 registers.
     const PER_LANE: u32 = 64 / max(4, size_of::<M::Sum>() as u32);
 
-    /// Enough for the lanes' first rows, so that which band a value is in is known when compiling.
+    /// The rows of a band. They cover the lanes' first rows, so each value's band is known at compile time.
     const BAND_ROWS: u32 = {
         let MatrixCoord { row, column } = M::EXTENT;
         assert!(
@@ -95,7 +95,7 @@ impl<M: WarpMma> StandardEpilogue<M> {
         Self { bands, partition, partitions, mma: PhantomData }
     }
 
-    /// Writes `output` of the sums to D, for the part of A·B that starts at `corner`.
+    /// Writes `output` of the accumulators to D, for the part of A·B that starts at `corner`.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
         &self,
@@ -161,20 +161,22 @@ impl<M: WarpMma> StandardEpilogue<M> {
         }
     }
 
-    /// This lane's sums in the rows from `row` on, over all partitions.
+    /// This lane's accumulators in the rows from `row` on, over all partitions.
     #[inline(always)]
     fn read_rows<Op: OutputOp<Sum = M::Sum>, N: Length>(&self, row: u32) -> Array<M::Sum, N> {
         let mut total = Array::ZERO;
         for partition in 0..self.partitions {
             let first = Rows::<M, Op, N>::thread_offset() + MatrixCoord::new(row, 0);
-            let (first, mut sums) = (self.element(partition, first), Array::<M::Sum, N>::ZERO);
+            let (first, mut accumulators) =
+                (self.element(partition, first), Array::<M::Sum, N>::ZERO);
             with_run!(Rows::<M, Op, N>::RUN as usize * size_of::<M::Sum>(), |Run| {
-                for (index, run) in (0..).zip(cast_slice_mut::<_, Run>(sums.as_mut_slice())) {
+                for (index, run) in (0..).zip(cast_slice_mut::<_, Run>(accumulators.as_mut_slice()))
+                {
                     let at = Rows::<M, Op, N>::offset(index * Rows::<M, Op, N>::RUN);
                     *run = first.offset(at.row * Self::PITCH + at.column).cast().load();
                 }
             });
-            total = if partition == 0 { sums } else { total + sums };
+            total = if partition == 0 { accumulators } else { total + accumulators };
         }
         total
     }

@@ -21,7 +21,7 @@ pub const INNER: usize = 128;
 /// The rows of a block, and of each of its warpgroups.
 const M: usize = 128;
 const ROWS: u32 = 64;
-/// One step along the columns of A, and one along those of D.
+/// The depth of a k-tile of A, and the width of a tile of D.
 const K: usize = 64;
 const N: usize = 128;
 
@@ -45,8 +45,8 @@ struct BackToBack {
     b0: TileSource<TileB0>,
     b1: TileSource<TileB1>,
     d: TileTarget<bf16>,
-    k_steps: u32,
-    n_steps: u32,
+    k_tiles: u32,
+    n_tiles: u32,
 }
 
 struct Shared {
@@ -78,21 +78,21 @@ impl Roles for BackToBack {
     #[inline(always)]
     fn produce(&self, mut shared: Shared) {
         let row = thread::block_idx_x() * M as u32;
-        for step in 0..self.k_steps {
-            shared.a.load(&self.a, 0, MatrixCoord::new(row, step * K as u32));
-            shared.b0.load(&self.b0, 0, MatrixCoord::new(step * K as u32, 0));
+        for k_tile in 0..self.k_tiles {
+            shared.a.load(&self.a, 0, MatrixCoord::new(row, k_tile * K as u32));
+            shared.b0.load(&self.b0, 0, MatrixCoord::new(k_tile * K as u32, 0));
         }
-        for step in 0..self.n_steps {
-            shared.b1.load(&self.b1, 0, MatrixCoord::new(0, step * N as u32));
+        for n_tile in 0..self.n_tiles {
+            shared.b1.load(&self.b1, 0, MatrixCoord::new(0, n_tile * N as u32));
         }
     }
 
     #[inline(always)]
     fn consume(&self, mut shared: Shared, consumer: u32) {
         let mut first = Product::<First>::zero();
-        // Tiles are read after their product is issued, so they are released one step late.
+        // Tiles are read after their product is issued, so they are released one k-tile late.
         let mut being_read = None;
-        for _ in 0..self.k_steps {
+        for _ in 0..self.k_tiles {
             let (a, b0) = (shared.a.wait(), shared.b0.wait());
             first.add(a.operand().offset(consumer * ROWS, 0), b0.operand());
             first.wait_for_earlier();
@@ -102,23 +102,23 @@ impl Roles for BackToBack {
             }
         }
 
-        let mut sums = first.finish();
-        sums.update_by_place(|_, sum| relu(sum));
-        let hidden = RegisterTile::<bf16, INNER>::round(&sums);
+        let mut accumulators = first.finish();
+        accumulators.update_by_place(|_, sum| relu(sum));
+        let hidden = RegisterTile::<bf16, INNER>::round(&accumulators);
 
         let row = thread::block_idx_x() * M as u32;
-        for step in 0..self.n_steps {
+        for n_tile in 0..self.n_tiles {
             let b1 = shared.b1.wait();
-            let sums = Product::<Second>::of(&hidden, b1.operand()).finish();
+            let accumulators = Product::<Second>::of(&hidden, b1.operand()).finish();
             shared.b1.release(b1);
-            let corner = MatrixCoord::new(row, step * N as u32);
-            shared.d.store(&RegisterTile::round(&sums), &self.d, 0, corner);
+            let corner = MatrixCoord::new(row, n_tile * N as u32);
+            shared.d.store(&RegisterTile::round(&accumulators), &self.d, 0, corner);
         }
         shared.d.finish();
     }
 }
 
-/// Queues D = relu(A·B0)·B1. Sums are in `f32`, and relu(A·B0) is rounded to `bf16`.
+/// Queues D = relu(A·B0)·B1. Accumulators are in `f32`, and relu(A·B0) is rounded to `bf16`.
 ///
 /// A is m×k, B0 is k×[`INNER`], B1 is [`INNER`]×n and D is m×n, where n is a multiple of 8. All are
 /// row-major, with rows that start at multiples of 16 bytes, as a `DeviceMatrix`'s do.
@@ -149,8 +149,8 @@ pub fn back_to_back(
         b0: TileSource::new(stream, "B0", b0, 1)?,
         b1: TileSource::new(stream, "B1", b1, 1)?,
         d: TileTarget::new(stream, "D", d, 1)?,
-        k_steps: k.div_ceil(K) as u32,
-        n_steps: n.div_ceil(N) as u32,
+        k_tiles: k.div_ceil(K) as u32,
+        n_tiles: n.div_ceil(N) as u32,
     };
     // SAFETY: the kernel reaches global memory only through maps that were just made for this stream.
     unsafe { BACK_TO_BACK.launch(stream, [m.div_ceil(M) as u32, 1, 1], &params) }

@@ -11,9 +11,9 @@ use falchion::{bf16, gemm_config, gemm_kernel};
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Best {
-    /// The sum, before it is rounded to D.
+    /// The accumulator, before it is rounded to D.
     pub logit: f32,
-    /// Its column.
+    /// The logit's column.
     pub column: u32,
 }
 

@@ -16,7 +16,7 @@ use falchion::{Arch, kernel};
 use falchion::{MatrixView, MatrixViewMut, Stream, runtime::Error};
 pub(crate) use product::Product;
 
-/// A block computes a square of D with this side, in steps of `DEPTH` along K.
+/// A block computes a square of D with this side, in k-tiles of `DEPTH`.
 const SIDE: u32 = 64;
 const DEPTH: u32 = 16;
 /// A thread computes a square with this side.
@@ -28,7 +28,7 @@ const SKEW: u32 = 4;
 
 /// A tile of A or B in global memory: `SIDE` lines, with K contiguous.
 type Map = PitchLinearStripminedThreadMap<PitchLinearShape<DEPTH, SIDE>, THREADS>;
-/// Stores it transposed, so that a thread's operands for one k are neighbours.
+/// Stores a tile transposed, so that a thread's operands for one k are neighbours.
 type Writer = RegularTileIterator<TransposePitchLinearThreadMapSimt<Map>, f32, Skewed<SKEW>>;
 
 /// # Safety
@@ -44,20 +44,20 @@ unsafe fn multiply_tile(product: &Product<f32>) {
     let (tile_a, tile_b) = (shared::base(), shared::base().byte_offset(Writer::STAGE_BYTES));
     let (writer_a, writer_b) = (Writer::new(tile_a, 1, thread), Writer::new(tile_b, 1, thread));
 
-    let mut sums = [[0.0; PATCH as usize]; PATCH as usize];
+    let mut accumulators = [[0.0; PATCH as usize]; PATCH as usize];
     for _ in 0..product.extent.k.div_ceil(DEPTH) {
         writer_a.store(&a.load_and_advance::<U4>());
         writer_b.store(&b.load_and_advance::<U4>());
         thread::sync_threads(); // The tiles are whole.
         for k in 0..DEPTH {
             let (column, row) = (run(tile_a, k, patch.row), run(tile_b, k, patch.column));
-            add_outer_product::<Fma<f32>, _, _>(&column, &row, &mut sums);
+            add_outer_product::<Fma<f32>, _, _>(&column, &row, &mut accumulators);
         }
         thread::sync_threads(); // Everyone is done with them.
     }
 
-    for (row, sums) in (0..).zip(&sums) {
-        for (column, &sum) in (0..).zip(sums) {
+    for (row, accumulators) in (0..).zip(&accumulators) {
+        for (column, &sum) in (0..).zip(accumulators) {
             // SAFETY: no two threads have the same patch.
             unsafe { product.store(corner + patch + MatrixCoord::new(row, column), sum) };
         }

@@ -1,4 +1,4 @@
-//! An `f16` product with `f32` sums, from warp atoms on the tensor cores.
+//! An `f16` product with `f32` accumulators, from warp atoms on the tensor cores.
 
 use falchion::arch::mma::F16F32M16N8K8;
 use falchion::arch::wgmma::KMajor;
@@ -14,7 +14,7 @@ use falchion::{MatrixView, MatrixViewMut, Stream, runtime::Error};
 
 use crate::simt_gemm::Product;
 
-/// A block computes a square of D with this side, in steps of `DEPTH` along K.
+/// A block computes a square of D with this side, in k-tiles of `DEPTH`.
 const SIDE: u32 = 64;
 const DEPTH: u32 = 32;
 /// Two warps by two.
@@ -69,7 +69,7 @@ unsafe fn multiply_tile(product: &Product<f16>) {
 
     let first = corner + quarter + Accumulator::<Mma>::thread_offset();
     for (value, &sum) in (0..).zip(accumulator.sums()) {
-        // SAFETY: each sum is held by one thread.
+        // SAFETY: each accumulator is held by one thread.
         unsafe { product.store(first + Mma::value_offset(value), sum) };
     }
 }

@@ -17,7 +17,7 @@ pub type StepFor<Atom> = <<Atom as WarpgroupAtom>::ElementA as DefaultStep>::Ste
 pub type AlgorithmOf<C, Output> =
     <C as Configured>::Algorithm<<Output as IntoOutputOp<SumOf<C>>>::Op>;
 
-/// What that kernel's launch takes beside a problem.
+/// What the launch of [`AlgorithmOf`] takes beside a problem.
 pub type FusionOf<C, Output> = <Output as IntoOutputOp<SumOf<C>>>::Fusion<Plain>;
 
 /// Stands for the fusion, or the arguments, of a kernel that takes none.
@@ -26,7 +26,7 @@ pub enum Plain {}
 
 /// All that crosses a launch, with the code that each thread runs on it.
 pub trait Algorithm: Copy + 'static {
-    /// What to declare the kernel with.
+    /// The resources to declare the kernel with.
     const BLOCK: Resources;
 
     /// The kernel's body.

@@ -15,7 +15,7 @@ use crate::algorithm::{Algorithm, SumOf};
 use crate::matrices::Outputs;
 use crate::rules::fits_twice;
 
-/// The next kernel may start this many k-tiles before the loads end. Sooner, its prefetching would hold them
+/// The next kernel may start this many k-tiles before the loads end. Sooner, its prefetching would hold the loads
 /// up, and later its blocks would not be ready.
 const LAST_K_TILES: u32 = 4;
 
@@ -65,7 +65,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     /// Whole warps take part in the cluster's barriers.
     const PRODUCER_THREADS: u32 =
         TmaMainloop::<C>::PRODUCER_THREADS.next_multiple_of(warp::THREADS);
-    /// Two small blocks then fit an SM, and the next launch can start beside this one.
+    /// Without a producer warpgroup two small blocks fit an SM, and the next launch can start beside this one.
     const TRADES_REGISTERS: bool = false;
     const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
     const RESIDENT_BLOCKS: u32 = 1 + fits_twice(Self::SHARED_BYTES) as u32;

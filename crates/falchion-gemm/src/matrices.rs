@@ -46,13 +46,13 @@ pub(crate) struct Outputs<Op> {
     pub d: Starts,
     pub c_strides: [usize; 2],
     pub ld: usize,
-    /// That of A·B.
+    /// The extent of A·B.
     pub extent: MatrixCoord,
     pub op: Op,
 }
 
 impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
-    /// The place of C and D.
+    /// The projection from A·B into C and D.
     const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
 
     /// C and D of one batch, up to `row_end`.
@@ -72,11 +72,11 @@ impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
     pub fn finish<N: Length>(
         &self,
         batch: u32,
-        sums: Array<Op::Sum, N>,
+        accumulators: Array<Op::Sum, N>,
         position: impl Fn(u32) -> MatrixCoord,
     ) {
         let share = self.scattered(batch, self.extent.row, position);
-        share.store(self.op.apply(sums, &share));
+        share.store(self.op.apply(accumulators, &share));
     }
 
     /// A few elements of one batch, whose rows end at `row_end`.

@@ -69,7 +69,7 @@ where
     fn main(&self) {
         let mut run = thread::block_idx_x();
         while run < self.runs {
-            // Each call has constants, so that the sums stay in registers.
+            // Each call has constants, so that the accumulators stay in registers.
             match (self.split.is_row_major, self.split.has_vectors) {
                 (true, true) => self.multiply(run, true, Self::WIDTH),
                 (true, false) => self.multiply(run, true, 1),

@@ -172,7 +172,7 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
     }
 }
 
-/// The sum of some quads. That of integers is exact, although it may pass the range of `i32`.
+/// The sum of some quads. A sum of integers is exact, although it may pass the range of `i32`.
 struct Total<Sum: Element> {
     floats: Quad<Sum>,
     integers: [i64; 4],

@@ -27,16 +27,16 @@ gemm_config! {
     tile: (64, 64, 64), stages: 4, cluster: (2, 1), kernel: Compact
 }
 gemm_config! {
-    struct Cooperative;
+    struct Synchronous;
     mma: TensorOp<F16F32M16N8K16, 2, 4>, layouts: (RowMajor, ColumnMajor),
     tile: (64, 64, 64), stages: 3, mainloop: Multistage
 }
 gemm_kernel!(PERSISTENT, Persistent, LinearCombination<f16>);
 gemm_kernel!(CLUSTERED, Clustered, LinearCombination<f16>);
-gemm_kernel!(COOPERATIVE, Cooperative, LinearCombination<f16>);
+gemm_kernel!(SYNCHRONOUS, Synchronous, LinearCombination<f16>);
 gemm_kernel!(FUSED, Persistent, AddAndKeep<'_>);
 
-static KERNELS: [&GemmKernel; 3] = [&PERSISTENT, &CLUSTERED, &COOPERATIVE];
+static KERNELS: [&GemmKernel; 3] = [&PERSISTENT, &CLUSTERED, &SYNCHRONOUS];
 
 parameters! {
     struct AddAndKeep<'a> {
@@ -105,7 +105,7 @@ fn a_launch_has_fewer_than_2_to_the_31_tiles() {
 
 #[test]
 fn a_single_row_may_have_any_leading_dimension() -> Result<(), Error> {
-    // With 16 steps along K, the persistent kernel fetches C during the mainloop.
+    // With 16 k-tiles, the persistent kernel fetches C during the mainloop.
     let (stream, [n, k]) = (Device::emulator().new_stream()?, [64, 1024]);
     let ones = Buffer::from_slice(&stream, &vec![f16::ONE; n * k])?;
     let b = MatrixView::column_major(ones.as_slice(), k, n, k)?;

@@ -11,6 +11,7 @@ use crate::scheduler::TileDomain;
 use crate::tile_iterator::GemmOperand;
 
 /// How a GEMM is cut up. `falchion_gemm::gemm_config!` declares and checks one.
+#[doc(alias = "DefaultGemmConfiguration")]
 pub trait GemmConfig: Copy + 'static {
     /// The product of one warp or warpgroup.
     type Mma: TiledMma;
@@ -19,16 +20,20 @@ pub trait GemmConfig: Copy + 'static {
     /// [`OperandB`](crate::tile_iterator::OperandB) in its order.
     type B: GemmOperand;
 
-    /// The tile of D that a block computes, and the step along K.
+    /// The tile of D that a block computes, and the depth of a k-tile.
+    #[doc(alias("TileShape", "ThreadblockShape"))]
     const TILE: GemmCoord;
-    /// How many steps along K shared memory holds.
+    /// How many k-tiles shared memory holds.
     const STAGES: u32;
     /// The tiles of a cluster, whose blocks share their loads. Only Hopper's mainloop has more than one.
+    #[doc(alias = "ClusterShape")]
     const CLUSTER: MatrixCoord = MatrixCoord::new(1, 1);
     /// Whether two warpgroups take whole tiles in turn, so that one stores while the other multiplies.
-    /// Otherwise all share each tile's rows. Only Hopper's mainloop has this.
+    /// Otherwise all warpgroups share each tile's rows. Only Hopper's mainloop has this.
+    #[doc(alias = "KernelTmaWarpSpecializedPingpong")]
     const IS_PING_PONG: bool = false;
-    /// How many warps share each part of the tile, taking a slice of every step along K.
+    /// How many warps share each part of the tile, taking a slice of every k-tile.
+    #[doc(alias = "PartitionsK")]
     const PARTITIONS: u32 = 1;
 }
 
@@ -37,11 +42,11 @@ pub trait GemmConfig: Copy + 'static {
 /// `falchion_gemm::gemm_config!` implements it, and has a default for each part.
 #[doc(alias = "CollectiveMma")]
 pub trait Collective: GemmConfig<Mma: WarpgroupMma> {
-    /// What brings a [`TileA`] into a stage.
+    /// The load that brings a [`TileA`] into a stage.
     type LoadA: StageLoad;
-    /// What brings a [`TileB`] into a stage.
+    /// The load that brings a [`TileB`] into a stage.
     type LoadB: StageLoad;
-    /// What multiplies a stage.
+    /// The MMA step, which multiplies a stage.
     type Step: StageMma<Self::Mma, <Self::LoadA as StageLoad>::View, <Self::LoadB as StageLoad>::View>;
     /// Which tiles of D are computed, and over which part of K.
     type Tiles: TileDomain;

@@ -9,6 +9,7 @@ use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warpgroup};
 
 /// The barriers of a ring. Give it constants, and its fields fold away.
+#[doc(alias = "PipelineTmaAsync")]
 #[derive(Clone, Copy, Debug)]
 pub struct Pipeline {
     barriers: SharedPtr<u64>,
@@ -29,7 +30,7 @@ pub struct Consumer(Pipeline, Cursor);
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct EmptyStage {
-    /// Its place in the ring.
+    /// The stage's place in the ring.
     pub index: u32,
     /// The barrier on which copies into it count their bytes.
     pub barrier: Mbarrier,
@@ -79,14 +80,14 @@ impl Pipeline {
         mbarrier::fence_init();
     }
 
-    /// The filling end.
+    /// The producer's end of the ring.
     #[inline(always)]
     pub fn producer(self) -> Producer {
         // Stages start empty: on its first trip the producer waits for the phase before the first.
         Producer(self, Cursor { index: 0, parity: 1 })
     }
 
-    /// The reading end.
+    /// A consumer's end of the ring.
     #[inline(always)]
     pub fn consumer(self) -> Consumer {
         Consumer(self, Cursor { index: 0, parity: 0 })
@@ -106,6 +107,7 @@ impl Pipeline {
 impl Producer {
     /// Waits for the next stage to be empty, and arrives with the `bytes` that TMA will bring to it, counting
     /// those that other blocks send.
+    #[doc(alias = "producer_acquire")]
     #[inline(always)]
     #[track_caller]
     pub fn acquire(&mut self, bytes: u32) -> EmptyStage {
@@ -135,6 +137,7 @@ impl Producer {
 
     /// Waits for every stage to be released. Only then may the block exit, since consumers in other
     /// blocks release stages by writing to its shared memory.
+    #[doc(alias = "producer_tail")]
     #[inline(always)]
     #[track_caller]
     pub fn finish(self) {
@@ -148,6 +151,7 @@ impl Producer {
 
 impl Consumer {
     /// Waits for the next stage to be full.
+    #[doc(alias = "consumer_wait")]
     #[inline(always)]
     #[track_caller]
     pub fn wait(&mut self) -> FullStage {
@@ -168,6 +172,7 @@ impl Consumer {
 
     /// Hands a stage back, once the whole warpgroup has finished reading it: after the wait for the
     /// products that use it, or after a barrier.
+    #[doc(alias = "consumer_release")]
     #[inline(always)]
     #[track_caller]
     pub fn release(&self, stage: FullStage) {
@@ -183,7 +188,7 @@ impl Consumer {
 }
 
 impl FullStage {
-    /// Its place in the ring.
+    /// The stage's place in the ring.
     #[inline(always)]
     pub fn index(&self) -> u32 {
         self.0
@@ -191,7 +196,7 @@ impl FullStage {
 }
 
 impl Cursor {
-    /// Moves on, and returns where it was.
+    /// Moves to the next stage, and returns the cursor as it was.
     #[inline(always)]
     fn advance(&mut self, stages: u32) -> Self {
         let (here, wraps) = (*self, self.index + 1 == stages);

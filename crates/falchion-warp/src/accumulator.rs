@@ -1,4 +1,4 @@
-//! An atom repeated over a tile, and the sums that a thread holds of it.
+//! An atom repeated over a tile, and the accumulators that a thread holds of it.
 
 use core::fmt;
 
@@ -11,6 +11,7 @@ use falchion_layout::Layout;
 use crate::sealed::Sealed;
 
 /// The product of one warp or warpgroup. The trait is sealed.
+#[doc(alias = "TiledMMA")]
 pub trait TiledMma: Sealed + 'static {
     /// The elements of A.
     type ElementA: Element;
@@ -21,11 +22,11 @@ pub trait TiledMma: Sealed + 'static {
     #[doc(hidden)]
     type Registers: Pod;
 
-    /// The oldest generation that has the instruction.
+    /// The oldest architecture that has the instruction.
     const ARCH: Arch;
     /// What stands for the product of two elements.
     const OPERATION: Operation = Operation::Multiply;
-    /// Whether its instruction is an [`OrSibling`](crate::OrSibling).
+    /// Whether the instruction is an [`OrSibling`](crate::OrSibling).
     const HAS_SIBLINGS: bool = false;
     /// The shape of one instruction.
     const INSTRUCTION: GemmCoord;
@@ -34,12 +35,13 @@ pub trait TiledMma: Sealed + 'static {
     /// The extent of the accumulator.
     const EXTENT: MatrixCoord;
     /// (thread, value) to the column-major index of that element of the accumulator.
+    #[doc(alias = "CLayout")]
     const ACCUMULATOR: Layout;
     /// A thread's values come in runs of this many neighbours in a row.
     const RUN: u32;
 
-    /// Where a thread's first value lies. Every other lies at [`value_offset`](Self::value_offset)
-    /// from it, which is the same for all threads and so known when compiling.
+    /// Where a thread's first value lies. Its other values lie at [`value_offset`](Self::value_offset) from
+    /// there, which is the same for all threads and so known at compile time.
     #[inline(always)]
     fn thread_offset(thread: u32) -> MatrixCoord {
         coordinate::<Self>(const { &Self::ACCUMULATOR.mode(0) }.at32(thread))
@@ -52,7 +54,7 @@ pub trait TiledMma: Sealed + 'static {
     }
 }
 
-/// A mainloop, as an epilogue that wants to keep values in registers across it sees it.
+/// What an epilogue must know of a mainloop to keep values in registers across it.
 pub trait RegisterUse {
     /// The registers that a thread of the mainloop cannot spare, beside its accumulators and addresses.
     const EXTRA_REGISTERS: u32;
@@ -70,15 +72,16 @@ fn coordinate<M: TiledMma + ?Sized>(index: u32) -> MatrixCoord {
 
 /// One thread's share of a product, in registers.
 ///
-/// Indices must be constants once loops are unrolled, and every function that takes it must be
-/// `#[inline(always)]`, or it moves to memory.
+/// Indices must be constants once loops are unrolled, and every function that takes an accumulator must be
+/// `#[inline(always)]`, or the accumulator moves to local memory.
+#[doc(alias("FragmentC", "accumulators"))]
 pub struct Accumulator<M: TiledMma>(pub(crate) M::Registers);
 
 impl<M: TiledMma> Accumulator<M> {
     /// The values that a thread holds.
     pub const LEN: u32 = M::EXTENT.row * M::EXTENT.column / M::THREADS;
 
-    /// An empty sum.
+    /// An accumulator of zeros.
     #[inline(always)]
     pub fn zero() -> Self {
         Self(Zeroable::zeroed())
@@ -96,7 +99,7 @@ impl<M: TiledMma> Accumulator<M> {
         bytemuck::cast_slice(core::slice::from_ref(&self.0))
     }
 
-    /// The values, to change.
+    /// The values, mutably.
     #[inline(always)]
     pub fn sums_mut(&mut self) -> &mut [M::Sum] {
         bytemuck::cast_slice_mut(core::slice::from_mut(&mut self.0))

@@ -1,7 +1,7 @@
 //! Matrix products of warps and warpgroups, described by layouts.
 //!
 //! An *atom* is one instruction. A [`TiledMma`] repeats it over a tile and says which thread holds
-//! which sum. Whatever computed them, the finished sums are an [`Accumulator`].
+//! which element. Whatever computed it, a finished product is an [`Accumulator`].
 //!
 //! | Product | Atoms | Operands |
 //! |---|---|---|

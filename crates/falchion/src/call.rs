@@ -98,7 +98,7 @@ impl<'a, T: Stored> Gemm<'a, T> {
         Self { problem: self.problem.split(split), ..self }
     }
 
-    /// Lends it memory, so that it allocates none. [`Handle::choose`] says how much it needs.
+    /// Lends the call memory, so that it allocates none. [`Handle::choose`] says how much it needs.
     pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
         Self { problem: self.problem.workspace(workspace), ..self }
     }

@@ -14,7 +14,7 @@ use crate::recent::Recent;
 #[derive(Clone, Debug)]
 pub struct Handle {
     device: Device,
-    /// Those that the device has the instructions and the shared memory for.
+    /// The kernels that the device has the instructions and the shared memory for.
     kernels: Arc<[&'static GemmKernel]>,
     newest: Option<Arch>,
     recent: Arc<Recent>,
@@ -39,23 +39,23 @@ impl Handle {
         Self { newest: Some(arch), recent: Arc::default(), ..self }
     }
 
-    /// The device that it runs on.
+    /// The device that the handle runs on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The kernels that it chooses from.
+    /// The kernels that the handle chooses from.
     pub fn kernels(&self) -> impl Iterator<Item = &'static GemmKernel> {
         self.kernels.iter().copied().filter(|kernel| self.allows(kernel))
     }
 
-    /// The kernel that it picks for `problem`, and how that would run it.
+    /// The kernel that the handle picks for `problem`, and how that kernel would run it.
     ///
     /// Tiny products get the kernel made for them, and so do vectors unless a compact one is expected to
     /// be faster. Other problems get one of the newest architecture, and among those the one that is
     /// expected to be fastest. Of two that are as fast, it takes the one without fused options.
     ///
-    /// It remembers its choices, so asking again about a like problem costs little.
+    /// The handle remembers its choices, so asking again about a like problem costs little.
     ///
     /// ```
     /// # use falchion::{Buffer, Device, DeviceMatrix, Handle, Split, gemm::Problem};
@@ -134,7 +134,7 @@ impl Handle {
     }
 }
 
-/// The least is the best.
+/// The key that ranks a kernel's plan. The least is the best.
 fn preference(kernel: &Description, plan: &Plan) -> impl Ord + use<> {
     let architecture = (plan.standing() == Standing::General).then_some(kernel.resources.arch);
     let price = (plan.cost() as u64, plan.workspace_bytes());

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use falchion_gemm::internal::Signature;
 use falchion_gemm::{Error, GemmKernel, Plan};
 
-/// When it holds this many, it starts afresh.
+/// The most choices that are remembered. A full table is cleared.
 const CAPACITY: usize = 4096;
 
 type Choice = (&'static GemmKernel, Plan);

@@ -46,7 +46,7 @@ gemm_kernel! {
 }
 
 gemm_config! {
-    /// Two atoms of 8-bit floats in turn, over two pieces of K in each step.
+    /// Two atoms of 8-bit floats in turn, over two pieces of K in each k-tile.
     pub struct Pieces;
     mma: Wgmma<e4m3, 64, e5m2>, layouts: (RowMajor, ColumnMajor),
     tile: (256, 64, 256), stages: 2, cluster: (1, 1)

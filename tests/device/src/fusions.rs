@@ -81,7 +81,7 @@ impl Fusion for Paired<'_> {
 }
 
 parameters! {
-    /// It reads only vectors, so a tile's results wait in registers.
+    /// This fusion reads only vectors, so a tile's results wait in registers.
     pub struct Light<'a> {
         pub bias: Vector<'a, f16>,
         pub rows: Vector<'a, i8>,

@@ -60,6 +60,7 @@ pub use crate::__fusion_parameters as parameters;
 
 /// The parameters of a fused epilogue, and its definition. They cross the launch, so declare the struct
 /// in [`parameters!`].
+#[doc(alias("Sm90EVT", "EVT", "epilogue_visitor_tree"))]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a fused epilogue",
     note = "implement `Fusion` for it, or name a `LinearCombination`"

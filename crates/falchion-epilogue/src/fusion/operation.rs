@@ -61,10 +61,10 @@ const fn written<F, V: Values>(_build: &impl FnOnce(F) -> V) -> Outputs {
 }
 
 impl<F: Fusion, Sum> Fused<F, Sum> {
-    /// Whether it reads the problem's C.
+    /// Whether the fusion reads the problem's C.
     pub const READS_C: bool = reads_c(&F::build);
 
-    /// Every kernel reads this, so the fusion's outputs are checked here.
+    /// Whether the fusion pairs columns. Every kernel reads this, so the fusion's outputs are checked here.
     const PAIRS_COLUMNS: bool = {
         if let Some(declared) = F::OUTPUTS {
             written(&F::build).require(declared);
@@ -77,7 +77,7 @@ impl<F: Fusion, Sum> Fused<F, Sum> {
         Self(fusion, PhantomData)
     }
 
-    /// Names the vectors and matrices that it uses.
+    /// Names the vectors and matrices that the fusion uses.
     #[inline(always)]
     pub fn operands(&self, mut visit: impl FnMut(Use<'_>)) {
         self.0.build().operands(Self::PAIRS_COLUMNS, &mut visit);
@@ -93,10 +93,10 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<F::Output>>(
         &self,
-        sums: Array<Sum, S::Len>,
+        accumulators: Array<Sum, S::Len>,
         share: &S,
     ) -> Array<F::Output, S::Len> {
-        let block = Summed { sums, share };
+        let block = Summed { accumulators, share };
         let value = self.0.build().evaluate(&block, Self::IS_PAIRED);
         let values = Array::from_fn(
             #[inline(always)]
@@ -144,7 +144,7 @@ impl<F: Fusion + 'static, Sum: Real> OutputOp for Fused<F, Sum> {
 }
 
 struct Summed<'a, Sum: Real, T: Real, S: Share<T>> {
-    sums: Array<Sum, S::Len>,
+    accumulators: Array<Sum, S::Len>,
     share: &'a S,
 }
 
@@ -159,6 +159,6 @@ impl<Sum: Real, T: Real + Pod, S: Share<T>> Block for Summed<'_, Sum, T, S> {
 
     #[inline(always)]
     fn sums<U: Real>(&self) -> Array<U, S::Len> {
-        self.sums.convert()
+        self.accumulators.convert()
     }
 }

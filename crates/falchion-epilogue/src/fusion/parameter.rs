@@ -15,11 +15,11 @@ use crate::operand::{Access, Operand};
     note = "declare a fusion's struct in `parameters!`, with numbers, `Vector`s and `Matrix`es as its fields"
 )]
 pub unsafe trait Parameter: Copy {
-    /// Its `VectorMut`s and `MatrixMut`s, or `None` if it was not declared in `parameters!`.
+    /// The value's `VectorMut`s and `MatrixMut`s, or `None` if it was not declared in `parameters!`.
     #[doc(hidden)]
     const OUTPUTS: Option<Outputs> = None;
 
-    /// Names each vector and matrix that it holds, with what may be done to that.
+    /// Names each vector and matrix that the value holds, with the access that it allows.
     #[doc(hidden)]
     fn fields(&self, _visit: &mut dyn FnMut(Operand<'_>, Access)) {}
 }

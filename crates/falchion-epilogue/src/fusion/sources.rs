@@ -11,36 +11,42 @@ use crate::operand::{Access, Operand, Use};
 use crate::{Projection, Share};
 
 /// Each element's whole sum over K, as `f32`.
+#[doc(alias = "Sm90AccFetch")]
 #[inline(always)]
 pub fn acc() -> Accumulated {
     Accumulated(PhantomData)
 }
 
 /// Each element of the problem's C, or of what D holds before if it has none, as `f32`.
+#[doc(alias = "Sm90SrcFetch")]
 #[inline(always)]
 pub fn c() -> Residual {
     Residual(PhantomData)
 }
 
 /// The entry of `vector` for each element's row, as `f32`.
+#[doc(alias = "Sm90ColBroadcast")]
 #[inline(always)]
 pub fn per_row<T: Real + Pod>(vector: Vector<'_, T>) -> Entries<'_, T> {
     Entries(vector.0, Projection::PER_ROW, PhantomData)
 }
 
 /// The entry of `vector` for each element's column, as `f32`.
+#[doc(alias = "Sm90RowBroadcast")]
 #[inline(always)]
 pub fn per_column<T: Real + Pod>(vector: Vector<'_, T>) -> Entries<'_, T> {
     Entries(vector.0, Projection::PER_COLUMN, PhantomData)
 }
 
 /// The only entry of `vector`, as `f32`. Earlier work on the stream may write it.
+#[doc(alias = "Sm90ScalarBroadcast")]
 #[inline(always)]
 pub fn per_tensor<T: Real + Pod>(vector: Vector<'_, T>) -> Entries<'_, T> {
     Entries(vector.0, Projection::PER_TENSOR, PhantomData)
 }
 
 /// Each element's counterpart in `matrix`, as `f32`.
+#[doc(alias = "Sm90AuxLoad")]
 #[inline(always)]
 pub fn per_element<T: Real + Pod>(matrix: Matrix<'_, T>) -> Entries<'_, T> {
     Entries(matrix.0, Projection::PER_ELEMENT, PhantomData)

@@ -11,15 +11,15 @@ use crate::{Projection, Share};
 
 /// A value for each element of the output. Only this crate can implement the trait.
 pub trait Values: Copy {
-    /// That value.
+    /// The type of one element's value.
     type Item: Copy;
 
-    /// Whether there is one for each pair of columns of A·B, or `None` if it can be either way.
+    /// Whether there is one value for each pair of columns of A·B, or `None` if it can be either way.
     #[doc(hidden)]
     const IS_PAIRED: Option<bool> = None;
     #[doc(hidden)]
     const READS_C: bool = false;
-    /// Its reductions and stores.
+    /// The reductions and stores in this chain.
     #[doc(hidden)]
     const OUTPUTS: Outputs = Outputs::NONE;
 
@@ -27,12 +27,13 @@ pub trait Values: Copy {
     #[doc(hidden)]
     fn evaluate<B: Block>(self, block: &B, is_paired: bool) -> impl Fn(u32) -> Self::Item;
 
-    /// Names the vectors and matrices that it uses, in the order that they were written in.
+    /// Names the vectors and matrices that the chain uses, in the order that they were written in.
     #[doc(hidden)]
     #[inline(always)]
     fn operands(&self, _is_paired: bool, _visit: &mut impl FnMut(Use<'_>)) {}
 
     /// Applies `function` to each value.
+    #[doc(alias = "Sm90Compute")]
     #[inline(always)]
     fn map<U: Copy, F: Fn(Self::Item) -> U + Copy>(self, function: F) -> Map<Self, F> {
         Map(self, function)
@@ -54,6 +55,7 @@ pub trait Values: Copy {
     }
 
     /// Also writes each value to `matrix`, rounded as D is, and passes it on unrounded.
+    #[doc(alias = "Sm90AuxStore")]
     #[inline(always)]
     fn store<T: Real + Pod>(self, matrix: MatrixMut<'_, T>) -> Store<'_, Self, T>
     where
@@ -70,6 +72,7 @@ pub trait Values: Copy {
     ///
     /// Use the result exactly once: a fusion that drops it or uses it twice does not compile. To use the
     /// values twice, `map` each to both results at once.
+    #[doc(alias = "Sm90ColReduction")]
     #[inline(always)]
     fn reduce_rows<O>(self, operation: O, vector: VectorMut<'_, Self::Item>) -> Reduce<'_, Self, O>
     where
@@ -80,6 +83,7 @@ pub trait Values: Copy {
     }
 
     /// As [`reduce_rows`](Self::reduce_rows), for each column.
+    #[doc(alias = "Sm90RowReduction")]
     #[inline(always)]
     fn reduce_columns<O>(
         self,
@@ -109,7 +113,7 @@ impl<V: Values<Item: Real>> Epilogue for V {
     type Number = V::Item;
 }
 
-/// A thread's share, with its sums.
+/// A thread's share, with its accumulators.
 pub trait Block {
     type Output: Real + Pod;
     type Share: Share<Self::Output>;

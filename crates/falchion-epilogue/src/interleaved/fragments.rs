@@ -1,4 +1,4 @@
-//! Taking a thread's sums out of its accumulator, a step at a time.
+//! Reading a thread's accumulators, a step at a time.
 
 use falchion_core::{Array, Element, Length};
 use falchion_warp::{Accumulator, WarpMma};
@@ -6,26 +6,26 @@ use falchion_warp::{Accumulator, WarpMma};
 use super::Interleaved;
 use super::walk::{STEP_ROWS, Walk};
 
-/// A thread's sums, in the steps of an [`OutputTileIterator`](crate::OutputTileIterator).
+/// A thread's accumulators, in the steps of an [`OutputTileIterator`](crate::OutputTileIterator).
 ///
 /// Mark the methods `#[inline(always)]`, or the accumulator moves to memory.
 pub trait AccumulatorFragmentIterator {
     /// The elements of the accumulator.
     type Sum: Element;
-    /// The sums in a step.
+    /// The accumulators in a step.
     type Len: Length;
 
     /// The number of steps.
     const STEPS: u32;
 
-    /// The sums of the current step.
+    /// The accumulators of the current step.
     fn load(&self) -> Array<Self::Sum, Self::Len>;
 
     /// Moves to the next step.
     fn advance(&mut self);
 }
 
-/// The sums of a [`TensorOp`](falchion_warp::TensorOp), in the steps of an
+/// The accumulators of a [`TensorOp`](falchion_warp::TensorOp), in the steps of an
 /// [`InterleavedTileIterator`](crate::InterleavedTileIterator) over `T`.
 ///
 /// Lane λ holds columns 2q and 2q + 1 of every 8, where q = λ % 4, and a fragment has these pairs

@@ -14,9 +14,9 @@ pub use tiles::{InterleavedTileIterator, OutputTileIterator};
 
 use crate::{OutputOp, Share};
 
-/// One thread's way out for its accumulator, straight from registers: no shared memory, no barrier.
+/// One thread's epilogue for its accumulator, straight from registers: no shared memory, no barrier.
 ///
-/// Each step takes some sums from `Fragments`, gives them to `Op`, and writes the result through
+/// Each step takes some accumulators from `Fragments`, gives them to `Op`, and writes the result through
 /// `Tiles`. C is read only if `Op` asks for it, and before the same step is written, so C and D may
 /// be one matrix. Nothing is added across warps, so K cannot be partitioned.
 ///
@@ -28,10 +28,10 @@ use crate::{OutputOp, Share};
 ///
 /// type Mma = TensorOp<falchion_arch::mma::S8M8N8K16, 8, 8>;
 ///
-/// /// D = sums / 4 + D, in the warp's part at `corner`.
-/// unsafe fn add(sums: &Accumulator<Mma>, d: *mut u8, extent: MatrixCoord, corner: MatrixCoord) {
+/// /// D = A·B / 4 + D, in the warp's part at `corner`.
+/// unsafe fn add(product: &Accumulator<Mma>, d: *mut u8, extent: MatrixCoord, corner: MatrixCoord) {
 ///     let d = unsafe { InterleavedTileIterator::<Mma, i8>::new(d, extent, corner) };
-///     let fragments = TensorOpFragmentIterator::<Mma, i8>::new(sums);
+///     let fragments = TensorOpFragmentIterator::<Mma, i8>::new(product);
 ///     InterleavedEpilogue::new(LinearCombination::new(0.25, 1.0), d.clone(), d).store(fragments);
 /// }
 /// ```
@@ -49,7 +49,7 @@ where
     Tiles: OutputTileIterator<Element = Op::Output>,
     Fragments: AccumulatorFragmentIterator<Sum = Op::Sum, Len = Tiles::Len>,
 {
-    /// The epilogue that writes `output` of the sums, and of `c`, to `d`.
+    /// The epilogue that writes `output` of the accumulators, and of `c`, to `d`.
     #[inline(always)]
     pub fn new(output: Op, c: Tiles, d: Tiles) -> Self {
         Self { output, c, d, fragments: PhantomData }

@@ -1,4 +1,4 @@
-//! Hopper's way to store a tile: through shared memory, by bulk copies.
+//! Hopper's way to store a tile: through shared memory, by TMA.
 
 mod held;
 mod unrolled;
@@ -16,21 +16,22 @@ use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 use self::held::MAX_HELD;
 use crate::destination::{Destination, Spot};
 use crate::runs::{Block, Pattern, Runs};
-use crate::staging::{self, Slice, Staging};
+use crate::staging::{self, Staging, Subtile};
 use crate::{Batch, OutputOp, Projection, Target};
 
 /// One warp's store of its rows of `M`'s tiles, as `Op` finishes them. All its threads make each call.
 ///
 /// Nothing past the edge of the matrix is written. Results can wait in the registers that `Mainloop` leaves.
+#[doc(alias("CollectiveEpilogue", "Sm90TmaWarpSpecialized"))]
 pub struct TmaStore<'a, M, Op: OutputOp, Mainloop = ()> {
     output: &'a Op,
     staging: Staging<'a, Op::Output>,
     /// Where the warp's rows start in a tile.
     offset: MatrixCoord,
-    /// Where they go, for the tile that is leaving.
+    /// Where the warp's rows go, for the tile that is leaving.
     leaving: Spot<Op::Output>,
-    /// The last slices of that tile, of which the last `held_count` have not left yet.
-    held: [Slice<Op::Output>; MAX_HELD],
+    /// The last subtiles of that tile, of which the last `held_count` have not left yet.
+    held: [Subtile<Op::Output>; MAX_HELD],
     held_count: u32,
     types: PhantomData<(M, Mainloop)>,
 }
@@ -47,8 +48,8 @@ where
 {
     const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
 
-    const SLICES_PER_ATOM: u32 = {
-        let (columns, width) = (Self::OUTPUT.of(M::EXTENT).column, Slice::<T>::EXTENT.column);
+    const SUBTILES_PER_ATOM: u32 = {
+        let (columns, width) = (Self::OUTPUT.of(M::EXTENT).column, Subtile::<T>::EXTENT.column);
         assert!(
             columns.is_multiple_of(width)
                 && M::EXTENT.column.is_multiple_of(Block::<M, U32>::EXTENT.column),
@@ -56,7 +57,7 @@ where
         );
         columns / width
     };
-    const SLICES: u32 = M::REPEATS * Self::SLICES_PER_ATOM;
+    const SUBTILES: u32 = M::REPEATS * Self::SUBTILES_PER_ATOM;
 
     /// The store of warp number `warp` among those that share the memory at `shared`, which is
     /// aligned to 1024 bytes. Warp 0 is the first of a warpgroup. `first` is any batch of `d`.
@@ -78,7 +79,7 @@ where
                 corner: MatrixCoord::new(0, 0),
                 is_bulk: false,
             },
-            held: [Slice::ZERO; MAX_HELD],
+            held: [Subtile::ZERO; MAX_HELD],
             held_count: 0,
             types: PhantomData,
         }
@@ -90,7 +91,7 @@ where
         self.flush();
         self.begin(corner, batch);
         // A small tile would gain too little for the code.
-        if Self::SLICES == 1 {
+        if Self::SUBTILES == 1 {
             return self.send(self.output, accumulator, corner, batch);
         }
         self.output.specialize(
@@ -133,30 +134,30 @@ where
     ) {
         let (blocks, width) =
             (Accumulator::<M>::LEN / N::U32, Self::OUTPUT.of(Block::<M, N>::EXTENT));
-        let per_slice = Slice::<T>::EXTENT.column / width.column;
+        let per_subtile = Subtile::<T>::EXTENT.column / width.column;
         let lane = self.staging.lane::<M>(Op::IS_PAIRED);
         for block in 0..thread::opaque(blocks) {
-            let mut sums = Array::<M::Sum, N>::ZERO;
+            let mut accumulators = Array::<M::Sum, N>::ZERO;
             // Registers cannot be indexed at run time, so each block has its own branch.
             for candidate in 0..blocks {
                 if candidate == thread::opaque(block) {
                     let first = (candidate * N::U32) as usize;
                     // Plain copies would become a chain of selections for every block.
                     let copy = |sum| cast(thread::opaque(cast(sum)));
-                    sums = Array::from_fn(|index| copy(accumulator.sums()[first + index]));
+                    accumulators = Array::from_fn(|index| copy(accumulator.sums()[first + index]));
                 }
             }
             let share =
                 Runs::<Block<M, N>, Op>::new(batch, corner + M::value_offset(block * N::U32));
-            let results = output.apply(sums, &share);
+            let results = output.apply(accumulators, &share);
 
-            if block % per_slice == 0 {
+            if block % per_subtile == 0 {
                 self.staging.acquire();
             }
-            let column = block % per_slice * width.column;
+            let column = block % per_subtile * width.column;
             self.staging.write::<M>(lane, results.as_slice(), column, Op::IS_PAIRED);
-            if (block + 1) % per_slice == 0 {
-                self.staging.send(&self.position(block / per_slice));
+            if (block + 1) % per_subtile == 0 {
+                self.staging.send(&self.position(block / per_subtile));
             }
         }
     }
@@ -168,17 +169,18 @@ where
         self.staging.finish();
     }
 
-    /// Where a slice of the tile that is leaving belongs.
+    /// Where a subtile of the tile that is leaving belongs.
     #[inline(always)]
     fn position(&self, index: u32) -> Spot<T> {
-        Spot { corner: self.leaving.corner + Self::slice_offset(index), ..self.leaving }
+        Spot { corner: self.leaving.corner + Self::subtile_offset(index), ..self.leaving }
     }
 
-    /// Where a slice lies, from the warp's first.
+    /// Where a subtile lies, from the warp's first.
     #[inline(always)]
-    fn slice_offset(index: u32) -> MatrixCoord {
-        let place = MatrixCoord::new(index / Self::SLICES_PER_ATOM, index % Self::SLICES_PER_ATOM);
-        place * MatrixCoord::new(M::INSTRUCTION.m, Slice::<T>::EXTENT.column)
+    fn subtile_offset(index: u32) -> MatrixCoord {
+        let place =
+            MatrixCoord::new(index / Self::SUBTILES_PER_ATOM, index % Self::SUBTILES_PER_ATOM);
+        place * MatrixCoord::new(M::INSTRUCTION.m, Subtile::<T>::EXTENT.column)
     }
 }
 

@@ -7,7 +7,7 @@ use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use super::TmaStore;
 use crate::runs::{Block, Runs};
-use crate::staging::{self, Slice};
+use crate::staging::{self, Subtile};
 use crate::{Batch, OutputOp};
 
 impl<M, Op, T, Mainloop> TmaStore<'_, M, Op, Mainloop>
@@ -32,7 +32,9 @@ where
         self.flush();
         light.specialize(
             #[cfg_attr(target_arch = "nvptx64", inline(always))]
-            |light| self.each_slice::<false>(light, accumulator, corner, batch, Self::send_slice),
+            |light| {
+                self.each_subtile::<false>(light, accumulator, corner, batch, Self::send_subtile)
+            },
         );
     }
 
@@ -49,21 +51,22 @@ where
         is_whole.then_some(light)
     }
 
-    /// Finishes the tile with `output`, and has each slice and its number taken as it is ready. If C
-    /// `IS_FETCHED`, it is in the held slices.
+    /// Finishes the tile with `output`, and has each subtile and its number taken as it is ready. If C
+    /// `IS_FETCHED`, it is in the held subtiles.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub(super) fn each_slice<const IS_FETCHED: bool>(
+    pub(super) fn each_subtile<const IS_FETCHED: bool>(
         &mut self,
         output: &impl OutputOp<Sum = M::Sum, Output = T>,
         accumulator: &Accumulator<M>,
         corner: MatrixCoord,
         batch: &Batch<T>,
-        take: impl Fn(&mut Self, u32, Slice<T>),
+        take: impl Fn(&mut Self, u32, Subtile<T>),
     ) {
         self.begin(corner, batch);
-        let mut slice = Slice::ZERO;
+        let mut subtile = Subtile::ZERO;
         for block in 0..Accumulator::<M>::LEN / 32 {
-            let sums = Array::from_fn(|index| accumulator.sums()[32 * block as usize + index]);
+            let accumulators =
+                Array::from_fn(|index| accumulator.sums()[32 * block as usize + index]);
             let mut share =
                 Runs::<Block<M, U32>, Op>::new(batch, corner + M::value_offset(32 * block));
             share.is_whole = true;
@@ -71,25 +74,25 @@ where
                 share.fetched = Some(self.held[block as usize].to_array());
             }
             let (mut results, mut words) =
-                (output.apply(sums, &share), Array::<T, U32>::WORDS as u32);
+                (output.apply(accumulators, &share), Array::<T, U32>::WORDS as u32);
             if Op::IS_PAIRED {
                 (results, words) = (Array::from_fn(|index| results.get(2 * index % 32)), words / 2);
             }
             for index in 0..words {
                 let word = block * words + index;
-                slice.set_word(word % staging::WORDS, results.word(index as usize));
+                subtile.set_word(word % staging::WORDS, results.word(index as usize));
                 if (word + 1).is_multiple_of(staging::WORDS) {
-                    take(self, word / staging::WORDS, slice);
+                    take(self, word / staging::WORDS, subtile);
                 }
             }
         }
     }
 
     #[inline(always)]
-    pub(super) fn send_slice(&mut self, index: u32, slice: Slice<T>) {
+    pub(super) fn send_subtile(&mut self, index: u32, subtile: Subtile<T>) {
         self.staging.acquire();
         let lane = self.staging.lane::<M>(Op::IS_PAIRED);
-        self.staging.write_slice::<M>(lane, &slice, Op::IS_PAIRED);
+        self.staging.write_subtile::<M>(lane, &subtile, Op::IS_PAIRED);
         self.staging.send(&self.position(index));
     }
 }

@@ -29,7 +29,7 @@ pub struct Shape {
 
 /// Queues O = softmax(Q·Kᵀ/√`head_size`)·V with a causal mask, for each head of each batch.
 ///
-/// All four tensors are packed, and start at a multiple of 16 bytes. Sums are in `f32`, and the weights
+/// All four tensors are packed, and start at a multiple of 16 bytes. Accumulators are in `f32`, and the weights
 /// are rounded to `bf16`. The inputs must be finite, and scores below 10⁸ in magnitude.
 pub fn attention(
     stream: &Stream,

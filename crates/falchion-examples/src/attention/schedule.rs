@@ -15,9 +15,9 @@ pub struct Work {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Schedule {
-    /// Of all batches together.
+    /// The heads of all batches together.
     pub heads: u32,
-    /// In each head.
+    /// The tiles of queries in each head.
     pub tiles: u32,
 }
 

@@ -7,8 +7,8 @@ use falchion::reduction::warp::{Lanes, reduce_among};
 use falchion::reduction::{Max, Sum};
 use falchion::warp::{Accumulator, Repeated, WarpgroupAtom};
 
-/// A thread has parts of two rows of these.
-type Sums<Atom> = Accumulator<Repeated<Atom, 1>>;
+/// Accumulators, of which a thread has parts of two rows.
+type Rows<Atom> = Accumulator<Repeated<Atom, 1>>;
 
 /// The lanes that share a row of an accumulator.
 const ROW: Lanes = Lanes::adjacent(4);
@@ -33,7 +33,7 @@ impl Softmax {
 
     /// Turns scores into weights, and returns the factor by which each row's earlier weights shrink.
     #[inline(always)]
-    pub fn weigh(&mut self, scores: &mut Sums<impl WarpgroupAtom<ElementA = bf16>>) -> [f32; 2] {
+    pub fn weigh(&mut self, scores: &mut Rows<impl WarpgroupAtom<ElementA = bf16>>) -> [f32; 2] {
         let mut factors = [1.0; 2];
         for (row, factor) in factors.iter_mut().enumerate() {
             let largest = reduce_among(Max, scores.fold_row(row, f32::MIN, math::max), ROW);
@@ -57,7 +57,7 @@ impl Softmax {
 
 /// Multiplies each of a thread's two rows by its factor.
 #[inline(always)]
-pub fn scale_rows(sums: &mut Sums<impl WarpgroupAtom<ElementA = bf16>>, factors: [f32; 2]) {
-    sums.update_row(0, |sum| sum * factors[0]);
-    sums.update_row(1, |sum| sum * factors[1]);
+pub fn scale_rows(accumulators: &mut Rows<impl WarpgroupAtom<ElementA = bf16>>, factors: [f32; 2]) {
+    accumulators.update_row(0, |sum| sum * factors[0]);
+    accumulators.update_row(1, |sum| sum * factors[1]);
 }

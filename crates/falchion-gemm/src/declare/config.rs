@@ -7,16 +7,16 @@
 /// |---|---|
 /// | `mma` | The product of one warp or warpgroup |
 /// | `layouts` | The orders of A and B: `RowMajor` or `ColumnMajor` |
-/// | `tile` | M and N of a block's tile, and its step along K |
-/// | `stages` | The steps that shared memory holds: at least 2, within 227 KiB |
+/// | `tile` | M and N of a block's tile, and the depth of a k-tile |
+/// | `stages` | The k-tiles that shared memory holds: at least 2, within 227 KiB |
 ///
 /// # Hopper
 ///
 /// `mma` is a `Wgmma` with the tile's N, and `cluster` gives the tiles of a cluster along M and N, at
-/// most 8 in all. M and N are multiples of 64 with at most 32,768 sums, and K is a multiple of 128
+/// most 8 in all. M and N are multiples of 64 with at most 32,768 accumulators, and K is a multiple of 128
 /// bytes. Only 16-bit operands may have M or N contiguous.
 ///
-/// With `ping_pong: true` at the end, two warpgroups take whole tiles of at most 16,384 sums in turn.
+/// With `ping_pong: true` at the end, two warpgroups take whole tiles of at most 16,384 accumulators in turn.
 /// One's epilogue then runs during the other's mainloop, which suits all but the lightest epilogues.
 /// Such tiles are limited by L2, which a cluster of `(1, 2)` relieves most.
 ///
@@ -60,7 +60,7 @@
 ///
 /// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
 /// is `DoubleBuffered` or `Multistage`. With `partitions`, that many warps share each part of the
-/// tile and split every step along K.
+/// tile and split every k-tile.
 ///
 /// ```
 /// # use {falchion_arch::mma::F16F32M16N8K16, falchion_layout::*, falchion_warp::TensorOp};
@@ -71,6 +71,7 @@
 ///     tile: (64, 64, 64), stages: 4, mainloop: Multistage, partitions: 2
 /// }
 /// ```
+#[doc(alias("CollectiveBuilder", "DefaultGemmConfiguration"))]
 #[macro_export]
 macro_rules! gemm_config {
     (

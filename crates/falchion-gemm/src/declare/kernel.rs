@@ -43,6 +43,7 @@
 /// assert_eq!(y.to_vec(&stream)?, [4.0, -2.0, -2.0, 16.0]);
 /// # Ok(()) }
 /// ```
+#[doc(alias = "GemmUniversal")]
 #[macro_export]
 macro_rules! gemm_kernel {
     ($(#[$attribute:meta])* $visibility:vis $name:ident, $config:ty, $output:ty $(,)?) => {

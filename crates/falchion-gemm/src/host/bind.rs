@@ -22,10 +22,10 @@ use crate::{Arguments, Plain};
 pub unsafe trait Bind: StageLoad {
     /// The elements of the operand.
     type Element: Element;
-    /// What each run takes for it: some [`Arguments`], or `()`.
+    /// What each run takes for this load: some [`Arguments`], or `()`.
     type Arguments;
 
-    /// Whether it picks rows of the stored matrix, which may then have any number of them.
+    /// Whether the load picks rows of the stored matrix, which may then have any number of them.
     const GATHERS: bool = false;
 
     /// The load for one launch.
@@ -43,7 +43,7 @@ pub struct BoundOperand<'a, T> {
     pub device: &'a Device,
     /// The operand in the order of its memory. It is empty if the product does not read it.
     pub matrix: GlobalMatrix<T>,
-    /// Whether the rows of that run along K.
+    /// Whether the rows of `matrix` run along K.
     pub is_k_major: bool,
     /// The product's M for A, or its N for B.
     pub extent: u32,
@@ -87,7 +87,7 @@ where
     note = "declare it in `parameters!`, and implement `Arguments` for it"
 )]
 pub trait Part {
-    /// What each run takes for it: itself, or `()`.
+    /// What each run takes for this part: itself, or `()`.
     type Arguments;
 
     fn new(arguments: &Self::Arguments) -> Self;

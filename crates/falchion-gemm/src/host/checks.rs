@@ -12,16 +12,16 @@ use super::{
 /// How a kernel departs from the plain shapes of A, B and D.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Shapes {
-    /// Whether its fusion pairs columns, whatever the problem says.
+    /// Whether the kernel's fusion pairs columns, whatever the problem says.
     pub pairs_columns: bool,
-    /// Whether it picks rows of A, and columns of B, of which there may then be any number.
+    /// Whether the kernel picks rows of A, and columns of B, of which there may then be any number.
     pub gathers: [bool; 2],
 }
 
 /// A problem whose parts fit each other, without its borrows.
 #[derive(Clone, Copy, Debug)]
 pub struct RawProblem {
-    /// K is 0 if A and B are not read.
+    /// The product's m, n and k. K is 0 if A and B are not read.
     pub(super) size: GemmCoord,
     /// The batches or groups.
     pub(super) batches: u32,
@@ -32,7 +32,7 @@ pub struct RawProblem {
     pub(super) c: RawMatrix,
     pub(super) d: RawMatrix,
     pub(super) scalars: [RawScalar; 2],
-    /// Whether α or β was set, whether any option of a layer was, and whether D has half the columns.
+    /// Whether α or β was set, whether any fused linear option was, and whether D has half the columns.
     pub(super) has_scalars: bool,
     pub(super) has_layer: bool,
     pub(super) is_paired: bool,
@@ -91,7 +91,7 @@ impl Problem<'_> {
         self.raw(Shapes::default()).map(drop)
     }
 
-    /// Checks it for a kernel that takes these `shapes`.
+    /// Checks the problem for a kernel that takes these `shapes`.
     pub(super) fn raw(&self, shapes: Shapes) -> Result<RawProblem, Error> {
         if let Some(rule) = self.conflict {
             return Err(Error::InvalidOption(rule));
@@ -238,7 +238,7 @@ impl Problem<'_> {
     }
 }
 
-/// Whether rounding it to `f32` makes neither an infinity nor a zero of it.
+/// Whether rounding `value` to `f32` makes neither an infinity nor a zero of it.
 fn fits_f32(value: f64) -> bool {
     let rounded = value as f32;
     rounded.is_finite() == value.is_finite() && (rounded == 0.0) == (value == 0.0)

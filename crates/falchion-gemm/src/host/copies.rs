@@ -31,7 +31,7 @@ pub(super) fn padded(bytes: usize) -> usize {
 }
 
 impl Copies {
-    /// `None` if no copy can give the kernel's types.
+    /// The copies that `kernel` needs, or `None` if no copy can give it its types.
     pub fn new(kernel: &Description, problem: &RawProblem) -> Option<Self> {
         let mut copies = Self { inputs: [None; 2], is_widened: false };
         let is_read = !problem.is_empty() && problem.size.k > 0;

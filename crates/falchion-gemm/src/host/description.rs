@@ -23,32 +23,35 @@ pub enum Kind {
     DoubleBuffered,
     /// By `cp.async` into several stages. Lines are whole, aligned vectors of 16 bytes.
     Multistage,
-    /// By bulk copies, from a warp of their own. Lines start at multiples of 16 bytes.
+    /// By TMA, from a producer warp. Lines start at multiples of 16 bytes.
+    #[doc(alias("KernelTmaWarpSpecializedCooperative", "persistent"))]
     WarpSpecialized,
-    /// The same, but each tile has blocks of its own, which add its slices of K in their cluster.
+    /// By TMA too, but each tile has blocks of its own, which add its slices of K in their cluster.
     Compact,
     /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
+    #[doc(alias = "Gemv")]
     MatrixVector,
-    /// The same, for batches whose D has at most 256 elements. A block takes several.
+    /// Straight into registers too, for batches whose D has at most 256 elements. A block takes several.
     Tiny,
     /// With K in groups, as an [`InterleavedKernel`](crate::interleaved::InterleavedKernel) takes them.
     Interleaved,
 }
 
 impl Kind {
-    /// Whether it uses Hopper's bulk copies and `wgmma`.
+    /// Whether such a kernel uses Hopper's TMA and `wgmma`.
     pub const fn has_wgmma(self) -> bool {
         matches!(self, Self::WarpSpecialized | Self::Compact)
     }
 }
 
-/// How a kernel makes D of its sums.
+/// How a kernel makes D of its accumulators.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OutputKind {
     /// α·A·B + β·C.
     LinearCombination,
-    /// That, with a problem's [bias](super::Problem::bias), scales, activation and clamp.
+    /// A fused linear operation: α·A·B + β·C with a problem's [bias](super::Problem::bias), scales,
+    /// activation and clamp.
     Layer,
     /// By a [`Fusion`](falchion_epilogue::fusion::Fusion).
     Fusion,
@@ -58,11 +61,11 @@ pub enum OutputKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Description {
-    /// Its name in the catalogue, or the one that it was declared with.
+    /// The kernel's name in the catalogue, or the one that it was declared with.
     pub name: &'static str,
-    /// The name of its entry in the PTX. Variants that differ only in load-time constants share one.
+    /// The name of the kernel's entry in the PTX. Variants that differ only in load-time constants share one.
     pub entry: &'static str,
-    /// How it moves its operands.
+    /// How the kernel moves its operands.
     pub kind: Kind,
     /// The elements of A and of B. A `tf32` kernel also takes `f32`, and rounds it.
     pub inputs: [ElementType; 2],
@@ -70,20 +73,20 @@ pub struct Description {
     pub sum: ElementType,
     /// The elements of C and D.
     pub output: ElementType,
-    /// How it makes D.
+    /// How the kernel makes D.
     pub output_kind: OutputKind,
-    /// Whether two columns of A·B make one of D, as in a [gated](super::Problem::gated) layer.
+    /// Whether two columns of A·B make one of D, as in a [gated](super::Problem::gated) product.
     pub is_paired: bool,
-    /// Its arithmetic.
+    /// The kernel's arithmetic.
     pub math: Math,
-    /// The orders of A and B when D is row-major, or `None` if it takes both. For an interleaved
+    /// The orders of A and B when D is row-major, or `None` if the kernel takes both. For an interleaved
     /// kernel they are the orders inside a group.
     pub layouts: Option<[Matrix; 2]>,
     /// The shape of one instruction. Its M is 1 unless it runs on tensor cores.
     pub instruction: GemmCoord,
-    /// A block's tile, and its step along K.
+    /// A block's tile, and the depth of a k-tile.
     pub tile: GemmCoord,
-    /// The steps that shared memory holds.
+    /// The k-tiles that shared memory holds.
     pub stages: u32,
     /// The tiles of a cluster.
     pub cluster: MatrixCoord,
@@ -91,15 +94,16 @@ pub struct Description {
     pub is_ping_pong: bool,
     /// Whether B is the instruction's first operand, so that the tile can have few rows.
     pub is_swapped: bool,
-    /// The warps that split each step along K.
+    /// The warps that split each k-tile.
     pub partitions: u32,
-    /// Its generation, threads and shared memory.
+    /// The kernel's architecture, threads and shared memory.
     pub resources: Resources,
-    /// What a problem may ask of it.
+    /// What a problem may ask of the kernel.
     pub supports: Features,
-    /// Whether it picks rows of A, and columns of B, through a [`RowMap`](falchion_threadblock::load::RowMap).
+    /// Whether the kernel picks rows of A, and columns of B, through a
+    /// [`RowMap`](falchion_threadblock::load::RowMap).
     pub gathers: [bool; 2],
-    /// Whether it fills a row's last, partial vector with zeros. Otherwise rows must be whole vectors.
+    /// Whether the kernel fills a row's last, partial vector with zeros. Otherwise rows must be whole vectors.
     pub(super) reads_ragged_rows: bool,
     pub(super) open: Open,
 }
@@ -225,12 +229,12 @@ impl Description {
         self.tile.mn() * self.cluster
     }
 
-    /// The blocks that have those.
+    /// The blocks of one patch.
     pub(super) fn patch_blocks(&self) -> u32 {
         self.cluster.row * self.cluster.column
     }
 
-    /// Whether it reads A, and B, along K.
+    /// Whether the kernel reads A, and B, along K.
     pub(super) fn is_k_major(&self) -> Option<[bool; 2]> {
         self.layouts.map(|[a, b]| [a == Matrix::RowMajor, b == Matrix::ColumnMajor])
     }

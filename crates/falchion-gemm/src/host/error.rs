@@ -44,6 +44,7 @@ impl fmt::Display for Operand {
 }
 
 /// Why a GEMM did not run.
+#[doc(alias = "Status")]
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -53,7 +54,7 @@ pub enum Error {
     Shape {
         /// The first operand that disagrees with those before it.
         operand: Operand,
-        /// Its rows and columns.
+        /// The operand's rows and columns.
         has: [usize; 2],
         /// The rows and columns that would fit.
         needs: [usize; 2],
@@ -66,7 +67,7 @@ pub enum Error {
         operand: Operand,
         /// What differs, such as `row stride`.
         property: &'static str,
-        /// Its value.
+        /// The value that was given.
         has: usize,
         /// The value that was planned.
         needs: usize,
@@ -112,9 +113,9 @@ pub enum Error {
     #[error("{operand} is {has}, but must be {needs} for this D")]
     #[non_exhaustive]
     WrongType {
-        /// Which of them.
+        /// The operand at fault.
         operand: Operand,
-        /// Its type.
+        /// The operand's type.
         has: ElementType,
         /// The type that would do.
         needs: ElementType,
@@ -129,7 +130,7 @@ pub enum Error {
     #[error("{operand} is {value:e}, outside the range of f32, in which a D of {output} is scaled")]
     #[non_exhaustive]
     ScalarOutOfRange {
-        /// Which of them.
+        /// The scalar at fault.
         operand: Operand,
         /// Its value, or the part of it that is at fault.
         value: f64,
@@ -142,7 +143,7 @@ pub enum Error {
     Unsuited {
         /// The kernel.
         kernel: &'static Description,
-        /// What it cannot do, or `None` if the types are at fault.
+        /// What the kernel cannot do, or `None` if the types are at fault.
         reason: Option<&'static str>,
     },
     /// No kernel suits the problem or the device. The text says what was sought.

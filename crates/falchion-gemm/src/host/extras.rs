@@ -11,7 +11,7 @@ use super::matrix::Batching;
 use super::{Error, Operand, RawMatrix};
 use crate::{Arguments, Extents};
 
-/// Checks one against a product with this many `batches` or groups, and this many matrices D.
+/// Checks one operand against a product with this many `batches` or groups, and this many matrices D.
 pub(super) fn check(
     operand: Operand,
     used: Use<'_>,

@@ -72,7 +72,7 @@ impl Features {
         .and(Self::GROUPS)
         .and(Self::SM_LIMIT);
 
-    /// Whether it has all of `others`.
+    /// Whether the set has all of `others`.
     pub const fn contains(self, others: Self) -> bool {
         self.0 & others.0 == others.0
     }
@@ -98,7 +98,7 @@ impl Features {
 }
 
 impl RawProblem {
-    /// What it asks of `kernel`, if the caller's problem `is_transposed` into this one.
+    /// What the problem asks of `kernel`, if the caller's problem `is_transposed` into this one.
     pub(super) fn features(&self, kernel: &Description, is_transposed: bool) -> Features {
         let cut = self.split.filter(|split| split.cuts());
         let is_in_cluster = matches!(cut, Some(Split::Cluster(_)));

@@ -21,6 +21,7 @@ use crate::{Arguments, Plain};
 ///
 /// `F` is the [`Fusion`] that each of its runs takes, if it was declared with one. `P` names the parts of its
 /// mainloop, if they take [`Arguments`].
+#[doc(alias("GemmUniversal", "GemmUniversalAdapter"))]
 pub struct GemmKernel<F = Plain, P = Plain> {
     description: &'static Description,
     kernel: &'static dyn Launch,
@@ -40,22 +41,23 @@ impl<F, P> GemmKernel<F, P> {
         Self { description, kernel, model: K::MODEL, types: PhantomData }
     }
 
-    /// What it was built from.
+    /// What the kernel was built from.
     pub const fn description(&self) -> &'static Description {
         self.description
     }
 
-    /// Says why it cannot run on `device`, if it cannot.
+    /// Says why the kernel cannot run on `device`, if it cannot.
     pub fn check(&self, device: &Device) -> Result<(), Error> {
         Ok(self.kernel.check(device)?)
     }
 
-    /// Has the driver compile it for `device` now, instead of on its first use.
+    /// Has the driver compile the kernel for `device` now, instead of on its first use.
     pub fn load(&self, device: &Device) -> Result<(), Error> {
         Ok(self.kernel.resident_clusters(device).map(drop)?)
     }
 
-    /// How it would run `problem`, or why it cannot. Orders and alignments are never the reason.
+    /// How the kernel would run `problem`, or why it cannot. Orders and alignments are never the reason.
+    #[doc(alias = "can_implement")]
     pub fn plan(&self, problem: &Problem<'_>, device: &Device) -> Result<Plan, Error> {
         Plan::new(self.description, self.model, &self.checked(problem)?, device)
     }

@@ -1,4 +1,4 @@
-//! The options that make a problem a layer of a neural network.
+//! The options that make a problem a fused linear operation.
 
 use bytemuck::Pod;
 use falchion_core::{Element, ElementType, GemmCoord};
@@ -8,10 +8,10 @@ use falchion_epilogue::internal::{self, Access, Layer, Use};
 
 use super::{Error, Operand, Problem};
 
-/// A layer, as its problem was given it.
+/// The fused linear options that a problem was given.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LayerOptions<'a> {
-    /// For the rows and for the columns.
+    /// The scales of the rows, and of the columns.
     scales: [Option<internal::Operand<'a>>; 2],
     bias: Option<(internal::Operand<'a>, ElementType)>,
     activation: Activation,
@@ -72,7 +72,7 @@ impl<'a> LayerOptions<'a> {
         gate: None,
     };
 
-    /// Its vectors, with their names.
+    /// The scales and the bias, with their names.
     pub fn uses(&self) -> impl Iterator<Item = (Operand, Use<'a>)> {
         let [per_row, per_column] = Layer::AXES;
         let scales = |index: usize, at| {

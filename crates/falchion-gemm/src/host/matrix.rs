@@ -60,7 +60,7 @@ impl RawMatrix {
         Self { batching: Batching::Stride(stride), ..self }
     }
 
-    /// What was given as its start is a device array with a pointer to each batch.
+    /// Makes the start the address of a device array with a pointer to each batch.
     ///
     /// The host cannot see those pointers. Unless `are_aligned` promises that all are multiples of 16
     /// bytes, most kernels repack an input.
@@ -80,12 +80,12 @@ impl RawMatrix {
         Self { extent: swap(self.extent), strides: swap(self.strides), ..self }
     }
 
-    /// The same, with nothing left of its address but the alignment.
+    /// The matrix, with nothing left of its address but the alignment.
     pub(super) fn anywhere(self) -> Self {
         Self { address: self.address % VECTOR_BYTES as u64, ..self }
     }
 
-    /// The distance between its rows, if it is row-major. The stride of an axis of length 1 means
+    /// The distance between the rows, if the matrix is row-major. The stride of an axis of length 1 means
     /// nothing, so a vector can pass for either order, and a single row is as aligned as any.
     pub(super) fn ld(&self) -> Option<usize> {
         let ([rows, columns], [down, across]) = (self.extent, self.strides);
@@ -93,7 +93,7 @@ impl RawMatrix {
         (columns <= 1 || across == 1).then_some(ld)
     }
 
-    /// Whether it is row-major, and each row of each batch starts at a multiple of 16 bytes.
+    /// Whether the matrix is row-major, and each row of each batch starts at a multiple of 16 bytes.
     pub(super) fn has_aligned_rows(&self) -> bool {
         let has_aligned_starts = match self.batching {
             Batching::Stride(stride) => {
@@ -104,7 +104,7 @@ impl RawMatrix {
         has_aligned_starts && self.ld().is_some_and(|ld| self.is_whole(ld))
     }
 
-    /// What its address must be a multiple of, for single elements to be read.
+    /// What the address must be a multiple of, for single elements to be read.
     pub(super) fn least_alignment(&self) -> usize {
         if self.is_indirect() { size_of::<u64>() } else { self.element.unit_bytes() }
     }
@@ -155,7 +155,7 @@ impl RawMatrix {
         Starts { base: self.start(), stride_bytes, is_indirect: self.is_indirect() }
     }
 
-    /// Whether each row also ends at one.
+    /// Whether each row both starts and ends at a multiple of 16 bytes.
     pub(super) fn has_whole_vectors(&self) -> bool {
         self.has_aligned_rows() && self.is_whole(self.extent[1])
     }

@@ -17,13 +17,14 @@ use super::{Description, Error, Features, Math, Operand, Split};
 /// type that holds all its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
-    /// Whether the kernel computes Dᵀ, as it must if D is column-major. The rest describes that.
+    /// Whether the kernel computes Dᵀ, as it must if D is column-major. The other fields then describe the
+    /// transposed problem.
     pub(super) is_transposed: bool,
     pub(super) copies: Copies,
     pub(super) split: Split,
     /// The workspace for the counts of arrivals, and that for the slots.
     pub(super) partial_bytes: [usize; 2],
-    /// `None` for a kernel without tiles.
+    /// The order of the tiles, or `None` for a kernel without tiles.
     pub(super) schedule: Option<Tiling>,
     cycles: f64,
     standing: Standing,
@@ -95,16 +96,17 @@ impl Plan {
     }
 
     /// The device memory that copies and partial sums take while the problem runs.
+    #[doc(alias = "get_workspace_size")]
     pub fn workspace_bytes(&self) -> usize {
         self.partial_bytes.into_iter().fold(self.copies.bytes(), usize::saturating_add)
     }
 
-    /// A guess at its time, to compare with that of another plan for the same generation.
+    /// A guess at the plan's time, to compare with that of another plan for the same architecture.
     pub fn cost(&self) -> f64 {
         self.cycles
     }
 
-    /// How it ranks among other kernels' plans before their costs count.
+    /// How the plan ranks among other kernels' plans before their costs count.
     #[doc(hidden)]
     pub fn standing(&self) -> Standing {
         self.standing
@@ -148,7 +150,7 @@ impl Plan {
         untiled.tiled(kernel, model, problem, device)
     }
 
-    /// The same, with a schedule: for the split that was asked for, or else for the best.
+    /// This plan with a schedule: for the split that was asked for, or else for the best.
     fn tiled(
         self,
         kernel: &'static Description,

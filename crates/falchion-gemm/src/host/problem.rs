@@ -39,7 +39,7 @@ pub enum Math {
 pub struct BatchStrides {
     pub a: usize,
     pub b: usize,
-    /// It counts only if the problem has a [C](Problem::c) of its own.
+    /// The stride of C. It counts only if the problem has a [C](Problem::c) of its own.
     pub c: usize,
     pub d: usize,
 }
@@ -50,6 +50,7 @@ pub struct BatchStrides {
 /// are packed along K: A is then a matrix of m by k/2 [`s4x2`](falchion_core::s4x2), say.
 ///
 /// Setting an option again replaces its value. Two options that exclude each other are an error.
+#[doc(alias = "Arguments")]
 #[derive(Debug)]
 #[must_use]
 pub struct Problem<'a> {
@@ -154,6 +155,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Says whether to conjugate A, and whether B. Real elements stay as they are.
+    #[doc(alias = "ComplexTransform")]
     pub fn conjugate(mut self, a: bool, b: bool) -> Self {
         for (input, conjugate) in self.inputs.iter_mut().zip([a, b]) {
             input.is_conjugated = conjugate && input.element.is_complex();
@@ -168,15 +170,18 @@ impl<'a> Problem<'a> {
 
     /// Computes `count` products, of which the views are the first. The others lie further on in the
     /// slices that the views were made from. Those of D must not overlap.
+    #[doc(alias = "GemmBatched")]
     pub fn batched(self, count: usize, strides: BatchStrides) -> Self {
         self.with_batches(Batches::Strided(count, strides))
     }
 
     /// Cuts the rows of A, C and D into consecutive groups, each with a B of its own, as the experts
-    /// of a layer have. The view of B is the first group's, and the others follow `b_stride` apart.
+    /// of a mixture-of-experts layer have. The view of B is the first group's, and the others follow
+    /// `b_stride` apart.
     ///
     /// The kernel reads `sizes` when it runs. A group may be empty, and groups are cut off at the
     /// last row. Rows after the last group stay as they are. D must be row-major.
+    #[doc(alias = "GemmGrouped")]
     pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
         self.with_batches(Batches::Groups { sizes, b_stride })
     }
@@ -204,12 +209,13 @@ impl<'a> Problem<'a> {
         Self { is_transposed: Some(is_transposed), ..self }
     }
 
-    /// Occupies at most this many multiprocessors with the product, to leave the others to other work.
+    /// Occupies at most this many SMs with the product, to leave the others to other work.
+    #[doc(alias = "sm_count")]
     pub fn multiprocessors(self, limit: u32) -> Self {
         Self { multiprocessors: Some(limit), ..self }
     }
 
-    /// Limits it to the SMs of a green context's `stream`, unless its split or its workspace is settled.
+    /// Limits the problem to the SMs of a green context's `stream`, unless its split or its workspace is settled.
     #[doc(hidden)]
     pub fn fitted_to(self, stream: &Stream) -> Self {
         let limit = stream.multiprocessors();

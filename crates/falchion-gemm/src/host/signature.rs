@@ -12,7 +12,7 @@ pub struct Signature {
     batches: u32,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
-    /// Whether it has groups, scalars, fused linear options, pairs of columns and interleaved matrices.
+    /// Whether the problem has groups, scalars, fused linear options, pairs of columns and interleaved matrices.
     features: [bool; 5],
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }

@@ -9,7 +9,7 @@ use super::copies::padded;
 use super::cost::band_rows;
 use super::{Description, Error, MAX_TILES};
 
-/// Stream-K gives no block fewer steps than this, since each piece costs a trip through memory.
+/// Stream-K gives no block fewer k-tiles than this, since each piece costs a trip through memory.
 const LEAST_SHARE: u32 = 4;
 
 /// The most blocks in a cluster.
@@ -19,7 +19,7 @@ pub(super) const CLUSTER_BLOCKS: u32 = 8;
 ///
 /// Partial sums keep the accumulator's type and are added in the order of K, and α, β and the rounding
 /// to D apply once. So each way gives the same bits every time, though not those of another way. There
-/// are fewer slices than asked for if K has too few steps.
+/// are fewer slices than asked for if K has too few k-tiles.
 ///
 /// Integers with a K long enough to overflow `i32` are always cut by [`Parallel`](Self::Parallel), into
 /// slices that cannot, and its second launch adds those exactly.
@@ -29,11 +29,14 @@ pub enum Split {
     /// Each tile is one block's.
     None,
     /// Each tile has this many slices, which the last to finish adds up, in the same kernel.
+    #[doc(alias = "SplitKSerial")]
     Serial(u32),
     /// Each tile has this many slices, which a second launch adds up.
+    #[doc(alias = "GemmSplitKParallel")]
     Parallel(u32),
-    /// Stream-K: the tiles that do not fill a last round are shared out evenly, and added up as in
-    /// [`Serial`](Self::Serial). The bits depend on the number of multiprocessors.
+    /// Stream-K: the tiles that do not fill a last wave are shared out evenly, and added up as in
+    /// [`Serial`](Self::Serial). The bits depend on the number of SMs.
+    #[doc(alias = "StreamK")]
     Stream,
     /// Each tile has this many slices, which add themselves up in a cluster and need no workspace. Only
     /// a [compact](super::Kind::Compact) kernel has this way, and it has no other. A cluster has at most
@@ -42,12 +45,12 @@ pub enum Split {
 }
 
 impl Split {
-    /// Whether it can cut anything.
+    /// Whether this split can cut anything.
     pub(super) fn cuts(self) -> bool {
         !matches!(self, Self::None | Self::Serial(1) | Self::Parallel(1) | Self::Cluster(1))
     }
 
-    /// This way, unless the sums of `problem` need one that keeps them exact.
+    /// This split, unless the sums of `problem` need one that keeps them exact.
     pub(super) fn exact(self, kernel: &Description, problem: &RawProblem) -> Self {
         let Some(terms) = problem.exact_terms(kernel) else { return self };
         let needed = problem.size.k.div_ceil(kernel.tile.k).div_ceil(terms / kernel.tile.k);
@@ -65,15 +68,15 @@ impl Split {
         workers: u32,
     ) -> Result<Schedule, Error> {
         let (size, patch) = (problem.size, kernel.patch());
-        let steps = size.k.div_ceil(kernel.tile.k);
+        let k_tiles = size.k.div_ceil(kernel.tile.k);
         let whole = match problem.groups {
             // SAFETY: a problem's sizes are claimed for each launch, like its matrices.
             Some(sizes) => unsafe {
-                Schedule::grouped(size.mn(), patch, steps, sizes as _, problem.batches)
+                Schedule::grouped(size.mn(), patch, k_tiles, sizes as _, problem.batches)
             },
             None => {
                 let band_rows = band_rows(size.m, patch, workers);
-                Schedule::new(size.mn(), patch, band_rows, steps, problem.batches)
+                Schedule::new(size.mn(), patch, band_rows, k_tiles, problem.batches)
             }
         };
         let whole = whole

@@ -22,12 +22,12 @@ impl<T: Interleaved, B: Interleaved> InterleavedKernel<T, B> {
         Self { kernel, elements: PhantomData }
     }
 
-    /// What it was built from.
+    /// What the kernel was built from.
     pub const fn description(&self) -> &Description {
         self.kernel.description()
     }
 
-    /// Says why it cannot run on `device`, if it cannot.
+    /// Says why the kernel cannot run on `device`, if it cannot.
     pub fn check(&self, device: &Device) -> Result<(), Error> {
         self.kernel.check(device)
     }

@@ -34,6 +34,7 @@ pub struct ReorderedB<T> {
 ///
 /// In each group of I columns, column q·I/4 + 2j + e moves to 8j + 2q + e, for q < 4 and e < 2. The
 /// result is stored as a packed [`RowMajorInterleaved`](falchion_layout::RowMajorInterleaved).
+#[doc(alias = "reorder_column")]
 pub fn reorder_b<T: Interleaved>(
     stream: &Stream,
     rows: usize,

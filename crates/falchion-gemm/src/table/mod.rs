@@ -25,7 +25,7 @@ pub enum Entries {
 
 #[cfg(not(target_arch = "nvptx64"))]
 impl Entries {
-    /// Its leaves, in order.
+    /// The tree's kernels, in order.
     pub fn flatten(&self) -> Vec<&'static crate::GemmKernel> {
         match self {
             Self::One(kernel) => vec![kernel],

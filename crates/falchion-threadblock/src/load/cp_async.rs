@@ -50,7 +50,7 @@ impl RowMap for SameRows {
 pub struct CpAsync<T: OperandTile, R = SameRows> {
     matrix: GlobalMatrix<T::Element>,
     rows: R,
-    /// Where M or N ends.
+    /// Where the operand's M or N ends.
     end: u32,
 }
 

@@ -11,7 +11,7 @@ pub struct GlobalMatrix<T> {
     pub(super) columns: u32,
     pub(super) ld: usize,
     pub(super) batches: u32,
-    /// 0 if all batches are the first.
+    /// The elements from one batch to the next, or 0 if all batches share one matrix.
     pub(super) batch_stride: usize,
 }
 
@@ -26,7 +26,7 @@ impl<T> GlobalMatrix<T> {
         batch_stride: 0,
     };
 
-    /// So many `batches` of a matrix of this (rows, columns) `extent`, with strides in elements.
+    /// A number of `batches` of a matrix of this (rows, columns) `extent`, with strides in elements.
     ///
     /// # Safety
     /// `start` and both strides must be multiples of 16 bytes. Every element must be global memory in each
@@ -44,13 +44,13 @@ impl<T> GlobalMatrix<T> {
         Self { start, rows, columns, ld, batches, batch_stride }
     }
 
-    /// Its first `columns` columns, or all if it has fewer.
+    /// The matrix's first `columns` columns, or all if it has fewer.
     #[must_use]
     pub fn with_columns(self, columns: u32) -> Self {
         Self { columns: self.columns.min(columns), ..self }
     }
 
-    /// Whether all its batches are one matrix.
+    /// Whether all batches share one matrix.
     pub const fn is_shared(&self) -> bool {
         self.batch_stride == 0
     }
@@ -66,20 +66,21 @@ mod host {
     use super::GlobalMatrix;
 
     impl<T: Element> GlobalMatrix<T> {
-        /// The map of rank 3 whose box is so many `rows` of one panel of a [`SwizzledTile`].
+        /// The tensor map of rank 3 whose box is `rows` of one panel of a [`SwizzledTile`].
         ///
-        /// It has a slice for each batch, or one if they [are shared](Self::is_shared). It rounds what it
+        /// The map has a plane for each batch, or one if they [are shared](Self::is_shared). TMA rounds what it
         /// loads as `tf32`. The map of an empty matrix is blank.
+        #[doc(alias = "make_tma_copy")]
         pub fn tensor_map(&self, device: &Device, rows: u32) -> Result<TensorMap> {
             if self.rows == 0 || self.columns == 0 {
                 return Ok(TensorMap::default());
             }
-            let (slices, stride) =
+            let (planes, stride) =
                 if self.is_shared() { (1, self.ld) } else { (self.batches, self.batch_stride) };
             let extent = [self.columns as usize, self.rows as usize];
             let box_extent = [SwizzledTile::LINE_BYTES / size_of::<T>() as u32, rows];
             let tensor = TensorMapBuilder::new(self.start, extent, self.ld, box_extent)
-                .slices(slices as usize, stride)
+                .slices(planes as usize, stride)
                 .swizzle_bytes(SwizzledTile::LINE_BYTES);
             let tensor = if T::TYPE == ElementType::Tf32 { tensor.round_to_tf32() } else { tensor };
             TensorMap::new(device, &tensor)

@@ -26,7 +26,7 @@ pub trait StageLoad: Copy {
     /// A thread's place in the operand.
     type Cursor;
 
-    /// Its part of a stage: a multiple of 1024 bytes, and aligned to that.
+    /// The operand's part of a stage: a multiple of 1024 bytes, and aligned to that.
     const STAGE_BYTES: u32;
     /// The threads that [`issue`](Self::issue) a k-tile: 1 with TMA, or 128 with `cp.async` and stores.
     const THREADS: u32;
@@ -44,7 +44,7 @@ pub trait StageLoad: Copy {
     /// TMA counts its bytes on `full`. The mainloop commits any `cp.async`, and waits for them.
     fn issue(&self, at: &mut Self::Cursor, to: SharedPtr<u8>, full: Mbarrier);
 
-    /// Starts fetching its tensor maps.
+    /// Starts fetching the load's tensor maps.
     #[inline(always)]
     fn prefetch_maps(&self) {}
 

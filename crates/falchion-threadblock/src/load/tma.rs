@@ -26,7 +26,7 @@ pub struct Tma<T, const SHARERS: u32 = 1> {
     edge: TensorMap,
     /// Where M or N ends, or [`UNTRIMMED`]. It is 0 if nothing may be loaded.
     end: u32,
-    /// All ones, or 0 if every batch reads the first.
+    /// The mask on a batch's number: all ones, or 0 if every batch reads the first plane.
     batch_mask: u32,
     tile: PhantomData<T>,
 }
@@ -124,7 +124,7 @@ impl<T: OperandTile<Element: Input>, const SHARERS: u32> Tma<T, SHARERS> {
     }
 }
 
-/// How the tile `T` is cut into the shares of so many blocks, and those into boxes.
+/// How the tile `T` is cut into the shares of `SHARERS` blocks, and each share into boxes.
 struct Boxes<T, const SHARERS: u32>(PhantomData<T>);
 
 impl<T: OperandTile<Element: Input>, const SHARERS: u32> Boxes<T, SHARERS> {

@@ -10,6 +10,7 @@ use super::sealed::Sealed;
 use super::{Mainloop, Operands, WarpConfig, WarpGrid};
 
 /// While the warps multiply one stage, the next tiles travel through registers into the other.
+#[doc(alias = "MmaPipelined")]
 #[derive(Clone, Copy, Debug)]
 pub struct DoubleBuffered;
 
@@ -29,8 +30,8 @@ impl Mainloop for DoubleBuffered {
         let (mut reader, mut accumulator) = (Reader::<C>::new(shared), Accumulator::zero());
 
         let mut held = (a.load(), b.load());
-        for _ in 0..operands.steps::<C>() {
-            // This stage was last read two steps ago, and a barrier lies between.
+        for _ in 0..operands.k_tiles::<C>() {
+            // This stage was last read two k-tiles ago, and a barrier lies between.
             a.store(&held.0);
             b.store(&held.1);
             thread::sync_threads();

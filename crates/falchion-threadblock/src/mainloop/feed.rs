@@ -15,7 +15,7 @@ use crate::config::{GemmConfig, TileA, TileB};
 use crate::thread_map::{Partition, ThreadMap};
 use crate::tile_iterator::{GemmGlobalIterator, GemmOperand, RegularTileIterator, SharedLayout};
 
-/// One access.
+/// What one access moves: 16 bytes.
 type Vector = [u32; 4];
 const VECTOR_BITS: u32 = 128;
 
@@ -43,16 +43,16 @@ impl Operands {
         Self { starts, lds, size, first_k: 0 }
     }
 
-    /// Only these `steps` along K of the configuration `C`.
+    /// The operands cut down to these `k_tiles` of the configuration `C`.
     #[inline(always)]
-    pub fn only<C: GemmConfig>(self, steps: Range<u32>) -> Self {
-        let end = self.size.k.min(steps.end * C::TILE.k);
-        Self { size: GemmCoord { k: end, ..self.size }, first_k: steps.start * C::TILE.k, ..self }
+    pub fn only<C: GemmConfig>(self, k_tiles: Range<u32>) -> Self {
+        let end = self.size.k.min(k_tiles.end * C::TILE.k);
+        Self { size: GemmCoord { k: end, ..self.size }, first_k: k_tiles.start * C::TILE.k, ..self }
     }
 
-    /// The number of steps along K.
+    /// The number of k-tiles.
     #[inline(always)]
-    pub(super) fn steps<C: WarpConfig>(&self) -> u32 {
+    pub(super) fn k_tiles<C: WarpConfig>(&self) -> u32 {
         self.size.k.saturating_sub(self.first_k).div_ceil(C::TILE.k)
     }
 
@@ -68,7 +68,7 @@ impl Operands {
     }
 }
 
-/// How the block shares the tile `O`, and how that lies in a stage.
+/// How the block shares the tile `O`, and how the tile lies in a stage.
 pub(super) struct Staged<C, O>(PhantomData<(C, O)>);
 
 impl<C: WarpConfig, O: OperandTile> Staged<C, O> {

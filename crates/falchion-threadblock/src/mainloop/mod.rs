@@ -2,8 +2,8 @@
 //!
 //! | Mainloop | Needs | Tiles reach shared memory |
 //! |---|---|---|
-//! | [`DoubleBuffered`] | sm_75 | Through registers, one step ahead |
-//! | [`Multistage`] | sm_80 | By `cp.async`, several steps ahead |
+//! | [`DoubleBuffered`] | sm_75 | Through registers, one k-tile ahead |
+//! | [`Multistage`] | sm_80 | By `cp.async`, several k-tiles ahead |
 //!
 //! Both walk A and B with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
 //! stages with [`RegularTileIterator`](crate::tile_iterator::RegularTileIterator)s, and return the
@@ -34,13 +34,13 @@ impl<C: GemmConfig<Mma: WarpMma>> WarpConfig for C {}
 
 /// [`DoubleBuffered`] or [`Multistage`]. The trait is sealed.
 pub trait Mainloop: Copy + 'static + sealed::Sealed {
-    /// The oldest generation that has its instructions.
+    /// The oldest architecture that has the mainloop's instructions.
     const ARCH: Arch;
 
     /// This warp's part of the tile at `corner`, summed over its partition of K. The whole block
     /// calls this.
     ///
-    /// It uses [`shared_bytes`] at `shared`, which is aligned to 128 bytes, and they are free for
+    /// The mainloop uses [`shared_bytes`] at `shared`, which is aligned to 128 bytes, and they are free for
     /// another use when it returns.
     fn multiply<C: WarpConfig>(
         operands: &Operands,

@@ -10,7 +10,8 @@ use super::ring::Reader;
 use super::sealed::Sealed;
 use super::{Mainloop, Operands, WarpConfig, WarpGrid};
 
-/// While the warps multiply one stage, asynchronous copies fill all the others. It takes 2 to 8.
+/// While the warps multiply one stage, asynchronous copies fill all the others. There are 2 to 8 stages.
+#[doc(alias("MmaMultistage", "MainloopSm80CpAsync"))]
 #[derive(Clone, Copy, Debug)]
 pub struct Multistage;
 
@@ -40,7 +41,7 @@ impl Mainloop for Multistage {
 
         // Fragments are loaded one product ahead, also from one stage into the next.
         let mut fragments = reader.load(0);
-        for _ in 0..operands.steps::<C>() {
+        for _ in 0..operands.k_tiles::<C>() {
             for index in 0..loads {
                 if index + 1 == loads {
                     wait_for_oldest::<C>();

@@ -29,7 +29,7 @@ impl<C: WarpConfig> WarpGrid<C> {
     /// The threads of a block.
     pub const THREADS: u32 = Self::SHAPE.m * Self::SHAPE.n * Self::SHAPE.k * warp::THREADS;
 
-    /// How many times a warp loads fragments in one step along K.
+    /// How many times a warp loads fragments in one k-tile.
     pub(super) const LOADS: u32 = {
         let depth = C::PARTITIONS * C::Mma::DEPTH;
         assert!(
@@ -51,19 +51,19 @@ impl<C: WarpConfig> WarpGrid<C> {
         Self { index, config: PhantomData }
     }
 
-    /// Its number among the warps of its partition.
+    /// The warp's number among the warps of its partition.
     #[inline(always)]
     pub fn part(&self) -> u32 {
         self.index % (Self::SHAPE.m * Self::SHAPE.n)
     }
 
-    /// Its partition of K.
+    /// The warp's partition of K.
     #[inline(always)]
     pub fn partition(&self) -> u32 {
         self.index / (Self::SHAPE.m * Self::SHAPE.n) % Self::SHAPE.k
     }
 
-    /// Where its accumulator starts in the tile.
+    /// Where the warp's accumulator starts in the tile.
     #[inline(always)]
     pub fn offset(&self) -> MatrixCoord {
         MatrixCoord::new(self.part() % Self::SHAPE.m, self.part() / Self::SHAPE.m) * C::Mma::EXTENT

@@ -1,4 +1,4 @@
-//! The step whose accumulators stay in the tensor cores for all of K.
+//! The MMA step whose accumulators stay in the tensor cores for all of K.
 
 use falchion_warp::{Accumulator, OperandTile, Product, SharedOperand, WarpgroupMma};
 

@@ -54,7 +54,7 @@ pub struct KTile<A, B> {
     pub k: u32,
 }
 
-/// An input type of `wgmma`, with the step that keeps its products accurate.
+/// An input type of `wgmma`, with the MMA step that keeps its products accurate.
 pub trait DefaultStep {
     /// [`InPlace`] or [`Promoted`].
     type Step;

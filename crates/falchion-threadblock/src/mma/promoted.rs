@@ -1,4 +1,4 @@
-//! The step that keeps a long product of 8-bit floats as accurate as `f32`.
+//! The MMA step that keeps a long product of 8-bit floats as accurate as `f32`.
 
 use falchion_warp::{Accumulator, OperandTile, PromotedProduct, SharedOperand, WarpgroupMma};
 

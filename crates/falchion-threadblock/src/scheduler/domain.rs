@@ -11,7 +11,7 @@ use super::{Work, Worklist};
 /// A domain only takes work away from a [`Schedule`](super::Schedule), so batches, groups and split-K stay
 /// as they are.
 pub trait TileDomain: Copy {
-    /// Whether it leaves nothing out. A kernel then never asks it.
+    /// Whether the domain leaves nothing out. A kernel then never calls [`terms`](Self::terms).
     const IS_EVERYTHING: bool = false;
 
     /// The terms along K that count for `patch`, or `None` to leave that part of D as it is.
@@ -26,9 +26,9 @@ pub trait TileDomain: Copy {
 pub struct Patch {
     /// The batch or group.
     pub batch: u32,
-    /// Where it starts in D.
+    /// Where the patch starts in D.
     pub corner: MatrixCoord,
-    /// Its rows and columns, which may reach past the edge of D.
+    /// The patch's rows and columns, which may reach past the edge of D.
     pub extent: MatrixCoord,
 }
 

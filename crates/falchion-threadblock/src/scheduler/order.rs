@@ -7,6 +7,7 @@ use falchion_core::{FastDivmod, MatrixCoord};
 /// The grid is cut into bands of rows. A band is walked column by column, so the patches in progress
 /// at one time form a near square, which needs the fewest rows of A and columns of B. Every second
 /// band runs backwards, starting on the columns that the last one left in the cache.
+#[doc(alias("GemmIdentityThreadblockSwizzle", "rasterization"))]
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TileScheduler {

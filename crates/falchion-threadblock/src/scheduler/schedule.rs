@@ -4,20 +4,21 @@ use falchion_core::{FastDivmod, MatrixCoord};
 
 use super::TileScheduler;
 
-/// The most work items, and the most steps along K in all the tiles that are cut.
+/// The most work items, and the most k-tiles in all the tiles that are cut.
 const LIMIT: u32 = 1 << 31;
 
 /// A list of *items*, which the clusters (or blocks) of a launch take in turn.
 ///
-/// The first few patches may be *cut*. Their steps along K are then laid end to end, and each of the
+/// The first few patches may be *cut*. Their k-tiles are then laid end to end, and each of the
 /// first items takes an equal share of that line. Every other item is a whole patch.
+#[doc(alias = "PersistentScheduler")]
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Schedule {
     pub(super) order: TileScheduler,
     pub(super) batch_patches: FastDivmod,
     pub(super) rows: u32,
-    pub(super) steps: u32,
+    pub(super) k_tiles: u32,
     pub(super) items: u32,
     pub(super) cut: Cut,
     pub(super) groups: Groups,
@@ -39,10 +40,10 @@ pub(super) struct Cut {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(super) struct Groups {
-    /// Null if there are none.
+    /// The rows in each group, or null if there are no groups.
     pub sizes: *const u32,
     pub count: u32,
-    /// The items of each patch, and the steps of each of those.
+    /// The items of each patch, and the k-tiles of each item.
     pub slices: FastDivmod,
     pub share: u32,
 }
@@ -53,20 +54,20 @@ pub(super) struct Groups {
 pub struct Pieces {
     /// The patches that are cut.
     pub patches: u32,
-    /// The most pieces that one of them has.
+    /// The most pieces that one cut patch has.
     pub most: u32,
     /// A bound on the pieces' [slots](Schedule::slots).
     pub slots: u32,
 }
 
 impl Schedule {
-    /// The whole patches of `batches` matrices of this `extent`, each with `steps` along K, in bands
-    /// of `band_rows` rows. It is `None` if there are more than 2³¹ − 1.
+    /// The whole patches of `batches` matrices of this `extent`, each with a number of `k_tiles`, in bands
+    /// of `band_rows` rows. Returns `None` if there are more than 2³¹ − 1 patches.
     pub fn new(
         extent: MatrixCoord,
         patch: MatrixCoord,
         band_rows: u32,
-        steps: u32,
+        k_tiles: u32,
         batches: u32,
     ) -> Option<Self> {
         let order = TileScheduler::new(extent.div_ceil(patch), band_rows / patch.row)?;
@@ -75,10 +76,10 @@ impl Schedule {
             order,
             batch_patches: FastDivmod::new(order.patches()),
             rows: extent.row,
-            steps,
+            k_tiles,
             items: order.patches().checked_mul(batches).filter(|&items| items < LIMIT)?,
             cut: Cut { patches: 0, items: 0, span: one, share: one, straddles: 0 },
-            groups: Groups { sizes: core::ptr::null(), count: 0, slices: one, share: steps },
+            groups: Groups { sizes: core::ptr::null(), count: 0, slices: one, share: k_tiles },
         })
     }
 
@@ -90,21 +91,21 @@ impl Schedule {
     pub unsafe fn grouped(
         extent: MatrixCoord,
         patch: MatrixCoord,
-        steps: u32,
+        k_tiles: u32,
         sizes: *const u32,
         count: u32,
     ) -> Option<Self> {
-        let plain = Self::new(extent, patch, patch.row, steps, 1)?;
+        let plain = Self::new(extent, patch, patch.row, k_tiles, 1)?;
         // Each group but the first can add one row of patches.
         let more = extent.column.div_ceil(patch.column).checked_mul(count.saturating_sub(1))?;
         let items = plain.items.checked_add(more).filter(|&items| items < LIMIT)?;
         Some(Self { items, groups: Groups { sizes, count, ..plain.groups }, ..plain })
     }
 
-    /// Cuts every patch into `slices` of equal length, or as many as have a step to do.
+    /// Cuts every patch into `slices` of equal length, or as many as have a k-tile to do.
     pub fn sliced(self, slices: u32) -> Option<Self> {
-        let share = self.steps.div_ceil(slices.max(1)).max(1);
-        let sliced = self.cut(self.items, self.steps.next_multiple_of(share), share)?;
+        let share = self.k_tiles.div_ceil(slices.max(1)).max(1);
+        let sliced = self.cut(self.items, self.k_tiles.next_multiple_of(share), share)?;
         let groups = match sliced.pieces() {
             Some(pieces) if self.cut.patches == 0 => {
                 Groups { slices: FastDivmod::new(pieces.most), share, ..self.groups }
@@ -115,14 +116,15 @@ impl Schedule {
     }
 
     /// Cuts the patches that would leave some of the `workers` idle, so that all get the same work.
-    /// This is *stream-K*. No share is shorter than `least` steps. Groups are not cut in this way.
+    /// This is *stream-K*. No share is shorter than `least` k-tiles. Groups are not cut in this way.
+    #[doc(alias("StreamKScheduler", "ThreadblockSwizzleStreamK"))]
     pub fn streamed(self, workers: u32, least: u32) -> Option<Self> {
         if self.has_groups() {
             return Some(self);
         }
         let (patches, workers) = (self.items % workers.max(1), workers.max(1));
-        let share = patches.checked_mul(self.steps)?.div_ceil(workers).max(least).max(1);
-        self.cut(patches, self.steps, share)
+        let share = patches.checked_mul(self.k_tiles)?.div_ceil(workers).max(least).max(1);
+        self.cut(patches, self.k_tiles, share)
     }
 
     fn cut(self, patches: u32, span: u32, share: u32) -> Option<Self> {
@@ -152,13 +154,13 @@ impl Schedule {
         self.order
     }
 
-    /// Whether its rows come in groups, whose sizes a [worklist](Self::worklist) reads from memory.
+    /// Whether the schedule's rows come in groups, whose sizes a [worklist](Self::worklist) reads from memory.
     #[inline(always)]
     pub fn has_groups(&self) -> bool {
         !self.groups.sizes.is_null()
     }
 
-    /// How it cuts its patches, if it cuts any.
+    /// How the schedule cuts its patches, if it cuts any.
     #[inline(always)]
     pub fn pieces(&self) -> Option<Pieces> {
         let Cut { patches, items, span, share, straddles } = self.cut;

@@ -7,7 +7,8 @@ use falchion_core::MatrixCoord;
 
 use super::Schedule;
 
-/// Some steps along K of one tile.
+/// Some k-tiles of one tile.
+#[doc(alias = "WorkTileInfo")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Work {
@@ -24,7 +25,7 @@ pub struct Work {
 }
 
 impl Work {
-    /// The number of its k-tiles.
+    /// The number of k-tiles in this work.
     #[inline(always)]
     pub fn depth(&self) -> u32 {
         self.k_tiles.end - self.k_tiles.start
@@ -37,7 +38,7 @@ impl Work {
 pub struct Piece {
     /// The patch's number among those that are cut.
     pub patch: u32,
-    /// Its own place among the [slots](Schedule::slots) of the patch.
+    /// The piece's place among the [slots](Schedule::slots) of the patch.
     pub slot: u32,
 }
 
@@ -59,7 +60,7 @@ pub struct Worklist<'a> {
     pub(super) place: MatrixCoord,
     item: u32,
     workers: u32,
-    /// The steps of the item that earlier pieces took.
+    /// The k-tiles of the item that earlier pieces took.
     taken: u32,
     /// The group that holds the last item, and where its rows and its patches start.
     group: u32,
@@ -103,7 +104,7 @@ impl Schedule {
         }
     }
 
-    /// Where the patch with this `number` and `extent` lies. It is `None` past the last group.
+    /// Where the patch with this `number` and `extent` lies. Returns `None` past the last group.
     #[inline(always)]
     pub fn locate(&self, number: u32, extent: MatrixCoord) -> Option<Located> {
         if !self.has_groups() {
@@ -130,7 +131,7 @@ impl Schedule {
     #[inline(always)]
     pub fn slots(&self, patch: u32) -> Range<u32> {
         let (cut, span) = (&self.cut, self.cut.span.divisor());
-        let slot = |step| cut.share.div(patch * span + step) + cut.straddles * patch;
+        let slot = |k_tile| cut.share.div(patch * span + k_tile) + cut.straddles * patch;
         slot(0)..slot(span - 1) + 1
     }
 }
@@ -140,7 +141,7 @@ impl Iterator for Worklist<'_> {
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn next(&mut self) -> Option<Work> {
-        let Schedule { cut, groups, items, rows, steps, .. } = self.schedule;
+        let Schedule { cut, groups, items, rows, k_tiles, .. } = self.schedule;
         // With a second way out, the work's registers would stay taken all round the caller's loop.
         let size = if groups.sizes.is_null() { *rows } else { self.find_group() };
         if self.item >= *items {
@@ -149,15 +150,15 @@ impl Iterator for Worklist<'_> {
         if !groups.sizes.is_null() {
             return Some(self.next_in_group(size));
         }
-        let (patch, steps, piece) = if self.item < cut.items {
+        let (patch, k_tiles, piece) = if self.item < cut.items {
             self.next_piece()
         } else {
             let patch = self.item - cut.items + cut.patches;
             self.item += self.workers;
-            (patch, 0..*steps, None)
+            (patch, 0..*k_tiles, None)
         };
         let (batch, place) = self.schedule.place(patch);
-        Some(Work { batch, corner: self.corner(place), row_end: *rows, k_tiles: steps, piece })
+        Some(Work { batch, corner: self.corner(place), row_end: *rows, k_tiles, piece })
     }
 }
 
@@ -174,13 +175,13 @@ impl Worklist<'_> {
         Self { item: thread::opaque(self.item), ..*self }
     }
 
-    /// Moves past the next work, and returns only how many steps it has. That is quicker to find.
+    /// Moves past the next work, and returns only how many k-tiles it has. That is quicker to find.
     #[inline(always)]
     pub fn pass_over(&mut self) -> Option<u32> {
         let schedule = self.schedule;
         if !schedule.has_groups() && (schedule.cut.items..schedule.items).contains(&self.item) {
             self.item += self.workers;
-            return Some(schedule.steps);
+            return Some(schedule.k_tiles);
         }
         self.next().map(|work| work.depth())
     }
@@ -196,7 +197,7 @@ impl Worklist<'_> {
             (self.item, self.taken) = (item + self.workers, 0);
         }
         let piece = Piece { patch, slot: item + cut.straddles * patch };
-        (patch, first..(first + length).min(schedule.steps), Some(piece))
+        (patch, first..(first + length).min(schedule.k_tiles), Some(piece))
     }
 
     /// Moves on to the group that holds the item, and returns its rows. Without one the list ends.
@@ -222,7 +223,7 @@ impl Worklist<'_> {
     /// A group's patches are walked column by column, since those of a column share their part of B.
     #[inline(always)]
     fn next_in_group(&mut self, size: u32) -> Work {
-        let (Schedule { groups, cut, steps, .. }, slot) = (self.schedule, self.item);
+        let (Schedule { groups, cut, k_tiles, .. }, slot) = (self.schedule, self.item);
         let (patch, slice) = groups.slices.divmod(slot);
         let (index, down) = (patch - self.group_patch, self.patches_down(size));
         self.item += self.workers;
@@ -231,7 +232,7 @@ impl Worklist<'_> {
             batch: self.group,
             corner: corner + MatrixCoord::new(self.group_row, 0),
             row_end: self.group_row + size,
-            k_tiles: slice * groups.share..((slice + 1) * groups.share).min(*steps),
+            k_tiles: slice * groups.share..((slice + 1) * groups.share).min(*k_tiles),
             piece: (cut.patches > 0).then_some(Piece { patch, slot }),
         }
     }
@@ -264,14 +265,14 @@ mod tests {
     fn all_work(schedule: &Schedule, workers: u32) -> Vec<Vec<Work>> {
         let list = |worker| schedule.worklist_of(worker, workers, ONE, ONE, MatrixCoord::new(0, 0));
         for (mut passing, works) in (0..workers).map(|worker| (list(worker), list(worker))) {
-            let steps = works.map(|work| work.k_tiles.len() as u32);
-            assert!(core::iter::from_fn(|| passing.pass_over()).eq(steps), "{schedule:?}");
+            let k_tiles = works.map(|work| work.k_tiles.len() as u32);
+            assert!(core::iter::from_fn(|| passing.pass_over()).eq(k_tiles), "{schedule:?}");
         }
         (0..workers).map(|worker| list(worker).collect()).collect()
     }
 
-    /// Every step of every patch is done once, by pieces that are numbered along K in their own slots.
-    fn check(schedule: &Schedule, workers: u32, patches: u32, steps: u32) {
+    /// Every k-tile of every patch is done once, by pieces that are numbered along K in their own slots.
+    fn check(schedule: &Schedule, workers: u32, patches: u32, k_tiles: u32) {
         let mut tiles: BTreeMap<_, Vec<Work>> = BTreeMap::new();
         for work in all_work(schedule, workers).concat() {
             tiles.entry((work.batch, work.corner.row, work.corner.column)).or_default().push(work);
@@ -281,7 +282,7 @@ mod tests {
         for mut works in tiles.into_values() {
             works.sort_by_key(|work| work.k_tiles.start);
             assert!(
-                works.iter().flat_map(|work| work.k_tiles.clone()).eq(0..steps),
+                works.iter().flat_map(|work| work.k_tiles.clone()).eq(0..k_tiles),
                 "{schedule:?}"
             );
             for (index, work) in (0..).zip(&works) {
@@ -302,11 +303,11 @@ mod tests {
     }
 
     #[test]
-    fn every_step_is_done_once() {
+    fn every_k_tile_is_done_once() {
         for case in 0..3 * 4 * 14 * 7 {
-            let (batches, rows, steps, workers) =
+            let (batches, rows, k_tiles, workers) =
                 (1 + case % 3, 1 + case / 3 % 4, case / 12 % 14, 1 + case / 168);
-            let whole = Schedule::new(MatrixCoord::new(rows, 2), ONE, 3, steps, batches).unwrap();
+            let whole = Schedule::new(MatrixCoord::new(rows, 2), ONE, 3, k_tiles, batches).unwrap();
             let cuts = [
                 whole.sliced(workers + 1),
                 whole.sliced(100),
@@ -314,7 +315,7 @@ mod tests {
                 whole.streamed(9, 2),
             ];
             for schedule in cuts.into_iter().chain([Some(whole)]) {
-                check(&schedule.unwrap(), workers, batches * rows * 2, steps);
+                check(&schedule.unwrap(), workers, batches * rows * 2, k_tiles);
             }
         }
     }

@@ -43,7 +43,7 @@ mod host {
 
     impl<T: OperandTile<Element: Input>> TileSource<T> {
         /// The `count` matrices that lie one below the other in `stack`, for a launch on `stream`.
-        /// Errors call it `name`.
+        /// Errors call the stack `name`.
         ///
         /// Every row must start at a multiple of 16 bytes. An empty stack must not be loaded from.
         pub fn new(

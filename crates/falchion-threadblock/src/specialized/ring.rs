@@ -32,7 +32,7 @@ pub struct FullTile<T: OperandTile> {
 impl<T: OperandTile<Element: Input>, const STAGES: u32> TileRing<T, STAGES> {
     const TILE_BYTES: u32 = Tma::<T>::STAGE_BYTES;
 
-    /// The shared memory that it takes.
+    /// The shared memory that the ring takes.
     pub const fn shared_bytes() -> u32 {
         STAGES * Self::TILE_BYTES + Pipeline::shared_bytes(STAGES)
     }

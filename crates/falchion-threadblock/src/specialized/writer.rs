@@ -13,7 +13,7 @@ pub(super) const WARP_ROWS: u32 = RegisterTile::<bf16, 16>::WARP_ROWS;
 /// One warp's rows of a tile.
 type Strip<T, const COLUMNS: usize> = Tile<T, KMajor, { WARP_ROWS as usize }, COLUMNS>;
 
-/// Stores tiles of `COLUMNS` columns, a multiple of 64, with bulk copies that run in the background.
+/// Stores tiles of `COLUMNS` columns, a multiple of 64, with TMA stores that run in the background.
 ///
 /// Each warp has its own buffer, so it never waits for another.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub struct TileWriter<T, const COLUMNS: usize> {
 impl<T: Input + Float, const COLUMNS: usize> TileWriter<T, COLUMNS> {
     const LAYOUT: SwizzledTile = SharedOperand::<Strip<T, COLUMNS>>::LAYOUT;
 
-    /// The shared memory that it takes in a block with this many consumers.
+    /// The shared memory that the writer takes in a block with this many consumers.
     pub const fn shared_bytes(consumers: u32) -> u32 {
         consumers * 4 * const { Self::LAYOUT.bytes() }
     }
@@ -55,7 +55,7 @@ impl<T: Input + Float, const COLUMNS: usize> TileWriter<T, COLUMNS> {
         tma::wait_for_stores_to_read::<0>();
         warp::sync();
         rows.store::<Strip<T, COLUMNS>>(buffer, 0);
-        // The copy engine sees ordinary stores only after their thread's fence.
+        // TMA sees ordinary stores only after their thread's fence.
         shared::fence_for_async();
         warp::sync();
 

@@ -120,7 +120,7 @@ impl Partition {
         )
     }
 
-    /// A partition of a tile of one slice.
+    /// A partition of a tile of one plane.
     const fn flat(
         tile: PitchLinearCoord,
         threads: Layout,

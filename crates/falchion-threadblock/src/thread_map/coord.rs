@@ -2,11 +2,11 @@
 
 use falchion_layout::PitchLinearCoord;
 
-/// A position or an extent in slices, rows and elements.
+/// A position or an extent in planes, rows and elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct TileCoord {
-    /// The slice.
+    /// The plane.
     pub d: u32,
     /// The row, which is the strided axis.
     pub h: u32,
@@ -27,7 +27,7 @@ impl TileCoord {
         (coord.d < self.d) & (coord.h < self.h) & (coord.w < self.w)
     }
 
-    /// The row and the element, without the slice.
+    /// The row and the element, without the plane.
     #[inline(always)]
     pub const fn pitch_linear(self) -> PitchLinearCoord {
         PitchLinearCoord::new(self.w, self.h)

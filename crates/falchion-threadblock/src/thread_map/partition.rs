@@ -99,7 +99,7 @@ impl Partition {
         self.iterations
     }
 
-    /// The steps of the d, h and w loops. That of a loop which runs once is zero.
+    /// The steps of the d, h and w loops. A loop that runs once has a step of zero.
     #[inline(always)]
     pub const fn delta(&self) -> [TileCoord; 3] {
         self.delta

@@ -23,7 +23,7 @@ pub trait GemmOperand: Sealed {
     /// The direction of K: [`AlongW`] if it is contiguous, and [`AlongH`] if it is strided.
     type Along: Advance;
 
-    /// The elements along K in a group, if it is interleaved.
+    /// The elements along K in a group, if the operand is interleaved.
     const INTERLEAVE: Option<u32>;
 
     /// The strided and the contiguous component of `coord`.
@@ -75,6 +75,7 @@ operands! {
 /// Whatever lies past the M, N or K edge reads as zero and so adds nothing to the product. The last,
 /// partial tile along K, the *residue*, therefore needs no call of its own, and a mainloop may fetch
 /// past it.
+#[doc(alias("PredicatedTileIterator", "GemmGlobalIteratorAb"))]
 #[derive(Debug)]
 pub struct GemmGlobalIterator<Map, T: Element, Operand: GemmOperand>(
     TileLoadIterator<Map, Global<T>, Operand::Along>,

@@ -8,7 +8,7 @@ use crate::thread_map::{ThreadMap, TileCoord};
 
 /// The dimension along which the next tile lies. The trait is sealed.
 pub trait Advance: Sealed {
-    /// One step along it.
+    /// One step along that dimension.
     const UNIT: TileCoord;
 }
 
@@ -27,7 +27,7 @@ macro_rules! advances {
 }
 
 advances! {
-    /// The next tile is in the following slices.
+    /// The next tile is in the following planes.
     AlongD = (1, 0, 0);
     /// The next tile is in the following rows.
     AlongH = (0, 1, 0);
@@ -41,7 +41,7 @@ advances! {
 /// loops inside it. The value can be computed on the host and passed to a kernel.
 #[repr(C)]
 pub struct Params<Map, Along = AlongH> {
-    /// The distance between slices.
+    /// The distance between planes.
     pub stride_d: i64,
     /// The distance between rows.
     pub stride_h: i64,

@@ -29,7 +29,7 @@ use crate::thread_map::ThreadMap;
 /// ```
 #[derive(Debug)]
 pub struct RegularTileIterator<Map, T, Storage> {
-    /// Of the thread's first access in the current stage.
+    /// The address of the thread's first access in the current stage.
     first: SharedPtr<T>,
     stage: u32,
     stages: u32,

@@ -7,7 +7,7 @@ use crate::thread_map::{ThreadMap, TileCoord};
 /// A thread's place in a tensor.
 #[derive(Debug)]
 pub(super) struct Walk<Map, Space: MemorySpace, Along> {
-    /// Of the first access in the current tile.
+    /// The address of the first access in the current tile.
     address: Space::PointerMut,
     /// How much of the tensor lies at that access and beyond.
     remaining: TileCoord,

@@ -27,6 +27,7 @@ use crate::scheduler::{Work, place_in_cluster};
 use crate::specialized::{Arena, REGISTERS_FOR_COPIES};
 
 /// The shared memory of one block's mainloop. Each thread makes one, and then takes a role.
+#[doc(alias = "MainloopSm90TmaGmmaWarpSpecialized")]
 #[derive(Debug)]
 pub struct TmaMainloop<C> {
     /// Stage after stage, each a k-tile of A and then one of B.

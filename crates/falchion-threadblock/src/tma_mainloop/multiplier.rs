@@ -46,11 +46,11 @@ impl<'a, C: Collective> Multiplier<'a, C> {
         }
     }
 
-    /// Has the second of a tile's two consumers let the first run its last k-tiles first.
+    /// Staggers a tile's two consumers: the second waits for the first to run its last k-tiles.
     ///
     /// Each one's epilogue then starts while the other keeps the tensor cores busy. Both must call this,
     /// and neither may wait for the other during a tile. It changes nothing with another number of
-    /// consumers or with fewer than four stages. Nor does it for a step with extra registers, whose
+    /// consumers or with fewer than four stages. Nor does it for an MMA step with extra registers, whose
     /// consumers already fill each other's pauses.
     #[inline(always)]
     #[must_use]
@@ -137,7 +137,8 @@ impl<'a, C: Collective> Multiplier<'a, C> {
         }
     }
 
-    /// With tiles that the ring holds whole, the first could hand over twice before the second has looked.
+    /// Whether a tile of this `depth` is staggered. If the ring held the whole tile, the first consumer
+    /// could hand over twice before the second has looked.
     #[inline(always)]
     fn staggers(&self, depth: u32) -> bool {
         self.is_staggered & (depth > C::STAGES)

@@ -4,7 +4,8 @@ use falchion_arch::mbarrier::Mbarrier;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::warpgroup;
 
-/// One side's view. Each side has a barrier, whose phase the other ends.
+/// One warpgroup's side of the turns. Each side has a barrier, whose phase the other ends.
+#[doc(alias = "OrderedSequenceBarrier")]
 pub struct Turns {
     barriers: SharedPtr<u64>,
     side: u32,

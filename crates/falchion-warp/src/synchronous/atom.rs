@@ -10,6 +10,7 @@ use falchion_core::{ConvertFrom, Element, GemmCoord, c64};
 /// The trait is sealed.
 ///
 /// Its operands lie among the lanes as the [instruction's](falchion_arch::mma#fragments) do.
+#[doc(alias = "MMA_Atom")]
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an `mma.sync` instruction")]
 pub trait WarpAtom: 'static + Sealed {
     /// The instruction.
@@ -31,9 +32,9 @@ pub trait WarpAtom: 'static + Sealed {
     /// M, N and K.
     const SHAPE: GemmCoord;
 
-    /// `a · b + sums`. All 32 lanes make the call.
+    /// `a · b + accumulators`. All 32 lanes make the call.
     #[track_caller]
-    fn multiply_add(a: &Self::A, b: &Self::B, sums: Self::Sums) -> Self::Sums;
+    fn multiply_add(a: &Self::A, b: &Self::B, accumulators: Self::Sums) -> Self::Sums;
 }
 
 pub trait Sealed {}
@@ -52,13 +53,14 @@ impl<I: Mma<ElementC: Pod>> WarpAtom for I {
     const SHAPE: GemmCoord = <I as Mma>::SHAPE;
 
     #[inline(always)]
-    fn multiply_add(a: &Self::A, b: &Self::B, sums: Self::Sums) -> Self::Sums {
-        <I as Mma>::multiply_add(*a, *b, sums)
+    fn multiply_add(a: &Self::A, b: &Self::B, accumulators: Self::Sums) -> Self::Sums {
+        <I as Mma>::multiply_add(*a, *b, accumulators)
     }
 }
 
 /// The 8×8×4 product of [`c64`] matrices, from the `f64` instruction `I`: four of [`F64M8N8K4`], or
 /// one of [`F64M16N8K8`].
+#[doc(alias = "MmaComplexTensorOp")]
 #[derive(Debug)]
 pub struct ComplexMma<I>(PhantomData<I>);
 
@@ -79,8 +81,8 @@ macro_rules! complex_atoms {
 
             #[inline(always)]
             fn multiply_add(a: &c64, b: &c64, [left, right]: [c64; 2]) -> [c64; 2] {
-                let sums = $multiply_add(*a, *b, [left.re, right.re, left.im, right.im]);
-                [c64::new(sums[0], sums[2]), c64::new(sums[1], sums[3])]
+                let accumulators = $multiply_add(*a, *b, [left.re, right.re, left.im, right.im]);
+                [c64::new(accumulators[0], accumulators[2]), c64::new(accumulators[1], accumulators[3])]
             }
         }
     )*};
@@ -93,26 +95,29 @@ complex_atoms! {
 
 #[inline(always)]
 #[track_caller]
-fn part_by_part(a: c64, b: c64, sums: [f64; 4]) -> [f64; 4] {
+fn part_by_part(a: c64, b: c64, accumulators: [f64; 4]) -> [f64; 4] {
     #[inline(always)]
     #[track_caller]
-    fn add(a: f64, b: f64, sums: [f64; 2]) -> [f64; 2] {
-        <F64M8N8K4 as Mma>::multiply_add([a], [b], sums)
+    fn add(a: f64, b: f64, accumulators: [f64; 2]) -> [f64; 2] {
+        <F64M8N8K4 as Mma>::multiply_add([a], [b], accumulators)
     }
-    let (re, im) = (add(a.re, b.re, [sums[0], sums[1]]), add(a.re, b.im, [sums[2], sums[3]]));
+    let (re, im) = (
+        add(a.re, b.re, [accumulators[0], accumulators[1]]),
+        add(a.re, b.im, [accumulators[2], accumulators[3]]),
+    );
     let (re, im) = (add(negated(a.im), b.im, re), add(a.im, b.re, im));
     [re[0], re[1], im[0], im[1]]
 }
 
-/// A is taken as the real matrix [[re, −im], [im, re]], and B and the sums as [re, im]ᵀ. A number's
+/// A is taken as the real matrix [[re, −im], [im, re]], and B and the accumulators as [re, im]ᵀ. A number's
 /// parts then stay in the neighbouring registers that they were loaded to.
 #[inline(always)]
 #[track_caller]
-fn as_real_blocks(a: c64, b: c64, sums: [f64; 4]) -> [f64; 4] {
-    <F64M16N8K8 as Mma>::multiply_add([a.re, a.im, negated(a.im), a.re], [b.re, b.im], sums)
+fn as_real_blocks(a: c64, b: c64, accumulators: [f64; 4]) -> [f64; 4] {
+    <F64M16N8K8 as Mma>::multiply_add([a.re, a.im, negated(a.im), a.re], [b.re, b.im], accumulators)
 }
 
-/// Flipping the bit in an integer unit leaves the `f64` unit to the products.
+/// Flipping the sign bit in an integer unit leaves the `f64` unit to the products.
 #[inline(always)]
 fn negated(value: f64) -> f64 {
     f64::from_bits(value.to_bits() ^ 1 << 63)

@@ -19,11 +19,11 @@ pub enum Reads {
 /// The place of each element of an operand's tile. [`Multiplicand::LAYOUT`](super::Multiplicand::LAYOUT)
 /// picks one for the product that reads it. Use it as a constant, so that it folds away.
 ///
-/// It keeps 16-byte vectors whole.
+/// Every layout keeps 16-byte vectors whole.
 #[derive(Clone, Copy, Debug)]
 pub struct MultiplicandLayout {
     element_bits: u32,
-    /// In words and lines.
+    /// The tile's extent, in words and lines.
     extent: PitchLinearCoord,
     pattern: Pattern,
 }
@@ -75,14 +75,14 @@ impl MultiplicandLayout {
         Self { element_bits, extent: PitchLinearCoord::new(words, extent.strided), pattern }
     }
 
-    /// The size, padding included, which is a multiple of 128.
+    /// The tile's size in bytes, padding included, which is a multiple of 128.
     pub const fn bytes(&self) -> u32 {
         let end = self.word_offset(PitchLinearCoord::new(0, self.extent.strided));
         end.next_multiple_of(BANK_WORDS) * 4
     }
 
     /// The vectors of a line that neighbouring threads should write, before they go on to the next.
-    /// They then have no bank conflicts.
+    /// Their writes then have no bank conflicts.
     pub const fn vectors_across(&self) -> u32 {
         match self.pattern {
             Pattern::Crosswise(segment @ ..BANK_WORDS) => segment / VECTOR_WORDS,

@@ -32,7 +32,7 @@ pub trait WarpMma: TiledMma + Sized {
         A: OperandTile<Element = Self::ElementA>,
         B: OperandTile<Element = Self::ElementB>;
 
-    /// Adds their product to `accumulator`.
+    /// Adds the product of the `fragments` to `accumulator`.
     #[track_caller]
     fn multiply_add(fragments: &Self::Fragments, accumulator: &mut Accumulator<Self>);
 }

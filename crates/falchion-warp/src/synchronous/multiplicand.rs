@@ -11,6 +11,7 @@ use super::{MultiplicandLayout, WarpMma};
 use crate::OperandTile;
 
 /// A place in the tile `O` in shared memory, from which the product `M` loads fragments.
+#[doc(alias = "MmaTensorOpMultiplicandTileIterator")]
 #[derive(Debug)]
 pub struct Multiplicand<M, O> {
     start: SharedPtr<u8>,
@@ -19,7 +20,7 @@ pub struct Multiplicand<M, O> {
 }
 
 impl<M: WarpMma, O: OperandTile> Multiplicand<M, O> {
-    /// How the tile must lie there.
+    /// How the tile must lie in shared memory.
     pub const LAYOUT: MultiplicandLayout =
         MultiplicandLayout::new(M::READS, O::Element::BITS, O::Major::IS_K, O::EXTENT);
 

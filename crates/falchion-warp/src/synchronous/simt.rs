@@ -34,6 +34,7 @@ const MAX_RUN: usize = 4;
 /// assert_eq!(Mma::EXTENT, MatrixCoord::new(64, 64));
 /// assert_eq!([3, 4, 8].map(|value| Mma::value_offset(value).column), [3, 32, 0]);
 /// ```
+#[doc(alias = "MmaSimt")]
 #[derive(Debug)]
 pub struct Simt<A, const ROWS: usize, const COLUMNS: usize>(PhantomData<A>);
 
@@ -101,14 +102,14 @@ impl<A: ThreadAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for Simt<A,
     }
 
     #[inline(always)]
-    fn multiply_add((a, b): &Self::Fragments, Accumulator(sums): &mut Accumulator<Self>) {
+    fn multiply_add((a, b): &Self::Fragments, Accumulator(accumulators): &mut Accumulator<Self>) {
         for step in 0..Self::ATOMS as usize {
-            add_outer_product::<A, ROWS, COLUMNS>(&a[step], &b[step], sums);
+            add_outer_product::<A, ROWS, COLUMNS>(&a[step], &b[step], accumulators);
         }
     }
 }
 
-/// Loads a thread's `COUNT` operands for each step along K. Its runs are `lanes` runs apart.
+/// Loads a thread's `COUNT` operands for each instruction along K. Its runs are `lanes` runs apart.
 #[inline(always)]
 #[track_caller]
 fn load_steps<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
@@ -119,7 +120,7 @@ fn load_steps<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
     let length = run_length::<Operand>();
     let width = size_of::<Operand>() as u32 * 8 / O::Element::BITS / M::INSTRUCTION.k;
     let mut steps: [[Operand; COUNT]; MAX_RUN] = Zeroable::zeroed();
-    // A square of `length` lines by `length` steps takes as many accesses in either order.
+    // A square of `length` lines by `length` instructions takes as many accesses in either order.
     for first in 0..COUNT / length {
         let (first, mn) = (first * length, (first * length) as u32 * lanes * width);
         for access in 0..length {

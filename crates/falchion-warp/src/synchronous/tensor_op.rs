@@ -18,7 +18,7 @@ use crate::{Accumulator, OperandTile, TiledMma};
 
 /// `ROWS` by `COLUMNS` of the `mma.sync` atom `A`.
 ///
-/// Operands of 16 bits or more may be in either order, and smaller ones have K contiguous. Those of
+/// Operands of 16 bits or more may be in either order, and smaller ones have K contiguous. The operands of
 /// a `tf32` atom may be any `f32`, and are rounded as they are loaded.
 ///
 /// ```
@@ -30,6 +30,7 @@ use crate::{Accumulator, OperandTile, TiledMma};
 /// assert_eq!(Mma::EXTENT, MatrixCoord::new(64, 64));
 /// assert_eq!(Mma::thread_offset(5) + Mma::value_offset(7), MatrixCoord::new(9, 11));
 /// ```
+#[doc(alias = "MmaTensorOp")]
 #[derive(Debug)]
 pub struct TensorOp<A, const ROWS: usize, const COLUMNS: usize>(PhantomData<A>);
 
@@ -74,11 +75,12 @@ impl<A: WarpAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for TensorOp<
     }
 
     #[inline(always)]
-    fn multiply_add((a, b): &Self::Fragments, Accumulator(sums): &mut Accumulator<Self>) {
+    fn multiply_add((a, b): &Self::Fragments, Accumulator(accumulators): &mut Accumulator<Self>) {
         // Keeping B between instructions draws less power than keeping A, which is worth 4%.
         for index in 0..ROWS * COLUMNS {
             let (column, row) = serpentine(index, ROWS);
-            sums[row][column] = A::multiply_add(&a[row], &b[column], sums[row][column]);
+            accumulators[row][column] =
+                A::multiply_add(&a[row], &b[column], accumulators[row][column]);
         }
     }
 }
@@ -135,7 +137,7 @@ fn load_atoms<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
         }
     }
     if const { matches!(O::Element::TYPE, ElementType::Tf32) } {
-        // The tensor cores would truncate.
+        // The tensor cores would truncate to `tf32`, so round first.
         let (rounding, saturation) = (Rounding::NearestAway, Saturation::Overflow);
         for word in words {
             *word = cast(tf32::convert_from_with(f32::from_bits(*word), rounding, saturation));

@@ -14,6 +14,7 @@ use crate::sealed::Sealed;
 use crate::{OperandTile, TiledMma};
 
 /// A matrix product that a warpgroup computes with one instruction. The trait is sealed.
+#[doc(alias = "MMA_Atom")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an instruction: use `Wgmma<T, N>` with N a multiple of 8 up to 256",
     note = "T is `f16`, `bf16`, `tf32`, `e4m3`, `e5m2`, `i8` or `u8`"
@@ -28,12 +29,13 @@ pub trait WarpgroupAtom: Sealed + 'static {
 
     /// The extent of the product.
     const SHAPE: GemmCoord;
-    /// Whether it is an [`OrSibling`].
+    /// Whether the atom is an [`OrSibling`].
     const HAS_SIBLINGS: bool = false;
 }
 
-/// Hopper's product of 64 rows by N columns, over 32 bytes of K. Floats sum in `f32`, and integers
+/// Hopper's product of 64 rows by N columns, over 32 bytes of K. Floats accumulate in `f32`, and integers
 /// in `i32`.
+#[doc(alias("GMMA", "SM90_64x128x16_F32F16F16_SS"))]
 #[derive(Debug)]
 pub struct Wgmma<A, const N: usize, B = A>(PhantomData<(A, B)>);
 

@@ -23,25 +23,25 @@ impl<M: WarpgroupMma<ElementA: Float>> Product<M> {
         Self::start(Accumulator::zero(), false, a, b)
     }
 
-    /// Starts `sums + a · b`, and is otherwise [`of`](Self::of).
+    /// Starts `accumulators + a · b`, and is otherwise [`of`](Self::of).
     #[inline(always)]
     #[track_caller]
     pub fn onto<B, const K: usize>(
-        sums: Accumulator<M>,
+        accumulators: Accumulator<M>,
         a: &RegisterTile<M::ElementA, K>,
         b: SharedOperand<B>,
     ) -> Self
     where
         B: OperandTile<Element = M::ElementB>,
     {
-        Self::start(sums, true, a, b)
+        Self::start(accumulators, true, a, b)
     }
 
     #[inline(always)]
     #[track_caller]
     fn start<B, const K: usize>(
-        sums: Accumulator<M>,
-        keeps_sums: bool,
+        accumulators: Accumulator<M>,
+        accumulates: bool,
         a: &RegisterTile<M::ElementA, K>,
         b: SharedOperand<B>,
     ) -> Self
@@ -54,19 +54,19 @@ impl<M: WarpgroupMma<ElementA: Float>> Product<M> {
             assert!(B::K as usize == K, "the tiles of A and B must have the same K extent");
             assert!(B::MN >= M::EXTENT.column, "the tile of B must have the product's columns");
         };
-        let mut product = Self(sums.0);
-        // The threads' last writes to the sums must come before the fence.
+        let mut product = Self(accumulators.0);
+        // The threads' last writes to the accumulators must come before the fence.
         product.settle();
         wgmma::fence();
-        let sums = &mut atoms::<M>(&mut product.0)[0];
+        let accumulators = &mut atoms::<M>(&mut product.0)[0];
         for (step, &a) in (0..).zip(a.fragments()) {
             let b = b.offset(0, step * M::INSTRUCTION.k).0;
             // SAFETY: the registers are given out only after a wait that covers this group.
             unsafe {
-                if keeps_sums || step > 0 {
-                    wgmma::multiply_add_fragment(sums, a, b);
+                if accumulates || step > 0 {
+                    wgmma::multiply_add_fragment(accumulators, a, b);
                 } else {
-                    wgmma::multiply_fragment(sums, a, b);
+                    wgmma::multiply_fragment(accumulators, a, b);
                 }
             }
         }
@@ -76,12 +76,12 @@ impl<M: WarpgroupMma<ElementA: Float>> Product<M> {
 }
 
 impl<M: WarpgroupMma> Product<M> {
-    /// Starts `sums + a · b` behind this product.
+    /// Starts `accumulators + a · b` behind this product.
     #[inline(always)]
     #[track_caller]
     pub fn then_onto<Next, B, const K: usize>(
         self,
-        sums: Accumulator<Next>,
+        accumulators: Accumulator<Next>,
         a: &RegisterTile<Next::ElementA, K>,
         b: SharedOperand<B>,
     ) -> Overlapped<M, Next>
@@ -89,7 +89,7 @@ impl<M: WarpgroupMma> Product<M> {
         Next: WarpgroupMma<ElementA: Float>,
         B: OperandTile<Element = Next::ElementB>,
     {
-        Overlapped(self, Product::onto(sums, a, b))
+        Overlapped(self, Product::onto(accumulators, a, b))
     }
 }
 
@@ -99,7 +99,7 @@ impl<First: WarpgroupMma, Second: WarpgroupMma> Overlapped<First, Second> {
     #[track_caller]
     pub fn finish_first(self) -> (Accumulator<First>, Product<Second>) {
         let Self(mut first, second) = self;
-        // The second is a later group, so the first is not the newest.
+        // The second product is a later commit group, so the first need not wait for the newest.
         wgmma::wait::<1>();
         first.settle();
         (Accumulator(first.0), second)

@@ -16,7 +16,7 @@ use crate::{Accumulator, OperandTile};
 pub struct Product<M: WarpgroupMma>(pub(super) M::Registers);
 
 impl<M: WarpgroupMma> Product<M> {
-    /// An empty sum.
+    /// A product whose accumulators are zero.
     #[inline(always)]
     #[track_caller]
     pub fn zero() -> Self {
@@ -28,8 +28,8 @@ impl<M: WarpgroupMma> Product<M> {
 
     /// Starts adding the product of two tiles, over their whole K extent.
     ///
-    /// They count as being read until [`wait_for_earlier`](Self::wait_for_earlier) has followed a
-    /// later call of this, or until the end.
+    /// The tiles count as being read until [`wait_for_earlier`](Self::wait_for_earlier) has followed a
+    /// later `add`, or until [`finish`](Self::finish).
     #[inline(always)]
     #[track_caller]
     pub fn add<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>)
@@ -44,9 +44,9 @@ impl<M: WarpgroupMma> Product<M> {
             for repeat in 0..M::REPEATS {
                 let (a, b) =
                     (a.offset(repeat * shape.m, step * shape.k), b.offset(0, step * shape.k));
-                let sums = &mut atoms::<M>(&mut self.0)[repeat as usize];
+                let accumulators = &mut atoms::<M>(&mut self.0)[repeat as usize];
                 // SAFETY: only `finish` gives the registers out, after it has waited.
-                unsafe { multiply::<M, true>(sums, a, b) };
+                unsafe { multiply::<M, true>(accumulators, a, b) };
             }
         }
         wgmma::commit();
@@ -59,7 +59,7 @@ impl<M: WarpgroupMma> Product<M> {
         wgmma::wait::<1>();
     }
 
-    /// Waits for the whole sum.
+    /// Waits for all products, and returns the accumulators.
     #[inline(always)]
     #[track_caller]
     pub fn finish(mut self) -> Accumulator<M> {

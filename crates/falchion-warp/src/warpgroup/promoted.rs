@@ -24,12 +24,12 @@ pub struct PromotedProduct<M: WarpgroupMma> {
 }
 
 impl<M: WarpgroupMma> PromotedProduct<M> {
-    /// The registers that it takes beside the accumulators: one atom's, for the partial sum.
+    /// The registers that promotion takes beside the accumulators: one atom's, for the partial sum.
     pub const EXTRA_REGISTERS: u32 = Accumulator::<M>::LEN / M::REPEATS;
 
     const DEPTH: u32 = INSTRUCTIONS * M::INSTRUCTION.k;
 
-    /// An empty sum.
+    /// A product whose accumulators are zero.
     #[inline(always)]
     pub fn zero() -> Self {
         Self { total: Accumulator::zero(), piece: Zeroable::zeroed() }
@@ -103,7 +103,7 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         }
     }
 
-    /// The whole sum.
+    /// The accumulators, to which every piece has been added.
     #[inline(always)]
     pub fn finish(self) -> Accumulator<M> {
         self.total

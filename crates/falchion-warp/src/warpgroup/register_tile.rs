@@ -19,9 +19,10 @@ const MAX_COLUMNS: usize = 256;
 /// It lies in the threads as an accumulator does, so one product's result becomes the next one's
 /// operand with no exchange between them. Like an accumulator, it stays in registers only in
 /// functions that are `#[inline(always)]`.
+#[doc(alias = "RS")]
 #[derive(Debug)]
 pub struct RegisterTile<T, const COLUMNS: usize>(
-    /// Those past `COLUMNS` are never read, and take no registers.
+    /// Fragments past `COLUMNS` are never read, and take no registers.
     [Fragment<T>; MAX_COLUMNS / STEP],
 );
 

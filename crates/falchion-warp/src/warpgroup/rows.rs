@@ -19,7 +19,7 @@ impl<M: WarpgroupMma> Accumulator<M> {
         folded
     }
 
-    /// Replaces each sum in the thread's part of its `row`.
+    /// Replaces each accumulator in the thread's part of its `row`.
     #[inline(always)]
     pub fn update_row(&mut self, row: usize, update: impl Fn(M::Sum) -> M::Sum) {
         for value in 0..Self::LEN {
@@ -30,7 +30,7 @@ impl<M: WarpgroupMma> Accumulator<M> {
         }
     }
 
-    /// Replaces each of the thread's sums, given its place in the tile.
+    /// Replaces each of the thread's accumulators, given its place in the tile.
     #[inline(always)]
     pub fn update_by_place(&mut self, update: impl Fn(MatrixCoord, M::Sum) -> M::Sum) {
         let first = Self::thread_offset();

@@ -7,13 +7,14 @@ use super::SwizzledTile;
 use crate::{OperandTile, TurnedTile};
 
 /// A place in an [`OperandTile`] that lies in shared memory.
+#[doc(alias = "GmmaDescriptor")]
 #[derive(Debug)]
 pub struct SharedOperand<O: OperandTile<Element: Input>>(
     pub(super) Descriptor<O::Element, O::Major>,
 );
 
 impl<O: OperandTile<Element: Input>> SharedOperand<O> {
-    /// How the tile lies there.
+    /// How the tile lies in shared memory.
     pub const LAYOUT: SwizzledTile =
         SwizzledTile::new::<O::Element>(O::EXTENT.contiguous, O::EXTENT.strided);
 

@@ -6,13 +6,13 @@ use falchion_layout::{Layout, PitchLinearCoord, Swizzle, layout};
 /// A tile cut along its contiguous direction into *panels* one 128-byte line wide. Panels follow
 /// each other, and the 16-byte parts of each line are swizzled by the line's number.
 ///
-/// Bulk copies write and read this form, and `wgmma` reads it, all without bank conflicts. It starts
+/// TMA writes and reads this form, and `wgmma` reads it, all without bank conflicts. The tile starts
 /// at a multiple of [`ALIGNMENT`](Self::ALIGNMENT). Use it as a constant, so that it folds away.
 #[derive(Clone, Copy, Debug)]
 pub struct SwizzledTile {
     extent: PitchLinearCoord,
     line_elements: u32,
-    /// A contiguous coordinate to bytes.
+    /// Maps a contiguous coordinate to a byte offset.
     along: Layout,
 }
 
@@ -31,7 +31,7 @@ impl SwizzledTile {
     /// A tile of `T`.
     ///
     /// # Panics
-    /// Unless it is made of whole lines, in whole groups.
+    /// Unless the tile is made of whole lines, in whole groups.
     pub const fn new<T>(contiguous: u32, strided: u32) -> Self {
         let line_elements = Self::LINE_BYTES / size_of::<T>() as u32;
         assert!(
@@ -65,7 +65,7 @@ impl SwizzledTile {
         self.extent.contiguous / self.line_elements * self.extent.strided
     }
 
-    /// The size.
+    /// The tile's size in bytes.
     #[inline(always)]
     pub const fn bytes(&self) -> u32 {
         self.lines() * Self::LINE_BYTES

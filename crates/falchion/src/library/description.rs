@@ -31,25 +31,26 @@ pub enum SplitKMode {
 }
 
 /// What an [`Operation`](super::Operation) computes, and where it can run.
+#[doc(alias = "GemmDescription")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OperationDescription {
-    /// The kernel's name. Then come the layouts if it takes any, and `_batched` or `_array`.
+    /// The kernel's name. Then come the layouts if the kernel takes any order, and `_batched` or `_array`.
     pub name: String,
-    /// How it finds its matrices.
+    /// How the operation finds its matrices.
     pub kind: GemmKind,
-    /// Its kernel's types, tile, instruction and resources.
+    /// The kernel's types, tile, instruction and resources.
     pub kernel: &'static Description,
     /// The orders of A and B. C and D are row-major.
     pub layouts: [Matrix; 2],
-    /// The compute capabilities that it runs on, such as `80..=u32::MAX`.
+    /// The compute capabilities that the operation runs on, such as `80..=u32::MAX`.
     pub capabilities: RangeInclusive<u32>,
     /// The *bytes* that the addresses of A, of B, and of C and D must be multiples of.
     ///
     /// Extents and strides have no such rule. An input whose lines the kernel cannot read where they
     /// lie is first copied to the workspace.
     pub alignments: [usize; 3],
-    /// The ways in which it can take more than one slice of K, if any.
+    /// The ways in which the operation can take more than one slice of K, if any.
     pub split_k_modes: &'static [SplitKMode],
 }
 

@@ -28,7 +28,7 @@ pub struct Query {
 }
 
 impl Manifest {
-    /// The operations of every kernel in this build's catalogue, except those for layers.
+    /// The operations of every kernel in this build's catalogue, except those with fused options.
     pub fn from_catalogue() -> Self {
         let mut manifest = Self::default();
         falchion_kernels::catalogue()
@@ -62,7 +62,7 @@ impl Manifest {
         self.operations.len()
     }
 
-    /// Whether it has none.
+    /// Whether the manifest has no operations.
     pub fn is_empty(&self) -> bool {
         self.operations.is_empty()
     }
@@ -77,10 +77,10 @@ impl Manifest {
         self.iter().find(|operation| operation.description().name == name)
     }
 
-    /// The operations that answer `query` and run on `device`: the newest generation first, then the
+    /// The operations that answer `query` and run on `device`: the newest architecture first, then the
     /// widest alignment, then in the list's order.
     ///
-    /// Those for vectors and tiny products take only some sizes, as [`Operation::can_implement`] says.
+    /// Operations for vectors and tiny products take only some sizes, as [`Operation::can_implement`] says.
     pub fn search<'a>(
         &'a self,
         query: &Query,

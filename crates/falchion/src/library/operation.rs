@@ -56,17 +56,17 @@ impl Operation {
         Self { split_k_mode, ..self.clone() }
     }
 
-    /// What it computes, and where it can run.
+    /// What the operation computes, and where it can run.
     pub fn description(&self) -> &OperationDescription {
         &self.description
     }
 
-    /// The kernel that it launches.
+    /// The kernel that the operation launches.
     pub fn kernel(&self) -> &'static GemmKernel {
         self.kernel
     }
 
-    /// Says why it cannot run this problem on `device`, if it cannot. It follows no pointer.
+    /// Says why the operation cannot run this problem on `device`, if it cannot. It follows no pointer.
     pub fn can_implement(
         &self,
         configuration: impl Into<Configuration>,

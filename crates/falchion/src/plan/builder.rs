@@ -148,7 +148,7 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
         Self { candidates, ..self }
     }
 
-    /// Occupies at most this many multiprocessors with the product, to leave the others to other work.
+    /// Occupies at most this many SMs with the product, to leave the others to other work.
     pub fn multiprocessors(mut self, limit: u32) -> Self {
         self.shape.multiprocessors = Some(limit);
         self

@@ -13,8 +13,8 @@ use crate::Launched;
 
 /// D = α·A·B + β·C by a [`ShapePlan`](super::ShapePlan), ready to run, where C and D hold `T`.
 ///
-/// As in BLAS, C is not read when β is 0, nor A and B when α is 0. The options of a layer need a plan
-/// that was made [for one](super::ShapePlanBuilder::layer).
+/// As in BLAS, C is not read when β is 0, nor A and B when α is 0. Fused linear options need a plan
+/// that was made [for them](super::ShapePlanBuilder::layer).
 #[derive(Debug)]
 #[must_use = "nothing is computed until `run`"]
 pub struct PlannedGemm<'a, T> {
@@ -36,7 +36,7 @@ impl<'a, T: Stored> PlannedGemm<'a, T> {
         Self { lent: Some(workspace), ..self }
     }
 
-    /// Queues it on `stream`, or says how it differs from what was planned.
+    /// Queues the product on `stream`, or says how it differs from what was planned.
     pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
         let Route { choice, workspace_bytes, .. } = self.route?;
         if stream.device() != self.device {

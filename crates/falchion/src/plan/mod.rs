@@ -76,7 +76,7 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlan<A, B, D> {
         }
     }
 
-    /// The largest m that it takes.
+    /// The largest m that the plan takes.
     pub fn max_m(&self) -> usize {
         self.shape.max_m
     }

@@ -13,7 +13,7 @@ use crate::Handle;
 /// The rows of one `wgmma`. Below it ranges double, and above it they end where tiles do.
 const TILE_ROWS: usize = 64;
 
-/// No GPU runs more blocks than this on one multiprocessor.
+/// No GPU runs more blocks than this on one SM.
 const MOST_RESIDENT_BLOCKS: usize = 32;
 
 /// All that decides the order in which a product's terms are added.
@@ -29,11 +29,11 @@ pub(super) struct Choice {
 pub(super) struct Route {
     pub last: usize,
     pub choice: Choice,
-    /// The most that any of them needs.
+    /// The most workspace that any m of the route needs.
     pub workspace_bytes: usize,
-    /// Whether any of them repacks A, and B.
+    /// Whether any m of the route repacks A, and B.
     pub repacks: [bool; 2],
-    /// Whether D is empty in all of them.
+    /// Whether D is empty for every m of the route.
     pub is_empty: bool,
 }
 

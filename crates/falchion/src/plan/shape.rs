@@ -21,7 +21,7 @@ pub(super) struct Shape {
     /// A, B and D.
     pub matrices: [Storage; 3],
     pub conjugates: [bool; 2],
-    /// `None` unless it is a layer without a gate.
+    /// The activation of a fused linear operation, or `None` for a plain or gated product.
     pub activation: Option<Activation>,
     /// The activation of a gate.
     pub gate: Option<Activation>,
@@ -35,7 +35,7 @@ pub(super) struct Shape {
 pub(super) struct Storage {
     pub element: ElementType,
     pub order: Matrix,
-    /// `None` if it is packed.
+    /// The leading dimension, or `None` if the matrix is packed.
     pub ld: Option<usize>,
     /// The bytes that its address is a multiple of.
     pub alignment: usize,
@@ -69,7 +69,7 @@ impl Shape {
         unsafe { self.problem_in(m, [ptr::without_provenance_mut(LINE_BYTES); 3]) }
     }
 
-    /// The same, in the memory at `starts`.
+    /// The [problem](Self::problem) with `m` rows, in the memory at `starts`.
     ///
     /// # Safety
     /// If it runs, each must be as [`Problem::from_raw`] says for the [`bytes`](Self::bytes) of A, B or D.
@@ -128,7 +128,7 @@ impl Shape {
         if index < 2 { self.matrices[index].alignment % VECTOR_BYTES } else { 0 }
     }
 
-    /// Those of A, B and D, in stored units.
+    /// The extents of A, B and D, in stored units.
     fn extents(&self, m: usize) -> [[usize; 2]; 3] {
         let depth = |input: usize| self.k / self.matrices[input].element.unit_elements();
         [[m, depth(0)], [depth(1), self.n], [m, self.n >> u32::from(self.gate.is_some())]]

@@ -10,13 +10,13 @@ use super::shape::{LINE_BYTES, Shape};
 
 /// A trial is this many runs in a row, each on inputs of its own if L2 could hold them.
 const RUNS: usize = 8;
-/// More than L2 holds.
+/// The size of the ballast, which is more than L2 holds.
 const LARGE_BYTES: usize = 128 << 20;
-/// Clearing that this often gives the host time to queue the runs, so that none waits for it.
+/// Clearing the ballast this often gives the host time to queue the runs, so that none waits for it.
 const CLEARINGS: usize = 8;
 /// Each candidate's best of this many trials counts.
 const ROUNDS: usize = 3;
-/// Another must take less than this share of the expected one's time, since times scatter.
+/// Another candidate must take less than this share of the expected one's time, since times scatter.
 const MARGIN: f64 = 0.98;
 
 /// The memory in which the problems of a shape are tried.

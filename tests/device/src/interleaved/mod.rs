@@ -26,7 +26,7 @@ interleaved_kernel! {
 }
 
 interleaved_kernel! {
-    /// Unsigned data with signed weights, and one group to a warp and to a step.
+    /// Unsigned data with signed weights, and one group to a warp and to a k-tile.
     pub MIXED_U8;
     mma: TensorOp<U8S8M8N8K16, 4, 4>, tile: (64, 32, 32), stages: 2, mainloop: DoubleBuffered
 }

@@ -38,7 +38,7 @@ pub struct Job {
     pub operands: Operands,
     /// C and D.
     pub d: *mut u8,
-    /// Their extent.
+    /// The extent of C and D.
     pub extent: MatrixCoord,
     /// α and β.
     pub output: LinearCombination<i8, i32>,
@@ -118,7 +118,7 @@ impl OutputTileIterator for RowMajorTiles<'_> {
     }
 }
 
-/// Sums that are the number of the step, times 32, plus the lane.
+/// Accumulators that are the number of the step, times 32, plus the lane.
 struct Numbered(i32);
 
 impl AccumulatorFragmentIterator for Numbered {
@@ -168,6 +168,6 @@ kernel! {
     pub static LOWER_MAXIMUM: Kernel<Job> { body: lower_maximum, resources: STAGES }
     /// Another tile iterator: C and D are row-major.
     pub static ROW_MAJOR: Kernel<Job> { body: row_major, resources: STAGES }
-    /// Another fragment iterator, whose sums are 32·step + lane. The block has no shared memory.
+    /// Another fragment iterator, whose accumulators are 32·step + lane. The block has no shared memory.
     pub static NUMBERED: Kernel<Job> { body: numbered, resources: NO_SHARED_MEMORY }
 }

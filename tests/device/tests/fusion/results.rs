@@ -77,7 +77,7 @@ fn the_epilogue_runs_once_after_split_k() {
 }
 
 /// Whole tiles with aligned vectors are held, and the others are not. One cluster takes both in turn.
-/// A compact kernel likewise has a way out for each.
+/// A compact kernel likewise has an epilogue for each.
 #[test]
 fn held_tiles_and_others_mix() {
     let (stream, [m, n]) = (device().new_stream().unwrap(), [520, 264]);

@@ -12,7 +12,7 @@ pub struct Stack<T> {
     start: usize,
     ld: usize,
     is_column_major: bool,
-    /// From batch to batch.
+    /// The elements from one batch to the next.
     pub stride: usize,
 }
 

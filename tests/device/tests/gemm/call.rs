@@ -125,7 +125,7 @@ fn all_nine_pairs_of_plain_transposed_and_adjoint() {
 
 #[test]
 fn each_block_computes_many_tiles() {
-    // More tiles than multiprocessors, on the device in use, and more rows than one band of them.
+    // More tiles than SMs, on the device in use, and more rows than one band of them.
     let case = if is_gpu_run() { Case::new(4500, 3100, 520) } else { Case::new(2400, 300, 136) };
     Case { is_exact: false, ..case }.check::<bf16, bf16>();
     Case { beta: real(1.0), is_in_place: true, ..case }.check::<f16, f32>();

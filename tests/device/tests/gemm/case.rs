@@ -132,7 +132,7 @@ impl Case {
         let problem = vectors.iter().fold(problem, |problem, vectors| vectors.give_to(problem));
         let kernel = self.launch(problem, output, runner, &stream);
 
-        // The reference's batches share their vectors, so those of a layer are checked one by one.
+        // The reference's batches share their vectors, so those with fused options are checked one by one.
         let together = if vectors.is_some() { 1 } else { self.batches };
         for first in 0..if vectors.is_some() { self.batches } else { 1 } {
             let [at_a, at_b, at_c, at_d] = [at_a, at_b, at_c, at_d].map(|at| at.batch(first));

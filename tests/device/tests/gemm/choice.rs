@@ -88,7 +88,7 @@ fn on_hopper(size: [usize; 3]) -> (&'static Description, Split) {
     with_cache(50, size, None)
 }
 
-/// The same with so many `mebibytes` of L2, and perhaps a `gate`.
+/// As [`on_hopper`], with so many `mebibytes` of L2, and perhaps a `gate`.
 fn with_cache(
     mebibytes: u32,
     [m, n, k]: [usize; 3],
@@ -114,13 +114,13 @@ fn with_cache(
 fn each_regime_gets_the_kind_of_kernel_that_is_made_for_it() {
     let (large, split) = on_hopper([4096; 3]);
     assert_eq!((large.kind, large.tile.n, split), (Kind::WarpSpecialized, 256, Split::None));
-    // These tiles would leave most of their last round empty.
+    // These tiles would leave most of their last wave empty.
     assert_eq!(on_hopper([4352, 4096, 8192]).1, Split::Stream);
     assert!(on_hopper([8, 14336, 8192]).0.is_swapped);
     assert!(matches!(on_hopper([8, 512, 8192]).1, Split::Cluster(_)));
     assert!(matches!(on_hopper([1, 128, 1 << 15]).1, Split::Cluster(_)));
     assert!(matches!(on_hopper([64, 128, 1 << 20]).1, Split::Parallel(_)));
-    // Only this width fills one round.
+    // Only this width fills one wave.
     assert_eq!(on_hopper([1024, 2560, 8192]).0.tile.n, 160);
 }
 

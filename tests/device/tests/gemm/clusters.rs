@@ -51,7 +51,7 @@ proptest! {
 }
 
 #[test]
-fn more_slices_than_steps_and_no_depth() {
+fn more_slices_than_k_tiles_and_no_depth() {
     for k in [0, 8, 200] {
         let case = Case { split: Some(Split::Cluster(u32::MAX)), ..Case::new(20, 24, k) };
         assert_eq!(Case { beta: real(1.0), ..case }.check::<bf16, bf16>().kind, Kind::Compact);

@@ -41,7 +41,7 @@ impl<T: Sample + Element + Into<f64>> Products<T> {
         owners: impl Iterator<Item = usize>,
         run: impl FnOnce(&Handle, Problem, &Stream) -> String,
     ) {
-        // Few multiprocessors, so that small counts already give each block several products.
+        // Few SMs, so that small counts already give each block several products.
         let (device, k) = (device_with(EmulatorOptions::default().multiprocessors(2)), self.k);
         let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
         let [a, b] = [&self.a, &self.b].map(|input| Buffer::from_slice(&stream, input).unwrap());
@@ -106,7 +106,7 @@ fn check_split<T: Sample + Element + Into<f64>>(name: &str, count: usize) {
     }
 }
 
-/// Each slice of each batch takes a whole tile of sums. For a million batches that is 16.4 GB with the
+/// Each slice of each batch takes a whole tile of accumulators. For a million batches that is 16.4 GB with the
 /// smallest tile, and twice as much with the next.
 #[test]
 fn batches_that_are_split_along_k() {
@@ -120,7 +120,7 @@ fn batches_that_are_split_along_k() {
 }
 
 #[test]
-fn a_split_is_refused_from_2_to_the_32_sums_in_all_tiles() {
+fn a_split_is_refused_from_2_to_the_32_accumulators_in_all_tiles() {
     let (device, kernel) = (device(), kernels::find("sm80_f32_f32_tn_128x128").unwrap());
     let stream = device.new_stream().unwrap();
     let [input, mut d] = [64, 1 << 18].map(|len| Buffer::<f32>::zeros(&stream, len).unwrap());

@@ -69,7 +69,7 @@ fn check_split<T: Sample, D: Sample + Element>(
 }
 
 #[test]
-fn uneven_and_empty_groups_on_each_generation() {
+fn uneven_and_empty_groups_on_each_architecture() {
     for arch in [Arch::Sm75, Arch::Sm80, Arch::Sm90a] {
         check::<f16, f16>(arch, &[7, 0, 130, 1, 33], [180, 72, 40], true);
         check::<f32, f32>(arch, &[0, 0, 21, 16, 0], [37, 19, 13], false);

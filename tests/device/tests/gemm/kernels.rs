@@ -69,7 +69,7 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     let cases = [
         case(1, 2, 3),
         Case { alpha: real(-2.0), ..case(m - 1, n - 1, k - 1) },
-        // Whole tiles of C, and more steps than the ring has stages.
+        // Whole tiles of C, and more k-tiles than the ring has stages.
         Case { beta: real(3.0), fits: [Packed; 4], ..case(m, n, (stages + 1) * k) },
         // Whole vectors of D that end inside a tile, with nothing added to them.
         Case { fits: [Packed; 4], ..case(m + 3, n + 8, 16) },
@@ -115,7 +115,7 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     (0..).zip(cases).map(|(seed, case)| Case { seed, ..case })
 }
 
-/// Gated kernels take no plain product, and have their cases with the layers.
+/// Gated kernels take no plain product, and have their cases in `layers.rs`.
 fn check(kernels: impl Iterator<Item = &'static GemmKernel>) {
     let mut count = 0;
     for kernel in sample(kernels.filter(|kernel| !kernel.description().is_paired)) {
@@ -207,7 +207,7 @@ fn c_arrives_during_the_mainloop() {
     }
 }
 
-/// Consumers are staggered only in tiles with more steps than stages, and must agree on which those are.
+/// Consumers are staggered only in tiles with more k-tiles than stages, and must agree on which those are.
 #[test]
 fn consumers_keep_their_turns_over_long_short_and_empty_tiles() {
     let names = ["128x256", "128x128"].map(|tile| format!("sm90_bf16_bf16_tn_{tile}"));
@@ -217,9 +217,9 @@ fn consumers_keep_their_turns_over_long_short_and_empty_tiles() {
         let stages = description.stages as usize;
         // The last has slices on both sides of that limit.
         let depths = [(1, 1), (stages, 1), (stages + 1, 1), (2 * stages + 1, 2)];
-        for (seed, (steps, slices)) in (0..).zip(depths) {
+        for (seed, (k_tiles, slices)) in (0..).zip(depths) {
             // In the last row of tiles the second consumer has nothing, and a second block neither.
-            let size = [m * cluster.row as usize + 3, 16, steps * k];
+            let size = [m * cluster.row as usize + 3, 16, k_tiles * k];
             let case = Case {
                 batches: 2,
                 split: Some(Split::Serial(slices)),

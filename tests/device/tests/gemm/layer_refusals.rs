@@ -1,4 +1,4 @@
-//! The layers that are refused, and in which words. Nothing is written then.
+//! The fused linear operations that are refused, and in which words. Nothing is written then.
 
 use falchion::Activation::{Relu, Silu};
 use falchion::fusion::Vector;

@@ -1,4 +1,4 @@
-//! Every kernel for layers, and the call that picks one.
+//! Every kernel with fused options, and the call that picks one.
 
 use falchion::Activation::{self, FastGeluTanh, Gelu, GeluTanh, Identity, Relu, Silu};
 use falchion::gemm::{Description, GemmKernel, Kind, OutputKind};
@@ -19,9 +19,9 @@ use crate::vectors::Layer;
 use crate::vectors::Scales::{self, Each, Single};
 
 const ACTIVATIONS: [Activation; 6] = [Identity, Relu, Gelu, GeluTanh, FastGeluTanh, Silu];
-const GENERATIONS: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
+const ARCHITECTURES: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
 
-/// It brings sums of small integers to where the activations bend.
+/// An α that brings sums of small integers to where the activations bend.
 const ALPHA: f64 = 0.0625;
 
 fn layer_kernels() -> impl Iterator<Item = &'static GemmKernel> {
@@ -107,7 +107,7 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     (0..).zip(cases).map(move |(seed, case)| adapt(Case { seed, ..case }))
 }
 
-fn check_generation(arch: Arch) {
+fn check_architecture(arch: Arch) {
     let kernels = sample(layer_kernels().filter(|it| it.description().resources.arch == arch));
     assert!(kernels.iter().any(|kernel| kernel.description().is_paired));
     for kernel in kernels {
@@ -118,17 +118,17 @@ fn check_generation(arch: Arch) {
 
 #[test]
 fn the_catalogue_for_sm_75() {
-    check_generation(Arch::Sm75);
+    check_architecture(Arch::Sm75);
 }
 
 #[test]
 fn the_catalogue_for_sm_80() {
-    check_generation(Arch::Sm80);
+    check_architecture(Arch::Sm80);
 }
 
 #[test]
 fn the_catalogue_for_sm_90a() {
-    check_generation(Arch::Sm90a);
+    check_architecture(Arch::Sm90a);
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn every_way_to_split_k_applies_the_layer_once_also_over_batches() {
     let layer = Some(Layer { is_batched: [true; 3], fit: Packed, ..Layer::new(Silu) });
     for split in [Split::Serial(4), Split::Parallel(4), Split::Stream].map(Some) {
         let case = Case { layer, split, alpha: real(ALPHA), batches: 3, ..Case::new(20, 24, 600) };
-        for runner in GENERATIONS.map(Runner::Choice) {
+        for runner in ARCHITECTURES.map(Runner::Choice) {
             Case { beta: real(1.0), ..case }.run::<f16, f16, f16>(runner);
             gated(case).run::<f16, f16, f16>(runner);
         }
@@ -176,7 +176,7 @@ fn nan_stays_nan_and_stays_in_its_place() {
     let b = DeviceMatrix::from_slice(&stream, 1, 6, &[one; 6]).unwrap();
     let bias = Buffer::from_slice(&stream, &[nan, one, one, one, one, nan]).unwrap();
     for (arch, activation) in
-        GENERATIONS.into_iter().flat_map(|arch| ACTIVATIONS.map(|it| (arch, it)))
+        ARCHITECTURES.into_iter().flat_map(|arch| ACTIVATIONS.map(|it| (arch, it)))
     {
         let handle = handle.clone().up_to(arch);
         for (columns, expected) in [(6, "N....NNNNNNN"), (3, "N.NNNN")] {
@@ -233,7 +233,7 @@ proptest! {
     #![proptest_config(Config { cases: 80, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn random_layers(case in any_case(), arch in select(&GENERATIONS[..]), kind in 0..7) {
+    fn random_layers(case in any_case(), arch in select(&ARCHITECTURES[..]), kind in 0..7) {
         let (runner, ampere_or_newer) = (Runner::Choice(arch), Runner::Choice(arch.max(Arch::Sm80)));
         match kind {
             0 => case.run::<f16, f16, f16>(runner),

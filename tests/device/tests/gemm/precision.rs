@@ -4,7 +4,7 @@ use falchion::numbers::{ConvertFrom, Stored, e4m3};
 use falchion::{Arch, DeviceMatrix, Handle, Math, Split, f16};
 use falchion_test_support::device;
 
-const GENERATIONS: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
+const ARCHITECTURES: [Arch; 3] = [Arch::Sm75, Arch::Sm80, Arch::Sm90a];
 
 /// The elements of D, where both rows of A are `a`, and all `n` columns of B are `b`.
 fn product<T: Stored, D: Stored>(
@@ -35,7 +35,7 @@ fn product<T: Stored, D: Stored>(
 #[test]
 fn f32_is_true_f32_unless_tf32_is_asked_for_and_that_rounds() {
     let inputs = [&[1.0 + 0.5f32.powi(11) + 0.5f32.powi(12); 1024][..], &[1.0; 1024]];
-    for arch in GENERATIONS {
+    for arch in ARCHITECTURES {
         assert_eq!(product::<f32, f32>(arch, Math::Standard, 1.0, inputs, 2), [1024.75; 4]);
     }
     for arch in [Arch::Sm80, Arch::Sm90a] {
@@ -48,7 +48,7 @@ fn f16_sums_only_when_asked_for() {
     // After the first term, each instruction adds less than half of f16's step there.
     let mut a = [f16::from_f32(0.03125); 1024];
     a[0] = f16::from_f32(2048.0);
-    for arch in GENERATIONS {
+    for arch in ARCHITECTURES {
         let sum =
             |math| product::<f16, f16>(arch, math, 1.0, [&a, &[f16::ONE; 1024]], 2)[0].to_f32();
         assert_eq!((sum(Math::Standard), sum(Math::F16Sums)), (2080.0, 2048.0));
@@ -90,7 +90,7 @@ fn subnormal_8_bit_floats_stay_within_the_bound() {
 #[test]
 fn integers_beyond_f32_are_exact() {
     let line = [255u8; 301];
-    for arch in GENERATIONS {
+    for arch in ARCHITECTURES {
         let sums = |alpha| product::<u8, i32>(arch, Math::Standard, alpha, [&line, &line], 2);
         assert_eq!((sums(1.0), sums(-3.0)), (vec![19_572_525; 4], vec![-58_717_575; 4]));
     }
@@ -107,7 +107,7 @@ fn narrow_integers_round_to_even_and_saturate_in_every_column() {
         (-11, 0.25, -3),
     ];
     for (arch, (value, alpha, expected)) in
-        GENERATIONS.into_iter().flat_map(|arch| rows.map(|row| (arch, row)))
+        ARCHITECTURES.into_iter().flat_map(|arch| rows.map(|row| (arch, row)))
     {
         let d = product::<i8, i8>(arch, Math::Standard, alpha, [&[value], &[1]], 17);
         assert_eq!(d, [expected; 34], "{arch}: {alpha} × {value}");

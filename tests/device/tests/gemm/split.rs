@@ -1,4 +1,4 @@
-//! Cutting K, limits on multiprocessors, and scalars in device memory.
+//! Cutting K, limits on SMs, and scalars in device memory.
 
 use falchion::numbers::c64;
 use falchion::runtime::EmulatorOptions;
@@ -40,7 +40,7 @@ fn stream_k_with_whole_tiles_and_shares_that_straddle() {
 }
 
 #[test]
-fn more_slices_than_steps_and_no_depth() {
+fn more_slices_than_k_tiles_and_no_depth() {
     for split in [Split::Serial(1000), Split::Parallel(u32::MAX), Split::Stream].map(Some) {
         for k in [0, 8, 200] {
             Case { split, beta: real(1.0), ..Case::new(20, 24, k) }.check::<bf16, bf16>();
@@ -49,7 +49,7 @@ fn more_slices_than_steps_and_no_depth() {
 }
 
 #[test]
-fn a_limit_on_multiprocessors() {
+fn a_limit_on_sms() {
     let case = if is_gpu_run() { Case::new(1500, 1300, 520) } else { Case::new(150, 140, 72) };
     for multiprocessors in [1, 3, 78, 131].map(Some) {
         Case { multiprocessors, ..case }.check::<bf16, bf16>();

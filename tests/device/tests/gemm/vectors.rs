@@ -1,4 +1,4 @@
-//! The part of the harness that makes a case a layer.
+//! The part of the harness that makes a case a fused linear operation.
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ pub struct Layer {
     pub is_batched: [bool; 3],
 }
 
-/// A layer with its vectors on the device, where poison surrounds them.
+/// A fused linear operation with its vectors on the device, where poison surrounds them.
 pub struct Vectors {
     layer: Layer,
     scales: [Option<Rows>; 2],
@@ -49,7 +49,7 @@ struct Rows {
 }
 
 impl Layer {
-    /// A layer with every vector.
+    /// An operation with every vector.
     pub const fn new(activation: Activation) -> Self {
         Self {
             scales: [Scales::Each; 2],
@@ -62,7 +62,7 @@ impl Layer {
         }
     }
 
-    /// A layer with no vector.
+    /// An operation with no vector.
     pub const fn bare(activation: Activation) -> Self {
         Self { scales: [Scales::None; 2], has_bias: false, ..Self::new(activation) }
     }
@@ -149,7 +149,7 @@ impl Vectors {
         if is_gated { problem.gated(activation) } else { problem.activation(activation) }
     }
 
-    /// Makes `reference` the layer of one `batch`, or of the group that has these `rows`.
+    /// Makes `reference` the fused linear operation of one `batch`, or of the group that has these `rows`.
     pub fn describe<'a>(
         &'a self,
         mut reference: Reference<'a>,

@@ -32,7 +32,7 @@ pub trait Model: Sync {
     /// The time of `candidate`, without its copies.
     fn cycles(&self, machine: &Machine, candidate: Candidate) -> f64;
 
-    /// How it ranks for a product of this `size` before any time counts, if an input `is_widened` or not.
+    /// How the kernel ranks for a product of this `size` before any time counts, if an input `is_widened` or not.
     fn standing(&self, _size: GemmCoord, _is_widened: bool) -> Standing {
         Standing::General
     }
@@ -65,10 +65,10 @@ pub enum Standing {
 pub struct Machine<'a> {
     kernel: &'a Description,
     model: &'a dyn Model,
-    multiprocessors: u32,
+    sms: u32,
     /// The blocks on each SM.
     resident: u32,
-    /// Whether L2 has all the slices of Hopper's chip, as in an H200. An H100 lacks a sixth of them.
+    /// Whether L2 has its full size on Hopper's chip, as in an H200. An H100 lacks a sixth of it.
     has_whole_cache: bool,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
         Self {
             kernel,
             model,
-            multiprocessors: limit.unwrap_or(device.multiprocessors()),
+            sms: limit.unwrap_or(device.multiprocessors()),
             // Under a limit there are no more blocks than SMs.
             resident: if limit.is_some() {
                 1
@@ -105,7 +105,7 @@ impl<'a> Machine<'a> {
 
     /// The patches that run at once.
     pub(super) fn workers(&self) -> u32 {
-        (self.multiprocessors * self.resident / self.kernel.patch_blocks()).max(1)
+        (self.sms * self.resident / self.kernel.patch_blocks()).max(1)
     }
 
     /// The ways to cut K that are worth a look, for a problem with this many patches and k-tiles.
@@ -143,7 +143,7 @@ pub(super) fn band_rows(rows: u32, patch: MatrixCoord, workers: u32) -> u32 {
 }
 
 impl RawProblem {
-    /// The matrices A and D that it has, where groups share one.
+    /// The number of matrices A, and of matrices D. Groups share one.
     fn outputs(&self) -> f64 {
         if self.groups.is_some() { 1.0 } else { self.batches.into() }
     }

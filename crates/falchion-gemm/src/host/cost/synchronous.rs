@@ -54,7 +54,7 @@ impl Model for Synchronous {
 }
 
 fn cycles(machine: &Machine, candidate: Candidate) -> f64 {
-    let (Candidate { problem, split, schedule, .. }, blocks) = (candidate, machine.multiprocessors);
+    let (Candidate { problem, split, schedule, .. }, blocks) = (candidate, machine.sms);
     let Description { tile, output, sum, inputs, .. } = *machine.kernel;
     let (size, mut traffic) = (problem.size, problem.least_bytes().iter().sum::<f64>());
     let (depth, area, pieces) =

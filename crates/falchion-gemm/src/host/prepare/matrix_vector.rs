@@ -15,8 +15,8 @@ use crate::{Description, Error, Features, Kind, Plain};
 
 /// With a column-major A, at least this many threads read side by side, to use whole sectors.
 const FEWEST_ACROSS: u32 = 4;
-/// Groups grow until each multiprocessor has this many blocks.
-const BLOCKS_PER_MULTIPROCESSOR: u32 = 4;
+/// Groups grow until each SM has this many blocks.
+const BLOCKS_PER_SM: u32 = 4;
 
 impl<T, Op> Prepare for MatrixVector<T, Op>
 where
@@ -45,7 +45,7 @@ where
             true => (LINES, width, 32, THREADS),
             false => (width, LINES, 8, THREADS / FEWEST_ACROSS),
         };
-        let enough_threads = device.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR * THREADS;
+        let enough_threads = device.multiprocessors() * BLOCKS_PER_SM * THREADS;
         let wanted =
             enough_threads.div_ceil(m.div_ceil(rows).saturating_mul(batches)).clamp(fewest, most);
         let members = wanted.min(k.div_ceil(depth)).next_power_of_two();

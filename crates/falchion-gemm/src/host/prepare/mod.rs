@@ -27,14 +27,14 @@ use crate::split_k::{Combiner, Partials};
     note = "the output operation must be a `Fusion`, or a ready one with the product's `Sum`"
 )]
 pub trait Prepare: Algorithm {
-    /// The second parameter of its [handle](super::GemmKernel).
+    /// The second parameter of the kernel's [handle](super::GemmKernel).
     type Parts;
 
-    /// All but its name.
+    /// The kernel's description, still without its name.
     const DESCRIPTION: Description;
-    /// What predicts its time.
+    /// The cost model that predicts the kernel's time.
     const MODEL: &dyn Model;
-    /// Whether it waits for the stream's previous kernel itself, so that its launch may be dependent.
+    /// Whether the kernel waits for the stream's previous kernel itself, so that its launch may be dependent.
     const IS_DEPENDENT: bool = false;
 
     /// The parameters, and the number of clusters to launch if there is no limit.
@@ -44,12 +44,12 @@ pub trait Prepare: Algorithm {
     /// memory must be valid in the launch.
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error>;
 
-    /// The blocks in each of those.
+    /// The blocks in each cluster of the launch.
     fn cluster_blocks(job: &Job) -> u32 {
         job.kernel.patch_blocks()
     }
 
-    /// Makes them the parameters of the launch that adds up the slices of K.
+    /// Turns these into the parameters of the launch that adds up the slices of K.
     fn combine_now(&mut self) {}
 }
 
@@ -60,13 +60,13 @@ pub const fn describe<P: Prepare>(name: &'static str) -> Description {
 
 /// A problem in the form that its kernel takes, and the rest of its launch.
 pub struct Job<'a> {
-    /// The variant that runs it.
+    /// The kernel variant that runs the problem.
     pub(super) kernel: &'static Description,
     pub(super) problem: RawProblem,
-    /// Whether that is the transpose of what the caller gave.
+    /// Whether `problem` is the transpose of what the caller gave.
     pub(super) is_transposed: bool,
     pub(super) layer: Option<&'a LayerOptions<'a>>,
-    /// Null unless the kernel has one.
+    /// The kernel's fusion, or null if it has none.
     pub(super) fusion: *const (),
     /// The kernel's [`Arguments`](crate::Arguments), or a `()`.
     pub(super) arguments: *const (),

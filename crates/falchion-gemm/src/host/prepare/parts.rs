@@ -20,7 +20,7 @@ pub trait Bindable: Collective<LoadA: Bind, LoadB: Bind, Step: Part, Tiles: Part
     /// The second parameter of its kernels' handles.
     type Handle;
 
-    /// Whether its runs take arguments.
+    /// Whether its kernels' runs take arguments.
     const HAS_ARGUMENTS: bool;
 }
 
@@ -91,7 +91,7 @@ impl Job<'_> {
 }
 
 impl RawMatrix {
-    /// Its `batches`, as TMA and `cp.async` address them.
+    /// The matrix's `batches`, as TMA and `cp.async` address them.
     ///
     /// # Safety
     /// Unless it is empty, it must have aligned rows of `T` and strided batches, in memory that is valid in

@@ -83,7 +83,7 @@ impl Linear {
 pub mod persistent {
     use super::Linear;
 
-    /// Between two tiles of a block, and the same in ping-pong.
+    /// Between two tiles of a block: without ping-pong, and with it.
     pub const BETWEEN: Linear = Linear { fixed: 720.0, per_element: 0.0403 };
     pub const BETWEEN_IN_PING_PONG: f64 = 400.0;
     /// Trading registers at the start.
@@ -97,7 +97,7 @@ pub mod persistent {
     /// Clearing the counts and adding the pieces in the same launch, where the elements are those of all
     /// slices of a tile.
     pub const SERIAL_SUM: Linear = Linear { fixed: 9000.0, per_element: 0.045 };
-    /// The share of that which shows in ping-pong, where the pieces are added during other tiles.
+    /// The share of `SERIAL_SUM` that shows in ping-pong, where the pieces are added during other tiles.
     pub const SERIAL_SUM_IN_PING_PONG: f64 = 0.25;
 }
 

@@ -23,8 +23,8 @@ struct Launch<'a> {
     slices: u32,
     cluster_blocks: u32,
     blocks: f64,
-    /// The SMs that it may use, those that its clusters can fill, and the blocks that each holds.
-    multiprocessors: f64,
+    /// The SMs that the launch may use, those that its clusters can fill, and the blocks that each holds.
+    sms: f64,
     filled: f64,
     resident: f64,
     /// The tiles or slices of the busiest SM, and the k-tiles of each.
@@ -34,7 +34,7 @@ struct Launch<'a> {
     readers: [f64; 2],
     /// The rows of A and the columns of B that a tile loads.
     lines: [f64; 2],
-    /// The requests that one of those takes in a k-tile, beyond the one of an aligned line.
+    /// The requests that one such row or column takes in a k-tile, beyond the one of an aligned line.
     straddling: [f64; 2],
 }
 
@@ -52,7 +52,7 @@ impl<'a> Launch<'a> {
         let slices = pieces.map_or(1, |pieces| pieces.most);
         let cluster_blocks =
             kernel.patch_blocks() * if matches!(split, Split::Cluster(_)) { slices } else { 1 };
-        let filled = f64::from(machine.multiprocessors) * FILLED[cluster_blocks as usize - 1];
+        let filled = f64::from(machine.sms) * FILLED[cluster_blocks as usize - 1];
         let clusters = (filled / f64::from(cluster_blocks)).floor().max(1.0);
         let blocks = f64::from(schedule.items()) * f64::from(kernel.patch_blocks());
 
@@ -75,7 +75,7 @@ impl<'a> Launch<'a> {
             slices,
             cluster_blocks,
             blocks,
-            multiprocessors: machine.multiprocessors.into(),
+            sms: machine.sms.into(),
             filled,
             resident: machine.resident.into(),
             waves,
@@ -156,7 +156,7 @@ impl<'a> Launch<'a> {
         let short = SHORT_RUN_LOSS * f64::from(LINE_BYTES) / self.k_tile_bytes();
         let uneven = if self.cluster_blocks > EVEN_CLUSTER_BLOCKS { UNEVEN_READING } else { 1.0 };
         let read = [(a, 0), (b, 1)].map(|(it, at)| it * (1.0 + short + missed(self.readers[at])));
-        let idle = (1.0 - self.blocks / self.multiprocessors).max(0.0);
+        let idle = (1.0 - self.blocks / self.sms).max(0.0);
         ((read[0] + read[1]) * uneven / MEMORY_RATE + d / WRITE_RATE) * (1.0 + IDLE_LOSS * idle)
     }
 
