@@ -109,6 +109,10 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
         batch: &Batch<Op::Output>,
     ) {
         // A small tile is cut finely, so that more warps have a part.
+        #[expect(
+            clippy::if_same_then_else,
+            reason = "a false constant keeps its arm from being compiled"
+        )]
         if const { M::EXTENT.column.is_multiple_of(32) } {
             self.store_by::<Op, U16>((warp, warps), slices, corner, output, batch);
         } else if const { M::EXTENT.column > 32 } && self.is_swapped {

@@ -100,6 +100,9 @@ pub trait OutputOp: Copy + 'static {
 
     // The methods below only make an operation faster on Hopper.
 
+    /// Whether it can have [`inputs`](Self::inputs) other than C, whose addresses take registers.
+    const HAS_OPERANDS: bool = true;
+
     /// Names all that [`apply`](Self::apply) reads for `batch`, so that it can be fetched ahead.
     #[inline(always)]
     fn inputs(&self, _batch: &Batch<Self::Output>, _visit: impl FnMut(OpInput)) {}

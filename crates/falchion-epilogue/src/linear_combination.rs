@@ -135,6 +135,8 @@ where
     type Sum = Sum;
     type Output = T;
 
+    const HAS_OPERANDS: bool = false;
+
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
         let is_light = self.addresses[0].is_null() & !self.may_read_source();

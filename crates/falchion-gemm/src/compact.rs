@@ -69,7 +69,8 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     const TRADES_REGISTERS: bool = false;
     const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
     const RESIDENT_BLOCKS: u32 = 1 + fits_twice(Self::SHARED_BYTES) as u32;
-    const IS_DEPENDENT: bool = true;
+    /// Each role waits for the previous kernel itself, as late as it can.
+    const IS_DEPENDENT: bool = false;
 
     #[inline(always)]
     fn share(arena: &mut Arena) -> TmaMainloop<C> {
@@ -77,18 +78,22 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     }
 
     #[inline(always)]
-    fn prologue(&self, mainloop: &TmaMainloop<C>) {
-        let Compact { parts, outputs, .. } = self.kernel;
-        if warp::index() == Self::CONSUMER_WARPS && warp::elect_one() {
-            parts.prefetch_maps();
-            mainloop.prefetch(parts, &self.work, turn::<C>(outputs.extent));
+    fn prologue(&self, _: &TmaMainloop<C>) {
+        if thread::thread_idx_x() == Self::CONSUMER_WARPS * warp::THREADS {
+            self.kernel.parts.prefetch_maps();
         }
     }
 
     #[inline(always)]
     fn produce(&self, mainloop: TmaMainloop<C>) {
-        if TmaMainloop::<C>::PRODUCER_THREADS > 1 || warp::elect_one() {
-            let (mut loader, mut work) = (mainloop.loader(&self.kernel.parts), self.work.clone());
+        let Compact { parts, outputs, .. } = self.kernel;
+        let is_alone = TmaMainloop::<C>::PRODUCER_THREADS == 1;
+        if !is_alone || warp::elect_one() {
+            if is_alone || thread::thread_idx_x() == Self::CONSUMER_WARPS * warp::THREADS {
+                mainloop.prefetch(parts, &self.work, turn::<C>(outputs.extent));
+            }
+            dependent::wait_for_previous();
+            let (mut loader, mut work) = (mainloop.loader(parts), self.work.clone());
             let Range { start, end } = work.k_tiles;
             let last = end.saturating_sub(LAST_K_TILES).max(start);
             work.k_tiles = start..last;
@@ -107,6 +112,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
 
     #[inline(always)]
     fn consume(&self, mainloop: TmaMainloop<C>, consumer: u32) {
+        dependent::wait_for_previous();
         let Compact { parts, outputs, slices, .. } = self.kernel;
         let (stages, warp, corner) =
             (mainloop.stages(), warp::index(), turn::<C>(self.work.corner));

@@ -153,7 +153,8 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
             // SAFETY: the first launch wrote every piece's slot.
             let total = unsafe {
                 let slots = schedule.slots(patch);
-                match has_all_registers && slots.len() > MAX_IN_FLIGHT {
+                let has_room = has_all_registers && !Total::<Sum>::IS_INTEGER;
+                match has_room && slots.len() > MAX_IN_FLIGHT {
                     true => add_in_order::<_, MAX_IN_FLIGHT_WITH_ROOM>(slots, place),
                     false => add_in_order::<_, MAX_IN_FLIGHT>(slots, place),
                 }

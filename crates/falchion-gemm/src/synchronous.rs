@@ -2,13 +2,13 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice_mut};
 use falchion_arch::{Resources, shared, thread, warp};
 use falchion_core::{GemmCoord, MatrixCoord};
 use falchion_epilogue::{OutputOp, StandardEpilogue};
 use falchion_threadblock::mainloop::{self, Mainloop, Operands, WarpConfig, WarpGrid};
 use falchion_threadblock::scheduler::{AllTiles, Schedule, Work};
-use falchion_warp::{TiledMma, WarpMma};
+use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
 use crate::algorithm::{Algorithm, SumOf};
 use crate::matrices::{Outputs, Starts};
@@ -70,6 +70,7 @@ where
                 None => true,
             };
             if is_whole {
+                keep_unpaired(&mut accumulator);
                 let (warp, batch) =
                     (WarpGrid::<C>::place(), self.outputs.batch(work.batch, work.row_end));
                 StandardEpilogue::new(shared::base(), warp.part(), warp.partition(), C::PARTITIONS)
@@ -87,6 +88,17 @@ impl<C: WarpConfig, Loop, Op: OutputOp> Synchronous<C, Loop, Op> {
         let starts = [self.inputs[0].of(work.batch), self.inputs[1].of(work.batch)];
         // SAFETY: the host vouched for every batch of both.
         unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.k_tiles.clone())
+    }
+}
+
+/// Hides from rustc that the epilogue reads the accumulators in pairs. It would pair them right after the
+/// mainloop, where ptxas for sm_120 then keeps both forms, and spills.
+#[inline(always)]
+fn keep_unpaired<M: TiledMma>(accumulator: &mut Accumulator<M>) {
+    if size_of::<M::Sum>() == 4 {
+        for word in cast_slice_mut(accumulator.sums_mut()) {
+            *word = thread::opaque(*word);
+        }
     }
 }
 

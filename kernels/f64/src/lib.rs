@@ -23,7 +23,7 @@ pub const ENTRIES: Entries = entries! {
     sm75_f64_128x64 { mma: Simt<Fma<f64>, 8, 4>, tile: (128, 64, 8), stages: 2, mainloop: DoubleBuffered }
         [nt] => [Linear<f64>];
     sm75_f64_16x64 { mma: Simt<Fma<f64>, 4, 2>, tile: (16, 64, 16), stages: 2, mainloop: DoubleBuffered }
-        [tn] => [Linear<f64>];
+        [tn, tt] => [Linear<f64>];
 
     sm75_f64_gemv { matrix_vector: f64, sum: f64 } [any] => [Linear<f64>];
     sm75_f64_tiny { tiny: f64, sum: f64 } [any] => [Linear<f64>];

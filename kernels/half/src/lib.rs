@@ -12,7 +12,8 @@ pub const ENTRIES: Entries = Entries::Many(&[
     hopper! {
         sm90_half, Hopper;
         [largest, ping_pong, small, between, batched, streaming, fine] => [Linear<Half>];
-        [largest] => [Linear<f32>, Gated<Half>];
+        [largest, small] => [Linear<f32>];
+        [largest] => [Gated<Half>];
         [ping_pong, small] => [Layer<Half>, Layer<f32>, Gated<Half>, Gated<f32>];
         [batched] => [Layer<Half>];
         [streaming] => [Gated<Half>];
@@ -25,7 +26,7 @@ pub const ENTRIES: Entries = Entries::Many(&[
             [tn, tt, nn, nt] => [Linear<Half>],
             [tn] => [Layer<Half>, Layer<f32>, Gated<Half>, Gated<f32>];
         sm80_half_16x128 { mma: TensorOp<Ampere, 1, 4>, tile: (16, 128, 64), stages: 4, mainloop: Multistage }
-            [tn, tt] => [Linear<Half>],
+            [tn, tt] => [Linear<Half>, Linear<f32>],
             [tn] => [Layer<Half>, Layer<f32>, Gated<Half>, Gated<f32>];
     },
 ]);

@@ -80,6 +80,7 @@ impl Outputs {
 
     /// Stops compilation unless an epilogue with these outputs fills the `declared` ones. A store may run
     /// twice, but a reduction would count its values twice.
+    #[track_caller]
     pub(super) const fn require(self, declared: Self) {
         assert!(
             self.vectors <= declared.vectors,

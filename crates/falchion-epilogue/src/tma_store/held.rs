@@ -39,7 +39,12 @@ where
         let spare = (Accumulator::<M>::LEN / 2).saturating_sub(Mainloop::EXTRA_REGISTERS);
         let subtiles = spare / staging::WORDS;
         let subtiles = if subtiles < MAX_HELD as u32 { subtiles } else { MAX_HELD as u32 };
-        if subtiles < Self::SUBTILES { subtiles } else { Self::SUBTILES }
+        match (subtiles < Self::SUBTILES, Op::HAS_OPERANDS) {
+            (false, _) => Self::SUBTILES,
+            (true, false) => subtiles,
+            // Part of the tile leaves at once anyway, and more of that is cheaper than a spill.
+            (true, true) => subtiles / 2,
+        }
     };
 
     /// Whether C can be fetched ahead, which needs each block to be a subtile, and all subtiles to be held.

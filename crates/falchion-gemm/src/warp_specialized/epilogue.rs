@@ -155,6 +155,8 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
                     #[inline(always)]
                     |input| input.prefetch(corner, C::Mma::EXTENT),
                 );
+                // As for the consumers, this keeps the worklist in uniform registers.
+                warp::sync();
             }
         }
     }

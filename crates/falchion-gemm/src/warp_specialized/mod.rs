@@ -93,6 +93,8 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
                 |k_tile| epilogue.overlap(&work, tile, k_tile),
             );
             epilogue.store(&work, tile, accumulator);
+            // Unless the lanes provably meet, ptxas keeps the worklist out of the uniform registers.
+            warp::sync();
         }
         epilogue.finish();
     }

@@ -31,7 +31,7 @@ pub trait Roles {
     const CLUSTER_BLOCKS: u32 = 1;
     /// The blocks that must fit on an SM together.
     const RESIDENT_BLOCKS: u32 = 1;
-    /// Whether the roles wait for the stream's previous kernel, as a dependent launch needs.
+    /// Whether all threads wait for the stream's previous kernel before they take their roles.
     const IS_DEPENDENT: bool = false;
 
     /// What a block takes.
@@ -90,7 +90,8 @@ pub trait Roles {
         let warp = warp::index();
         if if Self::TRADES_REGISTERS { warp >= first_consumer } else { warp < first_producer } {
             claim_registers::<Self>();
-            return self.consume(shared, (warp - first_consumer) / WARPS_PER_GROUP);
+            let consumer = (warp - first_consumer) / WARPS_PER_GROUP;
+            return self.consume(shared, if Self::CONSUMERS == 1 { 0 } else { consumer });
         }
         release_registers::<Self>();
         let has_helpers = Self::TRADES_REGISTERS && Self::PRODUCER_THREADS < warpgroup::THREADS;
@@ -104,12 +105,13 @@ pub trait Roles {
     }
 }
 
-// An SM has 512 registers for each 128 threads, which the next two functions share out. Beside a single
-// consumer every thread already has the most it can.
+// An SM has 512 registers for each 128 threads, which the next two functions share out. Where a block
+// with a single consumer has the SM to itself, every thread already has the most that it can.
 
 #[inline(always)]
 fn release_registers<R: Roles + ?Sized>() {
     match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+        (true, 1, _) if R::RESIDENT_BLOCKS == 2 => warpgroup::release_registers::<56>(),
         (true, 2, false) => warpgroup::release_registers::<40>(),
         (true, 3, false) => warpgroup::release_registers::<32>(),
         (true, 2 | 3, true) => warpgroup::release_registers::<56>(),
@@ -120,6 +122,7 @@ fn release_registers<R: Roles + ?Sized>() {
 #[inline(always)]
 fn claim_registers<R: Roles + ?Sized>() {
     match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+        (true, 1, _) if R::RESIDENT_BLOCKS == 2 => warpgroup::claim_registers::<200>(),
         (true, 2, false) => warpgroup::claim_registers::<232>(),
         (true, 3, false) => warpgroup::claim_registers::<160>(),
         (true, 2, true) => warpgroup::claim_registers::<{ 232 - REGISTERS_FOR_COPIES }>(),

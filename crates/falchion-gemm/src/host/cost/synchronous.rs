@@ -24,6 +24,8 @@ const SLICES_PER_TRIP: f64 = 16.0;
 const COMPLEX_RATE: f64 = 28.0;
 const FMA_RATE: f64 = 112.0;
 const TENSOR_RATE: f64 = 2400.0;
+/// Loads of fragments take issue slots from FMAs: this share of them, over the side of a thread's square tile.
+const FRAGMENT_LOADS: f64 = 0.5;
 /// The share of the shorter of two overlapping times that shows.
 const IMPERFECT_OVERLAP: f64 = 0.15;
 
@@ -105,11 +107,15 @@ fn k_tile(kernel: &Description, busy: f64, together: f64) -> f64 {
 
 /// The multiply-adds of one SM in a cycle.
 fn rate(kernel: &Description) -> f64 {
-    match kernel.inputs[0] {
+    let Description { tile, partitions, resources, .. } = *kernel;
+    let is_simt = kernel.instruction.m == 1;
+    let peak = match kernel.inputs[0] {
         ElementType::C32 | ElementType::C64 => COMPLEX_RATE,
-        input if input == ElementType::F64 || kernel.instruction.m == 1 => FMA_RATE,
+        input if input == ElementType::F64 || is_simt => FMA_RATE,
         input => TENSOR_RATE / bytes(input),
-    }
+    };
+    let side = f64::from(tile.m * tile.n * partitions / resources.block[0]).sqrt();
+    if is_simt { peak / (1.0 + FRAGMENT_LOADS / side) } else { peak }
 }
 
 /// Two things that happen side by side, though never perfectly.
