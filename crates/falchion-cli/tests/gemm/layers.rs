@@ -1,7 +1,10 @@
 //! `--bias` and `--activation`.
 
-use falchion::gemm::OutputKind;
+use std::collections::HashSet;
+
+use falchion::gemm::{Description, OutputKind};
 use falchion::kernels::descriptions;
+use falchion::numbers::ElementType;
 use falchion_reference::fill;
 use safetensors::Dtype;
 
@@ -79,15 +82,7 @@ fn every_float_type_on_every_architecture() {
     for output in ["f16", "bf16", "f32"] {
         for input in ["f16", "bf16", "f32", "e4m3", "e5m2"] {
             for arch in ["sm_75", "sm_80", "sm_90a"] {
-                let options = format!("--type {input} --out-type {output} --arch {arch}");
-                if arch == "sm_75" && output != "f16" && !matches!(input, "bf16" | "f32") {
-                    folder.refuses(
-                        &format!("{LAYER} {options}"),
-                        "up to sm_75; --out-type may be: f16",
-                    );
-                } else {
-                    check(&options);
-                }
+                check(&format!("--type {input} --out-type {output} --arch {arch}"));
             }
         }
         check(&format!("--type tf32 --out-type {output}"));
@@ -114,7 +109,11 @@ fn batches_share_the_bias_and_slices_of_k_add_it_once() {
 fn a_named_kernel_must_be_one_for_layers() {
     let folder = Folder::new();
     let expected = write_layer(&folder, 1, [3, 1, 5]);
-    for kernel in descriptions().filter(|kernel| kernel.output_kind == OutputKind::Layer) {
+    // The operands have negative values, and --type converts both alike.
+    let suits = |it: &&Description| it.inputs[0] == it.inputs[1] && it.inputs[0] != ElementType::U8;
+    let mut entries = HashSet::new();
+    let layers = descriptions().filter(|kernel| kernel.output_kind == OutputKind::Layer);
+    for kernel in layers.filter(suits).filter(|kernel| entries.insert(kernel.entry)) {
         let arguments = format!("{LAYER} --type {} --kernel {}", kernel.inputs[0], kernel.name);
         if kernel.is_paired {
             folder.refuses(&arguments, "is for gated products, which only the library offers");
@@ -135,7 +134,10 @@ fn types_without_a_layer_are_told_what_would_work_before_any_matrix_is_read() {
     }
     for (operands, cause) in [
         ("f8 f8", "f64 × f64 → f64 with a bias or an activation; add --type f32"),
-        ("i1 i1", "s8 × s8 → s32 with a bias or an activation; add --type f32, or --out-type bf16"),
+        (
+            "i1 i1",
+            "→ s32 with a bias or an activation; add --type f32, or --out-type f16, bf16, f32",
+        ),
         ("u1 u1", "u8 × u8 → s32 with a bias or an activation; add --type f32"),
         ("f8 f8 --type tf32 --arch sm_80", "an activation up to sm_80; add --type f32"),
         ("f8 f8 --type f32 --out-type f64", "; --out-type may be: f16, bf16, f32"),

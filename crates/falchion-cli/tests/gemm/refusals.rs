@@ -66,7 +66,8 @@ fn types_without_a_kernel() {
     ] {
         folder.refuses(operands, &format!("{cause}{cure}"));
     }
-    let cause = "there is no kernel for s8 × s8 → f64; --out-type may be: bf16, s8, s32";
+    let cause =
+        "there is no kernel for s8 × s8 → f64; --out-type may be: f16, bf16, f32, s8, u8, s32";
     assert_eq!(folder.refuses("byte.npy byte.npy --out-type f64", cause).out, "");
     folder.refuses("one.npy one.npy --type tf32 --arch sm_75", "tf32 × tf32 → f32 up to sm_75");
     for (descr, cause) in [("<f16", "'<f16' is not float16"), ("|O", "is not"), ("|V3", "is not")] {

@@ -55,6 +55,7 @@ fn a_column_major_c_takes_the_kernel_of_the_transposed_product() {
     let expected = [
         "sm80_f16_f32_nn_128x128 f16:column f16:column f32:row passed",
         "sm80_f16_f32_tt_128x128 f16:column f16:column f32:column passed",
+        "sm80_f16_f32_tt_16x128 f16:column f16:column f32:column passed",
     ];
     assert_eq!(rows, expected);
 }

@@ -50,8 +50,9 @@ fn one_row_or_column_takes_the_matrix_vector_path() {
             };
             let kernel = case.run::<bf16, bf16, f32>(Runner::Choice(Arch::Sm80));
             assert_eq!(kernel.kind, Kind::MatrixVector);
-            assert!(matches!(case.check::<bf16, f32>().kind, Kind::MatrixVector | Kind::Compact));
-            assert_eq!(case.check::<i8, i32>().kind, Kind::MatrixVector);
+            for kernel in [case.check::<bf16, f32>(), case.check::<i8, i32>()] {
+                assert!(matches!(kernel.kind, Kind::MatrixVector | Kind::Compact));
+            }
         }
     }
 }

@@ -40,8 +40,12 @@ fn cases(kernel: &Description) -> impl Iterator<Item = Case> {
     let (patch_m, patch_n) = (m * kernel.cluster.row as usize, n * kernel.cluster.column as usize);
     let case =
         |size, layer| Case { layer: Some(layer), alpha: real(ALPHA), ..native(kernel, size) };
-    // With a column-major D the kernel computes the transpose, so its rows get the bias.
+    // With a column-major D the kernel computes the transpose, so its rows get the bias. Its two types
+    // would change places too.
     let turned = |case: Case| {
+        if kernel.inputs[0] != kernel.inputs[1] {
+            return case;
+        }
         let ([m, n, k], [a, b, ..]) = (case.size, case.orders);
         Case {
             size: [n, m, k],
@@ -193,7 +197,7 @@ fn nan_stays_nan_and_stays_in_its_place() {
 }
 
 #[test]
-fn a_plain_product_gets_a_kernel_with_fused_options_only_where_that_has_no_twin() {
+fn a_plain_product_gets_a_kernel_with_fused_options_only_where_no_plain_one_is_as_good() {
     let hopper = Runner::Choice(Arch::Sm90a);
     for m in [8, 200] {
         let case = Case::new(m, 72, 64);

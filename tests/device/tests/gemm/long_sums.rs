@@ -1,6 +1,7 @@
 //! Sums of integers that pass the range of `i32` on the way, or at the end.
 
 use falchion::gemm::interleaved::{InterleavedMatrix, InterleavedProblem, reorder_b};
+use falchion::kernels::INTERLEAVED_INT8;
 use falchion::numbers::Stored;
 use falchion::{Arch, Buffer, DeviceMatrix, Error, Gemm, Handle, Split, Stream, bf16};
 use falchion_test_support::device;
@@ -88,7 +89,7 @@ fn kernels_that_cannot_split_refuse_such_a_k() -> Result<(), Error> {
     let a = InterleavedMatrix::<i8>::zeros(&stream, 1, K)?;
     let b = reorder_b(&stream, K, 32, &vec![0i8; 32 * K])?;
     let mut d = InterleavedMatrix::zeros(&stream, 1, 32)?;
-    let refusal = InterleavedProblem::new(&a, &b, &mut d).size();
+    let refusal = INTERLEAVED_INT8.run(InterleavedProblem::new(&a, &b, &mut d), &stream);
     let refusal = refusal.unwrap_err().to_string();
     assert!(refusal.contains("sums in i32, which a K this long can overflow"), "{refusal}");
     Ok(())

@@ -85,7 +85,7 @@ fn memory_or_a_stream_of_another_device() {
     let ((handle, stream), other) = (set_up(), Device::emulator().new_stream().unwrap());
     let (ours, theirs, mut d) = (zeros(&stream, 4, 4), zeros(&other, 4, 4), zeros(&stream, 4, 4));
     let error = handle.gemm(ours.view(), theirs.view(), d.view_mut()).run(&stream).unwrap_err();
-    assert_eq!(error.to_string(), "the buffer belongs to another device");
+    assert_eq!(error.to_string(), "the buffer belongs to another device or context");
     let error = handle.gemm(ours.view(), ours.view(), d.view_mut()).run(&other).unwrap_err();
-    assert_eq!(error.to_string(), "the stream belongs to another device");
+    assert_eq!(error.to_string(), "the stream belongs to another device or context");
 }

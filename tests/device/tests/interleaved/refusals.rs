@@ -67,5 +67,5 @@ fn operands_must_fit_each_other_and_d_is_left_alone() {
     let elsewhere = Device::emulator().new_stream().unwrap();
     let (b, mut d) = (ones([32, 32]).reordered(&elsewhere), ones([3, 32]).interleaved(&stream));
     let error = INT8.run(InterleavedProblem::new(&a, &b, &mut d), &stream).unwrap_err();
-    assert!(error.to_string().ends_with("belongs to another device"), "{error}");
+    assert!(error.to_string().ends_with("belongs to another device or context"), "{error}");
 }

@@ -38,7 +38,7 @@ fn a_problem_must_be_as_planned() {
     }
     let elsewhere = Device::emulator().new_stream().unwrap();
     let error = planned().gemm(&plan).run(&elsewhere).unwrap_err();
-    assert_eq!(error.to_string(), "the stream belongs to another device");
+    assert_eq!(error.to_string(), "the stream belongs to another device or context");
 }
 
 fn replaced(mut operands: Operands, change: impl FnOnce(&mut Operands)) -> Operands {
