@@ -23,6 +23,23 @@ pub fn sync() {
     )
 }
 
+/// Waits for every thread of the cluster, and sees what each has written to its own block's shared memory.
+///
+/// From driver 565 on, that spares the round trip to L2 that [`sync`] takes. With an older driver it is [`sync`],
+/// from which the emulator cannot tell it either.
+#[inline(always)]
+#[track_caller]
+#[doc(alias = "sync_restrict")]
+pub fn sync_shared() {
+    collective!(
+        ptx = asm!(
+            "/*falchion-ptx-8.6 fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed*/\
+             barrier.cluster.arrive; barrier.cluster.wait;"
+        ),
+        emulated = emulator::barrier::sync_cluster(),
+    )
+}
+
 /// Waits for every thread of the cluster, but not for their writes, which [`sync`] must let reach memory.
 ///
 /// It is enough after [`fence_init`](crate::mbarrier::fence_init), and to keep a block alive while others

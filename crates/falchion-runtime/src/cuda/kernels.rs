@@ -11,9 +11,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUjit_option};
 
-use super::configuration;
 use super::context::{Context, first_error};
 use super::driver::call;
+use super::{configuration, newer_forms};
 use crate::backend::Properties;
 use crate::constants::Constants;
 use crate::error::{Error, Result};
@@ -77,7 +77,10 @@ fn with<T>(
     }
     // Launches of other kernels go on meanwhile. Two threads may both compile this one, and the first wins.
     let function = context.run(|| {
-        let module = compile(constants.specialize(ptx))?;
+        let mut driver = 0;
+        // SAFETY: the call writes one local.
+        unsafe { call!(cuDriverGetVersion(&mut driver)) }?;
+        let module = compile(newer_forms::for_driver(constants.specialize(ptx), driver))?;
         // SAFETY: nothing else has seen the module.
         let unload = |error| first_error(Err(error), unsafe { call!(cuModuleUnload(module)) });
         entry(module, kernel).or_else(unload)

@@ -7,6 +7,7 @@ mod driver;
 mod events;
 mod kernels;
 mod memory;
+mod newer_forms;
 mod tensor_map;
 
 use std::ptr;
