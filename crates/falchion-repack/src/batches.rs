@@ -1,6 +1,6 @@
 //! Where the matrices of a batch lie.
 
-use falchion_arch::{global, thread};
+use falchion_arch::global;
 use falchion_core::FastDivmod;
 
 use crate::destination::Destination;
@@ -60,31 +60,42 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    /// The assignment and its grid. A grid that is too large stays so, and the launch refuses it.
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn new(
         source: Source,
         destination: Destination,
         batches: Batches,
         blocks_per_matrix: u32,
-    ) -> (Self, [u32; 3]) {
-        let grid = [blocks_per_matrix.saturating_mul(batches.count), 1, 1];
-        let blocks_per_matrix = FastDivmod::new(blocks_per_matrix);
-        (Self { source, destination, batches, blocks_per_matrix }, grid)
+    ) -> Self {
+        Self { source, destination, batches, blocks_per_matrix: FastDivmod::new(blocks_per_matrix) }
     }
 
-    /// This block's matrices, and its number among their blocks. The kernels for a single matrix
+    /// The blocks of all matrices. A number that is too large stays so, and the launch refuses it.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn blocks(&self) -> u32 {
+        self.blocks_per_matrix.divisor().saturating_mul(self.batches.count)
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn is_single(&self) -> bool {
+        self.batches.is_single()
+    }
+
+    /// The matrices of `block`, and its number among their blocks. The kernels for a single matrix
     /// leave `IS_BATCHED` off, and keep the addresses out of their registers.
     ///
     /// # Safety
-    /// The grid must be the assignment's, and an array of pointers must be valid.
+    /// `block` must be one of the assignment's, and an array of pointers must be valid.
     #[inline(always)]
-    pub unsafe fn of_this_block<const IS_BATCHED: bool>(&self) -> (Source, Destination, u32) {
+    pub unsafe fn of_block<const IS_BATCHED: bool>(
+        &self,
+        block: u32,
+    ) -> (Source, Destination, u32) {
         if !IS_BATCHED {
-            return (self.source, self.destination, thread::block_idx_x());
+            return (self.source, self.destination, block);
         }
-        let (batch, block) = self.blocks_per_matrix.divmod(thread::block_idx_x());
-        // SAFETY: the grid ends with the last batch.
+        let (batch, block) = self.blocks_per_matrix.divmod(block);
+        // SAFETY: the blocks end with the last batch.
         let (source, destination) =
             unsafe { self.batches.select(batch, &self.source, &self.destination) };
         (source, destination, block)

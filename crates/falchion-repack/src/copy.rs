@@ -2,7 +2,7 @@
 
 use core::array;
 
-use falchion_arch::{Arch, Resources, dependent, kernel, thread};
+use falchion_arch::{Arch, Resources, kernel, thread};
 use falchion_core::FastDivmod;
 
 use crate::batches::Assignment;
@@ -12,64 +12,50 @@ use crate::{batches::Batches, destination::Destination, source::Source};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Params {
-    assignment: Assignment,
+pub(crate) struct Params {
+    pub assignment: Assignment,
     chunks_per_line: FastDivmod,
 }
 
-const fn resources(arch: Arch) -> Resources {
-    Resources::new(arch, THREADS).with_resident_blocks(3)
-}
+const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS).with_resident_blocks(3);
 
 kernel! {
-    static REPACK_COPY: Kernel<Params> { body: copy::<false>, resources: resources(Arch::Sm75) }
-    static REPACK_BATCHED_COPY: Kernel<Params> { body: copy::<true>, resources: resources(Arch::Sm75) }
-    static REPACK_DEPENDENT_COPY: Kernel<Params> { body: dependent_copy, resources: resources(Arch::Sm90a) }
+    static REPACK_COPY: Kernel<Params> { body: copy::<false>, resources: RESOURCES }
+    static REPACK_BATCHED_COPY: Kernel<Params> { body: copy::<true>, resources: RESOURCES }
 }
 
-/// # Safety
-/// All matrices must be valid for work on `stream`, and have the same lines.
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) unsafe fn run(
-    source: Source,
-    destination: Destination,
-    batches: Batches,
-    stream: &falchion_runtime::Stream,
-) -> falchion_runtime::Result<()> {
-    let crate::chunk::Lines { count, chunks, .. } = source.lines;
-    let blocks = (u64::from(count) * u64::from(chunks)).div_ceil(CHUNKS_PER_BLOCK.into());
-    let blocks = blocks.try_into().unwrap_or(u32::MAX);
-    let (assignment, grid) = Assignment::new(source, destination, batches, blocks);
-    let params = Params { assignment, chunks_per_line: FastDivmod::new(chunks) };
-    let is_hopper = stream.device().capability() == Arch::Sm90a.capability();
-    // SAFETY: the caller vouches for the matrices, and the dependent copy waits first.
-    unsafe {
-        match (batches.is_single(), is_hopper) {
-            (true, true) => REPACK_DEPENDENT_COPY.launch_dependent(stream, grid, &params),
-            (true, false) => REPACK_COPY.launch(stream, grid, &params),
-            (false, _) => REPACK_BATCHED_COPY.launch(stream, grid, &params),
-        }
+impl Params {
+    /// The copy between matrices that have the same lines.
+    pub fn new(source: Source, destination: Destination, batches: Batches) -> Self {
+        let crate::chunk::Lines { count, chunks, .. } = source.lines;
+        let blocks = (u64::from(count) * u64::from(chunks)).div_ceil(CHUNKS_PER_BLOCK.into());
+        let blocks = blocks.try_into().unwrap_or(u32::MAX);
+        let assignment = Assignment::new(source, destination, batches, blocks);
+        Self { assignment, chunks_per_line: FastDivmod::new(chunks) }
+    }
+
+    /// The kernel for any GPU.
+    pub fn kernel(&self) -> &'static falchion_arch::Kernel<Self> {
+        if self.assignment.is_single() { &REPACK_COPY } else { &REPACK_BATCHED_COPY }
     }
 }
 
-/// A small copy takes less time than its launch, which this hides along with that of the next kernel.
-///
 /// # Safety
 /// The matrices must be valid.
 #[inline(always)]
-unsafe fn dependent_copy(params: &Params) {
-    dependent::wait_for_previous();
-    dependent::let_next_start();
-    // SAFETY: the caller vouches for the matrices.
-    unsafe { copy::<false>(params) }
+unsafe fn copy<const IS_BATCHED: bool>(params: &Params) {
+    // SAFETY: the conditions are the same.
+    unsafe { copy_block::<IS_BATCHED>(params, thread::block_idx_x()) }
 }
 
 /// # Safety
-/// The matrices must be valid.
+/// The matrices must be valid, and `block` must be one of the assignment's.
 #[inline(always)]
-unsafe fn copy<const IS_BATCHED: bool>(Params { assignment, chunks_per_line }: &Params) {
+pub(crate) unsafe fn copy_block<const IS_BATCHED: bool>(params: &Params, block: u32) {
+    let Params { assignment, chunks_per_line } = params;
     // SAFETY: the caller vouches for the matrices.
-    let (source, destination, block) = unsafe { assignment.of_this_block::<IS_BATCHED>() };
+    let (source, destination, block) = unsafe { assignment.of_block::<IS_BATCHED>(block) };
     let first = u64::from(block) * u64::from(CHUNKS_PER_BLOCK);
     let (first_line, first_chunk) = divmod_wide(first, *chunks_per_line);
     let places: [_; CHUNKS_PER_THREAD] = array::from_fn(|step| {

@@ -27,6 +27,7 @@ mod batches;
 mod chunk;
 mod copy;
 mod destination;
+mod pair;
 #[cfg(not(target_arch = "nvptx64"))]
 mod repack;
 mod small;

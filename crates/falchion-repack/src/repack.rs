@@ -1,11 +1,12 @@
 //! The description of a copy, and its launch.
 
 use falchion_core::ElementType;
-use falchion_runtime::{Error, Result, Stream};
+use falchion_runtime::{Device, Error, Result, Stream};
 
 use crate::batches::Batches;
 use crate::chunk::{Chunk, Lines};
 use crate::destination::Destination;
+use crate::pair::Job;
 use crate::source::Source;
 use crate::widening::Widening;
 use crate::{copy, small, transpose};
@@ -120,6 +121,38 @@ impl Repack {
     /// aligned to 16 bytes, and valid for [`bytes`](Self::bytes) bytes that nothing else uses. All
     /// must be so for work on `stream` until the copy has finished.
     pub unsafe fn run(&self, source: *const u8, result: *mut u8, stream: &Stream) -> Result<()> {
+        // SAFETY: the conditions are the same.
+        unsafe { self.placed(source, result)?.run(stream) }
+    }
+
+    /// Queues two copies, each with its source and its result. On Hopper they usually share a launch.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), for each. Neither result may be the other's source.
+    pub unsafe fn run_both(
+        [first, second]: [(&Self, *const u8, *mut u8); 2],
+        stream: &Stream,
+    ) -> Result<()> {
+        let (first, second) =
+            (first.0.placed(first.1, first.2)?, second.0.placed(second.1, second.2)?);
+        // SAFETY: the conditions are the same.
+        unsafe {
+            if first.unit == second.unit && !first.is_small() && !second.is_small() {
+                return first.job().run(Some(second.job()), first.unit, stream);
+            }
+            first.run(stream)?;
+            second.run(stream)
+        }
+    }
+
+    /// Has the driver compile the copy's kernel for `device` now, instead of on its first use.
+    pub fn load(&self, device: &Device) -> Result<()> {
+        let placed = self.placed(std::ptr::null(), std::ptr::null_mut())?;
+        if placed.is_small() { small::load(device) } else { placed.job().load(placed.unit, device) }
+    }
+
+    /// Checks the copy, and gives it its addresses.
+    fn placed(&self, source: *const u8, result: *mut u8) -> Result<Placed> {
         let Self { extent, strides, .. } = *self;
         if !extent.iter().all(|length| (1..=MAX_EXTENT).contains(length)) {
             return Err(self.refusal(&format!("each extent must be from 1 to {MAX_EXTENT}")));
@@ -151,17 +184,13 @@ impl Repack {
         let Some(axis) = [1, 0].into_iter().find(|&axis| is_contiguous(axis)) else {
             return Err(self.refusal("one stride must be 1"));
         };
-        let (source, is_transposed) = (lines_along(axis), axis == 0);
-        // SAFETY: the caller vouches for the memory.
-        unsafe {
-            if !batches.is_single() && small::suits(destination.lines) {
-                small::run(source, destination, batches, unit, is_transposed, stream)
-            } else if is_transposed {
-                transpose::run(source, destination, batches, unit, stream)
-            } else {
-                copy::run(source, destination, batches, stream)
-            }
-        }
+        Ok(Placed {
+            source: lines_along(axis),
+            destination,
+            batches,
+            unit,
+            is_transposed: axis == 0,
+        })
     }
 
     /// The bytes from one line of the result to the next.
@@ -186,5 +215,42 @@ impl Repack {
         Error::InvalidView(format!(
             "cannot repack a {lines}×{length} matrix with strides {strides:?}: {rule}"
         ))
+    }
+}
+
+/// A checked copy with its addresses.
+struct Placed {
+    source: Source,
+    destination: Destination,
+    batches: Batches,
+    unit: usize,
+    is_transposed: bool,
+}
+
+impl Placed {
+    /// Whether a block takes several of the matrices.
+    fn is_small(&self) -> bool {
+        !self.batches.is_single() && small::suits(self.destination.lines)
+    }
+
+    fn job(&self) -> Job {
+        let Self { source, destination, batches, unit, is_transposed } = *self;
+        match is_transposed {
+            true => Job::Transpose(transpose::Params::new(source, destination, batches, unit)),
+            false => Job::Copy(copy::Params::new(source, destination, batches)),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Repack::run`].
+    unsafe fn run(&self, stream: &Stream) -> Result<()> {
+        let Self { source, destination, batches, unit, is_transposed } = *self;
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            match self.is_small() {
+                true => small::run(source, destination, batches, unit, is_transposed, stream),
+                false => self.job().run(None, unit, stream),
+            }
+        }
     }
 }

@@ -32,6 +32,12 @@ pub(crate) fn suits(lines: crate::chunk::Lines) -> bool {
     lines.count.saturating_mul(lines.chunks) <= crate::chunk::CHUNKS_PER_BLOCK / 2
 }
 
+/// Has the driver compile the kernel.
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) fn load(device: &falchion_runtime::Device) -> falchion_runtime::Result<()> {
+    REPACK_SMALL.resident_clusters(device).map(drop)
+}
+
 /// # Safety
 /// All matrices must be valid for work on `stream`, and [`suits`] must hold. The source has the
 /// destination's lines, or their transpose if `is_transposed`.

@@ -20,8 +20,8 @@ const BANK_CHUNKS: u32 = 8;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Params {
-    assignment: Assignment,
+pub(crate) struct Params {
+    pub assignment: Assignment,
     tile: Tile,
     tiles_per_source_line: FastDivmod,
 }
@@ -34,9 +34,14 @@ struct Tile {
     along_result: u32,
 }
 
-const RESOURCES: Resources = Resources::new(Arch::Sm75, THREADS)
-    .with_shared_bytes(side::<u8>() * plane_chunks::<u8>() * CHUNK_BYTES)
-    .with_resident_blocks(3);
+/// What a block takes, if it may use the instructions of `arch`.
+pub(crate) const fn resources(arch: Arch) -> Resources {
+    Resources::new(arch, THREADS)
+        .with_shared_bytes(side::<u8>() * plane_chunks::<u8>() * CHUNK_BYTES)
+        .with_resident_blocks(3)
+}
+
+const RESOURCES: Resources = resources(Arch::Sm75);
 
 kernel! {
     static REPACK_TRANSPOSE_1: Kernel<Params> { body: transpose::<u8, false>, resources: RESOURCES }
@@ -52,42 +57,55 @@ kernel! {
     static REPACK_BATCHED_TRANSPOSE_16: Kernel<Params> { body: transpose::<u128, true>, resources: RESOURCES }
 }
 
-/// # Safety
-/// All matrices must be valid for work on `stream`, and one must have the other's extent transposed.
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) unsafe fn run(
-    source: Source,
-    destination: Destination,
-    batches: Batches,
-    unit_bytes: usize,
-    stream: &falchion_runtime::Stream,
-) -> falchion_runtime::Result<()> {
-    let (single, batched) = match unit_bytes {
-        1 => (&REPACK_TRANSPOSE_1, &REPACK_BATCHED_TRANSPOSE_1),
-        2 => (&REPACK_TRANSPOSE_2, &REPACK_BATCHED_TRANSPOSE_2),
-        4 => (&REPACK_TRANSPOSE_4, &REPACK_BATCHED_TRANSPOSE_4),
-        8 => (&REPACK_TRANSPOSE_8, &REPACK_BATCHED_TRANSPOSE_8),
-        _ => (&REPACK_TRANSPOSE_16, &REPACK_BATCHED_TRANSPOSE_16),
-    };
-    let kernel = if batches.is_single() { single } else { batched };
-    let squares = [source.lines.chunks, destination.lines.chunks];
-    let tile = Tile::covering(squares, CHUNK_BYTES / unit_bytes as u32);
-    let tiles_per_source_line = squares[0].div_ceil(1 << tile.along_source);
-    let blocks = tiles_per_source_line.saturating_mul(squares[1].div_ceil(1 << tile.along_result));
-    let tiles_per_source_line = FastDivmod::new(tiles_per_source_line);
-    let (assignment, grid) = Assignment::new(source, destination, batches, blocks);
-    let params = Params { assignment, tile, tiles_per_source_line };
-    // SAFETY: the caller vouches for the matrices.
-    unsafe { kernel.launch(stream, grid, &params) }
+impl Params {
+    /// The copy between matrices of which one has the other's extent transposed.
+    pub fn new(
+        source: Source,
+        destination: Destination,
+        batches: Batches,
+        unit_bytes: usize,
+    ) -> Self {
+        let squares = [source.lines.chunks, destination.lines.chunks];
+        let tile = Tile::covering(squares, CHUNK_BYTES / unit_bytes as u32);
+        let tiles_per_source_line = squares[0].div_ceil(1 << tile.along_source);
+        let blocks =
+            tiles_per_source_line.saturating_mul(squares[1].div_ceil(1 << tile.along_result));
+        let assignment = Assignment::new(source, destination, batches, blocks);
+        Self { assignment, tile, tiles_per_source_line: FastDivmod::new(tiles_per_source_line) }
+    }
+
+    /// The kernel for any GPU. `unit_bytes` must be what [`new`](Self::new) got.
+    pub fn kernel(&self, unit_bytes: usize) -> &'static falchion_arch::Kernel<Self> {
+        let (single, batched) = match unit_bytes {
+            1 => (&REPACK_TRANSPOSE_1, &REPACK_BATCHED_TRANSPOSE_1),
+            2 => (&REPACK_TRANSPOSE_2, &REPACK_BATCHED_TRANSPOSE_2),
+            4 => (&REPACK_TRANSPOSE_4, &REPACK_BATCHED_TRANSPOSE_4),
+            8 => (&REPACK_TRANSPOSE_8, &REPACK_BATCHED_TRANSPOSE_8),
+            _ => (&REPACK_TRANSPOSE_16, &REPACK_BATCHED_TRANSPOSE_16),
+        };
+        if self.assignment.is_single() { single } else { batched }
+    }
 }
 
 /// # Safety
 /// The matrices must be valid.
 #[inline(always)]
 unsafe fn transpose<T: Pod + Into<u128>, const IS_BATCHED: bool>(params: &Params) {
+    // SAFETY: the conditions are the same.
+    unsafe { transpose_block::<T, IS_BATCHED>(params, thread::block_idx_x()) }
+}
+
+/// # Safety
+/// The matrices must be valid, and `block` must be one of the assignment's.
+#[inline(always)]
+pub(crate) unsafe fn transpose_block<T: Pod + Into<u128>, const IS_BATCHED: bool>(
+    params: &Params,
+    block: u32,
+) {
     let Params { assignment, tile, tiles_per_source_line } = params;
     // SAFETY: the caller vouches for the matrices.
-    let (source, destination, block) = unsafe { assignment.of_this_block::<IS_BATCHED>() };
+    let (source, destination, block) = unsafe { assignment.of_block::<IS_BATCHED>(block) };
     let (result_tile, source_tile) = tiles_per_source_line.divmod(block);
     let first_source_chunk = source_tile << tile.along_source;
     let first_result_chunk = result_tile << tile.along_result;
