@@ -2,29 +2,36 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice};
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
-use falchion_core::typenum::{U8, U16};
+use falchion_core::typenum::{U2, U4, U8, U16};
 use falchion_core::{Array, Length, MatrixCoord};
-use falchion_warp::{Accumulator, WarpgroupMma};
+use falchion_warp::{Accumulator, TiledMma};
 
-use crate::runs::{Pattern, Runs};
+use crate::runs::{Pattern, Runs, runs_of, runs_of_mut, with_run};
 use crate::{Batch, OutputOp, Share};
 
 /// The rows of D that a warp finishes at once.
 const ROWS: u32 = 16;
 
-/// One warp's epilogue for a tile that some warpgroups share, each with the product `M`. If the
+/// What one access to the accumulators moves.
+type Vector = [u8; 16];
+
+/// The slices whose accumulators a lane asks for before it waits. The mainloop's registers are free by then.
+const SLICES_IN_FLIGHT: usize = 4;
+
+/// One warp's epilogue for a tile that some warps or warpgroups share, each with the product `M`. If the
 /// tile is *swapped*, they have computed Bᵀ·Aᵀ, and this turns it back.
 ///
 /// Every block [leaves](Self::leave) its accumulators in its own shared memory, and the cluster synchronises.
 /// All its warps then share the work of [adding and storing](Self::store) them, so no partial sum goes
 /// through global memory. No block may exit before all have finished.
 #[derive(Debug)]
-pub struct ClusterEpilogue<M: WarpgroupMma> {
+pub struct ClusterEpilogue<M: TiledMma> {
     accumulators: SharedPtr<M::Sum>,
-    groups: u32,
+    /// The extent of the tile in D.
+    extent: MatrixCoord,
     is_swapped: bool,
 }
 
@@ -39,14 +46,14 @@ pub struct Slices {
     pub rank: u32,
 }
 
-/// Rows of twice `N` elements, of which each lane takes `N` in all.
-struct Rows<N>(PhantomData<N>);
+/// Rows of twice `N` elements `Sum`, of which each lane takes `N` in all.
+struct Rows<Sum, N>(PhantomData<(Sum, N)>);
 
-impl<N: Length> Pattern for Rows<N> {
+impl<Sum, N: Length> Pattern for Rows<Sum, N> {
     type Len = N;
 
     const EXTENT: MatrixCoord = MatrixCoord::new(ROWS, N::U32 * warp::THREADS / ROWS);
-    const RUN: u32 = 4;
+    const RUN: u32 = (size_of::<Vector>() / size_of::<Sum>()) as u32;
     const LANES_ACROSS: u32 = Self::EXTENT.column / Self::RUN;
 
     #[inline(always)]
@@ -62,47 +69,112 @@ impl<N: Length> Pattern for Rows<N> {
     }
 }
 
-impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
-    /// The shared memory that the epilogue takes.
-    pub const fn shared_bytes(groups: u32, is_swapped: bool) -> u32 {
-        Self::extent(groups, is_swapped).row
-            * Self::pitch(groups, is_swapped)
-            * size_of::<M::Sum>() as u32
-    }
+/// Eight rows of 32 elements, of which each lane takes a column, or a pair of them if `Op` needs that. Each access
+/// is then coalesced wherever it starts.
+struct Elements<Op>(PhantomData<Op>);
 
-    /// The epilogue of a tile of `groups` warpgroups, one below the other, in the memory at `shared`. Give
-    /// it constants, and its fields fold away.
+impl<Op: OutputOp> Pattern for Elements<Op> {
+    type Len = U8;
+
+    const EXTENT: MatrixCoord = MatrixCoord::new(8, warp::THREADS);
+    const RUN: u32 = 1 + Op::IS_PAIRED as u32;
+    const LANES_ACROSS: u32 = warp::THREADS / Self::RUN;
+
     #[inline(always)]
-    pub fn new(shared: SharedPtr<u8>, groups: u32, is_swapped: bool) -> Self {
-        const { assert!(M::EXTENT.column.is_multiple_of(ROWS), "N must be a multiple of 16") };
-        Self { accumulators: shared.cast(), groups, is_swapped }
+    fn thread_offset() -> MatrixCoord {
+        let lane = warp::lane_id() % warp::THREADS;
+        MatrixCoord::new(lane / Self::LANES_ACROSS, lane % Self::LANES_ACROSS * Self::RUN)
     }
 
-    /// Writes the accumulators of warpgroup number `group` to shared memory.
+    #[inline(always)]
+    fn offset(index: u32) -> MatrixCoord {
+        MatrixCoord::new(index - index % Self::RUN, index % Self::RUN)
+    }
+}
+
+impl<M: TiledMma<Sum: Pod>> ClusterEpilogue<M> {
+    /// The bytes of a thread's accumulators that lie side by side, and that one access can write.
+    const WRITE_BYTES: usize = {
+        let run = M::RUN as usize * size_of::<M::Sum>();
+        if run < size_of::<Vector>() { run } else { size_of::<Vector>() }
+    };
+
+    /// The shared memory that the epilogue takes for each partition of a `tile` of the mainloop's product.
+    pub const fn shared_bytes(tile: MatrixCoord, is_swapped: bool) -> u32 {
+        let extent = in_d(tile, is_swapped);
+        extent.row * pitch(extent, is_swapped) * size_of::<M::Sum>() as u32
+    }
+
+    /// The epilogue of a `tile` of the mainloop's product, in the memory at `shared`. Give it constants, and its
+    /// fields fold away.
+    #[inline(always)]
+    pub fn new(shared: SharedPtr<u8>, tile: MatrixCoord, is_swapped: bool) -> Self {
+        const { assert!(M::EXTENT.column.is_multiple_of(ROWS), "N must be a multiple of 16") };
+        Self { accumulators: shared.cast(), extent: in_d(tile, is_swapped), is_swapped }
+    }
+
+    /// Writes the accumulators that start at `offset` in the tile to shared memory, as those of this `partition`
+    /// of K.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn leave(&self, accumulator: &Accumulator<M>, group: u32) {
-        let first = Accumulator::<M>::thread_offset() + MatrixCoord::new(group * M::EXTENT.row, 0);
-        let first =
-            self.accumulators.offset(thread::opaque(self.index(in_d(first, self.is_swapped))));
+    pub fn leave(&self, accumulator: &Accumulator<M>, offset: MatrixCoord, partition: u32) {
+        let first = in_d(Accumulator::<M>::thread_offset() + offset, self.is_swapped);
+        let first = self.partition(partition).offset(thread::opaque(self.index(first)));
         let place = |value| first.offset(self.index(in_d(M::value_offset(value), self.is_swapped)));
         if self.is_swapped {
             for (value, &sum) in (0..).zip(accumulator.sums()) {
                 place(value).store(sum);
             }
-        } else {
-            for (pair, &accumulators) in (0..).zip(cast_slice::<_, [M::Sum; 2]>(accumulator.sums()))
-            {
-                place(2 * pair).cast().store(accumulators);
+            return;
+        }
+        with_run!(Self::WRITE_BYTES, |Run| {
+            let length = (size_of::<Run>() / size_of::<M::Sum>()) as u32;
+            for (index, &run) in (0..).zip(cast_slice::<_, Run>(accumulator.sums())) {
+                place(index * length).cast().store(run);
+            }
+        });
+    }
+
+    /// Adds this block's `partitions` up in the first, in their order. Each of its `threads` calls this, between
+    /// two barriers.
+    #[inline(always)]
+    pub fn add_partitions(&self, partitions: u32, threads: u32) {
+        match const { size_of::<M::Sum>() } {
+            4 => self.add_partitions_by::<U4>(partitions, threads),
+            _ => self.add_partitions_by::<U2>(partitions, threads),
+        }
+    }
+
+    #[inline(always)]
+    fn add_partitions_by<N: Length>(&self, partitions: u32, threads: u32) {
+        let across = self.extent.column / N::U32;
+        for round in 0..self.extent.row * across / threads {
+            let number = round * threads + thread::thread_idx_x();
+            let index = self.index(MatrixCoord::new(number / across, number % across * N::U32));
+            let place = |partition, vector| {
+                self.partition(partition).offset(index).cast::<Vector>().offset(vector)
+            };
+            let mut total = Array::<M::Sum, N>::ZERO;
+            for partition in 0..partitions {
+                let mut run = Array::<M::Sum, N>::ZERO;
+                for (vector, bytes) in (0..).zip(runs_of_mut::<Vector, _, _>(&mut run)) {
+                    *bytes = place(partition, vector).load();
+                }
+                total = if partition == 0 { run } else { total + run };
+            }
+            for (vector, &bytes) in (0..).zip(runs_of::<Vector, _, _>(&total)) {
+                place(0, vector).store(bytes);
             }
         }
     }
 
     /// Writes `output` of the accumulators to D, for the tile of A·B that starts at `corner`. Each of a block's
     /// `warps` calls this with its number.
+    ///
+    /// Any D will do. `BY_ELEMENT` is faster for one whose rows are not aligned, and needs 32 columns or a multiple.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(
+    pub fn store<Op: OutputOp<Sum = M::Sum, Output: Pod>, const BY_ELEMENT: bool>(
         &self,
-        (warp, warps): (u32, u32),
+        warps: (u32, u32),
         slices: Slices,
         corner: MatrixCoord,
         output: &Op,
@@ -113,17 +185,21 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
             clippy::if_same_then_else,
             reason = "a false constant keeps its arm from being compiled"
         )]
-        if const { M::EXTENT.column.is_multiple_of(32) } {
-            self.store_by::<Op, U16>((warp, warps), slices, corner, output, batch);
-        } else if const { M::EXTENT.column > 32 } && self.is_swapped {
-            self.store_by::<Op, U16>((warp, warps), slices, corner, output, batch);
+        if const { BY_ELEMENT } {
+            self.store_by::<Op, Elements<Op>>(warps, slices, corner, output, batch);
+        } else if const { size_of::<M::Sum>() > 4 } {
+            self.store_by::<Op, Rows<M::Sum, U4>>(warps, slices, corner, output, batch);
+        } else if const { M::THREADS > warp::THREADS && M::EXTENT.column.is_multiple_of(32) } {
+            self.store_by::<Op, Rows<M::Sum, U16>>(warps, slices, corner, output, batch);
+        } else if const { M::THREADS > warp::THREADS && M::EXTENT.column > 32 } && self.is_swapped {
+            self.store_by::<Op, Rows<M::Sum, U16>>(warps, slices, corner, output, batch);
         } else {
-            self.store_by::<Op, U8>((warp, warps), slices, corner, output, batch);
+            self.store_by::<Op, Rows<M::Sum, U8>>(warps, slices, corner, output, batch);
         }
     }
 
     #[inline(always)]
-    fn store_by<Op: OutputOp<Sum = M::Sum, Output: Pod>, N: Length>(
+    fn store_by<Op: OutputOp<Sum = M::Sum, Output: Pod>, P: Pattern>(
         &self,
         (warp, warps): (u32, u32),
         slices: Slices,
@@ -131,14 +207,14 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
         output: &Op,
         batch: &Batch<Op::Output>,
     ) {
-        let parts = Self::extent(self.groups, self.is_swapped).div_ceil(Rows::<N>::EXTENT);
+        let parts = self.extent.div_ceil(P::EXTENT);
         let mut part = warp * slices.count + slices.rank / slices.rank_step;
         while part < parts.row * parts.column {
-            let at = MatrixCoord::new(part / parts.column, part % parts.column) * Rows::<N>::EXTENT;
-            let share = Runs::<Rows<N>, Op>::new(batch, corner + at);
+            let at = MatrixCoord::new(part / parts.column, part % parts.column) * P::EXTENT;
+            let share = Runs::<P, Op>::new(batch, corner + at);
             if share.extent().contains(corner + at) {
-                let results = output.apply(self.add::<N>(slices, at), &share);
-                share.write(&batch.d, Runs::<Rows<N>, Op>::OUTPUT, &results);
+                let results = output.apply(self.add::<P>(slices, at), &share);
+                share.write(&batch.d, Runs::<P, Op>::OUTPUT, &results);
             }
             part += warps * slices.count;
         }
@@ -146,55 +222,64 @@ impl<M: WarpgroupMma<Sum: Pod>> ClusterEpilogue<M> {
 
     /// This lane's accumulators in the part at `at`, over all slices.
     #[inline(always)]
-    fn add<N: Length>(&self, slices: Slices, at: MatrixCoord) -> Array<M::Sum, N> {
-        let first =
-            self.accumulators.offset(thread::opaque(self.index(at + Rows::<N>::thread_offset())));
+    fn add<P: Pattern>(&self, slices: Slices, at: MatrixCoord) -> Array<M::Sum, P::Len> {
+        let first = self.accumulators.offset(thread::opaque(self.index(at + P::thread_offset())));
         if slices.count == 1 {
-            return self.read(first, SharedPtr::load);
+            return self.read::<P>(first, None);
         }
-        let from = |slice: u32| {
-            let rank = slice * slices.rank_step + slices.rank % slices.rank_step;
-            self.read::<N>(first, |run| run.load_in_block(rank))
-        };
-        // Two slices are on their way at a time.
-        let (mut total, mut next) = (from(0), from(1));
-        let mut slice = 2;
-        while slice < slices.count {
-            (next, total) = (from(slice), total + next);
-            slice += 1;
+        let (mut total, mut start) = (Array::ZERO, 0);
+        while start < slices.count {
+            let mut addends = [Array::ZERO; SLICES_IN_FLIGHT];
+            for (slice, addend) in (start..).zip(&mut addends) {
+                if slice < slices.count {
+                    let rank = slice * slices.rank_step + slices.rank % slices.rank_step;
+                    *addend = self.read::<P>(first, Some(rank));
+                }
+            }
+            for &addend in &addends {
+                total += addend;
+            }
+            start += SLICES_IN_FLIGHT as u32;
         }
-        total + next
+        total
     }
 
+    /// This lane's accumulators from `first` on, in this block or in the one of another `rank`.
     #[inline(always)]
-    fn read<N: Length>(
+    fn read<P: Pattern>(
         &self,
         first: SharedPtr<M::Sum>,
-        load: impl Fn(SharedPtr<[M::Sum; 4]>) -> [M::Sum; 4],
-    ) -> Array<M::Sum, N> {
+        rank: Option<u32>,
+    ) -> Array<M::Sum, P::Len> {
         let mut accumulators = Array::ZERO;
-        for (index, run) in (0..).zip(cast_slice_mut(accumulators.as_mut_slice())) {
-            *run = load(first.offset(self.index(Rows::<N>::offset(4 * index))).cast());
-        }
+        with_run!(P::RUN as usize * size_of::<M::Sum>(), |Run| {
+            for (index, run) in (0..).zip(runs_of_mut::<Run, _, _>(&mut accumulators)) {
+                let place = first.offset(self.index(P::offset(index * P::RUN))).cast::<Run>();
+                *run = match rank {
+                    Some(rank) => place.load_in_block(rank),
+                    None => place.load(),
+                };
+            }
+        });
         accumulators
     }
 
     #[inline(always)]
+    fn partition(&self, partition: u32) -> SharedPtr<M::Sum> {
+        self.accumulators.offset(self.index(MatrixCoord::new(partition * self.extent.row, 0)))
+    }
+
+    #[inline(always)]
     fn index(&self, at: MatrixCoord) -> u32 {
-        at.row * Self::pitch(self.groups, self.is_swapped) + at.column
+        at.row * pitch(self.extent, self.is_swapped) + at.column
     }
+}
 
-    /// The padding spreads what the lanes write together over the banks.
-    #[inline(always)]
-    const fn pitch(groups: u32, is_swapped: bool) -> u32 {
-        Self::extent(groups, is_swapped).column + if is_swapped { 4 } else { 8 }
-    }
-
-    /// The extent of the tile in D.
-    #[inline(always)]
-    const fn extent(groups: u32, is_swapped: bool) -> MatrixCoord {
-        in_d(MatrixCoord::new(groups * M::EXTENT.row, M::EXTENT.column), is_swapped)
-    }
+/// The elements from one row of a tile of this `extent` to the next. The padding spreads what the lanes write
+/// together over the banks.
+#[inline(always)]
+const fn pitch(extent: MatrixCoord, is_swapped: bool) -> u32 {
+    extent.column + if is_swapped { 4 } else { 8 }
 }
 
 #[inline(always)]

@@ -12,7 +12,7 @@
 //! | [`StandardEpilogue`] | Any warp's product | Through shared memory, where partitions of K are added |
 //! | [`TmaStore`] | A warpgroup's product | Through shared memory and TMA |
 //! | [`RoundedEpilogue`] | A warpgroup's product, in the common case of 16-bit results | Rounded first, then through shared memory |
-//! | [`ClusterEpilogue`] | A warpgroup's product, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
+//! | [`ClusterEpilogue`] | Any product, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
 //! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]

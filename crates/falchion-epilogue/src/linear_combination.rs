@@ -203,6 +203,8 @@ where
     type Sum = Sum;
     type Output = T;
 
+    const HAS_OPERANDS: bool = false;
+
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {
         let Self(alpha, beta, _) = *self;
@@ -223,6 +225,8 @@ where
 {
     type Sum = Sum;
     type Output = T;
+
+    const HAS_OPERANDS: bool = false;
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, _: &S) -> Array<T, S::Len> {

@@ -163,14 +163,17 @@ where
         }
     }
 
-    /// The light cases are a transformer's feed-forward products.
+    /// The light cases are a transformer's products.
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {
-        use Activation::{FastGeluTanh, Gelu, GeluTanh, Silu};
+        use Activation::{FastGeluTanh, Gelu, GeluTanh, Identity, Relu, Silu};
 
-        let case = (IS_GATED, self.parts, self.layer.activation);
-        matches!(case, (false, BIAS, Gelu | GeluTanh | FastGeluTanh) | (true, 0, Silu))
-            .then_some(FeedForward(*self))
+        let is_light = match (IS_GATED, self.parts, self.layer.activation) {
+            (false, BIAS, Gelu | GeluTanh | FastGeluTanh) | (true, 0, Silu) => true,
+            (false, BIAS, Identity | Relu) | (false, SCALES, Identity) => size_of::<T>() == 2,
+            _ => false,
+        };
+        is_light.then_some(Light(*self))
     }
 
     /// The special case is a quantised product, which has only scales.
@@ -183,12 +186,12 @@ where
     }
 }
 
-/// An operation that is plain SwiGLU, or else a bias and one of the GELUs. [Specialised](OutputOp::specialize),
-/// it has no branches.
+/// An operation that is plain SwiGLU, a bias with or without a ReLU or a GELU, or both scales.
+/// [Specialised](OutputOp::specialize), it has no branches.
 #[derive(Clone, Copy)]
-struct FeedForward<T: Scaled, Sum, const IS_GATED: bool, F>(LinearLayer<T, Sum, IS_GATED, F>);
+struct Light<T: Scaled, Sum, const IS_GATED: bool, F>(LinearLayer<T, Sum, IS_GATED, F>);
 
-impl<T, Sum, const IS_GATED: bool, F> OutputOp for FeedForward<T, Sum, IS_GATED, F>
+impl<T, Sum, const IS_GATED: bool, F> OutputOp for Light<T, Sum, IS_GATED, F>
 where
     T: Scaled<Scalar = f32> + Real + Pod,
     Sum: Real,
@@ -206,12 +209,12 @@ where
 
     #[inline(always)]
     fn inputs(&self, batch: &Batch<T>, mut visit: impl FnMut(OpInput)) {
-        if !IS_GATED {
-            visit(self.0.layer.biases[1].input(
-                batch.index,
-                size_of::<T>(),
-                Projection::PER_COLUMN,
-            ));
+        // Scales of the rows are read one by one, so a tile at their edge is as good as any.
+        let Layer { scales: [_, scales], biases: [_, bias], .. } = &self.0.layer;
+        match self.0.parts {
+            _ if IS_GATED => {}
+            SCALES => visit(scales.input(batch.index, size_of::<f32>(), Projection::PER_COLUMN)),
+            _ => visit(bias.input(batch.index, size_of::<T>(), Projection::PER_COLUMN)),
         }
     }
 
@@ -219,6 +222,16 @@ where
     fn specialize(&self, mut run: impl FnMut(&Self)) {
         match self.0.layer.activation {
             _ if IS_GATED => run(&Self(self.0.with(0, Activation::Silu))),
+            _ if size_of::<T>() == 2 && self.0.parts == SCALES => {
+                run(&Self(self.0.with(SCALES, Activation::Identity)));
+            }
+            // A ReLU is a clamp from below, so one copy of the code serves both.
+            activation @ (Activation::Identity | Activation::Relu) if size_of::<T>() == 2 => {
+                let mut clamped = self.0.with(BIAS | CLAMP, Activation::Identity);
+                let least = if activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY };
+                clamped.layer.range = [least, f32::INFINITY];
+                run(&Self(clamped));
+            }
             Activation::Gelu => run(&Self(self.0.with(BIAS, Activation::Gelu))),
             Activation::GeluTanh => run(&Self(self.0.with(BIAS, Activation::GeluTanh))),
             _ => run(&Self(self.0.with(BIAS, Activation::FastGeluTanh))),

@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{matrix, warp};
-use falchion_core::typenum::U8;
-use falchion_core::{Array, Element, MatrixCoord};
+use falchion_core::typenum::{U8, U16};
+use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_warp::{Accumulator, WarpgroupMma};
 
 use crate::runs::{Block, Runs};
@@ -20,7 +20,7 @@ const WIDTH: u32 = 8;
 const LANES_ACROSS: u32 = 8;
 
 /// One warp's epilogue for its rows of `M`'s tile, where the results have 16 bits and the output
-/// operation is [light](OutputOp::light).
+/// operation is [light](OutputOp::light) or a [blend](OutputOp::blend).
 ///
 /// The warp rounds its accumulators where they are, and turns them in shared memory of its own, so that it writes
 /// whole rows. Unlike a [`TmaStore`](crate::TmaStore), it takes any N that is a multiple of 16, and the
@@ -62,17 +62,24 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
         batch: &Batch<Op::Output>,
     ) -> bool {
         let has_form = const { size_of::<Op::Output>() == 2 && !Op::IS_PAIRED };
-        let Some(light) = output.light().filter(|_| has_form) else { return false };
         let mut is_whole = batch.d.has_whole_vectors() & corner.column.is_multiple_of(WIDTH);
-        light.inputs(batch, |input| is_whole &= input.has_whole_pairs(last));
-        if !is_whole {
+        if has_form && let Some(light) = output.light() {
+            light.inputs(batch, |input| is_whole &= input.has_whole_pairs(last));
+            if !is_whole {
+                return false;
+            }
+            light.specialize(
+                #[cfg_attr(target_arch = "nvptx64", inline(always))]
+                |light| self.round(accumulator, corner, light, batch),
+            );
+        } else if has_form && let Some(blend) = output.blend() {
+            if !(is_whole & batch.c.is_packed(1, 2, last)) {
+                return false;
+            }
+            self.round(accumulator, corner, &blend, batch);
+        } else {
             return false;
         }
-
-        light.specialize(
-            #[cfg_attr(target_arch = "nvptx64", inline(always))]
-            |light| self.round(accumulator, corner, light, batch),
-        );
         warp::sync();
         // SAFETY: D was just found to have whole vectors, with one at the corner.
         unsafe { self.write(corner + self.offset, &batch.d) };
@@ -88,15 +95,51 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
         output: &Op,
         batch: &Batch<Op::Output>,
     ) {
-        let lane = warp::lane_id();
+        if const { !Op::HAS_OPERANDS } {
+            for (square, values) in (0..).zip(accumulator.sums().as_chunks::<8>().0) {
+                let values = Array::<_, U8>::from_fn(|index| values[index]);
+                self.round_block(values, M::value_offset(8 * square), corner, output, batch);
+            }
+        } else if const { M::EXTENT.column.is_multiple_of(2 * SIDE) } {
+            self.round_in_loop::<Op, U16>(accumulator, corner, output, batch);
+        } else {
+            self.round_in_loop::<Op, U8>(accumulator, corner, output, batch);
+        }
+    }
+
+    /// Unrolled, an operation with operands would take long to compile, and its loads would spill a large tile.
+    #[inline(always)]
+    fn round_in_loop<Op: OutputOp<Sum = M::Sum, Output: Pod>, N: Length>(
+        &self,
+        accumulator: &Accumulator<M>,
+        corner: MatrixCoord,
+        output: &Op,
+        batch: &Batch<Op::Output>,
+    ) {
+        for block in 0..Accumulator::<M>::LEN / N::U32 {
+            let values = Block::<M, N>::pick(accumulator, block);
+            let at = M::value_offset(block * N::U32);
+            self.round_block(values, at, corner, output, batch);
+        }
+    }
+
+    /// Leaves the results of the squares that lie side by side from `at` on.
+    #[inline(always)]
+    fn round_block<Op: OutputOp<Sum = M::Sum, Output: Pod>, N: Length>(
+        &self,
+        values: Array<M::Sum, N>,
+        at: MatrixCoord,
+        corner: MatrixCoord,
+        output: &Op,
+        batch: &Batch<Op::Output>,
+    ) {
+        let mut share = Runs::<Block<M, N>, Op>::new(batch, corner + at);
+        share.is_whole = true;
+        let (results, lane) = (output.apply(values, &share), warp::lane_id());
         let half_row = self.place(MatrixCoord::new(lane % SIDE, lane / SIDE * WIDTH));
-        for (square, accumulators) in (0..).zip(accumulator.sums().as_chunks::<8>().0) {
-            let at = M::value_offset(8 * square);
-            let mut share = Runs::<Block<M, U8>, Op>::new(batch, corner + at);
-            share.is_whole = true;
-            let results = output.apply(Array::from_fn(|index| accumulators[index]), &share);
-            let place = half_row.offset(at.row / M::INSTRUCTION.m * SIDE * Self::PITCH + at.column);
-            matrix::store_four(place.cast(), pod_read_unaligned(bytes_of(&results)));
+        let first = half_row.offset(at.row / M::INSTRUCTION.m * SIDE * Self::PITCH + at.column);
+        for (square, words) in (0..).zip(bytes_of(&results).as_chunks::<16>().0) {
+            matrix::store_four(first.offset(square * SIDE).cast(), pod_read_unaligned(words));
         }
     }
 

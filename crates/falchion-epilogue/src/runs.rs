@@ -2,8 +2,8 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
-use falchion_arch::warp;
+use bytemuck::{Pod, cast};
+use falchion_arch::{thread, warp};
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_reduction::warp::Lanes;
 use falchion_warp::{Accumulator, WarpgroupMma};
@@ -30,6 +30,24 @@ pub(crate) trait Pattern {
 
 /// The columns of an atom that the output operation gets at once: `N` values of each thread.
 pub(crate) struct Block<M, N>(PhantomData<(M, N)>);
+
+impl<M: WarpgroupMma, N: Length> Block<M, N> {
+    /// The calling thread's accumulators in the block with this `number`, which need not be a constant.
+    #[inline(always)]
+    pub fn pick(accumulator: &Accumulator<M>, number: u32) -> Array<M::Sum, N> {
+        let mut values = Array::ZERO;
+        // Registers cannot be indexed at run time, so each block has its own branch.
+        for candidate in 0..Accumulator::<M>::LEN / N::U32 {
+            if candidate == thread::opaque(number) {
+                let first = (candidate * N::U32) as usize;
+                // Plain copies would become a chain of selections for every block.
+                let copy = |sum| cast(thread::opaque(cast(sum)));
+                values = Array::from_fn(|index| copy(accumulator.sums()[first + index]));
+            }
+        }
+        values
+    }
+}
 
 impl<M: WarpgroupMma, N: Length> Pattern for Block<M, N> {
     type Len = N;

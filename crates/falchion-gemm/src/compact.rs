@@ -10,6 +10,7 @@ use falchion_threadblock::Collective;
 use falchion_threadblock::scheduler::{Schedule, TileDomain, Work};
 use falchion_threadblock::specialized::{Arena, Roles};
 use falchion_threadblock::tma_mainloop::{PartsOf, TmaMainloop};
+use falchion_warp::Accumulator;
 
 use crate::algorithm::{Algorithm, SumOf};
 use crate::matrices::Outputs;
@@ -18,6 +19,8 @@ use crate::rules::fits_twice;
 /// The next kernel may start this many k-tiles before the loads end. Sooner, its prefetching would hold the loads
 /// up, and later its blocks would not be ready.
 const LAST_K_TILES: u32 = 4;
+
+const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 
 /// D = `Op`(A·B), where a cluster has all slices of K of one patch, and adds them up itself.
 #[derive(Clone, Copy)]
@@ -36,17 +39,17 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm for Com
 
     #[inline(always)]
     fn main(&self) {
-        // A domain may read memory, which the previous kernel may still be writing.
-        if !C::Tiles::IS_EVERYTHING {
+        let (tile, cluster) = (turn::<C>(C::TILE.mn()), turn::<C>(C::CLUSTER));
+        let work = if const { C::Tiles::IS_EVERYTHING } {
+            Some(self.schedule.only_work(tile, cluster))
+        } else {
+            // A domain may read memory, which the previous kernel may still be writing.
             dependent::wait_for_previous();
-        }
-        let worklist = self.schedule.worklist(turn::<C>(C::TILE.mn()), turn::<C>(C::CLUSTER));
-        match worklist.within(&self.parts.tiles, C::TILE.k).next() {
-            Some(mut work) => {
-                work.corner = turn::<C>(work.corner);
-                Block { kernel: self, work }.run();
-            }
-            None => dependent::wait_for_previous(),
+            self.schedule.worklist(tile, cluster).within(&self.parts.tiles, C::TILE.k).next()
+        };
+        if let Some(mut work) = work {
+            work.corner = turn::<C>(work.corner);
+            Block { kernel: self, work }.run();
         }
     }
 }
@@ -66,7 +69,13 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     const PRODUCER_THREADS: u32 =
         TmaMainloop::<C>::PRODUCER_THREADS.next_multiple_of(warp::THREADS);
     /// Without a producer warpgroup two small blocks fit an SM, and the next launch can start beside this one.
-    const TRADES_REGISTERS: bool = false;
+    /// Only the largest tiles need its registers.
+    const TRADES_REGISTERS: bool = matches!(
+        (Self::CONSUMERS, Accumulator::<C::Mma>::LEN + TmaMainloop::<C>::STEP_REGISTERS),
+        (2, 129..) | (3, 64..)
+    );
+    /// They only take part in the cluster's barriers, as every warp must.
+    const HELPERS: u32 = WARPS_PER_GROUP - 1;
     const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
     const RESIDENT_BLOCKS: u32 = 1 + fits_twice(Self::SHARED_BYTES) as u32;
     /// Each role waits for the previous kernel itself, as late as it can.
@@ -79,7 +88,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
 
     #[inline(always)]
     fn prologue(&self, _: &TmaMainloop<C>) {
-        if thread::thread_idx_x() == Self::CONSUMER_WARPS * warp::THREADS {
+        if thread::thread_idx_x() == Self::FIRST_PRODUCER {
             self.kernel.parts.prefetch_maps();
         }
     }
@@ -89,7 +98,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
         let Compact { parts, outputs, .. } = self.kernel;
         let is_alone = TmaMainloop::<C>::PRODUCER_THREADS == 1;
         if !is_alone || warp::elect_one() {
-            if is_alone || thread::thread_idx_x() == Self::CONSUMER_WARPS * warp::THREADS {
+            if is_alone || thread::thread_idx_x() == Self::FIRST_PRODUCER {
                 mainloop.prefetch(parts, &self.work, turn::<C>(outputs.extent));
             }
             dependent::wait_for_previous();
@@ -111,13 +120,28 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
     }
 
     #[inline(always)]
+    fn assist(&self, _: TmaMainloop<C>, _: u32) {
+        dependent::wait_for_previous();
+        self.between_cluster_barriers(|| {});
+    }
+
+    #[inline(always)]
     fn consume(&self, mainloop: TmaMainloop<C>, consumer: u32) {
         dependent::wait_for_previous();
         let Compact { parts, outputs, slices, .. } = self.kernel;
-        let (stages, warp, corner) =
-            (mainloop.stages(), warp::index(), turn::<C>(self.work.corner));
+        let warp = warp::index() - Self::TRADES_REGISTERS as u32 * WARPS_PER_GROUP;
+        let (stages, corner) = (mainloop.stages(), turn::<C>(self.work.corner));
+        let batch = || outputs.batch(thread::opaque(self.work.batch), self.work.row_end);
+        // While the first stage fills, each warp brings the operation's inputs for some rows into the caches.
+        let tile = turn::<C>(C::TILE.mn());
+        let rows = MatrixCoord::new(tile.row / Self::CONSUMER_WARPS, tile.column);
+        outputs.op.inputs(
+            &batch(),
+            #[inline(always)]
+            |input| input.prefetch(corner + MatrixCoord::new(warp * rows.row, 0), rows),
+        );
+        warp::sync();
         let accumulator = mainloop.multiplier(parts, consumer).multiply_tile(&self.work, |_| {});
-        let batch = || outputs.batch(self.work.batch, self.work.row_end);
         // Both epilogues take the place of the stages.
         Self::sync_consumers();
 
@@ -129,8 +153,8 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
                 return;
             }
         }
-        let epilogue = ClusterEpilogue::new(stages, Self::CONSUMERS, C::IS_SWAPPED);
-        epilogue.leave(&accumulator, consumer);
+        let epilogue = ClusterEpilogue::new(stages, C::TILE.mn(), C::IS_SWAPPED);
+        epilogue.leave(&accumulator, TmaMainloop::<C>::offset(consumer), 0);
         if *slices == 1 {
             Self::sync_consumers();
         }
@@ -139,22 +163,25 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
             || {
                 let (rank_step, rank) = (Self::CLUSTER_BLOCKS, cluster::block_rank());
                 let slices = Slices { count: *slices, rank_step, rank };
-                epilogue.store((warp, Self::CONSUMER_WARPS), slices, corner, &outputs.op, &batch());
+                let warps = (warp, Self::CONSUMER_WARPS);
+                epilogue.store::<Op, false>(warps, slices, corner, &outputs.op, &batch());
             },
         );
     }
 }
 
-impl<C: Collective, Op> Block<'_, C, Op> {
-    /// Consumer warps in a block. They have the lowest indices, and the producer's warps follow them.
-    const CONSUMER_WARPS: u32 = TmaMainloop::<C>::CONSUMERS * warpgroup::THREADS / warp::THREADS;
+impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Block<'_, C, Op> {
+    const CONSUMER_WARPS: u32 = TmaMainloop::<C>::CONSUMERS * WARPS_PER_GROUP;
+    /// The producer's first thread. It follows the consumers, unless it gives them registers.
+    const FIRST_PRODUCER: u32 =
+        if Self::TRADES_REGISTERS { 0 } else { Self::CONSUMER_WARPS * warp::THREADS };
 
     /// Calls `read` once all blocks have left their slices' accumulators in shared memory, and then keeps this
     /// block alive until all have read. Every thread calls this.
     #[inline(always)]
     fn between_cluster_barriers(&self, read: impl FnOnce()) {
         if self.kernel.slices > 1 {
-            cluster::sync();
+            cluster::sync_shared();
         }
         read();
         if self.kernel.slices > 1 {

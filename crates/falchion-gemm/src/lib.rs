@@ -31,6 +31,7 @@
 
 mod algorithm;
 mod arguments;
+mod clustered;
 mod compact;
 mod declare;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -53,8 +54,9 @@ pub use falchion_runtime as runtime;
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    BatchStrides, Bind, BoundOperand, Composed, Description, Error, Features, GemmKernel, Kind,
-    MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan, Problem, RawMatrix, Scalar, Split,
+    Alignment, BatchStrides, Bind, BoundOperand, Composed, Description, Error, Features,
+    GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan, Problem, RawMatrix,
+    Scalar, Split,
 };
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_epilogue as epilogue,
@@ -66,7 +68,7 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::host::{Signature, Standing, VECTOR_BYTES, load_repacking};
+    pub use crate::host::{Signature, Standing, VECTOR_BYTES, cost};
 }
 
 /// What the macros' expansions refer to.
@@ -82,6 +84,7 @@ pub mod expansion {
     pub use falchion_warp::Repeated;
 
     pub use crate::algorithm::{Algorithm, AlgorithmOf, Configured, FusionOf, StepFor, SumOf};
+    pub use crate::clustered::{Clustered, resources as clustered_resources};
     pub use crate::compact::Compact;
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::host::{Prepare, describe};

@@ -4,8 +4,11 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::global;
-use falchion_core::{Array, Element, Length, MatrixCoord};
+use falchion_core::{Array, Element, GemmCoord, Length, MatrixCoord};
 use falchion_epilogue::{Batch, OutputOp, Projection, Share, Source, Target};
+use falchion_threadblock::GemmConfig;
+use falchion_threadblock::mainloop::Operands;
+use falchion_threadblock::scheduler::Work;
 
 /// Where each batch of a matrix starts.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +29,25 @@ impl Starts {
             true => unsafe { global::load(entry.cast::<usize>()) as *const T },
             false => entry.cast(),
         }
+    }
+}
+
+/// A and B of every batch, as the warps of a synchronous mainloop copy them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Inputs {
+    pub starts: [Starts; 2],
+    pub lds: [u64; 2],
+    pub size: GemmCoord,
+}
+
+impl Inputs {
+    /// The batch and the k-tiles of `work`.
+    #[inline(always)]
+    pub fn operands<C: GemmConfig>(&self, work: &Work) -> Operands {
+        let starts = [self.starts[0].of(work.batch), self.starts[1].of(work.batch)];
+        // SAFETY: the host vouched for every batch of both.
+        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.k_tiles.clone())
     }
 }
 

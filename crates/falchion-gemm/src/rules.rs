@@ -18,9 +18,18 @@ use crate::warp_specialized::Block;
 /// The rows of one `wgmma`.
 const ATOM_ROWS: u32 = 64;
 
+const SM_REGISTERS: u32 = 65_536;
+
 /// Whether an SM has room for two blocks with this much shared memory. Each takes 1 KiB more.
 pub(crate) const fn fits_twice(shared_bytes: u32) -> bool {
     2 * shared_bytes + 1024 <= Resources::MAX_SHARED_BYTES
+}
+
+/// The blocks that an SM holds, if each has this much shared memory and this many registers. It is at least 1.
+pub(crate) const fn resident_blocks(shared_bytes: u32, registers: u32) -> u32 {
+    let by_memory = (Resources::MAX_SHARED_BYTES + 1024) / (shared_bytes + 1024);
+    let by_registers = if registers < SM_REGISTERS { SM_REGISTERS / registers } else { 1 };
+    if by_memory < by_registers { by_memory } else { by_registers }
 }
 
 /// How many atoms each consumer stacks: up to three consumers take one each, and two share more. In
@@ -37,7 +46,7 @@ pub const fn repeats(tile_rows: u32, is_ping_pong: bool) -> usize {
 /// Stops compilation, naming the rule, if the persistent kernel cannot be built from `C`.
 #[track_caller]
 pub const fn validate<C: Collective>() {
-    validate_mainloop::<C>();
+    validate_mainloop::<C>(128);
     assert!(C::TILE.n.is_multiple_of(64), "the tile's N must be a multiple of 64");
     validate_shared_memory::<C>();
 }
@@ -45,7 +54,7 @@ pub const fn validate<C: Collective>() {
 /// Stops compilation, naming the rule, if the compact kernel cannot be built from `C`.
 #[track_caller]
 pub const fn validate_compact<C: Collective>() {
-    validate_mainloop::<C>();
+    validate_mainloop::<C>(192);
     assert!(C::TILE.n.is_multiple_of(16), "the atom's N must be a multiple of 16");
     assert!(
         !C::IS_SWAPPED || C::CLUSTER.row == 1 || C::CLUSTER.column == 1,
@@ -54,8 +63,9 @@ pub const fn validate_compact<C: Collective>() {
     validate_compact_shared_memory::<C>();
 }
 
+/// Each thread of one or two consumers has room for `most_of_two` accumulators.
 #[track_caller]
-const fn validate_mainloop<C: Collective>() {
+const fn validate_mainloop<C: Collective>(most_of_two: u32) {
     let (tile, mma) = (C::TILE, C::Mma::EXTENT);
     let consumers = tile.m / mma.row;
     assert!(
@@ -78,10 +88,10 @@ const fn validate_mainloop<C: Collective>() {
         "`wgmma` reads 8-bit and `tf32` operands only with K contiguous: use \
          `layouts: (RowMajor, ColumnMajor)`"
     );
-    let (accumulators, most) =
-        (mma.row * mma.column / warpgroup::THREADS, if consumers == 3 { 96 } else { 128 });
+    let accumulators = mma.row * mma.column / warpgroup::THREADS;
+    let (most, with_step) = if consumers == 3 { (96, 144) } else { (most_of_two, 192) };
     assert!(
-        accumulators <= most && accumulators + TmaMainloop::<C>::STEP_REGISTERS <= most * 3 / 2,
+        accumulators <= most && accumulators + TmaMainloop::<C>::STEP_REGISTERS <= with_step,
         "the tile's accumulator does not fit the registers: use a smaller M or N"
     );
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
@@ -113,7 +123,7 @@ const fn validate_compact_shared_memory<C: Collective>() {
         "the stages need more than 227 KiB of shared memory: use fewer stages or a smaller tile"
     );
     assert!(
-        ClusterEpilogue::<C::Mma>::shared_bytes(TmaMainloop::<C>::CONSUMERS, C::IS_SWAPPED)
+        ClusterEpilogue::<C::Mma>::shared_bytes(C::TILE.mn(), C::IS_SWAPPED)
             <= TmaMainloop::<C>::RING_BYTES,
         "the tile's accumulators must fit in the place of its stages: use more stages"
     );

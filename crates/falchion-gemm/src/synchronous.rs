@@ -4,24 +4,21 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice_mut};
 use falchion_arch::{Resources, shared, thread, warp};
-use falchion_core::{GemmCoord, MatrixCoord};
+use falchion_core::MatrixCoord;
 use falchion_epilogue::{OutputOp, StandardEpilogue};
-use falchion_threadblock::mainloop::{self, Mainloop, Operands, WarpConfig, WarpGrid};
-use falchion_threadblock::scheduler::{AllTiles, Schedule, Work};
+use falchion_threadblock::mainloop::{self, Mainloop, WarpConfig, WarpGrid};
+use falchion_threadblock::scheduler::{AllTiles, Schedule};
 use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
 use crate::algorithm::{Algorithm, SumOf};
-use crate::matrices::{Outputs, Starts};
+use crate::matrices::{Inputs, Outputs};
 use crate::split_k::{Combiner, Partials, PatchThreads};
 
 /// D = `output`(A·B), with the mainloop `Loop`. A block usually has one tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Synchronous<C, Loop, Op: OutputOp> {
-    /// A and B, with their leading dimensions.
-    pub(crate) inputs: [Starts; 2],
-    pub(crate) lds: [u64; 2],
-    pub(crate) size: GemmCoord,
+    pub(crate) inputs: Inputs,
     pub(crate) outputs: Outputs<Op>,
     pub(crate) schedule: Schedule,
     pub(crate) partials: Partials<Op::Sum>,
@@ -61,7 +58,7 @@ where
         let mut worklist = self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1));
         while let Some(work) = worklist.peek() {
             let mut accumulator =
-                Loop::multiply::<C>(&self.operands(&work), work.corner, shared::base());
+                Loop::multiply::<C>(&self.inputs.operands::<C>(&work), work.corner, shared::base());
             let Some(work) = worklist.next() else { return };
             let is_whole = match work.piece {
                 Some(piece) => {
@@ -82,15 +79,6 @@ where
     }
 }
 
-impl<C: WarpConfig, Loop, Op: OutputOp> Synchronous<C, Loop, Op> {
-    #[inline(always)]
-    fn operands(&self, work: &Work) -> Operands {
-        let starts = [self.inputs[0].of(work.batch), self.inputs[1].of(work.batch)];
-        // SAFETY: the host vouched for every batch of both.
-        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.k_tiles.clone())
-    }
-}
-
 /// Hides from rustc that the epilogue reads the accumulators in pairs. It would pair them right after the
 /// mainloop, where ptxas for sm_120 then keeps both forms, and spills.
 #[inline(always)]
@@ -106,6 +94,13 @@ fn keep_unpaired<M: TiledMma>(accumulator: &mut Accumulator<M>) {
 // With `track_caller` the error lies at the declaration, and quotes nothing from here.
 #[track_caller]
 pub const fn resources<C: WarpConfig, Loop: Mainloop>() -> Resources {
+    validate_warps::<C>();
+    resources_of_valid_tile::<C, Loop>()
+}
+
+/// Stops compilation, naming the rule, unless whole warps and instructions cover the tile.
+#[track_caller]
+pub(crate) const fn validate_warps<C: WarpConfig>() {
     let (tile, warp) = (C::TILE, C::Mma::EXTENT);
     assert!(
         tile.m.is_multiple_of(warp.row) && tile.n.is_multiple_of(warp.column),
@@ -117,7 +112,6 @@ pub const fn resources<C: WarpConfig, Loop: Mainloop>() -> Resources {
         "whole instructions must cover the tile's K: make it a multiple of the K of `mma`, times \
          `partitions`"
     );
-    resources_of_valid_tile::<C, Loop>()
 }
 
 /// A function's constants are evaluated on entry, and these make sense only for a valid tile.

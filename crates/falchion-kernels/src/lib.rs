@@ -7,6 +7,7 @@
 //! A name gives the architecture, the input and output types, the orders of A and B in BLAS letters
 //! (`t` is row-major, `n` column-major), the tile, and any other arithmetic than the standard one.
 //! `wide` marks a cluster along N. `gemv` and `tiny` kernels take any order and have no tile.
+//! `clustered` kernels add slices of K in a cluster, and `unaligned` ones also take any alignment.
 //! `layer` kernels take a bias, scales, an activation and a clamp, and `gated` ones also pair columns.
 
 mod name;

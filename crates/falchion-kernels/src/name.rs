@@ -1,7 +1,7 @@
 //! The rule for a kernel's name.
 
 use falchion_gemm::layout::Matrix;
-use falchion_gemm::{Description, Kind, Math, OutputKind};
+use falchion_gemm::{Alignment, Description, Kind, Math, OutputKind};
 
 /// The name of the variant with this description.
 pub fn of(kernel: &Description) -> String {
@@ -16,6 +16,10 @@ pub fn of(kernel: &Description) -> String {
             format!("{orders}_{}x{}x{}_swapped", tile.m, tile.n, tile.k)
         }
         Kind::Compact => format!("{orders}_{}x{}x{}_compact", tile.m, tile.n, tile.k),
+        Kind::Clustered if kernel.alignment == Alignment::Elements => {
+            format!("{orders}_{}x{}x{}_unaligned", tile.m, tile.n, tile.k)
+        }
+        Kind::Clustered => format!("{orders}_{}x{}x{}_clustered", tile.m, tile.n, tile.k),
         _ => format!("{orders}_{}x{}", tile.m, tile.n),
     };
     // One word is enough to tell it from the others with that tile.
@@ -26,6 +30,7 @@ pub fn of(kernel: &Description) -> String {
         _ if kernel.output_kind == OutputKind::Layer => "_layer",
         _ if kernel.is_ping_pong => "_ping_pong",
         (_, (1, 2)) if kernel.kind != Kind::Compact => "_wide",
+        (_, (1, 2)) if (tile.m, tile.n) == (192, 192) => "_wide",
         (_, (2, 1)) if tile.m == 64 => "_tall",
         (_, (2, 2)) => "_square",
         _ => "",

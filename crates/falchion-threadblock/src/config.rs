@@ -35,6 +35,10 @@ pub trait GemmConfig: Copy + 'static {
     /// How many warps share each part of the tile, taking a slice of every k-tile.
     #[doc(alias = "PartitionsK")]
     const PARTITIONS: u32 = 1;
+    /// Whether A and B are read element by element, and so need no alignment beyond an element's. Otherwise they
+    /// are read in vectors of 16 bytes. Hopper's mainloop does not have this.
+    #[doc(alias("AlignmentA", "AlignmentB"))]
+    const IS_UNALIGNED: bool = false;
 }
 
 /// A configuration for Hopper, with the parts that its mainloop is made of.

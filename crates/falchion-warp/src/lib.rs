@@ -20,7 +20,7 @@ pub use accumulator::{Accumulator, RegisterUse, TiledMma};
 pub use falchion_arch::sibling::OrSibling;
 pub use operand::{OperandTile, TurnedTile};
 pub use synchronous::{
-    ComplexMma, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
+    ComplexMma, HopperTf32, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
 };
 pub use warpgroup::{
     Overlapped, Product, PromotedProduct, RegisterTile, Repeated, SharedOperand, SwizzledTile,

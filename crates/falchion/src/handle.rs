@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use falchion_arch::Arch;
 use falchion_gemm::internal::Standing;
-use falchion_gemm::{Description, Error, Features, GemmKernel, Plan, Problem};
+use falchion_gemm::{Description, Error, Features, GemmKernel, Math, Plan, Problem};
 use falchion_runtime::Device;
 
 use crate::recent::Recent;
+
+/// A taller tile gains nothing on so few rows, and would be one more kernel to compile.
+const FEW_ROWS: u32 = 16;
+const TALLEST_FOR_FEW_ROWS: u32 = 64;
 
 /// Runs GEMMs on one device, each with a kernel from the catalogue. Threads may share it.
 #[derive(Clone, Debug)]
@@ -52,8 +56,8 @@ impl Handle {
     /// The kernel that the handle picks for `problem`, and how that kernel would run it.
     ///
     /// Tiny products get the kernel made for them, and so do vectors unless a compact one is expected to
-    /// be faster. Other problems get one of the newest architecture, and among those the one that is
-    /// expected to be fastest. Of two that are as fast, it takes the one without fused options.
+    /// be faster. Other problems get the one that is expected to be fastest, though Turing's only if there
+    /// is no newer one. Of two that are as fast, it takes the one without fused options.
     ///
     /// The handle remembers its choices, so asking again about a like problem costs little.
     ///
@@ -136,10 +140,16 @@ impl Handle {
 
 /// The key that ranks a kernel's plan. The least is the best.
 fn preference(kernel: &Description, plan: &Plan) -> impl Ord + use<> {
-    let architecture = (plan.standing() == Standing::General).then_some(kernel.resources.arch);
+    // Ampere's kernels compete with Hopper's. They do not for `tf32`, whose ties they round in another way, nor for
+    // 4-bit integers, which Hopper's tensor cores lack.
+    let is_from_4_bits = plan.is_widened() && kernel.inputs[0].integer_range().is_some();
+    let newest = if kernel.math == Math::Tf32 || is_from_4_bits { Arch::Sm90a } else { Arch::Sm80 };
+    let architecture = kernel.resources.arch.min(newest);
+    let architecture = (plan.standing() == Standing::General).then_some(architecture);
     let price = (plan.cost() as u64, plan.workspace_bytes());
     let has_options = kernel.supports.contains(Features::FUSED_LINEAR);
-    (plan.standing(), Reverse(architecture), plan.is_widened(), price, has_options)
+    let is_too_tall = plan.demand().size.m <= FEW_ROWS && kernel.tile.m > TALLEST_FOR_FEW_ROWS;
+    (plan.standing(), Reverse(architecture), plan.is_widened(), is_too_tall, price, has_options)
 }
 
 fn arch(kernel: &GemmKernel) -> Arch {

@@ -37,6 +37,8 @@ mod options;
 mod plan;
 #[cfg(not(target_arch = "nvptx64"))]
 mod recent;
+#[cfg(not(target_arch = "nvptx64"))]
+mod warm_up;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
@@ -53,6 +55,7 @@ pub use {
     handle::Handle,
     launched::Launched,
     plan::{PlannedGemm, ShapePlan, ShapePlanBuilder},
+    warm_up::MAX_WARM_ROWS,
 };
 pub use {
     falchion_epilogue as epilogue, falchion_layout as layout, falchion_reduction as reduction,

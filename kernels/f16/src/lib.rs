@@ -7,7 +7,7 @@ use falchion_gemm::table::*;
 /// The family's entries.
 pub const ENTRIES: Entries = entries! {
     sm75_f16_128x128 { mma: TensorOp<F16F32M16N8K8, 4, 8>, tile: (128, 128, 32), stages: 2, mainloop: DoubleBuffered }
-        [tn, tt, nn, nt] => [Linear<f16>],
+        [any] => [Linear<f16>],
         [tn] => [Linear<f32>, Layer<f16>, Layer<f32>, Gated<f16>];
     sm75_f16_64x64 { mma: TensorOp<F16F32M16N8K8, 2, 4>, tile: (64, 64, 32), stages: 2, mainloop: DoubleBuffered }
         [tn] => [Layer<f16>, Layer<f32>, Gated<f16>];

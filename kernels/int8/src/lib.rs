@@ -12,7 +12,7 @@ type Turing = OrSibling<S8M8N8K16>;
 pub const ENTRIES: Entries = Entries::Many(&[
     hopper! {
         sm90_int8, Hopper;
-        [largest, small, between] => [Linear<i32>];
+        [largest, ping_pong, square, three_quarters, small, between, closer, narrow] => [Linear<i32>];
         [largest, small] => [Linear<Byte>, Layer<Half>, Layer<f32>, Gated<Half>, Gated<f32>];
     },
     entries! {

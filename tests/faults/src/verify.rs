@@ -125,7 +125,9 @@ impl Operands<'_> {
         let gemm = gemm.conjugate(self.case.conjugate[0], self.case.conjugate[1]);
         let gemm = if self.case.is_exact { gemm.exact() } else { gemm };
         match self.case.math {
-            Math::Tf32 if kernel.kind.has_wgmma() => gemm.round_to_tf32(Ties::ToEven),
+            Math::Tf32 if kernel.resources.arch == falchion::Arch::Sm90a => {
+                gemm.round_to_tf32(Ties::ToEven)
+            }
             Math::Tf32 => gemm.round_to_tf32(Ties::Away),
             Math::F16Sums => gemm.accumulator(Accumulator::F16),
             Math::Xor => gemm.xor(),

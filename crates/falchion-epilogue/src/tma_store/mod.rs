@@ -6,11 +6,11 @@ mod unrolled;
 use core::fmt;
 use core::marker::PhantomData;
 
-use bytemuck::{Pod, cast};
+use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{thread, warp};
 use falchion_core::typenum::{U16, U32};
-use falchion_core::{Array, Element, Length, MatrixCoord};
+use falchion_core::{Element, Length, MatrixCoord};
 use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use self::held::MAX_HELD;
@@ -137,16 +137,7 @@ where
         let per_subtile = Subtile::<T>::EXTENT.column / width.column;
         let lane = self.staging.lane::<M>(Op::IS_PAIRED);
         for block in 0..thread::opaque(blocks) {
-            let mut accumulators = Array::<M::Sum, N>::ZERO;
-            // Registers cannot be indexed at run time, so each block has its own branch.
-            for candidate in 0..blocks {
-                if candidate == thread::opaque(block) {
-                    let first = (candidate * N::U32) as usize;
-                    // Plain copies would become a chain of selections for every block.
-                    let copy = |sum| cast(thread::opaque(cast(sum)));
-                    accumulators = Array::from_fn(|index| copy(accumulator.sums()[first + index]));
-                }
-            }
+            let accumulators = Block::<M, N>::pick(accumulator, block);
             let share =
                 Runs::<Block<M, N>, Op>::new(batch, corner + M::value_offset(block * N::U32));
             let results = output.apply(accumulators, &share);

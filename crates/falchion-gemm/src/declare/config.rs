@@ -60,7 +60,11 @@
 ///
 /// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
 /// is `DoubleBuffered` or `Multistage`. With `partitions`, that many warps share each part of the
-/// tile and split every k-tile.
+/// tile and split every k-tile. With `unaligned: true` after that, A and B are read element by element, and so need
+/// no alignment. Elements of 16 bits then need `DoubleBuffered`.
+///
+/// With `kernel: Clustered` at the end, the kernel is for Hopper. Its launch is dependent, and it
+/// [splits K in a cluster](crate::Split::Cluster).
 ///
 /// ```
 /// # use {falchion_arch::mma::F16F32M16N8K16, falchion_layout::*, falchion_warp::TensorOp};
@@ -135,14 +139,27 @@ macro_rules! gemm_config {
         $visibility:vis struct $name:ident;
         mma: $mma:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
-        mainloop: $mainloop:ty $(, partitions: $partitions:expr)? $(,)?
+        mainloop: $mainloop:ty $(, partitions: $partitions:expr)? $(, unaligned: $unaligned:expr)?
+        $(, kernel: $kernel:ident)? $(,)?
     ) => {
         $crate::gemm_config! {
             @declare [$(#[$attribute])* $visibility struct $name;] $name, $mma,
             (OperandA<$layout_a>, OperandB<$layout_b>), ($m, $n, $k), $stages,
             $(const PARTITIONS: u32 = $partitions;)?
+            $(const IS_UNALIGNED: bool = $unaligned;)?
         }
 
+        $crate::gemm_config!(@synchronous $name, $mainloop, $($kernel)?);
+    };
+    (@synchronous $name:ident, $mainloop:ty, Clustered) => {
+        impl $crate::expansion::Configured for $name {
+            type Algorithm<Op: $crate::expansion::OutputOp> =
+                $crate::expansion::Clustered<Self, $mainloop, Op>;
+        }
+
+        const _: () = _ = $crate::expansion::clustered_resources::<$name>();
+    };
+    (@synchronous $name:ident, $mainloop:ty,) => {
         impl $crate::expansion::Configured for $name {
             type Algorithm<Op: $crate::expansion::OutputOp> =
                 $crate::expansion::Synchronous<Self, $mainloop, Op>;

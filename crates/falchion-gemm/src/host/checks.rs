@@ -36,6 +36,8 @@ pub struct RawProblem {
     pub(super) has_scalars: bool,
     pub(super) has_layer: bool,
     pub(super) is_paired: bool,
+    /// Whether there is an activation that needs more than a comparison.
+    pub(super) has_heavy_activation: bool,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -127,6 +129,7 @@ impl Problem<'_> {
             has_scalars: self.alpha.raw != RawScalar::Host(c64::ONE) || self.beta.is_some(),
             has_layer: self.layer.is_some(),
             is_paired,
+            has_heavy_activation: self.layer.is_some_and(|layer| layer.is_heavy()),
             math,
             split,
             multiprocessors,

@@ -2,11 +2,11 @@
 
 use falchion_core::ElementType;
 use falchion_repack::Repack;
-use falchion_runtime::{Buffer, Stream};
+use falchion_runtime::{Device, Stream};
 
 use super::checks::RawProblem;
 use super::matrix::Batching;
-use super::{Description, Error, Features, RawMatrix};
+use super::{Alignment, Description, Error, Features, RawMatrix};
 
 /// Each part of the workspace starts at a multiple of this from its start.
 const PART_ALIGNMENT: usize = 256;
@@ -23,6 +23,12 @@ pub(super) struct Repacked {
     repack: Repack,
     element: ElementType,
     is_k_major: bool,
+}
+
+impl Repacked {
+    pub fn bytes(&self) -> usize {
+        self.repack.bytes()
+    }
 }
 
 /// The workspace that a part of this size takes.
@@ -42,8 +48,7 @@ impl Copies {
             }
             let is_same = input.element == element;
             let Some(is_k_major) = kernel.is_k_major().map(|both| both[index]) else {
-                (is_same && input.address.is_multiple_of(input.least_alignment() as u64))
-                    .then_some(())?;
+                (is_same && input.has_aligned_elements()).then_some(())?;
                 continue;
             };
             // Widening unpacks bytes along their line, which must then be K.
@@ -86,6 +91,10 @@ impl Copies {
         })
     }
 
+    pub fn load(&self, device: &Device) -> Result<(), Error> {
+        Ok(self.inputs.iter().flatten().try_for_each(|copy| copy.repack.load(device))?)
+    }
+
     /// Queues the copies, and makes them the inputs of `problem`.
     ///
     /// # Safety
@@ -97,10 +106,11 @@ impl Copies {
         mut workspace: *mut u8,
         stream: &Stream,
     ) -> Result<(), Error> {
-        for (input, copy) in problem.inputs.iter_mut().zip(self.inputs) {
-            let Some(Repacked { repack, element, is_k_major }) = copy else { continue };
-            // SAFETY: the caller vouches for both, and each copy has its own part of the workspace.
-            unsafe { repack.run(input.start(), workspace, stream) }?;
+        let mut placed = [None; 2];
+        for ((input, copy), placed) in problem.inputs.iter_mut().zip(&self.inputs).zip(&mut placed)
+        {
+            let &Some(Repacked { ref repack, element, is_k_major }) = copy else { continue };
+            *placed = Some((repack, input.start::<u8>().cast_const(), workspace));
             let is_shared = input.batching == Batching::Stride(0);
             *input = RawMatrix {
                 element,
@@ -113,27 +123,26 @@ impl Copies {
             input.extent[1] = problem.size.k as usize / input.element.unit_elements();
             workspace = workspace.wrapping_add(padded(repack.bytes()));
         }
-        Ok(())
+        // SAFETY: the caller vouches for the inputs, and each copy has its own part of the workspace.
+        Ok(unsafe {
+            match placed {
+                [Some(a), Some(b)] => Repack::run_both([a, b], stream),
+                [Some((repack, from, to)), None] | [None, Some((repack, from, to))] => {
+                    repack.run(from, to, stream)
+                }
+                [None, None] => Ok(()),
+            }
+        }?)
     }
-}
-
-/// Has the driver compile the kernels that repack one matrix of this type now, instead of on their
-/// first use. It queues a tiny copy with each.
-pub fn load_repacking(element: ElementType, stream: &Stream) -> Result<(), Error> {
-    let mut memory = Buffer::<u8>::zeros(stream, 2 * PART_ALIGNMENT)?;
-    let source = memory.as_mut_slice().device_ptr_mut(stream)?;
-    for strides in [[2, 1], [1, 2]] {
-        let repack = Repack::new(element, [2, 2], strides);
-        // SAFETY: each half of the memory holds four elements of any type, and it is freed in stream order.
-        unsafe { repack.run(source, source.wrapping_add(PART_ALIGNMENT), stream) }?;
-    }
-    Ok(())
 }
 
 /// Whether `kernel` can read the rows of `lines` where they lie.
 fn is_native(kernel: &Description, lines: &RawMatrix) -> bool {
-    let has_vectors =
-        if kernel.reads_ragged_rows { lines.has_aligned_rows() } else { lines.has_whole_vectors() };
+    let is_aligned = match kernel.alignment {
+        Alignment::WholeVectors => lines.has_whole_vectors(),
+        Alignment::Starts => lines.has_aligned_rows(),
+        Alignment::Elements => lines.ld().is_some() && lines.has_aligned_elements(),
+    };
     let is_addressable = !lines.is_indirect() || kernel.supports.contains(Features::POINTER_ARRAYS);
-    has_vectors && is_addressable && !lines.is_conjugated
+    is_aligned && is_addressable && !lines.is_conjugated
 }

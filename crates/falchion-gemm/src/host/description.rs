@@ -19,16 +19,18 @@ use super::{Features, Math};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kind {
-    /// Through registers into two stages. Lines are whole, aligned vectors of 16 bytes.
+    /// Through registers into two stages.
     DoubleBuffered,
-    /// By `cp.async` into several stages. Lines are whole, aligned vectors of 16 bytes.
+    /// By `cp.async` into several stages.
     Multistage,
-    /// By TMA, from a producer warp. Lines start at multiples of 16 bytes.
+    /// In one of those two ways, but each tile has blocks of its own, which add its slices of K in their cluster.
+    Clustered,
+    /// By TMA, from a producer warp.
     #[doc(alias("KernelTmaWarpSpecializedCooperative", "persistent"))]
     WarpSpecialized,
     /// By TMA too, but each tile has blocks of its own, which add its slices of K in their cluster.
     Compact,
-    /// Straight into registers, for m = 1 or n = 1. Operands lie anyhow.
+    /// Straight into registers, for m = 1 or n = 1.
     #[doc(alias = "Gemv")]
     MatrixVector,
     /// Straight into registers too, for batches whose D has at most 256 elements. A block takes several.
@@ -42,6 +44,18 @@ impl Kind {
     pub const fn has_wgmma(self) -> bool {
         matches!(self, Self::WarpSpecialized | Self::Compact)
     }
+}
+
+/// How the rows or columns of an input must lie, for a kernel to read it without a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Alignment {
+    /// They start and end at multiples of 16 bytes.
+    WholeVectors,
+    /// They start at multiples of 16 bytes.
+    Starts,
+    /// Each element is aligned to its size.
+    Elements,
 }
 
 /// How a kernel makes D of its accumulators.
@@ -103,8 +117,8 @@ pub struct Description {
     /// Whether the kernel picks rows of A, and columns of B, through a
     /// [`RowMap`](falchion_threadblock::load::RowMap).
     pub gathers: [bool; 2],
-    /// Whether the kernel fills a row's last, partial vector with zeros. Otherwise rows must be whole vectors.
-    pub(super) reads_ragged_rows: bool,
+    /// What the kernel needs of A and B.
+    pub alignment: Alignment,
     pub(super) open: Open,
 }
 
@@ -152,7 +166,7 @@ impl Description {
             resources,
             supports: supports.and(features_of::<Op>()),
             gathers: [false; 2],
-            reads_ragged_rows: false,
+            alignment: if C::IS_UNALIGNED { Alignment::Elements } else { Alignment::WholeVectors },
             open: Open {
                 inputs: C::Mma::HAS_SIBLINGS,
                 orders: [
@@ -214,7 +228,7 @@ impl Description {
             resources,
             supports: anywhere.and(Features::SM_LIMIT).and(shapes).and(features_of::<Op>()),
             gathers: [false; 2],
-            reads_ragged_rows: false,
+            alignment: Alignment::Elements,
             open: Open { output: Op::HAS_SIBLING, ..Open::NOTHING },
         }
     }

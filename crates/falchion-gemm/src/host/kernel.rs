@@ -62,6 +62,12 @@ impl<F, P> GemmKernel<F, P> {
         Plan::new(self.description, self.model, &self.checked(problem)?, device)
     }
 
+    /// All the plans among which [`plan`](Self::plan) chooses.
+    #[doc(hidden)]
+    pub fn candidates(&self, problem: &Problem<'_>, device: &Device) -> Result<Vec<Plan>, Error> {
+        Plan::candidates(self.description, self.model, &self.checked(problem)?, device)
+    }
+
     fn checked(&self, problem: &Problem<'_>) -> Result<RawProblem, Error> {
         problem.raw(self.shapes())
     }

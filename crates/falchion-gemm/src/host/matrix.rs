@@ -109,6 +109,10 @@ impl RawMatrix {
         if self.is_indirect() { size_of::<u64>() } else { self.element.unit_bytes() }
     }
 
+    pub(super) fn has_aligned_elements(&self) -> bool {
+        self.address.is_multiple_of(self.least_alignment() as u64)
+    }
+
     pub(super) fn is_indirect(&self) -> bool {
         matches!(self.batching, Batching::Pointers { .. })
     }

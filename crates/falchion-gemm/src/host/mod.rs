@@ -3,7 +3,7 @@
 mod bind;
 mod checks;
 mod copies;
-mod cost;
+pub mod cost;
 mod description;
 mod error;
 mod extras;
@@ -21,9 +21,8 @@ mod split;
 mod variants;
 
 pub use bind::{Bind, BoundOperand, Composed};
-pub use copies::load_repacking;
 pub use cost::Standing;
-pub use description::{Description, Kind, OutputKind};
+pub use description::{Alignment, Description, Kind, OutputKind};
 pub use error::{Error, Operand};
 pub use features::Features;
 pub use kernel::GemmKernel;

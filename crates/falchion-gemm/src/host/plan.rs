@@ -6,9 +6,9 @@ use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::Copies;
-use super::cost::{self, Candidate, Machine, Model, Standing};
+use super::cost::{Demand, Machine, Model, Standing};
 use super::split::partial_bytes;
-use super::{Description, Error, Features, Math, Operand, Split};
+use super::{Description, Error, Math, Operand, Split};
 
 /// How a kernel runs a problem.
 ///
@@ -26,7 +26,8 @@ pub struct Plan {
     pub(super) partial_bytes: [usize; 2],
     /// The order of the tiles, or `None` for a kernel without tiles.
     pub(super) schedule: Option<Tiling>,
-    cycles: f64,
+    demand: Demand,
+    nanoseconds: f64,
     standing: Standing,
     is_empty: bool,
 }
@@ -43,7 +44,7 @@ impl Plan {
     /// The plan that is expected to be fastest.
     pub(super) fn new(
         kernel: &'static Description,
-        model: &dyn Model,
+        model: &'static dyn Model,
         problem: &RawProblem,
         device: &Device,
     ) -> Result<Self, Error> {
@@ -75,6 +76,11 @@ impl Plan {
         })
     }
 
+    /// Has the driver compile the kernels that repack the plan's inputs now, instead of on their first use.
+    pub fn load_repacking(&self, device: &Device) -> Result<(), Error> {
+        self.copies.load(device)
+    }
+
     /// Whether the kernel computes Dᵀ. See [`Problem::transposed`](super::Problem::transposed).
     pub fn is_transposed(&self) -> bool {
         self.is_transposed
@@ -101,9 +107,15 @@ impl Plan {
         self.partial_bytes.into_iter().fold(self.copies.bytes(), usize::saturating_add)
     }
 
-    /// A guess at the plan's time, to compare with that of another plan for the same architecture.
+    /// A guess at the plan's time in nanoseconds of a Hopper GPU, to compare with that of another plan.
     pub fn cost(&self) -> f64 {
-        self.cycles
+        self.nanoseconds
+    }
+
+    /// All that the cost depends on.
+    #[doc(hidden)]
+    pub fn demand(&self) -> Demand {
+        self.demand
     }
 
     /// How the plan ranks among other kernels' plans before their costs count.
@@ -114,7 +126,7 @@ impl Plan {
 
     fn turned(
         kernel: &'static Description,
-        model: &dyn Model,
+        model: &'static dyn Model,
         problem: &RawProblem,
         is_transposed: bool,
         device: &Device,
@@ -134,57 +146,76 @@ impl Plan {
             return Err(Error::Unsuited { kernel, reason });
         }
 
+        let machine = Machine::new(kernel, model, device, problem.multiprocessors);
+        let demand = Demand::new(&machine, problem, &copies);
         let untiled = Self {
             is_transposed,
             copies,
             split: Split::None,
             partial_bytes: [0; 2],
             schedule: None,
-            cycles: cost::untiled(problem),
+            demand,
+            nanoseconds: 0.0,
             standing: model.standing(problem.size, copies.is_widened),
             is_empty: problem.is_empty(),
         };
-        if kernel.layouts.is_none() || problem.is_empty() {
-            return Ok(untiled);
+        match kernel.layouts {
+            _ if problem.is_empty() => Ok(untiled),
+            None => Ok(Self { nanoseconds: machine.nanoseconds(&demand), ..untiled }),
+            Some(_) => untiled.tiled(&machine, problem),
         }
-        untiled.tiled(kernel, model, problem, device)
     }
 
     /// This plan with a schedule: for the split that was asked for, or else for the best.
-    fn tiled(
-        self,
+    fn tiled(self, machine: &Machine, problem: &RawProblem) -> Result<Self, Error> {
+        let first = self.with_split(problem.split.unwrap_or(Split::None), machine, problem)?;
+        let others = first.rivals(machine, problem);
+        Ok(others.fold(first, |best, plan| if plan.cost() < best.cost() { plan } else { best }))
+    }
+
+    /// All the plans among which [`new`](Self::new) chooses.
+    pub(super) fn candidates(
         kernel: &'static Description,
-        model: &dyn Model,
+        model: &'static dyn Model,
         problem: &RawProblem,
         device: &Device,
-    ) -> Result<Self, Error> {
+    ) -> Result<Vec<Self>, Error> {
+        let best = Self::new(kernel, model, problem, device)?;
+        if best.schedule.is_none() || problem.split.is_some() {
+            return Ok(vec![best]);
+        }
+        let problem = &if best.is_transposed { problem.transposed() } else { *problem };
         let machine = Machine::new(kernel, model, device, problem.multiprocessors);
-        let with = |split: Split| -> Result<Self, Error> {
-            let split = split.exact(kernel, problem);
-            let schedule = &split.schedule(kernel, problem, machine.workers())?;
-            let split = if schedule.pieces().is_some() { split } else { Split::None };
-            Ok(Self {
-                split,
-                partial_bytes: partial_bytes(kernel, split, schedule),
-                schedule: Some(Tiling(*schedule)),
-                cycles: machine.cycles(Candidate {
-                    problem,
-                    copies: &self.copies,
-                    split,
-                    schedule,
-                }),
-                ..self
-            })
-        };
-        let first = with(problem.split.unwrap_or(Split::None))?;
-        let can_split = kernel.supports.contains(Features::SPLIT_K);
-        let (None, None, true, Some(Tiling(whole))) =
-            (problem.split, problem.groups, can_split, first.schedule)
-        else {
-            return Ok(first);
-        };
-        let splits = machine.splits(whole.items(), problem.size.k.div_ceil(kernel.tile.k));
-        let others = splits.filter_map(|split| with(split).ok());
-        Ok(others.fold(first, |best, plan| if plan.cycles < best.cycles { plan } else { best }))
+        let first = best.with_split(Split::None, &machine, problem)?;
+        Ok([first].into_iter().chain(first.rivals(&machine, problem)).collect())
+    }
+
+    /// The plans that cut K where this one does not, if `problem` leaves that open.
+    fn rivals(self, machine: &Machine, problem: &RawProblem) -> impl Iterator<Item = Self> {
+        let is_open = problem.split.is_none() && problem.groups.is_none();
+        let whole = self.schedule.filter(|_| is_open);
+        let splits = whole.into_iter().flat_map(|it| machine.splits(it.0.items(), problem.size.k));
+        splits.filter_map(move |split| self.with_split(split, machine, problem).ok())
+    }
+
+    fn with_split(
+        self,
+        split: Split,
+        machine: &Machine,
+        problem: &RawProblem,
+    ) -> Result<Self, Error> {
+        let kernel = machine.kernel();
+        let split = split.exact(kernel, problem);
+        let schedule = &split.schedule(kernel, problem, machine.workers())?;
+        let split = if schedule.pieces().is_some() { split } else { Split::None };
+        let demand = self.demand.tiled(split, schedule);
+        Ok(Self {
+            split,
+            partial_bytes: partial_bytes(kernel, split, schedule),
+            schedule: Some(Tiling(*schedule)),
+            demand,
+            nanoseconds: machine.nanoseconds(&demand),
+            ..self
+        })
     }
 }

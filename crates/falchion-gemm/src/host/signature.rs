@@ -12,8 +12,9 @@ pub struct Signature {
     batches: u32,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
-    /// Whether the problem has groups, scalars, fused linear options, pairs of columns and interleaved matrices.
-    features: [bool; 5],
+    /// Whether the problem has groups, scalars, fused linear options, pairs of columns, a heavy activation and
+    /// interleaved matrices.
+    features: [bool; 6],
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }
 
@@ -32,6 +33,7 @@ impl Problem<'_> {
             has_scalars,
             has_layer,
             is_paired,
+            has_heavy_activation,
             math,
             split,
             multiprocessors,
@@ -42,7 +44,14 @@ impl Problem<'_> {
             size,
             batches,
             matrices: [a, b, d].map(RawMatrix::anywhere),
-            features: [groups.is_some(), has_scalars, has_layer, is_paired, is_interleaved],
+            features: [
+                groups.is_some(),
+                has_scalars,
+                has_layer,
+                is_paired,
+                has_heavy_activation,
+                is_interleaved,
+            ],
             wishes: (math, split, multiprocessors, is_transposed),
         })
     }

@@ -39,8 +39,8 @@ pub enum Split {
     #[doc(alias = "StreamK")]
     Stream,
     /// Each tile has this many slices, which add themselves up in a cluster and need no workspace. Only
-    /// a [compact](super::Kind::Compact) kernel has this way, and it has no other. A cluster has at most
-    /// 8 blocks, and so there may be fewer slices.
+    /// [compact](super::Kind::Compact) and [clustered](super::Kind::Clustered) kernels have this way, and they
+    /// have no other. A cluster has at most 8 blocks, and so there may be fewer slices.
     Cluster(u32),
 }
 

@@ -34,9 +34,25 @@ macro_rules! hopper {
     ) };
     // These halve the gaps between the tiles above.
     (@set between $family:tt) => { $crate::hopper!(@tiles $family
-        _128x128: (128, 128, 1), 128, { stages: 6, cluster: (1, 1) };
         _32x64_swapped: (32, 64, 2), 32, { stages: 4, cluster: (1, 1), kernel: Swapped };
+        _64x96_compact: (64, 96, 1), 96, { stages: 11, cluster: (1, 1), kernel: Compact };
+        _128x96_compact: (128, 96, 1), 96, { stages: 8, cluster: (1, 2), kernel: Compact };
         _128x128_compact: (128, 128, 1), 128, { stages: 7, cluster: (2, 1), kernel: Compact };
+    ) };
+    // These narrow the gaps again.
+    (@set closer $family:tt) => { $crate::hopper!(@tiles $family
+        _64x64_compact_deep: (64, 64, 2), 64, { stages: 7, cluster: (1, 1), kernel: Compact };
+        _64x192_compact: (64, 192, 1), 192, { stages: 7, cluster: (1, 1), kernel: Compact };
+        _128x192_compact: (128, 192, 1), 192, { stages: 5, cluster: (2, 1), kernel: Compact };
+        _192x128_compact: (192, 128, 1), 128, { stages: 5, cluster: (1, 2), kernel: Compact };
+    ) };
+    // Without a cluster, no SM idles where the tiles along an axis are odd.
+    (@set square $family:tt) => { $crate::hopper!(@tiles $family
+        _128x128: (128, 128, 1), 128, { stages: 6, cluster: (1, 1) };
+    ) };
+    // For a last wave that the largest tile would leave half empty.
+    (@set three_quarters $family:tt) => { $crate::hopper!(@tiles $family
+        _128x192: (128, 192, 1), 192, { stages: 4, cluster: (2, 1) };
     ) };
     // Two blocks share an SM, for batches of small products.
     (@set batched $family:tt) => { $crate::hopper!(@tiles $family
@@ -46,26 +62,34 @@ macro_rules! hopper {
     (@set streaming $family:tt) => { $crate::hopper!(@tiles $family
         _16x64_swapped_deep: (16, 64, 4), 16, { stages: 5, cluster: (1, 1), kernel: Swapped };
     ) };
-    // Widths that fill a wave where the others do not. Clusters spare L2, and one along N wastes fewer rows at
-    // the end of each group.
+    // A small D still fills the GPU with these.
+    (@set narrow $family:tt) => { $crate::hopper!(@tiles $family
+        _64x32_compact: (64, 32, 2), 32, { stages: 9, cluster: (1, 1), kernel: Compact };
+    ) };
+    // Sizes that fill one wave where the others do not.
+    (@set one_wave $family:tt) => { $crate::hopper!(@tiles $family
+        _128x64_compact: (128, 64, 1), 64, { stages: 9, cluster: (1, 1), kernel: Compact };
+        _128x160_compact: (128, 160, 1), 160, { stages: 6, cluster: (1, 2), kernel: Compact };
+    ) };
+    // The largest D that one wave covers. A bias or scales would spill its registers.
+    (@set largest_compact $family:tt) => { $crate::hopper!(@tiles $family
+        _256x192_compact: (256, 192, 1), 192, { stages: 4, cluster: (1, 2), kernel: Compact };
+    ) };
+    // Still more sizes, and other clusters, which spare L2. One along N wastes fewer rows at the end of each group.
     (@set fine $family:tt) => { $crate::hopper!(@tiles $family
         _128x256_wide: (128, 256, 1), 256, { stages: 4, cluster: (1, 2) };
-        _128x192: (128, 192, 1), 192, { stages: 4, cluster: (2, 1) };
-        _64x16_compact: (64, 16, 4), 16, { stages: 5, cluster: (1, 1), kernel: Compact };
-        _64x32_compact: (64, 32, 2), 32, { stages: 9, cluster: (1, 1), kernel: Compact };
-        _64x64_compact_deep: (64, 64, 2), 64, { stages: 7, cluster: (1, 1), kernel: Compact };
-        _64x96_compact: (64, 96, 1), 96, { stages: 11, cluster: (1, 1), kernel: Compact };
         _64x128_compact: (64, 128, 1), 128, { stages: 4, cluster: (1, 1), kernel: Compact };
-        _64x192_compact: (64, 192, 1), 192, { stages: 7, cluster: (1, 1), kernel: Compact };
         _64x64_compact_tall: (64, 64, 2), 64, { stages: 7, cluster: (2, 1), kernel: Compact };
         _64x64_compact_square: (64, 64, 2), 64, { stages: 7, cluster: (2, 2), kernel: Compact };
         _64x96_compact_tall: (64, 96, 2), 96, { stages: 5, cluster: (2, 1), kernel: Compact };
-        _128x96_compact: (128, 96, 1), 96, { stages: 8, cluster: (1, 2), kernel: Compact };
         _128x144_compact: (128, 144, 1), 144, { stages: 6, cluster: (2, 1), kernel: Compact };
-        _128x160_compact: (128, 160, 1), 160, { stages: 6, cluster: (1, 2), kernel: Compact };
-        _128x192_compact: (128, 192, 1), 192, { stages: 5, cluster: (2, 1), kernel: Compact };
-        _192x128_compact: (192, 128, 1), 128, { stages: 5, cluster: (1, 2), kernel: Compact };
+        _128x224_compact: (128, 224, 1), 224, { stages: 5, cluster: (2, 1), kernel: Compact };
+        _192x64_compact: (192, 64, 1), 64, { stages: 7, cluster: (1, 2), kernel: Compact };
+        _192x96_compact: (192, 96, 1), 96, { stages: 6, cluster: (1, 2), kernel: Compact };
+        _192x160_compact: (192, 160, 1), 160, { stages: 5, cluster: (1, 2), kernel: Compact };
         _192x192_compact: (192, 192, 1), 192, { stages: 4, cluster: (1, 1), kernel: Compact };
+        _192x192_compact_wide: (192, 192, 1), 192, { stages: 4, cluster: (1, 2), kernel: Compact };
+        _256x160_compact: (256, 160, 1), 160, { stages: 4, cluster: (1, 2), kernel: Compact };
     ) };
 
     (

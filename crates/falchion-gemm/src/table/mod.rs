@@ -10,7 +10,7 @@ pub use falchion_arch::mma::*;
 pub use falchion_core::*;
 pub use falchion_thread::Fma;
 pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage};
-pub use falchion_warp::{ComplexMma, OrSibling, Simt, TensorOp, WarpgroupAtom, Wgmma};
+pub use falchion_warp::{ComplexMma, HopperTf32, OrSibling, Simt, TensorOp, WarpgroupAtom, Wgmma};
 pub use pastey::paste;
 
 pub use self::names::*;

@@ -25,6 +25,10 @@ pub type tt = (RowMajor, RowMajor);
 pub type nn = (ColumnMajor, ColumnMajor);
 pub type nt = (ColumnMajor, RowMajor);
 
+/// All four orders, and those two in which A is row-major.
+pub type any = Turning<true, true>;
+pub type t_any = Turning<false, true>;
+
 /// For A and for B, [`AnyOrder`] if it can turn, and otherwise K contiguous.
 pub struct Turning<const A: bool, const B: bool>;
 

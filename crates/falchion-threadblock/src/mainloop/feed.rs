@@ -1,90 +1,52 @@
 //! One thread's part in bringing the tiles of an operand to shared memory.
 
 use core::marker::PhantomData;
-use core::ops::Range;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use falchion_arch::shared::SharedPtr;
+use falchion_arch::wgmma::Major;
 use falchion_arch::{async_copy, global, thread};
 use falchion_core::{Element, GemmCoord, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
-use falchion_warp::{Multiplicand, MultiplicandLayout, OperandTile};
+use falchion_warp::{Multiplicand, MultiplicandLayout, OperandTile, TurnedTile};
 
-use super::ring::rings;
-use super::{WarpConfig, WarpGrid};
+use super::{Operands, WarpConfig, WarpGrid};
 use crate::config::{GemmConfig, TileA, TileB};
 use crate::thread_map::{Partition, ThreadMap};
 use crate::tile_iterator::{GemmGlobalIterator, GemmOperand, RegularTileIterator, SharedLayout};
 
-/// What one access moves: 16 bytes.
-type Vector = [u32; 4];
+/// What one access of an aligned configuration moves.
 const VECTOR_BITS: u32 = 128;
 
-/// The most vectors of one operand that a thread can hold in registers.
-const MAX_HELD: usize = 8;
-
-/// A and B in global memory.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Operands {
-    starts: [*const u8; 2],
-    lds: [u64; 2],
-    size: GemmCoord,
-    first_k: u32,
-}
-
-impl Operands {
-    /// The operands of a product of this `size`, with their leading dimensions in elements.
-    ///
-    /// # Safety
-    /// In each launch that uses the result, they must have the types and orders of its configuration,
-    /// and be as [`GemmGlobalIterator::new`] asks for vectors of 16 bytes. If K is 0, nothing is read.
-    #[inline(always)]
-    pub const unsafe fn new(starts: [*const u8; 2], lds: [u64; 2], size: GemmCoord) -> Self {
-        Self { starts, lds, size, first_k: 0 }
-    }
-
-    /// The operands cut down to these `k_tiles` of the configuration `C`.
-    #[inline(always)]
-    pub fn only<C: GemmConfig>(self, k_tiles: Range<u32>) -> Self {
-        let end = self.size.k.min(k_tiles.end * C::TILE.k);
-        Self { size: GemmCoord { k: end, ..self.size }, first_k: k_tiles.start * C::TILE.k, ..self }
-    }
-
-    /// The number of k-tiles.
-    #[inline(always)]
-    pub(super) fn k_tiles<C: WarpConfig>(&self) -> u32 {
-        self.size.k.saturating_sub(self.first_k).div_ceil(C::TILE.k)
-    }
-
-    /// The calling thread's feeds for the tile at `corner`.
-    #[inline(always)]
-    pub(super) fn feeds<C: WarpConfig>(
-        &self,
-        corner: MatrixCoord,
-        shared: SharedPtr<u8>,
-    ) -> (FeedA<C>, FeedB<C>) {
-        let [a, b] = rings::<C>(shared);
-        (Feed::new(self, 0, corner, a), Feed::new(self, 1, corner, b))
-    }
-}
+/// A thread's share of a tile, in registers.
+pub(super) type Held = [[u32; 4]; 8];
 
 /// How the block shares the tile `O`, and how the tile lies in a stage.
 pub(super) struct Staged<C, O>(PhantomData<(C, O)>);
 
 impl<C: WarpConfig, O: OperandTile> Staged<C, O> {
     const LAYOUT: MultiplicandLayout = Multiplicand::<C::Mma, O>::LAYOUT;
+
+    const ACCESS_BITS: u32 = {
+        assert!(
+            !C::IS_UNALIGNED || O::Element::BITS >= 16,
+            "an unaligned configuration needs elements of 16 bits or more"
+        );
+        if C::IS_UNALIGNED { O::Element::BITS } else { VECTOR_BITS }
+    };
 }
 
 impl<C: WarpConfig, O: OperandTile> ThreadMap for Staged<C, O> {
     const PARTITION: Partition = {
-        let (threads, across) = (WarpGrid::<C>::THREADS, Self::LAYOUT.vectors_across());
+        let across = Self::LAYOUT.vectors_across() * VECTOR_BITS / Self::ACCESS_BITS;
+        let threads = WarpGrid::<C>::THREADS;
         let across = if across < threads { across } else { threads };
         assert!(
             threads.is_multiple_of(across),
             "the block's threads must be a multiple of the 16-byte vectors in a line of the tile"
         );
         let grid = PitchLinearCoord::new(across, threads / across);
-        Partition::grid(O::EXTENT, grid, VECTOR_BITS / O::Element::BITS)
+        Partition::grid(O::EXTENT, grid, Self::ACCESS_BITS / O::Element::BITS)
     };
 }
 
@@ -94,26 +56,112 @@ impl<C: WarpConfig, O: OperandTile> SharedLayout<Self, O::Element> for Staged<C,
 
     #[inline(always)]
     fn offset(position: PitchLinearCoord) -> u32 {
-        let vector = const { &Self::LAYOUT }.byte_offset(position) / (VECTOR_BITS / 8);
-        vector * (VECTOR_BITS / O::Element::BITS)
+        let access = const { &Self::LAYOUT }.byte_offset(position) / (Self::ACCESS_BITS / 8);
+        // The layout places whole words.
+        let in_word = if Self::ACCESS_BITS == 16 { position.contiguous % 2 } else { 0 };
+        access * (Self::ACCESS_BITS / O::Element::BITS) + in_word
     }
 }
 
 pub(super) type FeedA<C> = Feed<C, TileA<C>, <C as GemmConfig>::A>;
 pub(super) type FeedB<C> = Feed<C, TileB<C>, <C as GemmConfig>::B>;
 
-/// A thread's share of a tile, in registers.
-pub(super) type Held = [Vector; MAX_HELD];
-
 /// The next tile of an operand, and the stage that it goes to. Past the matrix, tiles are zero.
-pub(super) struct Feed<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
+pub(super) enum Feed<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
+    Straight(Iterators<C, O, Operand::Straight>),
+    Turned(Iterators<C, TurnedTile<O>, Operand::Turned>),
+}
+
+/// Runs `$body` on the iterators of a feed. For a fixed order there is no code for the turned ones.
+macro_rules! in_order {
+    ($feed:expr, |$iterators:ident| $body:expr) => {
+        if const { O::Major::CAN_TURN }
+            && let Self::Turned($iterators) = $feed
+        {
+            $body
+        } else if let Self::Straight($iterators) = $feed {
+            $body
+        }
+    };
+}
+
+/// Runs `$body` with `$Access` naming what one access moves.
+macro_rules! with_access {
+    (|$Access:ident| $body:expr) => {
+        with_access!($Access, $body, 16 u16, 32 u32, 64 [u32; 2], 128 [u32; 4])
+    };
+    ($Access:ident, $body:expr, $($bits:literal $type:ty),*) => {$(
+        if const { Staged::<C, O>::ACCESS_BITS == $bits } {
+            type $Access = $type;
+            $body
+        }
+    )*};
+}
+
+impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
+    #[inline(always)]
+    pub fn new(
+        operands: &Operands,
+        index: usize,
+        corner: MatrixCoord,
+        ring: SharedPtr<u8>,
+    ) -> Self {
+        if const { O::Major::CAN_TURN } && O::Major::is_turned() {
+            return Self::Turned(Iterators::new(operands, index, corner, ring));
+        }
+        Self::Straight(Iterators::new(operands, index, corner, ring))
+    }
+
+    /// Starts to copy the tile.
+    #[inline(always)]
+    pub fn copy(&self) {
+        const {
+            let rule = "`cp.async` moves 4 bytes or more: for unaligned 16-bit elements use `DoubleBuffered`";
+            assert!(Staged::<C, O>::ACCESS_BITS >= 32, "{}", rule);
+        }
+        in_order!(self, |iterators| match const { Staged::<C, O>::ACCESS_BITS } {
+            32 => iterators.copy::<u32>(),
+            64 => iterators.copy::<[u32; 2]>(),
+            _ => iterators.copy::<[u32; 4]>(),
+        });
+    }
+
+    /// Loads the tile into registers.
+    #[inline(always)]
+    pub fn load(&self) -> Held {
+        const {
+            let bits = Staged::<C, O>::PARTITION.accesses() * Staged::<C, O>::ACCESS_BITS;
+            let fits = bits as usize <= 8 * size_of::<Held>();
+            assert!(fits, "a thread's share of a tile must be at most 128 bytes: use a smaller K");
+        }
+        let mut held = Held::default();
+        with_access!(|Access| {
+            in_order!(self, |iterators| iterators.load::<Access>(cast_slice_mut(&mut held)));
+        });
+        held
+    }
+
+    /// Stores what [`load`](Self::load) returned.
+    #[inline(always)]
+    pub fn store(&self, held: &Held) {
+        with_access!(|Access| {
+            in_order!(self, |iterators| iterators.store::<Access>(cast_slice(held)));
+        });
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        in_order!(self, |iterators| iterators.advance());
+    }
+}
+
+/// A feed's places in global and in shared memory, for one order.
+pub(super) struct Iterators<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
     from: GemmGlobalIterator<Staged<C, O>, O::Element, Operand>,
     to: RegularTileIterator<Staged<C, O>, O::Element, Staged<C, O>>,
 }
 
-impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
-    const ACCESSES: u32 = Staged::<C, O>::PARTITION.accesses();
-
+impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Iterators<C, O, Operand> {
     #[inline(always)]
     fn new(operands: &Operands, index: usize, corner: MatrixCoord, ring: SharedPtr<u8>) -> Self {
         let (start, ld) = (operands.starts[index].cast(), operands.lds[index]);
@@ -128,49 +176,38 @@ impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
         }
     }
 
-    /// Starts to copy the tile.
     #[inline(always)]
-    pub fn copy(&self) {
+    fn copy<Access: Pod>(&self) {
         self.from.for_each_access(
             #[inline(always)]
             |access, address, is_inside| {
-                let to = self.to.address(access).cast::<Vector>();
-                // SAFETY: a vector inside the matrix is readable, and no other is read.
+                let to = self.to.address(access).cast::<Access>();
+                // SAFETY: an access inside the matrix is readable, and no other is read.
                 unsafe { async_copy::copy_or_zero(to, address.cast(), is_inside) };
             },
         );
     }
 
-    /// Loads the tile into registers.
     #[inline(always)]
-    pub fn load(&self) -> Held {
-        const {
-            let fits = Self::ACCESSES as usize <= MAX_HELD;
-            assert!(fits, "a thread's share of a tile must be at most 128 bytes: use a smaller K");
-        }
-        let mut held = [[0; 4]; MAX_HELD];
+    fn load<Access: Pod>(&self, held: &mut [Access]) {
         self.from.for_each_access(
             #[inline(always)]
             |access, address, is_inside| {
-                if is_inside {
-                    // SAFETY: a vector inside the matrix is readable.
-                    held[access as usize] = unsafe { global::load(address.cast()) };
-                }
+                // SAFETY: an access inside the matrix is readable, and no other is read.
+                held[access as usize] = unsafe { global::load_or_zero(address.cast(), is_inside) };
             },
         );
-        held
     }
 
-    /// Stores what [`load`](Self::load) returned.
     #[inline(always)]
-    pub fn store(&self, held: &Held) {
-        for access in 0..Self::ACCESSES {
+    fn store<Access: Pod>(&self, held: &[Access]) {
+        for access in 0..const { Staged::<C, O>::PARTITION.accesses() } {
             self.to.address(access).cast().store(held[access as usize]);
         }
     }
 
     #[inline(always)]
-    pub fn advance(&mut self) {
+    fn advance(&mut self) {
         self.from.advance();
         self.to.advance();
     }

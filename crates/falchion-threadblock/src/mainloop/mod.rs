@@ -12,6 +12,7 @@
 mod double_buffered;
 mod feed;
 mod multistage;
+mod operands;
 mod ring;
 mod warps;
 
@@ -20,8 +21,8 @@ use falchion_arch::Arch;
 use falchion_arch::shared::SharedPtr;
 use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, WarpMma};
-pub use feed::Operands;
 pub use multistage::Multistage;
+pub use operands::Operands;
 pub use ring::shared_bytes;
 pub use warps::WarpGrid;
 

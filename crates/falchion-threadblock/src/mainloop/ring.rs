@@ -1,7 +1,7 @@
 //! The stages in shared memory, and a warp's walk over them.
 
 use falchion_arch::shared::SharedPtr;
-use falchion_warp::{Multiplicand, WarpMma};
+use falchion_warp::{Multiplicand, OperandTile, TurnedTile, WarpMma};
 
 use super::{WarpConfig, WarpGrid};
 use crate::config::{GemmConfig, TileA, TileB};
@@ -13,13 +13,20 @@ type MultiplicandB<C> = Multiplicand<<C as GemmConfig>::Mma, TileB<C>>;
 #[track_caller]
 pub const fn shared_bytes<C: WarpConfig>() -> u32 {
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
-    C::STAGES * (MultiplicandA::<C>::LAYOUT.bytes() + MultiplicandB::<C>::LAYOUT.bytes())
+    C::STAGES * (tile_bytes::<C, TileA<C>>() + tile_bytes::<C, TileB<C>>())
+}
+
+/// The room for the tile `O` in any order that it can have.
+const fn tile_bytes<C: WarpConfig, O: OperandTile>() -> u32 {
+    let straight = Multiplicand::<C::Mma, O>::LAYOUT.bytes();
+    let turned = Multiplicand::<C::Mma, TurnedTile<O>>::LAYOUT.bytes();
+    if straight > turned { straight } else { turned }
 }
 
 /// Where the stages of A and those of B start.
 #[inline(always)]
 pub(super) fn rings<C: WarpConfig>(shared: SharedPtr<u8>) -> [SharedPtr<u8>; 2] {
-    [shared, shared.offset(const { C::STAGES * MultiplicandA::<C>::LAYOUT.bytes() })]
+    [shared, shared.offset(const { C::STAGES * tile_bytes::<C, TileA<C>>() })]
 }
 
 /// Loads a warp's fragments, stage after stage.

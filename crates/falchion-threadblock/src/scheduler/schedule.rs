@@ -43,7 +43,7 @@ pub(super) struct Groups {
     /// The rows in each group, or null if there are no groups.
     pub sizes: *const u32,
     pub count: u32,
-    /// The items of each patch, and the k-tiles of each item.
+    /// The items of each patch, and the k-tiles of each item. These are kept without groups too.
     pub slices: FastDivmod,
     pub share: u32,
 }

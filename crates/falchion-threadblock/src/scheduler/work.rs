@@ -81,6 +81,20 @@ impl Schedule {
         self.worklist_of(worker, workers, tile, cluster, place_in_cluster(rank, cluster))
     }
 
+    /// The calling block's one piece of work, in a launch with a cluster for each item, found without a branch.
+    ///
+    /// The schedule may be [sliced](Self::sliced), but not streamed or grouped. The work names no piece.
+    #[inline(always)]
+    pub fn only_work(&self, tile: MatrixCoord, cluster: MatrixCoord) -> Work {
+        let (blocks, share) = (cluster.row * cluster.column, self.groups.share);
+        let rank = if blocks > 1 { cluster::block_rank() } else { 0 };
+        let (patch, slice) = self.groups.slices.divmod(thread::block_idx_x() / blocks);
+        let (batch, place) = self.place(patch);
+        let corner = (place * cluster + place_in_cluster(rank, cluster)) * tile;
+        let k_tiles = slice * share..((slice + 1) * share).min(self.k_tiles);
+        Work { batch, corner, row_end: self.rows, k_tiles, piece: None }
+    }
+
     #[inline(always)]
     fn worklist_of(
         &self,

@@ -27,6 +27,8 @@ pub trait Roles {
     /// Whether the block starts with a producer warpgroup, which gives its spare registers to the consumers.
     /// Otherwise it starts with the consumers, and has only the producer warps that it needs.
     const TRADES_REGISTERS: bool = true;
+    /// The spare warps of the producer warpgroup that [`assist`](Self::assist), of which there are at most 3.
+    const HELPERS: u32 = Self::CONSUMERS;
     /// The blocks of a cluster. They all meet before any role starts, so that each can use the others' barriers.
     const CLUSTER_BLOCKS: u32 = 1;
     /// The blocks that must fit on an SM together.
@@ -59,8 +61,8 @@ pub trait Roles {
     /// Loads tiles. The [producer threads](Self::PRODUCER_THREADS) call this.
     fn produce(&self, shared: Self::Shared);
 
-    /// Helps consumer number `consumer`. For each consumer, a warp of the producer warpgroup calls this, if the
-    /// producer leaves one idle.
+    /// Helps consumer number `consumer`. Each of the [helpers](Self::HELPERS) calls this with its own number, if
+    /// the producer leaves them idle.
     #[inline(always)]
     fn assist(&self, _shared: Self::Shared, _consumer: u32) {}
 
@@ -99,7 +101,7 @@ pub trait Roles {
             if Self::PRODUCER_THREADS > 1 || warp::elect_one() {
                 self.produce(shared);
             }
-        } else if warp <= Self::CONSUMERS {
+        } else if warp <= Self::HELPERS {
             self.assist(shared, warp - 1);
         }
     }

@@ -9,6 +9,7 @@ falchion_arch::constants! {
 
 /// The order with K contiguous, unless [`A_IS_COLUMN_MAJOR`] or [`B_IS_ROW_MAJOR`] says otherwise.
 ///
-/// It needs `wgmma` on 16-bit elements, and a tile whose M or N is a multiple of 64.
+/// The product must be able to read the tile in both orders. For `wgmma` that takes 16-bit elements, and an M or N
+/// that is a multiple of 64.
 #[derive(Clone, Copy, Debug)]
 pub enum AnyOrder {}

@@ -15,13 +15,17 @@ use super::{
 use crate::thread_map::{ThreadMap, TileCoord};
 
 /// A or B, in [`RowMajor`] or [`ColumnMajor`] order, or with K in interleaved groups: A as
-/// [`ColumnMajorInterleaved`] and B as [`RowMajorInterleaved`]. Hopper's mainloop also takes [`AnyOrder`].
+/// [`ColumnMajorInterleaved`] and B as [`RowMajorInterleaved`]. Mainloops also take [`AnyOrder`].
 /// The trait is sealed.
 pub trait GemmOperand: Sealed {
     /// The axis along which elements are neighbours.
     type Major: Major;
     /// The direction of K: [`AlongW`] if it is contiguous, and [`AlongH`] if it is strided.
     type Along: Advance;
+    /// The operand in the order that it has while no load-time constant [turns](Major::is_turned) it.
+    type Straight: GemmOperand;
+    /// The operand in the order that it has when one does. A fixed order names itself.
+    type Turned: GemmOperand;
 
     /// The elements along K in a group, if the operand is interleaved.
     const INTERLEAVE: Option<u32>;
@@ -41,13 +45,15 @@ pub struct OperandB<Order>(PhantomData<Order>);
 macro_rules! operands {
     ($(
         $(const $group:ident)? [$operand:ty]: [$strided:ident, $contiguous:ident],
-        $major:ty, $along:ty, $interleave:expr;
+        $major:ty, $along:ty, $interleave:expr, $straight:ty, $turned:ty;
     )*) => {$(
         impl<$(const $group: u32)?> Sealed for $operand {}
 
         impl<$(const $group: u32)?> GemmOperand for $operand {
             type Major = $major;
             type Along = $along;
+            type Straight = $straight;
+            type Turned = $turned;
 
             const INTERLEAVE: Option<u32> = $interleave;
 
@@ -60,14 +66,16 @@ macro_rules! operands {
 }
 
 operands! {
-    [OperandA<RowMajor>]: [m, k], KMajor, AlongW, None;
-    [OperandA<ColumnMajor>]: [k, m], MnMajor, AlongH, None;
-    [OperandB<RowMajor>]: [k, n], MnMajor, AlongH, None;
-    [OperandB<ColumnMajor>]: [n, k], KMajor, AlongW, None;
-    [OperandA<AnyOrder>]: [m, k], AnyMajor<A_IS_COLUMN_MAJOR>, AlongW, None;
-    [OperandB<AnyOrder>]: [n, k], AnyMajor<B_IS_ROW_MAJOR>, AlongW, None;
-    const GROUP [OperandA<ColumnMajorInterleaved<GROUP>>]: [m, k], KMajor, AlongW, Some(GROUP);
-    const GROUP [OperandB<RowMajorInterleaved<GROUP>>]: [n, k], KMajor, AlongW, Some(GROUP);
+    [OperandA<RowMajor>]: [m, k], KMajor, AlongW, None, Self, Self;
+    [OperandA<ColumnMajor>]: [k, m], MnMajor, AlongH, None, Self, Self;
+    [OperandB<RowMajor>]: [k, n], MnMajor, AlongH, None, Self, Self;
+    [OperandB<ColumnMajor>]: [n, k], KMajor, AlongW, None, Self, Self;
+    [OperandA<AnyOrder>]: [m, k], AnyMajor<A_IS_COLUMN_MAJOR>, AlongW, None,
+        OperandA<RowMajor>, OperandA<ColumnMajor>;
+    [OperandB<AnyOrder>]: [n, k], AnyMajor<B_IS_ROW_MAJOR>, AlongW, None,
+        OperandB<ColumnMajor>, OperandB<RowMajor>;
+    const GROUP [OperandA<ColumnMajorInterleaved<GROUP>>]: [m, k], KMajor, AlongW, Some(GROUP), Self, Self;
+    const GROUP [OperandB<RowMajorInterleaved<GROUP>>]: [n, k], KMajor, AlongW, Some(GROUP), Self, Self;
 }
 
 /// Loads one thread's share of an operand in global memory, one tile along K at a time.

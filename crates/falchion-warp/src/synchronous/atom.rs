@@ -3,10 +3,12 @@
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
-use falchion_arch::mma::{F64M8N8K4, F64M16N8K8, Mma};
-use falchion_core::{ConvertFrom, Element, GemmCoord, c64};
+use falchion_arch::Arch;
+use falchion_arch::mma::{F64M8N8K4, F64M16N8K8, Mma, Tf32M16N8K8};
+use falchion_core::{ConvertFrom, Element, GemmCoord, c64, tf32};
 
-/// A matrix product of one warp, made of one kind of `mma.sync`: any [`Mma`], or a [`ComplexMma`].
+/// A matrix product of one warp, made of one kind of `mma.sync`: any [`Mma`], a [`ComplexMma`] or
+/// [`HopperTf32`].
 /// The trait is sealed.
 ///
 /// Its operands lie among the lanes as the [instruction's](falchion_arch::mma#fragments) do.
@@ -31,6 +33,8 @@ pub trait WarpAtom: 'static + Sealed {
 
     /// M, N and K.
     const SHAPE: GemmCoord;
+    /// The oldest architecture that can run the atom.
+    const ARCH: Arch = <Self::Instruction as Mma>::ARCH;
 
     /// `a · b + accumulators`. All 32 lanes make the call.
     #[track_caller]
@@ -55,6 +59,30 @@ impl<I: Mma<ElementC: Pod>> WarpAtom for I {
     #[inline(always)]
     fn multiply_add(a: &Self::A, b: &Self::B, accumulators: Self::Sums) -> Self::Sums {
         <I as Mma>::multiply_add(*a, *b, accumulators)
+    }
+}
+
+/// [`Tf32M16N8K8`] on Hopper, which has one instruction to round an `f32` to `tf32`. Ties go to even, as TMA's do.
+#[derive(Debug)]
+pub enum HopperTf32 {}
+
+impl Sealed for HopperTf32 {}
+
+impl WarpAtom for HopperTf32 {
+    type Instruction = Tf32M16N8K8;
+    type ElementA = tf32;
+    type ElementB = tf32;
+    type Sum = f32;
+    type A = <Tf32M16N8K8 as WarpAtom>::A;
+    type B = <Tf32M16N8K8 as WarpAtom>::B;
+    type Sums = <Tf32M16N8K8 as WarpAtom>::Sums;
+
+    const SHAPE: GemmCoord = <Tf32M16N8K8 as WarpAtom>::SHAPE;
+    const ARCH: Arch = Arch::Sm90a;
+
+    #[inline(always)]
+    fn multiply_add(a: &Self::A, b: &Self::B, accumulators: Self::Sums) -> Self::Sums {
+        <Tf32M16N8K8 as WarpAtom>::multiply_add(a, b, accumulators)
     }
 }
 

@@ -6,7 +6,7 @@ mod multiplicand;
 mod simt;
 mod tensor_op;
 
-pub use atom::{ComplexMma, WarpAtom};
+pub use atom::{ComplexMma, HopperTf32, WarpAtom};
 pub use layout::MultiplicandLayout;
 pub use multiplicand::Multiplicand;
 pub use simt::Simt;
@@ -22,6 +22,8 @@ pub trait WarpMma: TiledMma + Sized {
 
     /// How much of K one load covers.
     const DEPTH: u32;
+    /// The registers that one load fills.
+    const FRAGMENT_REGISTERS: u32 = size_of::<Self::Fragments>() as u32 / 4;
     #[doc(hidden)]
     const READS: layout::Reads;
 

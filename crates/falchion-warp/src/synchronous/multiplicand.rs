@@ -8,7 +8,7 @@ use falchion_core::Element;
 use falchion_layout::PitchLinearCoord;
 
 use super::{MultiplicandLayout, WarpMma};
-use crate::OperandTile;
+use crate::{OperandTile, TurnedTile};
 
 /// A place in the tile `O` in shared memory, from which the product `M` loads fragments.
 #[doc(alias = "MmaTensorOpMultiplicandTileIterator")]
@@ -20,7 +20,7 @@ pub struct Multiplicand<M, O> {
 }
 
 impl<M: WarpMma, O: OperandTile> Multiplicand<M, O> {
-    /// How the tile must lie in shared memory.
+    /// How the tile must lie in shared memory, unless a load-time constant [turns](Major::is_turned) it.
     pub const LAYOUT: MultiplicandLayout =
         MultiplicandLayout::new(M::READS, O::Element::BITS, O::Major::IS_K, O::EXTENT);
 
@@ -39,7 +39,22 @@ impl<M: WarpMma, O: OperandTile> Multiplicand<M, O> {
     /// The same place in the tile that lies `stages` tiles further on.
     #[inline(always)]
     pub fn stage(self, stages: u32) -> Self {
-        Self { start: self.start.offset(stages * const { Self::LAYOUT.bytes() }), ..self }
+        let bytes = match self.turned() {
+            Some(_) => const { Multiplicand::<M, TurnedTile<O>>::LAYOUT.bytes() },
+            None => const { Self::LAYOUT.bytes() },
+        };
+        Self { start: self.start.offset(stages * bytes), ..self }
+    }
+
+    /// The same place in the tile's other order, if the running kernel has that one.
+    #[inline(always)]
+    pub(super) fn turned(self) -> Option<Multiplicand<M, TurnedTile<O>>> {
+        let place = PitchLinearCoord::new(self.place.strided, self.place.contiguous);
+        O::Major::is_turned().then_some(Multiplicand {
+            start: self.start,
+            place,
+            tile: PhantomData,
+        })
     }
 
     /// The address of the element a constant step further on.

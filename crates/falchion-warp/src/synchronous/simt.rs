@@ -83,6 +83,8 @@ impl<A: ThreadAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for Simt<A,
     type Fragments = ([[A::A; ROWS]; MAX_RUN], [[A::B; COLUMNS]; MAX_RUN]);
 
     const DEPTH: u32 = Self::ATOMS * A::SHAPE.k;
+    const FRAGMENT_REGISTERS: u32 =
+        (size_of::<Self::Fragments>() / 4 / MAX_RUN) as u32 * Self::ATOMS;
     const READS: Reads = Reads::Runs(Self::ATOMS);
 
     #[inline(always)]
@@ -93,6 +95,8 @@ impl<A: ThreadAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for Simt<A,
     ) -> Self::Fragments {
         const {
             let has_k_contiguous = TileA::Major::IS_K && TileB::Major::IS_K;
+            let has_k_contiguous =
+                has_k_contiguous && !TileA::Major::CAN_TURN && !TileB::Major::CAN_TURN;
             assert!(A::SHAPE.k == 1 || has_k_contiguous, "a dot product needs K contiguous");
             assert!(A::SHAPE.n == 1 || !TileB::Major::IS_K, "a paired product needs B row-major");
         }
@@ -113,6 +117,21 @@ impl<A: ThreadAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for Simt<A,
 #[inline(always)]
 #[track_caller]
 fn load_steps<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
+    tile: Multiplicand<M, O>,
+    lanes: u32,
+    k: u32,
+) -> [[Operand; COUNT]; MAX_RUN] {
+    if const { O::Major::CAN_TURN }
+        && let Some(turned) = tile.turned()
+    {
+        return load_steps_in_order(turned, lanes, k);
+    }
+    load_steps_in_order(tile, lanes, k)
+}
+
+#[inline(always)]
+#[track_caller]
+fn load_steps_in_order<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
     tile: Multiplicand<M, O>,
     lanes: u32,
     k: u32,

@@ -19,7 +19,8 @@ use crate::{Accumulator, OperandTile, TiledMma};
 /// `ROWS` by `COLUMNS` of the `mma.sync` atom `A`.
 ///
 /// Operands of 16 bits or more may be in either order, and smaller ones have K contiguous. The operands of
-/// a `tf32` atom may be any `f32`, and are rounded as they are loaded.
+/// a `tf32` atom may be any `f32`, and are rounded as they are loaded: ties go away from zero, or with
+/// [`HopperTf32`](super::HopperTf32) to even.
 ///
 /// ```
 /// use falchion_arch::mma::F16F32M16N8K16;
@@ -42,7 +43,7 @@ impl<A: WarpAtom, const ROWS: usize, const COLUMNS: usize> TiledMma for TensorOp
     type Sum = A::Sum;
     type Registers = [[A::Sums; COLUMNS]; ROWS];
 
-    const ARCH: Arch = A::Instruction::ARCH;
+    const ARCH: Arch = A::ARCH;
     const OPERATION: Operation = A::Instruction::OPERATION;
     const HAS_SIBLINGS: bool = A::Instruction::HAS_SIBLINGS;
     const INSTRUCTION: GemmCoord = A::SHAPE;
@@ -86,12 +87,26 @@ impl<A: WarpAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for TensorOp<
 }
 
 /// Loads `COUNT` atoms' operands, each `lines` further along M or N.
-///
+#[inline(always)]
+#[track_caller]
+fn load_atoms<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
+    tile: Multiplicand<M, O>,
+    lines: u32,
+    k: u32,
+) -> [Operand; COUNT] {
+    if const { O::Major::CAN_TURN }
+        && let Some(turned) = tile.turned()
+    {
+        return load_atoms_in_order(turned, lines, k);
+    }
+    load_atoms_in_order(tile, lines, k)
+}
+
 /// An operand is made of *blocks* of 8 lines by 4 *units* along K. A unit is an element, or a word of
 /// smaller ones, and lane `l` takes unit `l % 4` of line `l / 4`.
 #[inline(always)]
 #[track_caller]
-fn load_atoms<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
+fn load_atoms_in_order<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
     tile: Multiplicand<M, O>,
     lines: u32,
     k: u32,
@@ -138,9 +153,11 @@ fn load_atoms<M: WarpMma, O: OperandTile, Operand: Pod, const COUNT: usize>(
     }
     if const { matches!(O::Element::TYPE, ElementType::Tf32) } {
         // The tensor cores would truncate to `tf32`, so round first.
-        let (rounding, saturation) = (Rounding::NearestAway, Saturation::Overflow);
+        let is_hopper = matches!(M::ARCH, Arch::Sm90a);
+        let rounding = if is_hopper { Rounding::NearestEven } else { Rounding::NearestAway };
         for word in words {
-            *word = cast(tf32::convert_from_with(f32::from_bits(*word), rounding, saturation));
+            let value = f32::from_bits(*word);
+            *word = cast(tf32::convert_from_with(value, rounding, Saturation::Overflow));
         }
     }
     operands

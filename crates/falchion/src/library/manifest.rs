@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::slice;
 
 use falchion_core::ElementType;
-use falchion_gemm::{GemmKernel, Math, OutputKind};
+use falchion_gemm::{GemmKernel, Kind, Math, OutputKind};
 use falchion_layout::Matrix;
 use falchion_runtime::Device;
 
@@ -78,7 +78,7 @@ impl Manifest {
     }
 
     /// The operations that answer `query` and run on `device`: the newest architecture first, then the
-    /// widest alignment, then in the list's order.
+    /// widest alignment, then in the list's order. Clustered kernels come last, since they are for small products.
     ///
     /// Operations for vectors and tiny products take only some sizes, as [`Operation::can_implement`] says.
     pub fn search<'a>(
@@ -92,7 +92,8 @@ impl Manifest {
         let mut found: Vec<_> = self.iter().filter(suits).collect();
         found.sort_by_key(|operation| {
             let description = operation.description();
-            Reverse((description.kernel.resources.arch, description.alignments))
+            let is_clustered = description.kernel.kind == Kind::Clustered;
+            (is_clustered, Reverse((description.kernel.resources.arch, description.alignments)))
         });
         found.into_iter()
     }

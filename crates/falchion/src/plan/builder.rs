@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use falchion_core::Stored;
 use falchion_epilogue::Activation;
-use falchion_gemm::internal::{VECTOR_BYTES, load_repacking};
+use falchion_gemm::internal::VECTOR_BYTES;
 use falchion_gemm::{Error, Math, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::{Buffer, Stream};
@@ -14,6 +14,7 @@ use super::shape::{Shape, Storage};
 use super::trials::Trials;
 use super::{Route, ShapePlan, routes};
 use crate::Handle;
+use crate::warm_up::MAX_WARM_ROWS;
 
 /// A [`ShapePlan`] in the making, from [`Handle::plan`].
 #[derive(Clone, Copy, Debug)]
@@ -193,15 +194,34 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
         for route in routes.iter().filter(|route| !route.is_empty) {
             route.choice.kernel.load(device)?;
         }
-        for (input, storage) in shape.matrices[..2].iter().enumerate() {
-            if routes.iter().any(|route| route.repacks[input]) {
-                load_repacking(storage.element, &stream)?;
-            }
-        }
         // The first run may be in a capture, which cannot wait for the allocation.
         stream.synchronize()?;
         let device = device.clone();
         Ok(ShapePlan { device, shape, routes, workspace_bytes, workspace, types: PhantomData })
+    }
+
+    /// Makes no plan, but has the driver compile every kernel that [`Handle::gemm`] picks for this shape with any m,
+    /// so that no such call waits for it. The largest m may be at most [`MAX_WARM_ROWS`].
+    ///
+    /// ```
+    /// # use falchion::{Activation, Device, Handle, bf16};
+    /// # let handle = Handle::new(&Device::emulator())?;
+    /// handle.plan::<bf16, bf16, bf16>(512, 3072, 768).warm_up()?;
+    /// // Calls with a bias have kernels of their own.
+    /// handle.plan::<bf16, bf16, bf16>(512, 3072, 768).layer(Activation::Identity).warm_up()?;
+    /// # Ok::<(), falchion::Error>(())
+    /// ```
+    pub fn warm_up(self) -> Result<(), Error> {
+        let Self { handle, shape, .. } = self;
+        shape.validate()?;
+        if shape.max_m > MAX_WARM_ROWS {
+            return Err(Error::InvalidOption("a shape can be warmed up for at most 65,536 rows"));
+        }
+        let problems = (1..=shape.max_m).map(|m| shape.problem(m));
+        match self.kernel {
+            Some(name) => handle.only(name)?.warm_up(problems),
+            None => handle.warm_up(problems),
+        }
     }
 
     fn routes(&self, handle: &Handle, stream: &Stream) -> Result<Vec<Route>, Error> {

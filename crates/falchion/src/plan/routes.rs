@@ -3,7 +3,7 @@
 use std::{iter, ptr};
 
 use falchion_gemm::internal::VECTOR_BYTES;
-use falchion_gemm::{Error, GemmKernel, Operand, Plan, Problem, Split};
+use falchion_gemm::{Error, GemmKernel, Plan, Problem, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::Device;
 
@@ -31,8 +31,6 @@ pub(super) struct Route {
     pub choice: Choice,
     /// The most workspace that any m of the route needs.
     pub workspace_bytes: usize,
-    /// Whether any m of the route repacks A, and B.
-    pub repacks: [bool; 2],
     /// Whether D is empty for every m of the route.
     pub is_empty: bool,
 }
@@ -129,7 +127,7 @@ impl PartialEq for Choice {
 }
 
 impl Route {
-    /// Plans only those m that can need the most workspace:
+    /// Loads the kernels that the route's copies need. It plans only those m that can need the most workspace:
     ///
     /// - Partial sums depend on m through its number of patches alone. With slices they grow with it,
     ///   and with stream-K they repeat, in a period of at most the clusters that run at once.
@@ -151,13 +149,11 @@ impl Route {
             .flat_map(|end| end.saturating_sub(VECTOR_BYTES - 1)..=end)
             .chain([1]);
 
-        let mut route =
-            Self { last, choice, workspace_bytes: 0, repacks: [false; 2], is_empty: true };
+        let mut route = Self { last, choice, workspace_bytes: 0, is_empty: true };
         for m in suspects.filter(|m| (first..=last).contains(m)) {
             let plan = choice.plan(shape, m, device)?;
             route.workspace_bytes = route.workspace_bytes.max(plan.workspace_bytes());
-            route.repacks[0] |= plan.repacks(Operand::A);
-            route.repacks[1] |= plan.repacks(Operand::B);
+            plan.load_repacking(device)?;
             route.is_empty &= plan.is_empty();
         }
         Ok(route)

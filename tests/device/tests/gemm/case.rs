@@ -206,8 +206,8 @@ impl Case {
     fn arithmetic<'a>(&self, reference: Reference<'a>, kernel: &Description) -> Reference<'a> {
         let reference = reference.conjugate(self.conjugate[0], self.conjugate[1]);
         let reference = if self.is_exact { reference.exact() } else { reference };
-        match (kernel.math, kernel.kind, kernel.inputs[0]) {
-            (Math::Tf32, kind, _) if kind.has_wgmma() => reference.round_to_tf32(Ties::ToEven),
+        match (kernel.math, kernel.resources.arch, kernel.inputs[0]) {
+            (Math::Tf32, Arch::Sm90a, _) => reference.round_to_tf32(Ties::ToEven),
             (Math::Tf32, ..) => reference.round_to_tf32(Ties::Away),
             (Math::F16Sums, ..) => reference.accumulator(Accumulator::F16),
             (Math::Xor, ..) => reference.xor(),

@@ -68,19 +68,24 @@ fn a_type_is_widened_only_where_the_card_lacks_it() {
 }
 
 #[test]
-fn only_the_operand_at_fault_is_repacked() {
+fn only_the_operand_at_fault_is_repacked_and_no_small_one_by_choice() {
     let device = Device::emulator();
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
     let input = DeviceMatrix::<bf16>::zeros(&stream, 17, 17).unwrap();
     let mut d = DeviceMatrix::<bf16>::zeros(&stream, 16, 16).unwrap();
     let from = |column: usize| input.view().window(0..16, column..column + 16).unwrap();
     for (a, b, is_transposed) in (0..8).map(|bits| (bits & 1, bits >> 1 & 1, bits >= 4)) {
-        let d = if is_transposed { d.view_mut().t() } else { d.view_mut() };
-        let launched = handle.gemm(from(a), from(b), d).run(&stream).unwrap();
-        assert_eq!(
-            [Operand::A, Operand::B].map(|input| launched.repacked(input)),
-            [a == 1, b == 1]
-        );
+        let mut repacks = |kernel: Option<&str>| {
+            let d = if is_transposed { d.view_mut().t() } else { d.view_mut() };
+            let gemm = handle.gemm(from(a), from(b), d);
+            let launched =
+                kernel.into_iter().fold(gemm, |it, name| it.kernel(name)).run(&stream).unwrap();
+            [Operand::A, Operand::B].map(|input| launched.repacked(input))
+        };
+        let aligned =
+            if is_transposed { "sm90_bf16_bf16_nn_128x256" } else { "sm90_bf16_bf16_tt_128x256" };
+        assert_eq!(repacks(Some(aligned)), [a == 1, b == 1]);
+        assert_eq!(repacks(None), [false; 2]);
     }
 }
 
@@ -116,7 +121,7 @@ fn each_regime_gets_the_kind_of_kernel_that_is_made_for_it() {
     let (large, split) = on_hopper([4096; 3]);
     assert_eq!((large.kind, large.tile.n, split), (Kind::WarpSpecialized, 256, Split::None));
     // These tiles would leave most of their last wave empty.
-    assert_eq!(on_hopper([4352, 4096, 8192]).1, Split::Stream);
+    assert_eq!(with_cache(60, [4352, 4096, 32768], None).1, Split::Stream);
     assert!(on_hopper([8, 14336, 8192]).0.is_swapped);
     assert!(matches!(on_hopper([8, 512, 8192]).1, Split::Cluster(_)));
     assert!(matches!(on_hopper([1, 128, 1 << 15]).1, Split::Cluster(_)));

@@ -1,7 +1,11 @@
-//! Slices of K that a cluster adds up, and what else is particular to compact kernels.
+//! Slices of K that a cluster adds up, and what else is particular to compact and clustered kernels.
 
-use falchion::gemm::{GemmKernel, Kind, Problem};
+use std::ptr;
+
+use falchion::gemm::{Alignment, Description, GemmKernel, Kind, Problem, RawMatrix};
 use falchion::kernels::{catalogue, find};
+use falchion::layout::Matrix::RowMajor;
+use falchion::numbers::ElementType;
 use falchion::{Buffer, DeviceMatrix, Handle, Split, bf16};
 use falchion_test_device::configurations::{EXCHANGED, NARROW};
 use falchion_test_support::{device, is_gpu_run};
@@ -16,14 +20,16 @@ use crate::types::check_for;
 const COMPACT: &str = "sm90_bf16_bf16_tn_64x64x64_compact";
 
 fn plain_kernels() -> Vec<&'static GemmKernel> {
-    let is_plain =
-        |it: &&GemmKernel| it.description().kind == Kind::Compact && !it.description().is_paired;
+    let is_plain = |it: &&GemmKernel| {
+        matches!(it.description().kind, Kind::Compact | Kind::Clustered)
+            && !it.description().is_paired
+    };
     sample(catalogue().filter(is_plain).chain([&NARROW, &EXCHANGED]))
 }
 
 proptest! {
     #![proptest_config(Config {
-        cases: if is_gpu_run() { 600 } else { 40 },
+        cases: if is_gpu_run() { 600 } else { 60 },
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
@@ -54,7 +60,34 @@ proptest! {
 fn more_slices_than_k_tiles_and_no_depth() {
     for k in [0, 8, 200] {
         let case = Case { split: Some(Split::Cluster(u32::MAX)), ..Case::new(20, 24, k) };
-        assert_eq!(Case { beta: real(1.0), ..case }.check::<bf16, bf16>().kind, Kind::Compact);
+        let case = Case { beta: real(1.0), ..case };
+        for name in [COMPACT, "sm90_f32_f32_tn_32x32x32_clustered"] {
+            let kernel = find(name).unwrap();
+            check_for(kernel.description())(case, Runner::Kernel(kernel));
+        }
+    }
+}
+
+#[test]
+fn unaligned_kernels_copy_nothing() {
+    let kernels = catalogue().filter(|it| it.description().kind == Kind::Clustered);
+    let kernels =
+        Vec::from_iter(kernels.filter(|it| it.description().alignment == Alignment::Elements));
+    assert!(kernels.len() >= 20);
+    for kernel in kernels {
+        let Description { inputs, output, layouts, math, name, .. } = *kernel.description();
+        let odd = |element: ElementType, order| {
+            let start = ptr::without_provenance(256 + element.unit_bytes());
+            RawMatrix::new(element.unrounded(), start, [35, 35], order, 37)
+        };
+        let [a, b] = [0, 1].map(|index| odd(inputs[index], layouts.unwrap()[index]));
+        // SAFETY: it is only planned.
+        let problem = unsafe { Problem::from_raw([a, b], None, odd(output, RowMajor), 1) };
+        assert_eq!(
+            kernel.plan(&problem.math(math), &device()).unwrap().workspace_bytes(),
+            0,
+            "{name}"
+        );
     }
 }
 

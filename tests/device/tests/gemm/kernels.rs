@@ -55,8 +55,8 @@ pub fn tile(kernel: &Description) -> [usize; 3] {
 /// The kernel's ways to cut K into three.
 pub fn slicings(kernel: &Description) -> Vec<Split> {
     match kernel.kind {
+        Kind::Compact | Kind::Clustered => vec![Split::Cluster(3)],
         _ if kernel.layouts.is_none() || kernel.partitions > 1 => Vec::new(),
-        Kind::Compact => vec![Split::Cluster(3)],
         _ => vec![Split::Serial(3), Split::Parallel(3)],
     }
 }
@@ -158,6 +158,13 @@ fn every_variant_of_an_entry_of_each_width() {
         "sm90_fp8_16x64_swapped_any_linear_half",
         "sm90_int8_16x64_swapped_any_linear_byte",
         "sm90_int8_64x128_any_layer_half",
+        "sm90_half_32x32x64_unaligned_any_linear_half",
+        "sm90_f32_32x32x32_unaligned_any_linear_f32",
+        "sm90_tf32_64x64x32_clustered_any_linear_f32",
+        "sm90_f64_64x64x16_clustered_any_linear_f64",
+        "sm90_c32_32x32x16_clustered_any_linear_c32",
+        "sm90_c64_32x32x16_clustered_any_linear_c64",
+        "sm75_f16_128x128_any_linear_f16",
         "sm80_int8_64x64_tn_linear_byte",
         "sm75_int8_32x128_tn_linear_i32",
         "sm80_int4_16x128_tn_linear_i32",
@@ -171,7 +178,7 @@ fn every_variant_of_an_entry_of_each_width() {
         };
         kernels.map(check).count()
     });
-    assert_eq!(variants, [8, 4, 8, 8, 8, 8, 8, 4, 2]);
+    assert_eq!(variants, [8, 4, 8, 8, 8, 8, 8, 4, 4, 4, 4, 4, 4, 8, 4, 2]);
 }
 
 #[test]
@@ -240,7 +247,7 @@ fn mainloops_have_no_bank_conflicts() {
     let mut conflicted = Vec::new();
     for kernel in sample(catalogue().chain([&PARTITIONED])) {
         let description = kernel.description();
-        if !matches!(description.kind, Kind::DoubleBuffered | Kind::Multistage) {
+        if !matches!(description.kind, Kind::DoubleBuffered | Kind::Multistage | Kind::Clustered) {
             continue;
         }
         check_for(description)(

@@ -1,12 +1,12 @@
 //! What is read and written, and where it lies.
 
 use anyhow::ensure;
-use falchion::gemm::{Operand, Problem, RawMatrix};
+use falchion::gemm::{Alignment, Operand, Problem, RawMatrix};
 use falchion::layout::Matrix::RowMajor;
 use falchion::numbers::ElementType::{F16, F32};
 use falchion::{Activation, BatchStrides, Buffer, Split};
 use falchion_reference::fill;
-use falchion_test_faults::families::{is_tiled, splits};
+use falchion_test_faults::families::splits;
 use falchion_test_faults::{Entries, Layer, Ld, Source, Spacing, Storage};
 
 use crate::*;
@@ -48,7 +48,7 @@ fn alignment() {
         {
             let offset = case.stored(index, |it| it.offset = 1);
             for case in [offset, case.stored(index, |it| it.ld = Ld::Odd)] {
-                let is_copied = index < 2 && is_tiled(kernel.description());
+                let is_copied = index < 2 && kernel.description().alignment != Alignment::Elements;
                 assert_eq!(check(case).repacks(*operand), is_copied, "{case:?}");
             }
         }

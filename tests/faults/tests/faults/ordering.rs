@@ -3,10 +3,10 @@
 use std::sync::Barrier;
 
 use anyhow::Result;
-use falchion::gemm::{Description, Kind, Problem};
+use falchion::gemm::{Description, Features, Problem};
 use falchion::numbers::ElementType::{F16, F32, S8, S32};
-use falchion::{Buffer, Handle, MatrixView, MatrixViewMut, Split, f16};
-use falchion_test_faults::families::{is_tiled, takes_groups};
+use falchion::{Arch, Buffer, Handle, MatrixView, MatrixViewMut, Split, f16};
+use falchion_test_faults::families::takes_groups;
 use falchion_test_faults::{Entries, Layer, Memory, Operands, Source};
 
 use crate::common::{kernel_of, with_operands_on};
@@ -26,7 +26,7 @@ fn dependent_launch_of_repacking() {
 fn check_late_inputs(case: impl Fn(&'static GemmKernel) -> Case) {
     let layer = Layer { vectors: [Some(Entries::Shared); 3], ..Layer::default() };
     let kernels = all_families().into_iter().chain(layer_families());
-    for kernel in kernels.filter(|it| it.description().kind.has_wgmma()) {
+    for kernel in kernels.filter(|it| it.description().resources.arch == Arch::Sm90a) {
         let it = kernel.description();
         let case = case(kernel).scaled(2.0, -1.0).split(Split::None);
         let case = if takes_groups(it) { case.grouped(&[30, 0, 14]) } else { case };
@@ -70,7 +70,7 @@ fn write_late(memory: &Memory, operands: &Operands, next: impl Fn() -> Result<()
 fn shared_workspace() -> Result<()> {
     let (device, launches) = (device(), scaled(10_000, 2));
     let (handle, size @ [m, n, k]) = (Handle::new(&device)?, [35, 24, scaled(1024, 256)]);
-    let splits_in_memory = |it: &Description| is_tiled(it) && it.kind != Kind::Compact;
+    let splits_in_memory = |it: &Description| it.supports.contains(Features::SPLIT_IN_WORKSPACE);
     for kernel in families(|it| it.inputs == [F16; 2] && it.output == F32 && splits_in_memory(it)) {
         for split in [Split::Serial(4), Split::Parallel(4)] {
             let plan = handle.plan::<f16, f16, f32>(m, n, k).kernel(kernel.description().name);

@@ -53,6 +53,7 @@ fn a_search_starts_with_the_newest_that_the_device_runs() {
     };
     let query = |kind, input| Query::new(kind, [input; 2], F32, [RowMajor, ColumnMajor]);
     assert_eq!(first(query(GemmKind::Batched, Bf16), 90), "sm90_bf16_f32_tn_128x256_batched");
+    assert_eq!(first(query(GemmKind::Batched, F32), 90), "sm80_f32_f32_tn_128x128_batched");
     assert_eq!(first(query(GemmKind::Batched, Bf16), 89), "sm80_bf16_f32_tn_128x128_batched");
     assert_eq!(first(query(GemmKind::Plain, F32), 75), "sm75_f32_f32_tn_128x128");
     assert_eq!(first(query(GemmKind::Plain, F32).math(Math::Tf32), 90), "sm90_tf32_f32_tn_128x256");

@@ -76,3 +76,19 @@ fn a_plan_must_make_sense() {
     let error = handle.plan::<f32, bf16, u8>(1, 1, 1).build().unwrap_err().to_string();
     assert!(error.starts_with("there is no kernel for f32 × bf16 → u8"), "{error}");
 }
+
+#[test]
+fn a_warm_up_refuses_what_a_plan_would_and_too_many_rows() {
+    let (handle, _) = handle_and_stream();
+    let shape = |max_m| handle.plan::<bf16, bf16, bf16>(max_m, 16, 60);
+    shape(20).warm_up().unwrap();
+    for wrong in [shape(20).kernel("none"), shape(20).lda(59), shape(20).split(Split::Parallel(0))]
+    {
+        assert_eq!(
+            wrong.warm_up().unwrap_err().to_string(),
+            wrong.build().unwrap_err().to_string()
+        );
+    }
+    let error = shape(falchion::MAX_WARM_ROWS + 1).warm_up().unwrap_err().to_string();
+    assert!(error.contains("at most 65,536 rows"), "{error}");
+}

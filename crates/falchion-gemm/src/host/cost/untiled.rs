@@ -2,36 +2,20 @@
 
 use falchion_core::GemmCoord;
 
-use super::{Candidate, LAUNCH, MEMORY_RATE, Machine, Model, RawProblem, Standing, bytes};
+use super::launch::bytes;
+use super::{Launch, Model, Standing};
 
 /// Up to these m, n and k, a thread for each element of D beats a block for each product.
 const TINY_SIDE: u32 = 12;
 const TINY_DEPTH: u32 = 64;
 
-/// How a matrix is read: the factor on the time that memory needs, and the cycles for each byte of one row.
-struct Reading {
-    excess: f64,
-    per_row_byte: f64,
-}
-
-const IN_VECTORS: Reading = Reading { excess: 1.1, per_row_byte: 0.23 };
-const BY_ELEMENT: Reading = Reading { excess: 2.1, per_row_byte: 1.6 };
-
-pub(in crate::host) fn cycles(problem: &RawProblem) -> f64 {
-    let matrix = problem.inputs[0];
-    let is_aligned = matrix.has_whole_vectors() || matrix.t().has_whole_vectors();
-    let Reading { excess, per_row_byte } = if is_aligned { IN_VECTORS } else { BY_ELEMENT };
-    let memory = excess * problem.least_bytes().iter().sum::<f64>() / MEMORY_RATE;
-    // K is not split, so a long row takes its time however few there are.
-    let row = per_row_byte * f64::from(problem.size.k) * bytes(matrix.element);
-    LAUNCH + memory.hypot(row)
-}
-
-pub(in crate::host) struct MatrixVector;
+/// The model of the kernel for a matrix and a vector.
+#[derive(Debug)]
+pub struct MatrixVector;
 
 impl Model for MatrixVector {
-    fn cycles(&self, _: &Machine, candidate: Candidate) -> f64 {
-        cycles(candidate.problem)
+    fn nanoseconds(&self, launch: &Launch) -> f64 {
+        reading(launch)
     }
 
     fn standing(&self, _: GemmCoord, _: bool) -> Standing {
@@ -39,11 +23,13 @@ impl Model for MatrixVector {
     }
 }
 
-pub(in crate::host) struct Tiny;
+/// The model of the kernel for tiny products.
+#[derive(Debug)]
+pub struct Tiny;
 
 impl Model for Tiny {
-    fn cycles(&self, _: &Machine, candidate: Candidate) -> f64 {
-        cycles(candidate.problem)
+    fn nanoseconds(&self, launch: &Launch) -> f64 {
+        reading(launch)
     }
 
     fn standing(&self, size: GemmCoord, _: bool) -> Standing {
@@ -52,4 +38,16 @@ impl Model for Tiny {
             false => Standing::LastResort,
         }
     }
+}
+
+fn reading(launch: &Launch) -> f64 {
+    let constants = launch.constants;
+    let (factor, row_rate) = match launch.demand.alignments[0] {
+        16.. => (constants.in_vectors_factor, constants.in_vectors_row_rate),
+        _ => (constants.by_element_factor, constants.by_element_row_rate),
+    };
+    let memory = factor * launch.least_bytes().iter().sum::<f64>() / launch.card.read_rate;
+    // K is not split, so a long row takes its time however few there are.
+    let row = f64::from(launch.demand.size.k) * bytes(launch.kernel.inputs[0]) / row_rate;
+    constants.untiled_start_ns + memory.hypot(row)
 }

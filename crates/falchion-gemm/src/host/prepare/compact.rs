@@ -23,15 +23,11 @@ impl<C: Bindable, Op: FromJob<Sum = SumOf<C>, Output: Pod>> Prepare for Compact<
     unsafe fn prepare(job: &Job, device: &Device) -> Result<(Self, u32), Error> {
         // SAFETY: the caller vouches for the job.
         let (parts, outputs) = unsafe { (job.parts::<C>(device)?, job.outputs()) };
-        let (schedule, slices) = (job.schedule(), slices(job));
+        let (schedule, slices) = (job.schedule(), job.slices());
         Ok((Self { parts, outputs, schedule, slices }, schedule.items() / slices))
     }
 
     fn cluster_blocks(job: &Job) -> u32 {
-        slices(job) * job.kernel.patch_blocks()
+        job.slices() * job.kernel.patch_blocks()
     }
-}
-
-fn slices(job: &Job) -> u32 {
-    job.schedule().pieces().map_or(1, |pieces| pieces.most)
 }

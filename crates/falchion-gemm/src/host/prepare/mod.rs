@@ -1,5 +1,6 @@
 //! Turning a problem into the parameters of a kernel.
 
+mod clustered;
 mod compact;
 mod interleaved;
 mod matrix_vector;
@@ -18,7 +19,7 @@ use super::cost::Model;
 use super::layer::LayerOptions;
 use super::{Description, Error, RawMatrix};
 use crate::algorithm::Algorithm;
-use crate::matrices::{Input, Outputs};
+use crate::matrices::{Input, Inputs, Outputs, Starts};
 use crate::split_k::{Combiner, Partials};
 
 /// A kernel that the host can launch on a [`Problem`](super::Problem).
@@ -80,6 +81,23 @@ pub struct Job<'a> {
 impl Job<'_> {
     fn schedule(&self) -> Schedule {
         self.schedule.expect("the plan of a kernel with tiles has a schedule")
+    }
+
+    /// The slices of K that each tile has.
+    fn slices(&self) -> u32 {
+        self.schedule().pieces().map_or(1, |pieces| pieces.most)
+    }
+
+    /// A and B for a synchronous mainloop.
+    fn inputs(&self) -> Inputs {
+        let (lines, size) = (self.problem.lines(self.kernel), self.problem.size);
+        // Inputs that are not read may lie anyhow, but even a copy of no bytes needs an aligned address.
+        let nowhere = Starts { base: std::ptr::null(), stride_bytes: 0, is_indirect: false };
+        let starts = lines.map(|lines| if size.k > 0 { lines.starts() } else { nowhere });
+        let ld = |lines: RawMatrix| {
+            lines.ld().filter(|_| size.k > 0).unwrap_or(0) * lines.element.unit_elements()
+        };
+        Inputs { starts, lds: lines.map(|lines| ld(lines) as u64), size }
     }
 
     fn partials<Sum>(&self) -> Partials<Sum> {

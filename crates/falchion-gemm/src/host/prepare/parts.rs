@@ -42,7 +42,7 @@ impl Description {
         let description = Self {
             supports: self.supports.without(Features::TRANSPOSED.when(is_oriented)),
             gathers: [C::LoadA::GATHERS, C::LoadB::GATHERS],
-            reads_ragged_rows: true,
+            alignment: crate::Alignment::Starts,
             ..self
         };
         if C::IS_SWAPPED { description.swapped() } else { description }

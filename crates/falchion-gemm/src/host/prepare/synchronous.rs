@@ -7,10 +7,9 @@ use falchion_arch::Arch;
 use falchion_runtime::Device;
 use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
 
-use super::{Combiner, FromJob, Job, Prepare, RawMatrix};
+use super::{Combiner, FromJob, Job, Prepare};
 use crate::algorithm::{Algorithm, SumOf};
 use crate::host::cost::{self, Model};
-use crate::matrices::Starts;
 use crate::synchronous::Synchronous;
 use crate::{Description, Error, Features, Kind, Plain};
 
@@ -42,22 +41,14 @@ where
     const MODEL: &dyn Model = &cost::Synchronous;
 
     unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
-        let (lines, size, schedule) =
-            (job.problem.lines(job.kernel), job.problem.size, job.schedule());
-        // Inputs that are not read may lie anyhow, but even a copy of no bytes needs an aligned address.
-        let nowhere = Starts { base: std::ptr::null(), stride_bytes: 0, is_indirect: false };
-        let inputs = lines.map(|lines| if size.k > 0 { lines.starts() } else { nowhere });
-        let ld = |lines: RawMatrix| {
-            lines.ld().filter(|_| size.k > 0).unwrap_or(0) * lines.element.unit_elements()
-        };
-        let lds = lines.map(|lines| ld(lines) as u64);
+        let (inputs, schedule) = (job.inputs(), job.schedule());
         // SAFETY: the caller vouches for the job.
         let (outputs, partials) = (unsafe { job.outputs() }, job.partials());
         let blocks = match job.problem.groups {
             Some(_) => schedule.items().min(MOST_WAVES_OF_GROUPS * job.resident_clusters),
             None => schedule.items(),
         };
-        Ok((Self { inputs, lds, size, outputs, schedule, partials, config: PhantomData }, blocks))
+        Ok((Self { inputs, outputs, schedule, partials, config: PhantomData }, blocks))
     }
 
     fn combine_now(&mut self) {

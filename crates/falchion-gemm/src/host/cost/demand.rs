@@ -1,0 +1,104 @@
+//! What a launch asks of the GPU, in counts that no constant of the model enters.
+
+use falchion_core::GemmCoord;
+use falchion_threadblock::scheduler::Schedule;
+
+use super::launch::Launch;
+use super::{Calibration, Card, Correction, Machine, Model};
+use crate::host::checks::RawProblem;
+use crate::host::copies::Copies;
+use crate::{Description, OutputKind, Split};
+
+/// The length of a line of L2.
+const LINE_BYTES: usize = 128;
+
+/// The factor on the time of a kernel for fused options that is given none. This is a policy and no measurement:
+/// such a kernel takes far longer to compile, so it runs a plain product only where no other has as good a tile.
+const IDLE_OPTIONS: f64 = 1.2;
+
+/// All that the time of one way to run a problem depends on, beside the card.
+#[derive(Clone, Copy, Debug)]
+pub struct Demand {
+    /// The kernel.
+    pub kernel: &'static Description,
+    /// The kernel's model.
+    pub model: &'static dyn Model,
+    /// The SMs that the launch may use.
+    pub sms: u32,
+    /// The blocks that each SM holds.
+    pub resident: u32,
+    /// The size of one product.
+    pub size: GemmCoord,
+    /// The number of matrices D, and of matrices B. Groups share one D.
+    pub batches: [u32; 2],
+    /// The patches, or pieces of them, that clusters take in turn.
+    pub items: u32,
+    /// How K is cut.
+    pub split: Split,
+    /// The most slices of a tile.
+    pub slices: u32,
+    /// The patches that are cut, and their pieces.
+    pub cut: [u32; 2],
+    /// The bytes that the lines of A, B and D start at a multiple of, up to 128.
+    pub alignments: [u32; 3],
+    /// The bytes of A and of B that are repacked first.
+    pub copied: [u64; 2],
+    /// Whether the problem has fused linear options.
+    pub has_layer: bool,
+    /// Whether the epilogue has an activation that takes longer than its stores.
+    pub is_heavy: bool,
+}
+
+impl Demand {
+    /// The demand of a kernel without tiles.
+    pub(in crate::host) fn new(machine: &Machine, problem: &RawProblem, copies: &Copies) -> Self {
+        let (kernel, d) = (machine.kernel, problem.d);
+        let [a, b] = match kernel.layouts {
+            Some(_) => copies.pitches(kernel, problem),
+            None => problem.inputs.map(|it| {
+                if it.has_whole_vectors() || it.t().has_whole_vectors() { LINE_BYTES } else { 1 }
+            }),
+        };
+        let d = if d.has_aligned_rows() {
+            d.ld().unwrap_or(0).wrapping_mul(d.element.unit_bytes())
+        } else {
+            1
+        };
+        Self {
+            kernel,
+            model: machine.model,
+            sms: machine.sms,
+            resident: machine.resident,
+            size: problem.size,
+            batches: [if problem.groups.is_some() { 1 } else { problem.batches }, problem.batches],
+            items: 0,
+            split: Split::None,
+            slices: 1,
+            cut: [0; 2],
+            alignments: [a, b, d].map(|pitch| 1 << (pitch | LINE_BYTES).trailing_zeros()),
+            copied: copies.inputs.map(|copy| copy.map_or(0, |it| it.bytes() as u64)),
+            has_layer: problem.has_layer,
+            is_heavy: problem.has_heavy_activation,
+        }
+    }
+
+    /// The demand of the same launch with a `schedule`.
+    pub(in crate::host) fn tiled(self, split: Split, schedule: &Schedule) -> Self {
+        let (slices, cut) =
+            schedule.pieces().map_or((1, [0; 2]), |it| (it.most, [it.patches, it.slots]));
+        Self { items: schedule.items(), split, slices, cut, ..self }
+    }
+
+    /// The expected time on `card`, with the `correction` of the kernel's entry.
+    pub fn nanoseconds(
+        &self,
+        calibration: &Calibration,
+        card: &Card,
+        correction: Correction,
+    ) -> f64 {
+        let launch = Launch::new(self, calibration, card, correction);
+        let has_idle_options = self.kernel.output_kind == OutputKind::Layer && !self.has_layer;
+        let product = self.model.nanoseconds(&launch) + correction.nanoseconds;
+        launch.copying() + product.max(1.0) * if has_idle_options { IDLE_OPTIONS } else { 1.0 }
+    }
+}

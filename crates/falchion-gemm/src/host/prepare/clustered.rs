@@ -1,0 +1,42 @@
+//! The parameters of Hopper's kernel for `mma.sync` and FMA.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use falchion_runtime::Device;
+use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
+
+use super::{FromJob, Job, Prepare};
+use crate::algorithm::{Algorithm, SumOf};
+use crate::clustered::Clustered;
+use crate::host::cost::{self, Model};
+use crate::{Description, Error, Features, Kind, Plain};
+
+impl<C, Loop, Op> Prepare for Clustered<C, Loop, Op>
+where
+    C: WarpConfig,
+    Loop: Mainloop,
+    Op: FromJob<Sum = SumOf<C>, Output: Pod>,
+{
+    type Parts = Plain;
+
+    const DESCRIPTION: Description = {
+        let splits = Features::SPLIT_K.and(Features::SPLIT_IN_CLUSTER);
+        let supports = Features::TILED.and(splits).and(Features::POINTER_ARRAYS);
+        Description::of::<C, Op>(Kind::Clustered, Self::BLOCK, supports)
+    };
+    const MODEL: &dyn Model = &cost::Clustered;
+    const IS_DEPENDENT: bool = true;
+
+    unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
+        // SAFETY: the caller vouches for the job.
+        let (inputs, outputs) = (job.inputs(), unsafe { job.outputs() });
+        let (schedule, slices) = (job.schedule(), job.slices());
+        let params = Self { inputs, outputs, schedule, slices, config: PhantomData };
+        Ok((params, schedule.items() / slices))
+    }
+
+    fn cluster_blocks(job: &Job) -> u32 {
+        job.slices()
+    }
+}
