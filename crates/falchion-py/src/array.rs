@@ -11,7 +11,7 @@ use crate::dtype::Dtype;
 use crate::error::require;
 
 /// Stands for the address of an empty array, which may be null. It is as aligned as any allocation.
-const NOWHERE: usize = 256;
+pub const NOWHERE: usize = 256;
 
 /// Where an array's memory is.
 #[derive(Clone, Copy, PartialEq)]

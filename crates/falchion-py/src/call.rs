@@ -95,7 +95,7 @@ impl<'py> Call<'py> {
     }
 }
 
-fn activation(name: &Object<'_>) -> PyResult<Activation> {
+pub fn activation(name: &Object<'_>) -> PyResult<Activation> {
     match name.extract::<String>().as_deref() {
         Ok("relu") => Ok(Activation::Relu),
         Ok("gelu") => Ok(Activation::Gelu),

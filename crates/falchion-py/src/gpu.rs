@@ -45,7 +45,7 @@ pub unsafe fn run<'py>(
 }
 
 /// The GPU's handle. It is never dropped, since captured graphs go on using its kernels.
-fn handle(ordinal: u32) -> PyResult<&'static Handle> {
+pub fn handle(ordinal: u32) -> PyResult<&'static Handle> {
     // Each handle, with the process that made it. Only a thread that holds the GIL takes this lock, so
     // no other thread can fork while it is held.
     static HANDLES: Mutex<BTreeMap<u32, (u32, &'static Handle)>> = Mutex::new(BTreeMap::new());

@@ -18,6 +18,7 @@ mod overlap;
 mod product;
 mod signals;
 mod staging;
+mod warm_up;
 
 /// What the package's functions call, with the library of their first array.
 #[pyo3::pymodule]
@@ -27,6 +28,7 @@ mod _native {
     use crate::call::{Call, Output};
     use crate::indices::Form;
     use crate::library::Library;
+    use crate::warm_up::WarmUp;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -53,5 +55,17 @@ mod _native {
         let (x, weight, bias) = inputs;
         let (form, inputs) = (Form::Linear, [x, weight]);
         Call { library, form, inputs, bias, activation, output, device }.run()
+    }
+
+    #[pyfunction]
+    fn warm_up<'py>(
+        library: Library<'py>,
+        weight: Bound<'py, PyAny>,
+        max_rows: isize,
+        epilogue: (bool, Option<Bound<'py, PyAny>>, Option<Bound<'py, PyAny>>),
+        device: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<()> {
+        let (has_bias, activation, out_dtype) = epilogue;
+        WarmUp { library, weight, max_rows, has_bias, activation, out_dtype, device }.run()
     }
 }

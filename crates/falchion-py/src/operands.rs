@@ -96,7 +96,7 @@ impl<'py> Preparation<'_, 'py> {
 }
 
 /// Whether the bias goes to the kernel as a vector. Otherwise it is C, which every kernel can add.
-fn takes_vector(input: Dtype, result: Dtype) -> bool {
+pub fn takes_vector(input: Dtype, result: Dtype) -> bool {
     matches!(result.element, F16 | Bf16 | F32) && (input.element, result.element) != (F32, Bf16)
 }
 

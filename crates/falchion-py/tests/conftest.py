@@ -47,6 +47,7 @@ class Library:
         self.on_gpu = device == "cuda" and name != "numpy"
         option = None if self.on_gpu else "emulator"
         self.matmul = functools.partial(falchion.matmul, device=option)
+        self.warm_up = functools.partial(falchion.warm_up, device=option)
         self.linear = functools.partial(falchion.linear, device=option)
 
     def put(self, array):

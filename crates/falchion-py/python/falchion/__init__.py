@@ -7,10 +7,11 @@ from typing import Literal, TypeVar
 from . import _native
 from ._registry import library_of
 
-__all__ = ["linear", "matmul"]
+__all__ = ["linear", "matmul", "warm_up"]
 __version__: str = _native.VERSION
 
 _Array = TypeVar("_Array")
+_Activation = Literal["relu", "gelu", "gelu_tanh", "fast_gelu_tanh", "silu"]
 
 
 def matmul(
@@ -52,7 +53,7 @@ def linear(
     weight: _Array,
     bias: _Array | None = None,
     *,
-    activation: Literal["relu", "gelu", "gelu_tanh", "fast_gelu_tanh", "silu"] | None = None,
+    activation: _Activation | None = None,
     out: _Array | None = None,
     out_dtype: object = None,
     device: Literal["emulator"] | None = None,
@@ -72,3 +73,26 @@ def linear(
     inputs, output = (x, weight, bias), (out, out_dtype)
     result: _Array = library_of(x).call(_native.linear, inputs, output, device, activation)
     return result
+
+
+def warm_up(
+    weight: _Array,
+    max_rows: int,
+    bias: _Array | None = None,
+    *,
+    activation: _Activation | None = None,
+    out_dtype: object = None,
+    device: Literal["emulator"] | None = None,
+) -> None:
+    """Has the driver compile every kernel that `linear` can pick for weights that lie like this one.
+
+    No call with a contiguous `x` of the weight's dtype and up to `max_rows` rows then waits for the
+    compiler. Nothing is computed. The other arguments and the errors are as for `linear`.
+
+    Args:
+        weight: Of shape (n, k).
+        max_rows: The most rows that `x` will have over all its leading axes, up to 65,536.
+        bias: Only whether there is one counts.
+    """
+    epilogue = (bias is not None, activation, out_dtype)
+    _native.warm_up(library_of(weight), weight, max_rows, epilogue, device)

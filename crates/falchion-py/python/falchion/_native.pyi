@@ -19,3 +19,10 @@ def linear(
     device: str | None,
     activation: str | None,
 ) -> _Array: ...
+def warm_up(
+    library: Library[Any],
+    weight: object,
+    max_rows: int,
+    epilogue: tuple[bool, str | None, object],
+    device: str | None,
+) -> None: ...

@@ -1,0 +1,78 @@
+//! Compiling the kernels of `linear` for one weight, before their first use.
+
+use std::ptr;
+
+use falchion::gemm::{Problem, RawMatrix};
+use falchion::layout::Matrix::RowMajor;
+use falchion::{Activation, Device, Handle, MAX_WARM_ROWS};
+use pyo3::prelude::*;
+
+use crate::array::{NOWHERE, Place};
+use crate::call::activation;
+use crate::dtype::Dtype;
+use crate::error::{exception, require, tuple};
+use crate::layout::storage;
+use crate::library::{Library, Object};
+use crate::operands::takes_vector;
+use crate::{checks, gpu};
+
+/// The arguments, as the caller gave them.
+pub struct WarmUp<'py> {
+    pub library: Library<'py>,
+    pub weight: Object<'py>,
+    pub max_rows: isize,
+    pub has_bias: bool,
+    pub activation: Option<Object<'py>>,
+    pub out_dtype: Option<Object<'py>>,
+    pub device: Option<Object<'py>>,
+}
+
+impl WarmUp<'_> {
+    pub fn run(self) -> PyResult<()> {
+        let Self { library, max_rows, .. } = &self;
+        let weight = library.input("weight", &self.weight)?;
+        checks::places(&weight, [].into_iter(), self.device.as_ref())?;
+        let rows = usize::try_from(*max_rows).unwrap_or(usize::MAX);
+        require!(
+            rows <= MAX_WARM_ROWS,
+            PyValueError,
+            "max_rows is {max_rows}, but must be from 0 to {MAX_WARM_ROWS}"
+        );
+        let shape = weight.shape();
+        require!(
+            shape.len() == 2,
+            PyValueError,
+            "weight has shape {}, but needs (n, k)",
+            tuple(&shape)
+        );
+
+        let (input, [n, k]) = (weight.dtype, [shape[0], shape[1]]);
+        let asked = self.out_dtype.as_ref().map(|dtype| library.dtype(dtype)).transpose()?;
+        let output = asked.or(Dtype::of_product(input, input)).unwrap_or(input);
+        // A bias needs the kernels of an activation, unless it goes to the kernel as C.
+        let for_bias = self.has_bias && takes_vector(input, output);
+        let activation = self.activation.as_ref().map(activation).transpose()?;
+        let activation = activation.or(for_bias.then_some(Activation::Identity));
+        // A weight that no kernel takes as it lies is packed for each call.
+        let (address, (order, ld)) = match storage([weight.axes[0], weight.axes[1]]) {
+            Some(storage) if !weight.is_reversed => (weight.address, storage),
+            _ => (NOWHERE, (RowMajor, k)),
+        };
+        let problem = move |m| {
+            let matrix = |dtype: Dtype, address, extent, order, ld| {
+                RawMatrix::new(dtype.element, ptr::without_provenance(address), extent, order, ld)
+            };
+            let x = matrix(input, NOWHERE, [m, k], RowMajor, k);
+            let weight = matrix(input, address, [k, n], order.transposed(), ld);
+            let y = matrix(output, NOWHERE, [m, n], RowMajor, n);
+            // SAFETY: it is only planned.
+            let problem = unsafe { Problem::from_raw([x, weight], None, y, 1) };
+            activation.into_iter().fold(problem, Problem::activation)
+        };
+        let handle = match weight.place {
+            Place::Host => Handle::new(&Device::emulator()).map_err(exception)?,
+            Place::Gpu(ordinal) => gpu::handle(ordinal)?.clone(),
+        };
+        library.py().detach(|| handle.warm_up((1..=rows).map(problem))).map_err(exception)
+    }
+}
