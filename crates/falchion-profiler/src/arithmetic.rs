@@ -1,8 +1,8 @@
 //! How far from the true result each contestant may be.
 
-use falchion::Math;
 use falchion::gemm::Description;
 use falchion::numbers::ElementType;
+use falchion::{Arch, Math};
 use falchion_reference::{Accumulator, Gemm as Reference, Ties};
 
 use crate::problem::{Epilogue, Problem};
@@ -11,7 +11,8 @@ use crate::problem::{Epilogue, Problem};
 pub fn with_arithmetic_of<'a>(kernel: &Description, reference: Reference<'a>) -> Reference<'a> {
     let is_wgmma = kernel.kind.has_wgmma();
     match kernel.math {
-        Math::Tf32 => reference.round_to_tf32(if is_wgmma { Ties::ToEven } else { Ties::Away }),
+        Math::Tf32 if kernel.resources.arch == Arch::Sm90a => reference.round_to_tf32(Ties::ToEven),
+        Math::Tf32 => reference.round_to_tf32(Ties::Away),
         _ if kernel.sum == ElementType::F16 => reference.accumulator(Accumulator::F16),
         _ if is_wgmma && kernel.inputs[0].is_fp8() => {
             reference.accumulator(Accumulator::PromotedFp8)

@@ -17,7 +17,7 @@ use crate::options::Options;
 use crate::problem::Problem;
 use crate::profiler::Profiler;
 use crate::rounds::{medians, repeat_for, rounds_until};
-use crate::sets;
+use crate::{sets, spacer};
 
 /// A graph has at least this many calls, so that its own launch counts for little.
 const LEAST_CALLS: usize = 8;
@@ -46,6 +46,8 @@ struct Arena<'a> {
     sets: usize,
     /// Written before each timed replay, to drive tiny inputs out of L2. It is empty for others.
     evictor: Buffer<u8>,
+    /// The kernels that stand between calls, by themselves. It is `None` if calls run back to back.
+    spacers: Option<Graph>,
     operands: Operands,
 }
 
@@ -62,11 +64,17 @@ impl<'a> Contest<'a> {
             if is_timed { sets::eviction_bytes(&problem, options.rotation, sets) } else { 0 };
         let evictor = Buffer::zeros(profiler.stream(), evicted)?;
         let operands = Operands::new(profiler.stream(), problem, options, sets)?;
+        let spacers = (is_timed && options.is_apart).then(|| {
+            spacer::queue(profiler.stream())?;
+            let calls = LEAST_CALLS.next_multiple_of(sets);
+            Graph::capture(profiler.stream(), calls, |_| spacer::queue(profiler.stream()))
+        });
+        let spacers = spacers.transpose()?;
         Ok(Self {
             graphs: Vec::new(),
             workspaces: Vec::new(),
             peers: Vec::new(),
-            arena: Arena { profiler, problem, is_timed, sets, evictor, operands },
+            arena: Arena { profiler, problem, is_timed, sets, evictor, spacers, operands },
             cublas_choices: options.cublas_choices.get(),
             random: fastrand::Rng::with_seed(0),
         })
@@ -210,10 +218,14 @@ impl Arena<'_> {
 
     /// A graph of at least this many `calls`, which goes through all sets equally often.
     fn capture(&mut self, calls: usize, mut call: impl Call) -> Result<Graph> {
-        let mut call = |index| call(&mut self.operands, index % self.sets);
+        let stream = self.profiler.stream();
+        let mut call = |index| {
+            call(&mut self.operands, index % self.sets)?;
+            self.spacers.iter().try_for_each(|_| spacer::queue(stream))
+        };
         // A kernel is loaded on its first use, which is kept out of the graph.
         call(0)?;
-        Graph::capture(self.profiler.stream(), calls.next_multiple_of(self.sets), call)
+        Graph::capture(stream, calls.next_multiple_of(self.sets), call)
     }
 
     fn round(&mut self, graphs: &[Graph], random: &mut fastrand::Rng) -> Result<Vec<f64>> {
@@ -223,12 +235,15 @@ impl Arena<'_> {
         let (mut order, mut times) = (Vec::from_iter(0..graphs.len()), vec![0.0; graphs.len()]);
         random.shuffle(&mut order);
         let stream = self.profiler.stream();
+        // SAFETY: the spacers use no memory.
+        let spacing =
+            self.spacers.as_ref().map_or(Ok(0.0), |spacers| unsafe { spacers.time(stream) })?;
         for index in order {
             // SAFETY: graphs use only the sets and the workspaces, which outlive them.
             times[index] = unsafe {
                 graphs[index].launch(stream)?;
                 self.evict()?;
-                graphs[index].time_replay(stream)?
+                graphs[index].time_replay(stream)? - spacing
             };
         }
         Ok(times)

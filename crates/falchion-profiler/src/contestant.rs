@@ -8,6 +8,7 @@ use falchion::{Activation, Handle, Split};
 
 use crate::error::Result;
 use crate::problem::{Epilogue, Problem};
+use crate::profiler::Profiler;
 use crate::sets::ALIGNMENT;
 
 /// One of Falchion's ways to compute a problem. The default leaves all choices to the handle.
@@ -41,6 +42,18 @@ impl Contestant {
         Ok((kernel, kernel.plan(&call, handle.device())?))
     }
 
+    /// Queues a `call` that came from [`call_at`](Self::call_at).
+    pub(crate) fn run(self, call: gemm::Problem<'_>, profiler: &Profiler) -> Result<()> {
+        match self.kernel {
+            Some(kernel) => kernel.run(call, profiler.stream())?,
+            None => {
+                let (kernel, plan) = profiler.handle().choose(&call)?;
+                kernel.run(call.split(plan.split()), profiler.stream())?
+            }
+        };
+        Ok(())
+    }
+
     /// A checked `problem` with its options, but with no memory. It must never run.
     pub(crate) fn call(self, problem: &Problem) -> gemm::Problem<'static> {
         // SAFETY: it is only planned.
@@ -67,7 +80,8 @@ impl Contestant {
             Epilogue::None | Epilogue::Residual => call,
             Epilogue::BiasGelu => call.activation(Activation::FastGeluTanh),
             Epilogue::SwiGlu => call.gated(Activation::Silu),
-            Epilogue::RowColumnScale => call.activation(Activation::Identity),
+            Epilogue::BiasRelu => call.activation(Activation::Relu),
+            Epilogue::Bias | Epilogue::RowColumnScale => call.activation(Activation::Identity),
         };
         call = call.math(problem.math).batched(problem.batches, problem.strides());
         call = call.alpha(problem.alpha);

@@ -10,6 +10,14 @@ use crate::error::Result;
 /// at multiples of other numbers, still differ.
 const PERIOD: usize = 1_048_573;
 
+/// Normal values. For integers, four deviations reach from the middle of the range to each end.
+pub fn normal(element: ElementType) -> Pattern {
+    let (mean, deviation) = element.integer_range().map_or((0.0, 1.0), |[min, max]| {
+        ((min + max + 1) as f64 / 2.0, (max + 1 - min) as f64 / 8.0)
+    });
+    Pattern::Gaussian { mean, deviation, scale: None }
+}
+
 /// Values that repeat through a buffer.
 pub struct Fill {
     bytes: Vec<u8>,

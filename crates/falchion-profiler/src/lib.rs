@@ -28,6 +28,7 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod spacer;
 #[cfg(any(feature = "cuda", target_arch = "nvptx64"))]
 mod swiglu;
 
@@ -41,6 +42,8 @@ mod contestant;
 mod cublas_choice;
 #[cfg(all(not(target_arch = "nvptx64"), any(feature = "cuda", test)))]
 mod cublas_search;
+#[cfg(not(target_arch = "nvptx64"))]
+mod draw;
 #[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -83,8 +86,9 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod internal {
     pub use crate::arithmetic::with_arithmetic_of;
+    pub use crate::draw::{GROUPS, Group, Sizes, draw};
     #[cfg(feature = "cuda")]
-    pub use crate::gpu::{Graph, Peer};
+    pub use crate::gpu::{Graph, Peer, Survey};
     pub use crate::problem::input_types;
     pub use crate::rounds::median;
     pub use crate::vectors::VectorAddresses;

@@ -34,6 +34,10 @@ impl Graph {
         match *self {}
     }
 
+    pub unsafe fn time(&self, _: &Stream) -> Result<f64> {
+        match *self {}
+    }
+
     pub unsafe fn time_replay(&self, _: &Stream) -> Result<f64> {
         match *self {}
     }

@@ -9,7 +9,7 @@ use falchion_reference::{Gemm as Reference, Verdict};
 
 use crate::contestant::Contestant;
 use crate::error::Result;
-use crate::fill::Fill;
+use crate::fill::{self, Fill};
 use crate::options::{Options, Verification};
 use crate::problem::Problem;
 use crate::profiler::Profiler;
@@ -41,20 +41,14 @@ impl Operands {
         let (mut a, mut b) =
             (Sets::zeros(stream, &problem, 0, count)?, Sets::zeros(stream, &problem, 1, count)?);
         let (d, mut addend) = (Sets::zeros(stream, &problem, 2, count)?, None);
-        let normal = |mean, deviation| {
-            options.pattern.unwrap_or(Pattern::Gaussian { mean, deviation, scale: None })
-        };
-        let [for_a, for_b] = problem.inputs.map(|element| match element.integer_range() {
-            // Four deviations reach from the middle of the range to each end.
-            Some([min, max]) => normal((min + max + 1) as f64 / 2.0, (max + 1 - min) as f64 / 8.0),
-            None => normal(0.0, 1.0),
-        });
+        let [for_a, for_b] = problem.inputs.map(|it| options.pattern.unwrap_or(fill::normal(it)));
+        let wide = Pattern::Gaussian { mean: 0.0, deviation: 8.0, scale: None };
         let seed = |operand| options.seed.wrapping_mul(3).wrapping_add(operand);
         a.fill(for_a, seed(0), stream)?;
         b.fill(for_b, seed(1), stream)?;
         if problem.addend_factor().is_some() {
             let mut c = Sets::zeros(stream, &problem, 2, count)?;
-            addend = Some((c.fill(normal(0.0, 8.0), seed(2), stream)?, c));
+            addend = Some((c.fill(options.pattern.unwrap_or(wide), seed(2), stream)?, c));
         }
         let vectors = Vectors::new(stream, &problem)?;
         Ok(Self { problem, options, count, a, b, d, addend, vectors })
@@ -74,14 +68,7 @@ impl Operands {
         // claimed for the stream.
         let call = unsafe { contestant.call_at(&self.problem, [a, b, d]) };
         let call = self.vectors.give_to(call, stream)?.workspace(workspace.reborrow());
-        match contestant.kernel {
-            Some(kernel) => kernel.run(call, stream)?,
-            None => {
-                let (kernel, plan) = profiler.handle().choose(&call)?;
-                kernel.run(call.split(plan.split()), stream)?
-            }
-        };
-        Ok(())
+        contestant.run(call, profiler)
     }
 
     /// Claims one set for work on `stream`, and returns its addresses.

@@ -13,6 +13,7 @@ pub struct Options {
     pub(crate) verification: Verification,
     pub(crate) is_exact: bool,
     pub(crate) is_timed: bool,
+    pub(crate) is_apart: bool,
     pub(crate) rotation: Rotation,
     pub(crate) cublas_choices: NonZero<usize>,
 }
@@ -58,6 +59,7 @@ impl Default for Options {
             verification: Verification::default(),
             is_exact: false,
             is_timed: true,
+            is_apart: false,
             rotation: Rotation::default(),
             cublas_choices: NonZero::<usize>::MAX,
         }
@@ -90,6 +92,12 @@ impl Options {
     /// emulator. Without it there is one set of matrices, and a contestant runs once, as it enters.
     pub fn timed(self, is_timed: bool) -> Self {
         Self { is_timed, ..self }
+    }
+
+    /// Says whether a foreign kernel stands between timed calls, as in a model, so that none overlaps the one before.
+    /// That kernel's own time is taken off. By default calls run back to back.
+    pub fn apart(self, is_apart: bool) -> Self {
+        Self { is_apart, ..self }
     }
 
     /// Says how many sets of matrices timed calls rotate through.

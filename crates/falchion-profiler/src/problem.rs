@@ -50,10 +50,22 @@ pub enum Epilogue {
     SwiGlu,
     /// A·B, scaled by a vector for the rows and one for the columns.
     RowColumnScale,
+    /// A·B + bias.
+    Bias,
+    /// relu(A·B + bias).
+    BiasRelu,
 }
 
-pub(crate) const EPILOGUES: [(&str, Epilogue); 5] = [
+impl Epilogue {
+    pub(crate) fn has_bias(self) -> bool {
+        matches!(self, Self::Bias | Self::BiasRelu | Self::BiasGelu)
+    }
+}
+
+pub(crate) const EPILOGUES: [(&str, Epilogue); 7] = [
     ("none", Epilogue::None),
+    ("bias", Epilogue::Bias),
+    ("bias_relu", Epilogue::BiasRelu),
     ("bias_gelu", Epilogue::BiasGelu),
     ("residual", Epilogue::Residual),
     ("swiglu", Epilogue::SwiGlu),

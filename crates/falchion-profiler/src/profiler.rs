@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use falchion::gemm::{GemmKernel, Plan};
+use falchion::runtime::EmulatorOptions;
 use falchion::{Arch, Device, Handle, Stream};
 
 use crate::contest::Contest;
@@ -38,6 +39,11 @@ impl Profiler {
     /// A profiler for the emulator, which verifies results but times nothing.
     pub fn emulator() -> Result<Self> {
         Self::new(&Device::emulator(), None)
+    }
+
+    /// A profiler for an emulator with these `options`, which plans as a GPU with its properties does.
+    pub fn emulated(options: EmulatorOptions) -> Result<Self> {
+        Self::new(&Device::emulator_with(options), None)
     }
 
     fn new(device: &Device, context: Option<Context>) -> Result<Self> {
@@ -88,8 +94,19 @@ impl Profiler {
 
     /// The kernels that can run `problem`, as its handle [ranks](Handle::rank) them. It allocates nothing.
     pub fn rank(&self, problem: &Problem) -> Result<Vec<(&'static GemmKernel, Plan)>> {
-        self.check_limits(problem)?;
+        problem.check()?;
         Ok(self.handle.rank(&Contestant::default().call(problem))?)
+    }
+
+    /// Each way to run `problem` that the handle weighs: every kernel, with each of its splits.
+    #[doc(hidden)]
+    pub fn candidates(&self, problem: &Problem) -> Result<Vec<(&'static GemmKernel, Plan)>> {
+        problem.check()?;
+        let (call, mut all) = (Contestant::default().call(problem), Vec::new());
+        for (kernel, _) in self.handle.rank(&call)? {
+            all.extend(kernel.candidates(&call, self.device())?.into_iter().map(|it| (kernel, it)));
+        }
+        Ok(all)
     }
 
     /// Allocates and fills the matrices of `problem`.

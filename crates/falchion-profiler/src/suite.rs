@@ -10,7 +10,8 @@ use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use crate::error::{Error, Result};
 use crate::problem::{EPILOGUES, Problem, input_types};
 
-const COLUMNS: [&str; 8] = ["group", "type", "layout", "m", "n", "k", "batch", "epilogue"];
+pub(crate) const COLUMNS: [&str; 8] =
+    ["group", "type", "layout", "m", "n", "k", "batch", "epilogue"];
 const DELIMITERS: [u8; 3] = *b",;\t";
 const MOST_ROWS: usize = 10_000;
 const MOST_COLUMNS: usize = 256;

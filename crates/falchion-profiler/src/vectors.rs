@@ -31,15 +31,15 @@ impl Vectors {
     /// A normal bias, and scales between ½ and 2.
     pub fn new(stream: &Stream, problem: &Problem) -> Result<Self> {
         let Problem { size: [m, n, _], epilogue, .. } = *problem;
-        let len = |len, reader| if epilogue == reader { len } else { 0 };
         let scales = |side, seed| -> Result<_> {
             let pattern = Pattern::Uniform { min: 0.5, max: 2.0, scale: None };
-            let scales = pattern.matrix(1, len(side, Epilogue::RowColumnScale), seed)?;
+            let len = if epilogue == Epilogue::RowColumnScale { side } else { 0 };
+            let scales = pattern.matrix(1, len, seed)?;
             Ok(Buffer::from_slice(stream, &scales)?)
         };
         let normal = Pattern::Gaussian { mean: 0.0, deviation: 1.0, scale: None };
         let [.., element] = problem.stored_types();
-        let bias = normal.bytes(element, 1, len(n, Epilogue::BiasGelu), 0)?;
+        let bias = normal.bytes(element, 1, if epilogue.has_bias() { n } else { 0 }, 0)?;
         let bias = Buffer::from_slice(stream, &bias)?;
         Ok(Self { epilogue, element, bias, scales: [scales(m, 1)?, scales(n, 2)?] })
     }
@@ -59,7 +59,7 @@ impl Vectors {
         let [rows, columns] = &self.scales;
         Ok(match self.epilogue {
             Epilogue::None | Epilogue::Residual | Epilogue::SwiGlu => call,
-            Epilogue::BiasGelu => {
+            Epilogue::Bias | Epilogue::BiasRelu | Epilogue::BiasGelu => {
                 let start = self.bias.as_slice().device_ptr(stream)?;
                 let len = self.bias.len() / self.element.unit_bytes();
                 // SAFETY: these are the buffer's elements, which were just claimed for the stream.
@@ -72,11 +72,14 @@ impl Vectors {
     /// Gives the reference the epilogue, except for the residual, which is a matrix.
     pub fn expect<'a>(&'a self, gemm: Reference<'a>) -> Result<Reference<'a>> {
         let [rows, columns] = self.scales.each_ref().map(Buffer::as_slice);
+        let bias = || AnyMatrix::row(self.element, self.bias.as_slice());
         Ok(match self.epilogue {
             Epilogue::None | Epilogue::Residual => gemm,
-            Epilogue::BiasGelu => gemm
-                .bias(AnyMatrix::row(self.element, self.bias.as_slice())?)
-                .activation(reference::Activation::FastGeluTanh),
+            Epilogue::Bias => gemm.bias(bias()?),
+            Epilogue::BiasRelu => gemm.bias(bias()?).activation(reference::Activation::Relu),
+            Epilogue::BiasGelu => {
+                gemm.bias(bias()?).activation(reference::Activation::FastGeluTanh)
+            }
             Epilogue::SwiGlu => gemm.gated(reference::Activation::Silu),
             Epilogue::RowColumnScale => gemm.row_scales(rows).column_scales(columns),
         })

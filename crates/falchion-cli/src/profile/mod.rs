@@ -23,6 +23,7 @@ use self::device::DeviceChoice;
     such as 1,16,128:512:128, and every combination is run.\n\n\
     Examples:\n  \
     falchion profile --kernels=sm90_bf16_bf16_tn --m=128:512:128 --n=256 --k=256 --output=sweep.csv\n  \
+    falchion profile --draw 7 --apart --output report.csv\n  \
     falchion profile --suite benches/suite.csv --output report.csv --plot report.svg")]
 pub struct Arguments {
     /// Where to save the CSV [default: after the text on standard output]
@@ -79,7 +80,7 @@ fn conflicts(flag: clap::Arg) -> clap::Arg {
     };
     match flag.get_help_heading() {
         Some(heading) if heading.starts_with("Sweep") => {
-            flag.conflicts_with_all(["suite", "rows", "seconds", "plot"])
+            flag.conflicts_with_all(["suite", "draw", "apart", "rows", "seconds", "plot"])
         }
         _ => flag,
     }
@@ -97,9 +98,9 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         return Ok(device::describe(&profiler, &name, out)?);
     }
     let mut console = Console::new(out);
-    match &arguments.suite.suite {
-        Some(path) => suite::run(path, arguments, &mut console),
-        None => sweep::run(arguments, &mut console),
+    match arguments.suite.has_problems() {
+        true => suite::run(arguments, &mut console),
+        false => sweep::run(arguments, &mut console),
     }?;
     Ok(console.finish()?)
 }

@@ -18,7 +18,7 @@ use self::session::{Example, examples};
 
 /// A suite is too large for the emulator, unless some rows are picked.
 fn needs_a_gpu(command: &str) -> bool {
-    command.contains("--suite") && !command.contains("--rows")
+    (command.contains("--suite") || command.contains("--draw")) && !command.contains("--rows")
 }
 
 /// Writes the files that the commands name, with the shapes of GPT-2's.

@@ -20,6 +20,8 @@ fn every_type_layout_and_epilogue_is_verified_with_no_speed_from_the_emulator() 
         .map(|(name, layout)| format!("types,{name},{layout},19,21,35,2,none"));
     let fused = [
         "bf16,TN,17,24,40,2,bias_gelu",
+        "bf16,TN,17,24,40,1,bias",
+        "f16,TT,17,24,40,1,bias_relu",
         "bf16,NN,17,24,40,2,residual",
         "bf16,TN,17,24,40,2,swiglu",
         "e4m3,TN,17,24,48,1,row_col_scale",
@@ -38,10 +40,10 @@ fn every_type_layout_and_epilogue_is_verified_with_no_speed_from_the_emulator() 
     for (line, row) in lines.lines().zip(&rows) {
         assert!(line.starts_with(&format!("{row},sm")) && line.ends_with(",,,,true,"), "{line}");
     }
-    for words in ["device: emulator", "15 of 15 rows", "ratios: none", "interleaved beforehand"] {
+    for words in ["device: emulator", "17 of 17 rows", "ratios: none", "interleaved beforehand"] {
         assert!(outcome.out.contains(words), "{}", outcome.out);
     }
-    assert!(outcome.error.ends_with("[15/15] fused/e4m3-TN-17x24x48-row_col_scale\n"));
+    assert!(outcome.error.ends_with("[17/17] fused/e4m3-TN-17x24x48-row_col_scale\n"));
 }
 
 #[test]
@@ -59,6 +61,26 @@ fn a_row_that_fails_loses_no_other() {
     assert!(outcome.out.contains("FAILED: it needs a GPU"));
     assert_eq!(folder.cells("group verified"), ["a false", "b false", "c true"]);
     assert!(folder.read("chart.svg").contains("f32-TN-8x8x8"));
+}
+
+#[test]
+fn a_seed_draws_rows_whose_report_is_a_suite() {
+    let rows = falchion_profiler::Suite::draw(7).rows;
+    let least = rows.iter().min_by_key(|row| row.problem.operations() as u64).unwrap();
+    let folder = Folder::new();
+    let outcome = folder.saves(&format!("--draw 7 --apart --rows {least}"));
+    assert!(outcome.out.contains("with calls apart"), "{}", outcome.out);
+    let [m, n, k] = least.problem.size;
+    assert_eq!(folder.cells("m n k verified"), [format!("{m} {n} {k} true")]);
+
+    let report = folder.read("out.csv");
+    folder.write("suite.csv", &report);
+    folder.saves("--suite suite.csv");
+    assert_eq!(folder.read("out.csv"), report);
+
+    folder.refuses("--draw 7 --suite suite.csv", "cannot be used with");
+    folder.refuses("--draw 7 --m=8", "cannot be used with");
+    folder.refuses("--apart", "--draw");
 }
 
 #[test]

@@ -188,9 +188,13 @@ impl Matmul {
         let VectorAddresses { bias, scales } = vectors;
         // SAFETY: each attribute has the type of its value.
         unsafe {
-            if epilogue == Epilogue::BiasGelu {
-                let gelu = sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS;
-                self.set("GELU epilogue", CUBLASLT_MATMUL_DESC_EPILOGUE as u32, gelu)?;
+            if epilogue.has_bias() {
+                let kind = match epilogue {
+                    Epilogue::BiasGelu => sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS,
+                    Epilogue::BiasRelu => sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_RELU_BIAS,
+                    _ => sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_BIAS,
+                };
+                self.set("epilogue with a bias", CUBLASLT_MATMUL_DESC_EPILOGUE as u32, kind)?;
                 self.set("bias", CUBLASLT_MATMUL_DESC_BIAS_POINTER as u32, bias)?;
             }
             if epilogue == Epilogue::RowColumnScale {

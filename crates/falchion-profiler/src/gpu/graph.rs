@@ -45,7 +45,10 @@ impl Graph {
             report(result::graph::destroy(graph));
             instantiated.map(|()| executable)?
         };
-        Ok(Self { executable, events, calls })
+        let graph = Self { executable, events, calls };
+        // SAFETY: both handles are live.
+        unsafe { sys::cuGraphUpload(executable, stream) }.result()?;
+        Ok(graph)
     }
 
     /// Queues one replay.
@@ -74,15 +77,30 @@ impl Graph {
     /// # Safety
     /// The graph's memory must be as [`time`](Self::time) asks.
     pub unsafe fn time_replay(&self, stream: &Stream) -> Result<f64> {
-        let ([start, end], raw) = (self.events.each_ref().map(|it| it.0), stream.as_raw().cast());
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.queue_timed(stream) }?;
+        stream.synchronize()?;
+        self.seconds()
+    }
+
+    /// Queues a replay between the two events, and does not wait.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(super) unsafe fn queue_timed(&self, stream: &Stream) -> Result<()> {
+        let ([start, end], raw) = (&self.events, stream.as_raw().cast());
         // SAFETY: the handles are live, and the caller vouches for the memory.
-        let milliseconds = unsafe {
-            result::event::record(start, raw)?;
+        unsafe {
+            result::event::record(start.0, raw)?;
             self.launch(stream)?;
-            result::event::record(end, raw)?;
-            stream.synchronize()?;
-            result::event::elapsed(start, end)?
-        };
+            Ok(result::event::record(end.0, raw)?)
+        }
+    }
+
+    /// The seconds that one call took in the last timed replay, which must have finished.
+    pub(super) fn seconds(&self) -> Result<f64> {
+        // SAFETY: the events are live.
+        let milliseconds = unsafe { result::event::elapsed(self.events[0].0, self.events[1].0) }?;
         Ok(f64::from(milliseconds) / 1e3 / self.calls as f64)
     }
 }

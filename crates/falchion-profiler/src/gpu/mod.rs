@@ -5,6 +5,7 @@ mod cublas_api;
 mod cublas_matmul;
 mod cublas_types;
 mod graph;
+mod survey;
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use cudarc::driver::{CudaContext, DriverError};
 
 pub use self::cublas::Peer;
 pub use self::graph::Graph;
+pub use self::survey::Survey;
 use crate::error::{Error, Result};
 
 /// A GPU's primary context, which cuBLASLt and the graphs need to be the thread's current one.

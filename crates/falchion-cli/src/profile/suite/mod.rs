@@ -27,29 +27,51 @@ const MOST_BYTES: u64 = 16 << 20;
 #[group(skip)]
 pub struct Flags {
     /// Run the rows of this file, with the columns group, type, layout, m, n, k, batch and epilogue
-    #[arg(long, value_name = "FILE.csv")]
-    pub suite: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.csv", group = "problems")]
+    suite: Option<PathBuf>,
+
+    /// Run 120 problems that this seed draws over every type, order, epilogue and size
+    #[arg(long, value_name = "SEED", group = "problems")]
+    draw: Option<u64>,
+
+    /// Put a foreign kernel between calls, as a model does, and take its time off
+    #[arg(long, requires = "problems")]
+    apart: bool,
 
     /// Only the rows whose name, such as decode/bf16-TN-16x4096x4096, holds one of these texts
-    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "suite")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "problems")]
     rows: Vec<String>,
 
     /// How long the two sides take turns on each row
-    #[arg(long, value_name = "S", default_value = "4", value_parser = super::seconds, requires = "suite")]
+    #[arg(long, value_name = "S", default_value = "4", value_parser = super::seconds, requires = "problems")]
     seconds: Duration,
 
     /// Where to save a chart of the ratios
-    #[arg(long, value_name = "FILE.svg", requires = "suite")]
+    #[arg(long, value_name = "FILE.svg", requires = "problems")]
     pub plot: Option<PathBuf>,
 }
 
+impl Flags {
+    /// Whether the command names a suite or draws one.
+    pub fn has_problems(&self) -> bool {
+        self.suite.is_some() || self.draw.is_some()
+    }
+
+    fn problems(&self) -> Result<Suite> {
+        match &self.suite {
+            Some(path) => read(path).with_context(|| format!("cannot read {}", path.display())),
+            None => self.draw.map(Suite::draw).context("a suite needs --suite or --draw"),
+        }
+    }
+}
+
 /// A row that fails is reported as such, and fails the command once all the others are saved.
-pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<()> {
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<()> {
     let Arguments { suite: flags, output, .. } = arguments;
     ensure!(arguments.has_falchion(), "a suite cannot honour --providers without falchion");
-    let suite = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let suite = flags.problems()?;
     let rows = select(&suite.rows, &flags.rows)?;
-    check_destinations(path, output.as_deref(), flags.plot.as_deref())?;
+    check_destinations(flags.suite.as_deref(), output.as_deref(), flags.plot.as_deref())?;
 
     let kept = kept_columns(&suite.columns);
     let names = kept.iter().map(|(_, name)| text_cell(name));
@@ -59,8 +81,9 @@ pub fn run(path: &Path, arguments: &Arguments, console: &mut Console) -> Result<
     let (profiler, mut device) = arguments.open_device()?;
     let cublas = arguments.cublas(&profiler, !profiler.device().is_emulator())?;
     device.extend(cublas.iter().map(|version| format!(", beside cuBLASLt {version}")));
+    device.extend(flags.apart.then_some(", with calls apart"));
     let method = Method {
-        options: Options::default().seed(arguments.seed),
+        options: Options::default().seed(arguments.seed).apart(flags.apart),
         trial: cublas.map(|_| arguments.trial_seconds),
         timing: flags.seconds,
     };
@@ -121,12 +144,16 @@ fn select<'a>(rows: &'a [Row], texts: &[String]) -> Result<Vec<&'a Row>> {
     Ok(rows.iter().filter(is_selected).collect())
 }
 
-fn check_destinations(suite: &Path, output: Option<&Path>, plot: Option<&Path>) -> Result<()> {
+fn check_destinations(
+    suite: Option<&Path>,
+    output: Option<&Path>,
+    plot: Option<&Path>,
+) -> Result<()> {
     let are_same = |first: Option<&Path>, second: Option<&Path>| {
         first.zip(second).is_some_and(|(first, second)| output_file::is_same(first, second))
     };
-    ensure!(!are_same(output, Some(suite)), "--output would replace the suite");
-    ensure!(!are_same(plot, Some(suite)), "--plot would replace the suite");
+    ensure!(!are_same(output, suite), "--output would replace the suite");
+    ensure!(!are_same(plot, suite), "--plot would replace the suite");
     ensure!(!are_same(plot, output), "--plot would replace the report");
     plot.map_or(Ok(()), output_file::check)
 }

@@ -4,6 +4,7 @@
 //! does not have. A value that asks for another measurement is refused with the cause.
 
 use anyhow::{Result, bail, ensure};
+use falchion::gemm::Kind;
 
 use super::operation::Operation;
 use super::range::Ranges;
@@ -70,7 +71,7 @@ impl FixedKernel {
     /// Refuses a launch with which these `operations` cannot be timed.
     pub fn check_timing(&self, operations: &[Operation]) -> Result<()> {
         let mut kernels = operations.iter().map(|operation| operation.kernel.description());
-        match kernels.find(|kernel| kernel.kind.has_wgmma()) {
+        match kernels.find(|kernel| kernel.kind.has_wgmma() || kernel.kind == Kind::Clustered) {
             Some(kernel) if self.use_pdl == Some(false) => bail!(
                 "cannot honour --use_pdl=false: {} always has a programmatic dependent launch",
                 kernel.name
