@@ -1,5 +1,7 @@
 //! What the benchmarks share. `docs/performance.md` gives their method and their results.
 
+pub mod calibration;
+
 #[cfg(feature = "cuda")]
 use {
     falchion::Stream,

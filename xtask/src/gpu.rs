@@ -34,14 +34,48 @@ pub fn bench(filter: Option<String>, destination: Option<PathBuf>) -> Result<()>
     require_gpu_unless(destination.is_some())?;
     let mut build = cargo(&["bench", "--no-run", "--package", "falchion-benches"]);
     build.args(["--features", "cuda"]);
-    build.args(
-        ["gemm", "random", "grouped", "fusion", "launch"]
-            .into_iter()
-            .flat_map(|name| ["--bench", name]),
-    );
+    let benches = ["gemm", "grouped", "fusion", "launch", "first_use"];
+    build.args(benches.into_iter().flat_map(|name| ["--bench", name]));
     let arguments: Vec<&str> = ["--bench"].into_iter().chain(filter.as_deref()).collect();
     let here = Workspace::load()?.target_dir.join("gpu-bench");
     deliver(build, "bench", &arguments, destination, here)
+}
+
+/// What `cargo xtask calibrate` is to do.
+#[derive(clap::Args)]
+pub struct Calibration {
+    /// Measure nothing, and fit the timings that benches/calibration has
+    #[arg(long, conflicts_with_all = ["seed", "seconds", "bundle"])]
+    fit_only: bool,
+    /// Draws the problems
+    #[arg(long, default_value = "1")]
+    seed: u64,
+    /// How long to measure
+    #[arg(long, default_value = "120")]
+    seconds: u64,
+    /// Only write a stripped binary and `run.sh` here, which leave the card's timings in that folder
+    #[arg(long, value_name = "DIR")]
+    bundle: Option<PathBuf>,
+}
+
+pub fn calibrate(Calibration { fit_only, seed, seconds, bundle }: Calibration) -> Result<()> {
+    let program = ["--package", "falchion-benches", "--bin", "calibrate"];
+    let with_program = |command| {
+        let mut cargo = cargo(&[command]);
+        cargo.args(program).args((!fit_only).then_some("--features=cuda"));
+        cargo
+    };
+    if !fit_only {
+        require_gpu_unless(bundle.is_some())?;
+        let arguments = ["measure", &seed.to_string(), &seconds.to_string()];
+        if let Some(folder) = bundle {
+            return deliver(with_program("build"), "bin", &arguments, Some(folder.clone()), folder);
+        }
+        tools::sysroot()?;
+        let timings = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/calibration");
+        with_program("run").arg("--").args(arguments).current_dir(timings).run()?;
+    }
+    with_program("run").args(["--", "fit"]).run()
 }
 
 /// cargo with these arguments, for the crates whose tests run on a GPU.

@@ -46,12 +46,14 @@ enum Task {
     },
     /// Time the GEMM beside cuBLASLt on a GPU
     Bench {
-        /// Run only the rows whose names contain this, such as `large`, `random` or `launch`
+        /// Run only the rows whose names contain this, such as `large`, `grouped` or `launch`
         filter: Option<String>,
         /// Instead, write stripped binaries and `run.sh` here, for a GPU machine without Rust
         #[arg(long, value_name = "DIR")]
         bundle: Option<PathBuf>,
     },
+    /// Time the kernels on an H100 or an H200, and fit the model that chooses among them
+    Calibrate(gpu::Calibration),
     /// Compile kernels to target/ptx
     BuildPtx {
         /// Only this crate's kernels. May be repeated
@@ -92,6 +94,7 @@ fn run(task: Task) -> Result<()> {
         Task::TestGpu { bundle } => gpu::test(bundle),
         Task::Fuzz { options, bundle } => fuzz(options, bundle),
         Task::Bench { filter, bundle } => gpu::bench(filter, bundle),
+        Task::Calibrate(options) => gpu::calibrate(options),
         Task::BuildPtx { packages } => ptx::build(&Workspace::load()?, &packages).map(drop),
         Task::CheckPtx(options) => ptx::check(&Workspace::load()?, &options),
         Task::Lint => lint::all(&Workspace::load()?),
