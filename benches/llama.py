@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import time
 from collections.abc import Callable
 from statistics import median
@@ -26,6 +27,9 @@ CALLS = 200
 
 Step = Callable[[], object]
 
+# A default device would be a mode that sees every call.
+random = functools.partial(torch.randn, device="cuda")
+
 
 class Block(nn.Module):  # type: ignore[misc, unused-ignore]
     """A decoder block with the checkpoint's seven linear modules, and without the rotary embedding."""
@@ -34,7 +38,9 @@ class Block(nn.Module):  # type: ignore[misc, unused-ignore]
         super().__init__()
         self.attention_norm, self.mlp_norm = nn.RMSNorm(HIDDEN), nn.RMSNorm(HIDDEN)
         self.q, self.o = (nn.Linear(HIDDEN, HIDDEN, bias=False) for _ in range(2))
-        self.k, self.v = (nn.Linear(HIDDEN, GROUPS * HEAD_SIZE, bias=False) for _ in range(2))
+        self.k, self.v = (
+            nn.Linear(HIDDEN, GROUPS * HEAD_SIZE, bias=False) for _ in range(2)
+        )
         self.gate, self.up = (nn.Linear(HIDDEN, WIDTH, bias=False) for _ in range(2))
         self.down = nn.Linear(WIDTH, HIDDEN, bias=False)
 
@@ -55,15 +61,17 @@ class Block(nn.Module):  # type: ignore[misc, unused-ignore]
         return x + self.down(functional.silu(self.gate(normed)) * self.up(normed))
 
 
-def run(model: nn.ModuleList, x: torch.Tensor, caches: torch.Tensor | None = None) -> torch.Tensor:
+def run(
+    model: nn.ModuleList, x: torch.Tensor, caches: torch.Tensor | None = None
+) -> torch.Tensor:
     for at, block in enumerate(model):
         x = block(x, None if caches is None else caches[at])
     return x
 
 
 def decode(model: nn.ModuleList, tokens: int) -> Step:
-    x = torch.randn(tokens, 1, HIDDEN)
-    caches = torch.randn(BLOCKS, 2, tokens, GROUPS, CONTEXT, HEAD_SIZE)
+    x = random(tokens, 1, HIDDEN)
+    caches = random(BLOCKS, 2, tokens, GROUPS, CONTEXT, HEAD_SIZE)
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad():
         run(model, x, caches)
@@ -74,13 +82,13 @@ def decode(model: nn.ModuleList, tokens: int) -> Step:
 
 
 def prefill(model: nn.ModuleList, tokens: int) -> Step:
-    x = torch.randn(1, tokens, HIDDEN)
+    x = random(1, tokens, HIDDEN)
     step: Step = torch.no_grad()(lambda: run(model, x))
     return step
 
 
 def training(model: nn.ModuleList, tokens: int) -> Step:
-    x = torch.randn(1, tokens, HIDDEN, requires_grad=True)
+    x = random(1, tokens, HIDDEN, requires_grad=True)
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-6, fused=True)
 
     def step() -> None:
@@ -106,7 +114,9 @@ def compare(name: str, steps: list[Step], waits: bool = True) -> None:
     """Prints the median times of PyTorch's step and of Falchion's."""
     for step in steps:
         seconds(step, 3, True)
-    calls = max(round(ROUND_SECONDS / seconds(steps[0], 3, True)), 1) if waits else CALLS
+    calls = (
+        max(round(ROUND_SECONDS / seconds(steps[0], 3, True)), 1) if waits else CALLS
+    )
     times: list[list[float]] = [[], []]
     for at in range(ROUNDS):
         for side in (at % 2, 1 - at % 2):
@@ -116,7 +126,7 @@ def compare(name: str, steps: list[Step], waits: bool = True) -> None:
 
 
 def host_times() -> None:
-    x, layer = torch.randn(16, HIDDEN), nn.Linear(HIDDEN, GROUPS * HEAD_SIZE)
+    x, layer = random(16, HIDDEN), nn.Linear(HIDDEN, GROUPS * HEAD_SIZE).cuda()
 
     def call(linear: Callable[..., object], bias: torch.Tensor | None) -> Step:
         weight = layer.weight
@@ -124,21 +134,32 @@ def host_times() -> None:
 
     for is_recorded in (False, True):
         for bias in (None, layer.bias):
-            name = "host: call" + ", bias" * (bias is not None) + ", autograd" * is_recorded
+            name = (
+                "host: call"
+                + ", bias" * (bias is not None)
+                + ", autograd" * is_recorded
+            )
             with torch.set_grad_enabled(is_recorded):
-                compare(name, [call(it, bias) for it in (functional.linear, falchion.linear)], False)
+                compare(
+                    name,
+                    [call(it, bias) for it in (functional.linear, falchion.linear)],
+                    False,
+                )
 
 
 def main() -> None:
     torch.manual_seed(1)
-    # A default device would be a mode that sees every call.
-    torch.set_default_tensor_type("torch.cuda.BFloat16Tensor")
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {BLOCKS} blocks in bf16")
+    torch.set_default_dtype(torch.bfloat16)
+    print(
+        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {BLOCKS} blocks in bf16"
+    )
     print(f"{'µs':38} {'PyTorch':>10} {'Falchion':>10} {'speed':>7}")
-    theirs = nn.ModuleList(Block() for _ in range(BLOCKS))
+    theirs = nn.ModuleList(Block() for _ in range(BLOCKS)).cuda()
     models = [theirs, falchion.nn.convert(copy.deepcopy(theirs))]
     for kind, tokens in [(decode, 1), (decode, 32), (prefill, 2048), (training, 2048)]:
-        compare(f"{kind.__name__}, {tokens} tokens", [kind(it, tokens) for it in models])
+        compare(
+            f"{kind.__name__}, {tokens} tokens", [kind(it, tokens) for it in models]
+        )
     host_times()
 
 

@@ -47,6 +47,9 @@ pub struct Calibration {
     /// Measure nothing, and fit the timings that benches/calibration has
     #[arg(long, conflicts_with_all = ["seed", "seconds", "bundle"])]
     fit_only: bool,
+    /// Calibrate the kernels for packed weights and block scales, on top of the others
+    #[arg(long)]
+    compressed: bool,
     /// Draws the problems
     #[arg(long, default_value = "1")]
     seed: u64,
@@ -58,7 +61,10 @@ pub struct Calibration {
     bundle: Option<PathBuf>,
 }
 
-pub fn calibrate(Calibration { fit_only, seed, seconds, bundle }: Calibration) -> Result<()> {
+pub fn calibrate(
+    Calibration { fit_only, compressed, seed, seconds, bundle }: Calibration,
+) -> Result<()> {
+    let scope = if compressed { "compressed" } else { "plain" };
     let program = ["--package", "falchion-benches", "--bin", "calibrate"];
     let with_program = |command| {
         let mut cargo = cargo(&[command]);
@@ -67,7 +73,7 @@ pub fn calibrate(Calibration { fit_only, seed, seconds, bundle }: Calibration) -
     };
     if !fit_only {
         require_gpu_unless(bundle.is_some())?;
-        let arguments = ["measure", &seed.to_string(), &seconds.to_string()];
+        let arguments = ["measure", scope, &seed.to_string(), &seconds.to_string()];
         if let Some(folder) = bundle {
             return deliver(with_program("build"), "bin", &arguments, Some(folder.clone()), folder);
         }
@@ -75,7 +81,7 @@ pub fn calibrate(Calibration { fit_only, seed, seconds, bundle }: Calibration) -
         let timings = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/calibration");
         with_program("run").arg("--").args(arguments).current_dir(timings).run()?;
     }
-    with_program("run").args(["--", "fit"]).run()
+    with_program("run").args(["--", "fit", scope]).run()
 }
 
 /// cargo with these arguments, for the crates whose tests run on a GPU.

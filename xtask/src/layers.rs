@@ -10,6 +10,7 @@ const LAYERS: &[&str] = &[
     "falchion-runtime",
     "falchion-arch",
     "falchion-reference",
+    "falchion-packed",
     "falchion-thread",
     "falchion-warp",
     "falchion-tensor",

@@ -14,8 +14,15 @@ use crate::workspace::Workspace;
 pub const FOLDER: &str = "crates/falchion-py";
 
 /// What the tests import beside PyTorch.
-const PACKAGES: [&str; 5] =
-    ["numpy>=2.1", "pytest", "pytest-xdist", "expecttest", "transformers==5.*"];
+const PACKAGES: [&str; 7] = [
+    "numpy>=2.1",
+    "pytest",
+    "pytest-xdist",
+    "expecttest",
+    "transformers==5.*",
+    "gguf==0.19.*",
+    "compressed-tensors==0.21.*",
+];
 
 /// Lays the package out by hand, since maturin would build the catalogue a second time.
 pub fn test(workspace: &Workspace) -> Result<()> {

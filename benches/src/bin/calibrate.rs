@@ -5,29 +5,33 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use falchion::gemm::internal::cost::Card;
-use falchion_benches::calibration::{FOLDER, Model, fit, load};
+use falchion_benches::calibration::{FOLDER, Model, Scope, fit, load};
 
-/// The source file that holds the fitted constants.
-const FITTED: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/falchion-gemm/src/host/cost/fitted.rs");
+/// The folder of the source files that hold the fitted constants.
+const COST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/falchion-gemm/src/host/cost");
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
+    let scope = |name| if name == "compressed" { Scope::Compressed } else { Scope::Plain };
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
-        ["fit"] => refit(),
+        ["fit", kernels] => refit(scope(kernels)),
         #[cfg(feature = "cuda")]
-        ["measure", seed, seconds] => gpu::measure(seed, seconds.parse()?),
+        ["measure", kernels, seed, seconds] => {
+            gpu::measure(scope(kernels), seed.parse()?, seconds.parse()?)
+        }
         _ => bail!("run this program through `cargo xtask calibrate`"),
     }
 }
 
-fn refit() -> Result<()> {
-    let problems = load(Path::new(FOLDER))?;
+fn refit(scope: Scope) -> Result<()> {
+    let problems = load(Path::new(FOLDER), scope)?;
     let (before, after) = (Model::built_in(&problems), fit(&problems));
-    fs::write(FITTED, after.to_string())?;
+    let file = if scope == Scope::Plain { "fitted.rs" } else { "fitted_compressed.rs" };
+    fs::write(Path::new(COST).join(file), after.to_string())?;
     println!("The mean time of the choice over the fastest timing:\n");
     println!("| Card | Problems | Count | Before | After |\n|---|---|--:|--:|--:|");
-    for (card, name) in Card::NAMES.into_iter().enumerate() {
+    let is_timed = |&(card, _): &(usize, _)| problems.iter().any(|it| it.card == card);
+    for (card, name) in Card::NAMES.into_iter().enumerate().filter(is_timed) {
         for (is_held_out, kind) in [(false, "Fitted"), (true, "Held out")] {
             let some =
                 || problems.iter().filter(|it| (it.card, it.is_held_out) == (card, is_held_out));
@@ -44,28 +48,31 @@ mod gpu {
 
     use anyhow::ensure;
     use falchion_benches::calibration::measure::Measurement;
+    use falchion_benches::calibration::{compressed, file_name};
     use falchion_profiler::Profiler;
 
     use super::*;
 
     /// Writes the card's file of timings to the current folder.
-    pub fn measure(seed: &str, seconds: u64) -> Result<()> {
-        let profiler = Profiler::cuda(0)?;
-        let (device, file) = (profiler.device(), Card::NAMES[Card::index_for(profiler.device())]);
+    pub fn measure(scope: Scope, seed: u64, seconds: u64) -> Result<()> {
+        let (profiler, duration) = (Profiler::cuda(0)?, Duration::from_secs(seconds));
+        let (device, card) = (profiler.device(), Card::index_for(profiler.device()));
         ensure!(
-            device.name().to_lowercase().contains(file) && device.multiprocessors() == 132,
+            device.name().to_lowercase().contains(Card::NAMES[card])
+                && device.multiprocessors() == 132,
             "the model is calibrated on an H100 or an H200 with 132 SMs, and this is {}",
             device.name()
         );
-        let measurement = Measurement::new(&profiler, seed.parse()?)?;
-        measurement.compile()?;
-        let timings = measurement.run(Duration::from_secs(seconds))?;
-        fs::write(format!("{file}.csv"), &timings)?;
-        println!(
-            "Timed {} problems on {}, in {file}.csv",
-            timings.lines().count() - 1,
-            device.name()
-        );
+        let timings = if scope == Scope::Plain {
+            let measurement = Measurement::new(&profiler, seed)?;
+            measurement.compile()?;
+            measurement.run(duration)?
+        } else {
+            compressed::measure(&profiler, seed, duration)?
+        };
+        let file = file_name(scope, card);
+        fs::write(&file, &timings)?;
+        println!("Timed {} problems on {}, in {file}", timings.lines().count() - 1, device.name());
         Ok(())
     }
 }

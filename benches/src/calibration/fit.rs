@@ -154,7 +154,7 @@ struct Space {
 
 impl Space {
     fn new(mut guess: Model) -> Self {
-        let constants = constants(&mut guess).count();
+        let constants = guess.constants().len();
         let entries = guess.corrections.keys().copied().zip((constants..).step_by(3)).collect();
         Self { guess, constants, entries }
     }
@@ -169,7 +169,9 @@ impl Space {
 
     fn model(&self, unknowns: &[f64]) -> Model {
         let mut model = self.guess.clone();
-        constants(&mut model)
+        model
+            .constants()
+            .into_iter()
             .zip(unknowns)
             .for_each(|(constant, unknown)| *constant *= unknown.exp());
         for (entry, &parts) in
@@ -203,13 +205,8 @@ impl Space {
             for ((sample, &weight), &error) in problem.samples.iter().zip(weights).zip(&errors) {
                 let first = self.entries[sample.demand.kernel.entry];
                 let parts = [0, 1, 2].map(|part| unknowns[first + part]);
-                let time = |model: &Model, correction| {
-                    sample.demand.nanoseconds(
-                        &model.calibration,
-                        &model.cards[problem.card],
-                        correction,
-                    )
-                };
+                let time =
+                    |model: &Model, correction| model.corrected(sample, problem.card, correction);
                 let (own, mut gradient) = (model.correction(sample), Vec::new());
                 let shared = neighbours.iter().map(|neighbour| time(neighbour, own)).enumerate();
                 let of_entry = (0..3).map(|part| {
@@ -231,11 +228,6 @@ impl Space {
         }
         equations
     }
-}
-
-fn constants(model: &mut Model) -> impl Iterator<Item = &mut f64> {
-    let of_cards = model.cards.iter_mut().flat_map(|card| card.fields());
-    model.calibration.fields().into_iter().chain(of_cards).map(|(_, value)| value)
 }
 
 fn with_parts(correction: Correction, [k_tile, tile, added]: [f64; 3]) -> Correction {

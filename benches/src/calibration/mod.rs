@@ -1,5 +1,6 @@
 //! Measuring every kernel on drawn problems, and fitting the cost model to those timings.
 
+pub mod compressed;
 mod fit;
 mod least_squares;
 #[cfg(feature = "cuda")]
@@ -8,5 +9,5 @@ mod model;
 mod timings;
 
 pub use self::fit::fit;
-pub use self::model::{Model, Problem, Sample};
-pub use self::timings::{FOLDER, load};
+pub use self::model::{Model, Problem, Sample, Scope};
+pub use self::timings::{FOLDER, file_name, load};

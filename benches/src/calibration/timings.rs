@@ -1,7 +1,7 @@
 //! The files of timings, one for each card.
 //!
 //! Each is a suite with one more column, `timings`, which holds `KERNEL/SPLIT/MICROSECONDS` for each way to run the
-//! row that was timed, with spaces between.
+//! row that was timed, with spaces between. The files for compressed weights have the cells of a [`Row`] before it.
 
 use std::collections::HashMap;
 use std::fs;
@@ -13,7 +13,8 @@ use falchion::gemm::{GemmKernel, Plan};
 use falchion::runtime::EmulatorOptions;
 use falchion_profiler::{Profiler, Suite};
 
-use super::model::{Problem, Sample};
+use super::compressed::Row;
+use super::model::{Problem, Sample, Scope};
 
 /// Where the files are kept.
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/calibration");
@@ -29,47 +30,71 @@ pub(super) fn label(kernel: &GemmKernel, plan: &Plan) -> String {
     format!("{}/{:?}", kernel.description().name, plan.split())
 }
 
+/// The name of the file for the card with this place among [`Card::NAMES`].
+pub fn file_name(scope: Scope, card: usize) -> String {
+    format!("{}{}.csv", Card::NAMES[card], if scope == Scope::Plain { "" } else { "-compressed" })
+}
+
 /// The problems of every card. Timings of kernels and splits that the library no longer weighs are left out.
-pub fn load(folder: &Path) -> Result<Vec<Problem>> {
+pub fn load(folder: &Path, scope: Scope) -> Result<Vec<Problem>> {
     let profiler = Profiler::emulated(EmulatorOptions::default().multiprocessors(SMS))?;
     let mut problems = Vec::new();
-    for (card, name) in Card::NAMES.into_iter().enumerate() {
-        let path = folder.join(name).with_extension("csv");
-        let read = read(&path, card, &profiler);
+    for card in 0..Card::NAMES.len() {
+        let path = folder.join(file_name(scope, card));
+        // The constants for compressed weights are the same for both cards, so one card's timings will do.
+        if scope == Scope::Compressed && !path.exists() {
+            continue;
+        }
+        let read = read(&path, scope, card, &profiler);
         problems.extend(read.with_context(|| format!("cannot read {}", path.display()))?);
     }
     Ok(problems)
 }
 
-fn read(path: &Path, card: usize, profiler: &Profiler) -> Result<Vec<Problem>> {
-    let suite: Suite = fs::read_to_string(path)?.parse()?;
-    let column = suite.columns.iter().position(|name| name == "timings");
-    let (column, mut problems) = (column.context("it has no column `timings`")?, Vec::new());
-    for (number, row) in suite.rows.iter().enumerate() {
-        let candidates = profiler.candidates(&row.problem)?.into_iter();
-        let demands: HashMap<_, _> =
-            candidates.map(|(kernel, plan)| (label(kernel, &plan), plan.demand())).collect();
-        let mut samples = Vec::new();
-        for timing in row.cells[column].split(' ') {
-            let parts = timing
-                .rsplit_once('/')
-                .and_then(|(label, time)| Some((label, time.parse::<f64>().ok()?)));
-            let (label, microseconds) =
-                parts.with_context(|| format!("{row} has the timing {timing:?}"))?;
-            samples.extend(
-                demands
-                    .get(label)
-                    .map(|&demand| Sample { demand, nanoseconds: 1e3 * microseconds }),
-            );
+fn read(path: &Path, scope: Scope, card: usize, profiler: &Profiler) -> Result<Vec<Problem>> {
+    let (text, mut problems) = (fs::read_to_string(path)?, Vec::new());
+    let mut add =
+        |number: usize, name: String, candidates: Vec<(&GemmKernel, Plan)>, timings: &str| {
+            let samples = samples(&candidates, timings)
+                .with_context(|| format!("{name} has a wrong timing"))?;
+            if !samples.is_empty() {
+                problems.push(Problem {
+                    name,
+                    card,
+                    is_held_out: number.is_multiple_of(HELD_OUT),
+                    samples,
+                });
+            }
+            anyhow::Ok(())
+        };
+    if scope == Scope::Plain {
+        let suite: Suite = text.parse()?;
+        let column = suite.columns.iter().position(|name| name == "timings");
+        let column = column.context("it has no column `timings`")?;
+        for (number, row) in suite.rows.iter().enumerate() {
+            add(number, row.to_string(), profiler.candidates(&row.problem)?, &row.cells[column])?;
         }
-        if !samples.is_empty() {
-            problems.push(Problem {
-                name: row.to_string(),
-                card,
-                is_held_out: number % HELD_OUT == 0,
-                samples,
-            });
+    } else {
+        for (number, line) in text.lines().skip(1).enumerate() {
+            let (cells, timings) = line.rsplit_once(',').context("a row has no timings")?;
+            add(number, cells.to_owned(), cells.parse::<Row>()?.candidates(profiler)?, timings)?;
         }
     }
     Ok(problems)
+}
+
+fn samples(candidates: &[(&GemmKernel, Plan)], timings: &str) -> Result<Vec<Sample>> {
+    let demands: HashMap<_, _> =
+        candidates.iter().map(|(kernel, plan)| (label(kernel, plan), plan.demand())).collect();
+    let mut samples = Vec::new();
+    for timing in timings.split(' ') {
+        let parts = timing
+            .rsplit_once('/')
+            .and_then(|(label, time)| Some((label, time.parse::<f64>().ok()?)));
+        let (label, microseconds) = parts.with_context(|| format!("it is {timing:?}"))?;
+        samples.extend(
+            demands.get(label).map(|&demand| Sample { demand, nanoseconds: 1e3 * microseconds }),
+        );
+    }
+    Ok(samples)
 }

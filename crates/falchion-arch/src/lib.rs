@@ -18,6 +18,7 @@ mod instruction;
 
 pub mod async_copy;
 pub mod atomic;
+pub mod bits;
 pub mod cluster;
 pub mod constant;
 pub mod dependent;
@@ -29,6 +30,8 @@ pub mod mbarrier;
 pub mod mma;
 pub mod shared;
 pub mod sibling;
+#[cfg(not(target_arch = "nvptx64"))]
+mod sparsity;
 pub mod thread;
 pub mod tma;
 pub mod warp;

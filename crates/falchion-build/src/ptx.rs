@@ -121,19 +121,19 @@ fn without_idle_markers(text: &str) -> String {
     parts.fold(start, |kept, part| kept + part.split_once("*/").map_or(part, |(_, code)| code))
 }
 
-/// Only a kernel with `wgmma` on integers of mixed signs asks for the newer driver that it needs.
+/// Only a kernel with a sparse `wgmma`, or one on integers of mixed signs, asks for the newer driver that it needs.
 fn with_least_version(text: String) -> String {
     const OLDEST: &str = ".version 8.0";
     if [".s32.s8.u8 ", ".s32.u8.s8 "].iter().any(|types| text.contains(types)) {
         return text.replacen(OLDEST, ".version 8.4", 1);
     }
+    let least = if text.contains("wgmma.mma_async.sp.") { "8.2" } else { "8.0" };
     let before_signs = text.split_once(" s8.s8|u8.s8|s8.u8|u8.u8*/wgmma");
-    match before_signs.and_then(|(before, _)| before.rsplit_once(CONSTANT)) {
-        Some((_, id)) => {
-            text.replacen(OLDEST, &format!("{CONSTANT}{id} 8.0|8.4|8.4|8.0*/{OLDEST}"), 1)
-        }
-        None => text,
-    }
+    let marker = match before_signs.and_then(|(before, _)| before.rsplit_once(CONSTANT)) {
+        Some((_, id)) => format!("{CONSTANT}{id} {least}|8.4|8.4|{least}*/"),
+        None => String::new(),
+    };
+    text.replacen(OLDEST, &format!("{marker}.version {least}"), 1)
 }
 
 /// Turns loads at constant offsets from the parameter's address, in `base`, into `ld.param`.

@@ -9,13 +9,17 @@ use crate::product::{Inputs, Product};
 use crate::stack::span;
 
 /// Queues `product`, whose A and B have these `storages` and `layouts`, and returns the memory of its result.
-pub fn run<T: Element + Stored + CudaDType + DeviceRepr>(
+pub fn run<
+    A: Stored + CudaDType + DeviceRepr,
+    B: Stored + CudaDType + DeviceRepr,
+    T: Element + Stored + CudaDType + DeviceRepr,
+>(
     product: &Product,
     storages: [&CudaStorage; 2],
     layouts: [&Layout; 2],
 ) -> Result<CudaStorage> {
     let device = &storages[0].device;
-    let (a, b) = (storages[0].as_cuda_slice::<T>()?, storages[1].as_cuda_slice::<T>()?);
+    let (a, b) = (storages[0].as_cuda_slice::<A>()?, storages[1].as_cuda_slice::<B>()?);
     let guards = product.addends().map(|tensor| tensor.map(Tensor::storage_and_layout));
     let [bias, residual] = guards.each_ref().map(|guard| {
         guard.as_ref().map(|(storage, layout)| slice::<T>(storage).map(|it| (it, *layout)))
@@ -28,7 +32,10 @@ pub fn run<T: Element + Stored + CudaDType + DeviceRepr>(
     let queued = product.falchion.handle.device().enqueue(&stream, |queue| {
         let lend = |(memory, layout)| queue.slice::<T, T>(memory)?.range(span(layout));
         let [bias, residual] = addends.map(|addend| addend.map(lend).transpose());
-        let factors = [lend((a, layouts[0]))?, lend((b, layouts[1]))?];
+        let factors = (
+            queue.slice::<A, A>(a)?.range(span(layouts[0]))?,
+            queue.slice::<B, B>(b)?.range(span(layouts[1]))?,
+        );
         let inputs = Inputs { factors, addends: [bias?, residual?] };
         product.queue(layouts, inputs, queue.slice_mut(target)?, queue.stream())
     });

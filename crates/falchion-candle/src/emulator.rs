@@ -8,20 +8,23 @@ use crate::product::{Inputs, Product};
 use crate::stack::span;
 
 /// The result of `product`, whose A and B have these `storages` and `layouts`.
-pub fn run<T: Element + Stored + WithDType>(
+pub fn run<A: Stored + WithDType, B: Stored + WithDType, T: Element + Stored + WithDType>(
     product: &Product,
     storages: [&CpuStorage; 2],
     layouts: [&Layout; 2],
 ) -> Result<CpuStorage> {
     let stream = product.falchion.handle.device().new_stream().map_err(Error::wrap)?;
-    let [a, b] = [0, 1].map(|at| upload::<T>(storages[at], layouts[at], &stream));
+    let (a, b) = (
+        upload::<A>(storages[0], layouts[0], &stream)?,
+        upload::<B>(storages[1], layouts[1], &stream)?,
+    );
     let [bias, residual] = product.addends().map(|it| it.map(|it| upload_tensor(it, &stream)));
-    let (factors, addends) = ([a?, b?], [bias.transpose()?, residual.transpose()?]);
+    let addends = [bias.transpose()?, residual.transpose()?];
 
     let compute = || -> std::result::Result<Vec<T>, falchion::Error> {
         let mut d = Buffer::zeros(&stream, product.shape(layouts).elem_count())?;
         let inputs = Inputs {
-            factors: factors.each_ref().map(Buffer::as_slice),
+            factors: (a.as_slice(), b.as_slice()),
             addends: addends.each_ref().map(|it| it.as_ref().map(Buffer::as_slice)),
         };
         product.queue(layouts, inputs, d.as_mut_slice(), &stream)?;
@@ -30,7 +33,7 @@ pub fn run<T: Element + Stored + WithDType>(
     compute().map(T::to_cpu_storage_owned).map_err(Error::wrap)
 }
 
-fn upload<T: Element + Stored + WithDType>(
+fn upload<T: Stored + WithDType>(
     storage: &CpuStorage,
     layout: &Layout,
     stream: &Stream,
@@ -38,10 +41,7 @@ fn upload<T: Element + Stored + WithDType>(
     Buffer::from_slice(stream, &storage.as_slice::<T>()?[span(layout)]).map_err(Error::wrap)
 }
 
-fn upload_tensor<T: Element + Stored + WithDType>(
-    tensor: &Tensor,
-    stream: &Stream,
-) -> Result<Buffer<T>> {
+fn upload_tensor<T: Stored + WithDType>(tensor: &Tensor, stream: &Stream) -> Result<Buffer<T>> {
     let (storage, layout) = tensor.storage_and_layout();
     let Storage::Cpu(storage) = &*storage else { unreachable!("all tensors are on one device") };
     upload(storage, layout, stream)

@@ -8,9 +8,9 @@ mod product;
 mod stack;
 
 use candle_core::{Device, DeviceLocation, Error, Result, Tensor, bail};
-pub use falchion::Activation;
 use falchion::Handle;
 use falchion::runtime::EmulatorOptions;
+pub use falchion::{Activation, packed};
 pub use linear::Linear;
 use product::Product;
 

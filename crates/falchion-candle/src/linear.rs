@@ -1,7 +1,9 @@
 //! A linear layer with its bias, residual and activation.
 
-use candle_core::{D, DType, Module, Result, Tensor, bail};
+use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::{D, DType, Device, Error, Module, Result, Tensor, bail};
 use falchion::Activation;
+use falchion::packed::{GgufKind, PackedWeight};
 
 use crate::Falchion;
 use crate::product::Product;
@@ -21,6 +23,35 @@ impl Linear {
     /// A layer with a `weight` of shape (n, k) and a `bias` of shape (n), as `candle_nn::Linear` has them.
     pub fn new(falchion: &Falchion, weight: Tensor, bias: Option<Tensor>) -> Self {
         Self { weight, product: Product { bias, ..Product::plain(falchion) } }
+    }
+
+    /// As [`new`](Self::new), for one of candle's quantised tensors of the type Q4_0, Q8_0, Q4K or Q6K. It is repacked
+    /// once, and can then be dropped.
+    ///
+    /// An input of `f32` is rounded to `bf16`, and gives `f32`. No gradient passes the product.
+    pub fn quantized(falchion: &Falchion, weight: &QTensor, bias: Option<Tensor>) -> Result<Self> {
+        let kind = match weight.dtype() {
+            GgmlDType::Q4_0 => GgufKind::Q4_0,
+            GgmlDType::Q8_0 => GgufKind::Q8_0,
+            GgmlDType::Q4K => GgufKind::Q4_K,
+            GgmlDType::Q6K => GgufKind::Q6_K,
+            other => bail!(
+                "Falchion takes Q4_0, Q8_0, Q4K and Q6K, but not {other:?}: dequantise it for `Linear::new`"
+            ),
+        };
+        let packed = PackedWeight::from_gguf(&weight.data()?, kind, weight.shape().dims2()?.into());
+        Self::packed(falchion, &packed.map_err(Error::wrap)?, &weight.device(), bias)
+    }
+
+    /// As [`quantized`](Self::quantized), for any quantised or 2:4 sparse `weight`, which is copied to `device`.
+    pub fn packed(
+        falchion: &Falchion,
+        weight: &PackedWeight,
+        device: &Device,
+        bias: Option<Tensor>,
+    ) -> Result<Self> {
+        let product = Product { bias, packed: Some(weight.layout()), ..Product::plain(falchion) };
+        Ok(Self { weight: Tensor::new(weight.as_bytes(), device)?, product })
     }
 
     /// Applies `activation` to each result, in place of any earlier activation or gate.
@@ -56,17 +87,22 @@ impl Linear {
 
         let addends = product.addends().into_iter().flatten();
         let is_tracked = addends.chain([&x, &self.weight]).any(Tensor::track_op);
+        let b = if product.packed.is_some() { self.weight.clone() } else { self.weight.t()? };
         let result = match is_tracked || x.dtype() == DType::F64 {
-            true => unfused(product, &x, &self.weight)?,
-            false => product.apply(&x, &self.weight.t()?)?,
+            true => unfused(product, &x, &b)?,
+            false => product.apply(&x, &b)?,
         };
         result.reshape(shape)
     }
 
     /// Checks the shapes, and returns that of the result.
     fn shape(&self, x: &Tensor, residual: Option<&Tensor>) -> Result<Vec<usize>> {
-        let (of_x, of_weight, is_gated) = (x.shape(), self.weight.shape(), self.product.is_gated);
-        let (rows, n) = match (x.dims(), self.weight.dims()) {
+        let of_weight = self
+            .product
+            .packed
+            .map_or_else(|| self.weight.shape().clone(), |it| it.shape()[..].into());
+        let (of_x, is_gated) = (x.shape(), self.product.is_gated);
+        let (rows, n) = match (x.dims(), of_weight.dims()) {
             ([rows @ .., k], [n, depth]) if k == depth => (rows, *n),
             _ => bail!("cannot multiply x of shape {of_x:?} and a weight of shape {of_weight:?}"),
         };
@@ -103,14 +139,14 @@ fn as_rows(tensor: &Tensor) -> Result<Tensor> {
 }
 
 /// The result of `product` from a plain product and candle's operations.
-fn unfused(product: Product, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
+fn unfused(product: Product, x: &Tensor, b: &Tensor) -> Result<Tensor> {
     let plain = Product {
+        packed: product.packed,
         is_batch_invariant: product.is_batch_invariant,
         ..Product::plain(&product.falchion)
     };
     let mut addends = product.addends().into_iter().flatten();
-    let sums =
-        addends.try_fold(plain.apply(x, &weight.t()?)?, |sums, it| sums.broadcast_add(it))?;
+    let sums = addends.try_fold(plain.apply(x, b)?, |sums, it| sums.broadcast_add(it))?;
     let activate = |sums: Tensor| match product.activation {
         None | Some(Activation::Identity) => Ok(sums),
         Some(Activation::Relu) => sums.relu(),

@@ -2,9 +2,10 @@
 
 use candle_core::backend::BackendStorage;
 use candle_core::{CpuStorage, CustomOp2, DType, Layout, Result, Shape, Tensor, bail};
-use falchion::numbers::{Element, Stored};
+use falchion::numbers::{Element, Stored, bf16, f16};
+use falchion::packed::{WeightLayout, WeightView};
 use falchion::runtime::{Slice, SliceMut};
-use falchion::{Activation, BatchStrides, MatrixViewMut, Stream};
+use falchion::{Activation, BatchStrides, MatrixView, MatrixViewMut, Stream};
 
 use crate::stack::{Stack, as_stack};
 use crate::{Falchion, emulator};
@@ -21,23 +22,31 @@ pub struct Product {
     /// Whether the activation is that of a stacked gate.
     pub is_gated: bool,
     pub is_batch_invariant: bool,
+    /// With this, the second input is the bytes of a packed weight W, and B is Wᵀ.
+    pub packed: Option<WeightLayout>,
+    /// Whether D, the bias and the residual are `f32`, though A is `bf16`.
+    pub is_widened: bool,
 }
 
 /// The memory of A, B, the bias and the residual, each from its first element on.
-pub struct Inputs<'a, T> {
-    pub factors: [Slice<'a, T>; 2],
-    pub addends: [Option<Slice<'a, T>>; 2],
+pub struct Inputs<'a, A, B, D> {
+    pub factors: (Slice<'a, A>, Slice<'a, B>),
+    pub addends: [Option<Slice<'a, D>>; 2],
 }
 
-/// Calls the generic `function` with the element type of `dtype`.
-macro_rules! with_element {
-    ($dtype:expr, $($function:ident)::+($($argument:expr),*)) => {
-        match $dtype {
-            DType::BF16 => $($function)::+::<falchion::numbers::bf16>($($argument),*),
-            DType::F16 => $($function)::+::<falchion::numbers::f16>($($argument),*),
-            DType::F32 => $($function)::+::<f32>($($argument),*),
-            DType::F64 => $($function)::+::<f64>($($argument),*),
-            other => bail!("Falchion multiplies candle's bf16, f16, f32 and f64, but not {other:?}"),
+/// Calls the generic `function` with the types of the `product`'s A, B and D, where A has this `dtype`.
+macro_rules! with_elements {
+    ($product:expr, $dtype:expr, $($function:ident)::+($($argument:expr),*)) => {
+        match ($dtype, $product.packed.is_some()) {
+            (DType::BF16, true) if $product.is_widened => $($function)::+::<bf16, u8, f32>($($argument),*),
+            (DType::BF16, true) => $($function)::+::<bf16, u8, bf16>($($argument),*),
+            (DType::F16, true) => $($function)::+::<f16, u8, f16>($($argument),*),
+            (other, true) => bail!("a packed weight needs an input of bf16, f16 or f32, not {other:?}"),
+            (DType::BF16, _) => $($function)::+::<bf16, bf16, bf16>($($argument),*),
+            (DType::F16, _) => $($function)::+::<f16, f16, f16>($($argument),*),
+            (DType::F32, _) => $($function)::+::<f32, f32, f32>($($argument),*),
+            (DType::F64, _) => $($function)::+::<f64, f64, f64>($($argument),*),
+            (other, _) => bail!("Falchion multiplies candle's bf16, f16, f32 and f64, but not {other:?}"),
         }
     };
 }
@@ -51,12 +60,21 @@ impl Product {
             activation: None,
             is_gated: false,
             is_batch_invariant: false,
+            packed: None,
+            is_widened: false,
         }
     }
 
     /// Checks the tensors, brings them into stacks with the same batches, and computes the product.
+    ///
+    /// For a packed weight, `a` must be one matrix of a [`Stack`] already.
     pub fn apply(self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         self.check_tensors(a, b)?;
+        if self.packed.is_some() {
+            let is_widened = a.dtype() == DType::F32;
+            let a = if is_widened { &a.to_dtype(DType::BF16)? } else { a };
+            return a.apply_op2(b, Self { is_widened, ..self });
+        }
         let (Some((of_a, &[m, k])), Some((of_b, &[depth, n]))) =
             (a.dims().split_last_chunk(), b.dims().split_last_chunk())
         else {
@@ -88,7 +106,7 @@ impl Product {
         let [bias, residual] = self.addends();
         for (name, other) in [("second input", Some(b)), ("bias", bias), ("residual", residual)] {
             let Some(other) = other else { continue };
-            if other.dtype() != a.dtype() {
+            if other.dtype() != a.dtype() && !(self.packed.is_some() && other.id() == b.id()) {
                 bail!("the {name} is {:?}, but the first input is {:?}", other.dtype(), a.dtype());
             }
             if !other.device().same_device(a.device()) {
@@ -109,28 +127,43 @@ impl Product {
     /// The shape of D, for an A and a B with these `layouts`.
     pub fn shape(&self, [a, b]: [&Layout; 2]) -> Shape {
         let (rows, n) = (&a.dims()[..a.dims().len() - 1], b.dims()[b.dims().len() - 1]);
+        let n = self.packed.map_or(n, |weight| weight.shape()[0]);
         Shape::from(rows).extend(&[n >> u32::from(self.is_gated)])
     }
 
     /// Queues the product into the contiguous `d`.
-    pub fn queue<T: Element + Stored>(
+    pub fn queue<A: Stored, B: Stored, D: Element + Stored>(
         &self,
         layouts: [&Layout; 2],
-        Inputs { factors, addends: [bias, residual] }: Inputs<'_, T>,
-        d: SliceMut<'_, T>,
+        Inputs { factors, addends: [bias, residual] }: Inputs<'_, A, B, D>,
+        d: SliceMut<'_, D>,
         stream: &Stream,
     ) -> std::result::Result<(), falchion::Error> {
         if d.is_empty() {
             return Ok(());
         }
         let stack = |layout| Stack::of(layout).expect("a tensor that is no stack has been copied");
-        let [a, b] = layouts.map(stack);
-        let (m, n) = (a.rows, b.columns >> u32::from(self.is_gated));
+        let (handle, a, shape) = (&self.falchion.handle, stack(layouts[0]), self.shape(layouts));
+        let (m, n) = (a.rows, shape.dims()[shape.rank() - 1]);
         let (batches, d) = (d.len() / (m * n), MatrixViewMut::row_major(d, m, n, n)?);
 
-        let mut gemm = self.falchion.handle.gemm(a.view(factors[0])?, b.view(factors[1])?, d);
+        let mut gemm = match self.packed {
+            Some(layout) => {
+                let bytes =
+                    MatrixView::row_major(factors.1, 1, layout.bytes(), layout.bytes())?.bytes();
+                let weight =
+                    WeightView::new(layout, bytes).expect("a layer has all of its weight's bytes");
+                handle.linear(a.view(factors.0)?, weight, d)
+            }
+            None => handle.gemm(a.view(factors.0)?, stack(layouts[1]).view(factors.1)?, d),
+        };
         if batches > 1 {
-            let strides = BatchStrides { a: a.batch_stride, b: b.batch_stride, c: m * n, d: m * n };
+            let strides = BatchStrides {
+                a: a.batch_stride,
+                b: stack(layouts[1]).batch_stride,
+                c: m * n,
+                d: m * n,
+            };
             gemm = gemm.batched(batches, strides);
         }
         if let Some(bias) = bias {
@@ -163,7 +196,7 @@ impl CustomOp2 for Product {
         b: &CpuStorage,
         of_b: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
-        let d = with_element!(a.dtype(), emulator::run(self, [a, b], [of_a, of_b]))?;
+        let d = with_elements!(self, a.dtype(), emulator::run(self, [a, b], [of_a, of_b]))?;
         Ok((d, self.shape([of_a, of_b])))
     }
 
@@ -175,7 +208,7 @@ impl CustomOp2 for Product {
         b: &candle_core::CudaStorage,
         of_b: &Layout,
     ) -> Result<(candle_core::CudaStorage, Shape)> {
-        let d = with_element!(a.dtype(), crate::cuda::run(self, [a, b], [of_a, of_b]))?;
+        let d = with_elements!(self, a.dtype(), crate::cuda::run(self, [a, b], [of_a, of_b]))?;
         Ok((d, self.shape([of_a, of_b])))
     }
 
@@ -187,6 +220,9 @@ impl CustomOp2 for Product {
         _: &Tensor,
         gradient: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
+        if self.packed.is_some() {
+            bail!("a product with a packed weight has no gradient");
+        }
         let of_a = a.track_op().then(|| self.falchion.matmul(gradient, &b.t()?)).transpose()?;
         let of_b = b.track_op().then(|| self.falchion.matmul(&a.t()?, gradient)).transpose()?;
         Ok((of_a, of_b))

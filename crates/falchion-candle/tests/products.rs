@@ -1,15 +1,27 @@
-//! Falchion's products beside candle's own, on the emulator.
+//! Falchion's products beside candle's own: on the emulator, or with the feature `cuda` on a GPU.
 
+use std::sync::LazyLock;
+
+use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{D, DType, Device, Module, Result, Tensor, Var};
 use falchion_candle::{Activation, Falchion, Linear};
 use fastrand::Rng;
 
 const DTYPES: [DType; 4] = [DType::BF16, DType::F16, DType::F32, DType::F64];
 
+static DEVICE: LazyLock<Device> =
+    LazyLock::new(
+        || if cfg!(feature = "cuda") { Device::new_cuda(0).unwrap() } else { Device::Cpu },
+    );
+
+fn kernels() -> Result<Falchion> {
+    if DEVICE.is_cpu() { Falchion::emulator() } else { Falchion::new(&DEVICE) }
+}
+
 /// Small integers, whose products are exact in every type.
 fn whole(random: &mut Rng, shape: &[usize], dtype: DType) -> Result<Tensor> {
     let values = (0..shape.iter().product()).map(|_| f32::from(random.i8(-2..=2)));
-    Tensor::from_iter(values, &Device::Cpu)?.reshape(shape)?.to_dtype(dtype)
+    Tensor::from_iter(values, &DEVICE)?.reshape(shape)?.to_dtype(dtype)
 }
 
 /// As `whole`, but a window of a larger tensor, with two axes exchanged in memory and now and then one broadcast.
@@ -26,7 +38,7 @@ fn strided(random: &mut Rng, shape: &[usize], dtype: DType) -> Result<Tensor> {
 }
 
 fn wide(tensor: &Tensor) -> Result<Tensor> {
-    tensor.to_dtype(DType::F64)?.contiguous()
+    tensor.to_device(&Device::Cpu)?.to_dtype(DType::F64)?.contiguous()
 }
 
 fn assert_near(result: &Tensor, expected: &Tensor, tolerance: f64) -> Result<()> {
@@ -40,7 +52,7 @@ fn assert_near(result: &Tensor, expected: &Tensor, tolerance: f64) -> Result<()>
 
 #[test]
 fn matmul_takes_any_strides_and_broadcasts_batches() -> Result<()> {
-    let (falchion, random) = (Falchion::emulator()?, &mut Rng::with_seed(1));
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(1));
     let batches: [&[usize]; 5] = [&[], &[1], &[3], &[2, 1], &[2, 3]];
     for dtype in DTYPES.repeat(25) {
         let [m, n, k] = [(); 3].map(|()| [1, 5, 16, 33][random.usize(..4)]);
@@ -56,11 +68,11 @@ fn matmul_takes_any_strides_and_broadcasts_batches() -> Result<()> {
 
 #[test]
 fn an_empty_sum_is_zero_and_an_empty_result_has_its_shape() -> Result<()> {
-    let (falchion, random) = (Falchion::emulator()?, &mut Rng::with_seed(2));
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(2));
     for [m, n, k] in [[2, 3, 0], [0, 3, 4], [2, 0, 4]] {
         let (a, b) =
             (whole(random, &[2, m, k], DType::F32)?, whole(random, &[2, k, n], DType::F32)?);
-        let zeros = Tensor::zeros((2, m, n), DType::F32, &Device::Cpu)?;
+        let zeros = Tensor::zeros((2, m, n), DType::F32, &DEVICE)?;
         assert_near(&falchion.matmul(&a, &b)?, &zeros, 0.0)?;
     }
     Ok(())
@@ -68,7 +80,7 @@ fn an_empty_sum_is_zero_and_an_empty_result_has_its_shape() -> Result<()> {
 
 #[test]
 fn a_layer_adds_its_bias_and_residual_before_the_activation() -> Result<()> {
-    let (falchion, random) = (Falchion::emulator()?, &mut Rng::with_seed(3));
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(3));
     for (dtype, rows) in
         DTYPES.into_iter().flat_map(|it| [&[][..], &[33], &[2, 5]].map(|rows| (it, rows)))
     {
@@ -91,8 +103,39 @@ fn a_layer_adds_its_bias_and_residual_before_the_activation() -> Result<()> {
 }
 
 #[test]
+fn a_quantised_tensor_gives_the_product_of_its_values() -> Result<()> {
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(5));
+    let kinds = [GgmlDType::Q4_0, GgmlDType::Q8_0, GgmlDType::Q4K, GgmlDType::Q6K];
+    for (kind, dtype) in kinds.into_iter().zip([DType::F16, DType::BF16, DType::F32, DType::F32]) {
+        let values = Tensor::from_iter((0..44 * 512).map(|_| (random.f32() - 0.5) / 8.0), &DEVICE)?;
+        let weight = QTensor::quantize(&values.reshape((44, 512))?, kind)?;
+        let (x, bias) = (strided(random, &[2, 3, 512], dtype)?, whole(random, &[44], dtype)?);
+        let sums = wide(&x)?.broadcast_matmul(&wide(&weight.dequantize(&DEVICE)?)?.t()?)?;
+        let sums = sums.broadcast_add(&wide(&bias)?)?;
+
+        let layer = Linear::quantized(&falchion, &weight, Some(bias))?;
+        assert_eq!(layer.forward(&x)?.dtype(), dtype);
+        assert_near(&layer.forward(&x)?, &sums, 1.0 / 64.0)?;
+        let halves = sums.chunk(2, D::Minus1)?;
+        assert_near(
+            &layer.gated(Activation::Relu).forward(&x)?,
+            &(halves[0].relu()? * &halves[1])?,
+            1.0 / 16.0,
+        )?;
+    }
+    let other = QTensor::quantize(&whole(random, &[2, 32], DType::F32)?, GgmlDType::Q5_1)?;
+    assert!(
+        Linear::quantized(&falchion, &other, None)
+            .unwrap_err()
+            .to_string()
+            .contains("but not Q5_1")
+    );
+    Ok(())
+}
+
+#[test]
 fn gradients_are_those_of_candle() -> Result<()> {
-    let (falchion, random) = (Falchion::emulator()?, &mut Rng::with_seed(4));
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(4));
     let mut variable = |shape| Var::from_tensor(&whole(random, shape, DType::F32)?);
     let (x, weight, bias, b) =
         (variable(&[2, 5, 8])?, variable(&[12, 8])?, variable(&[12])?, variable(&[3, 1, 6, 4])?);
@@ -111,8 +154,8 @@ fn gradients_are_those_of_candle() -> Result<()> {
 
 #[test]
 fn what_does_not_fit_is_named() -> Result<()> {
-    let falchion = Falchion::emulator()?;
-    let ones = |shape: &[usize], dtype| Tensor::ones(shape, dtype, &Device::Cpu).unwrap();
+    let falchion = kernels()?;
+    let ones = |shape: &[usize], dtype| Tensor::ones(shape, dtype, &DEVICE).unwrap();
     let [x, weight] = [[2, 4], [5, 4]].map(|shape| ones(&shape, DType::F32));
     let layer = |bias| Linear::new(&falchion, weight.clone(), bias);
     let bytes = ones(&[2, 2], DType::U8);

@@ -23,7 +23,9 @@ pub struct TensorMap {
     pub planes: u64,
     /// The bytes from one plane to the next.
     pub plane_pitch: u64,
-    /// The box's extent.
+    /// The planes of the box.
+    pub box_planes: u64,
+    /// The box's extent in a plane.
     pub box_extent: [u32; 2],
     /// The size of an element.
     pub element_bytes: u32,

@@ -13,6 +13,7 @@
 //! | [`TmaStore`] | A warpgroup's product | Through shared memory and TMA |
 //! | [`RoundedEpilogue`] | A warpgroup's product, in the common case of 16-bit results | Rounded first, then through shared memory |
 //! | [`ClusterEpilogue`] | Any product, in slices of K or transposed | Through the shared memory of a cluster, where the slices are added |
+//! | [`TurningEpilogue`] | A warpgroup's transposed product, in a persistent kernel | Through half a kilobyte of shared memory for each warp |
 //! | [`InterleavedEpilogue`] | Narrow integers in interleaved columns | Straight from registers |
 
 #![no_std]
@@ -36,6 +37,7 @@ mod share;
 mod staging;
 mod standard;
 mod tma_store;
+mod turning;
 
 pub use activation::Activation;
 pub use cluster::{ClusterEpilogue, Slices};
@@ -53,6 +55,7 @@ pub use rounded::RoundedEpilogue;
 pub use share::{Projection, Share};
 pub use standard::StandardEpilogue;
 pub use tma_store::{TMA_STORE_BYTES, TmaStore};
+pub use turning::{TURNING_BYTES, TurningEpilogue};
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_layout as layout,
     falchion_reduction as reduction, falchion_warp as warp,

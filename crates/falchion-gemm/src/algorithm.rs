@@ -1,10 +1,11 @@
 //! What every GEMM kernel is.
 
 use falchion_arch::Resources;
+use falchion_core::MatrixCoord;
 use falchion_epilogue::OutputOp;
 use falchion_epilogue::internal::IntoOutputOp;
-use falchion_threadblock::GemmConfig;
 use falchion_threadblock::mma::DefaultStep;
+use falchion_threadblock::{Collective, GemmConfig};
 use falchion_warp::{TiledMma, WarpgroupAtom};
 
 /// The elements of a configuration's accumulator.
@@ -37,4 +38,10 @@ pub trait Algorithm: Copy + 'static {
 pub trait Configured: GemmConfig {
     /// The kernel for the output operation `Op`.
     type Algorithm<Op: OutputOp>;
+}
+
+/// Converts between a position in D and one in the mainloop's product.
+#[inline(always)]
+pub(crate) const fn turn<C: Collective>(at: MatrixCoord) -> MatrixCoord {
+    if C::IS_SWAPPED { at.transposed() } else { at }
 }

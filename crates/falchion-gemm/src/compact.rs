@@ -12,7 +12,7 @@ use falchion_threadblock::specialized::{Arena, Roles};
 use falchion_threadblock::tma_mainloop::{PartsOf, TmaMainloop};
 use falchion_warp::Accumulator;
 
-use crate::algorithm::{Algorithm, SumOf};
+use crate::algorithm::{Algorithm, SumOf, turn};
 use crate::matrices::Outputs;
 use crate::reductions;
 use crate::rules::fits_twice;
@@ -222,10 +222,4 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Block<'_, C, Op> 
         let barrier = TmaMainloop::<C>::FIRST_FREE_BARRIER;
         thread::sync_some_threads(barrier, Self::CONSUMER_WARPS * warp::THREADS);
     }
-}
-
-/// Converts between a position in D and one in the mainloop's product.
-#[inline(always)]
-const fn turn<C: Collective>(at: MatrixCoord) -> MatrixCoord {
-    if C::IS_SWAPPED { at.transposed() } else { at }
 }

@@ -50,8 +50,6 @@ mod warp_specialized;
 
 pub use algorithm::Plain;
 pub use arguments::{Arguments, Extents};
-#[cfg(not(target_arch = "nvptx64"))]
-pub use falchion_runtime as runtime;
 pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
@@ -61,8 +59,13 @@ pub use host::{
 };
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_epilogue as epilogue,
-    falchion_layout as layout, falchion_reduction as reduction, falchion_thread as thread,
-    falchion_threadblock as threadblock, falchion_warp as warp,
+    falchion_layout as layout, falchion_packed as packed, falchion_reduction as reduction,
+    falchion_thread as thread, falchion_threadblock as threadblock, falchion_warp as warp,
+};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    falchion_repack::{Quantize, RawQuantize},
+    falchion_runtime as runtime,
 };
 
 /// What `falchion` needs to choose kernels and make plans.

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use falchion_arch::global;
 use falchion_core::{Array, Element, GemmCoord, Length, MatrixCoord};
 use falchion_epilogue::{Batch, OutputOp, Projection, Share, Source, Target};
+use falchion_packed::GlobalWeight;
 use falchion_threadblock::GemmConfig;
 use falchion_threadblock::mainloop::Operands;
 use falchion_threadblock::scheduler::Work;
@@ -39,6 +40,8 @@ pub(crate) struct Inputs {
     pub starts: [Starts; 2],
     pub lds: [u64; 2],
     pub size: GemmCoord,
+    /// B, if it is a packed weight.
+    pub weight: GlobalWeight,
 }
 
 impl Inputs {
@@ -47,7 +50,8 @@ impl Inputs {
     pub fn operands<C: GemmConfig>(&self, work: &Work) -> Operands {
         let starts = [self.starts[0].of(work.batch), self.starts[1].of(work.batch)];
         // SAFETY: the host vouched for every batch of both.
-        unsafe { Operands::new(starts, self.lds, self.size) }.only::<C>(work.k_tiles.clone())
+        unsafe { Operands::new(starts, self.lds, self.size).with_weight(self.weight, work.batch) }
+            .only::<C>(work.k_tiles.clone())
     }
 }
 

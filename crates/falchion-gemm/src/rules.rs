@@ -56,10 +56,6 @@ pub const fn validate<C: Collective>() {
 pub const fn validate_compact<C: Collective>() {
     validate_mainloop::<C>(192);
     assert!(C::TILE.n.is_multiple_of(16), "the atom's N must be a multiple of 16");
-    assert!(
-        !C::IS_SWAPPED || C::CLUSTER.row == 1 || C::CLUSTER.column == 1,
-        "the cluster of a swapped kernel is one row or one column"
-    );
     validate_compact_shared_memory::<C>();
 }
 
@@ -93,6 +89,10 @@ const fn validate_mainloop<C: Collective>(most_of_two: u32) {
     assert!(
         accumulators <= most && accumulators + TmaMainloop::<C>::STEP_REGISTERS <= with_step,
         "the tile's accumulator does not fit the registers: use a smaller M or N"
+    );
+    assert!(
+        !C::IS_SWAPPED || C::CLUSTER.row == 1 || C::CLUSTER.column == 1,
+        "the cluster of a swapped kernel is one row or one column"
     );
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
     assert!(matches!(C::CLUSTER.row * C::CLUSTER.column, 1..=8), "a cluster has 1 to 8 blocks");

@@ -126,7 +126,7 @@ const fn resources_of_valid_tile<C: WarpConfig, Loop: Mainloop>() -> Resources {
     let arch = if is_mainloop_newer { Loop::ARCH } else { C::Mma::ARCH };
     let threads = WarpGrid::<C>::THREADS;
     // The epilogue takes over the stages' memory.
-    let stages = mainloop::shared_bytes::<C>();
+    let stages = mainloop::shared_bytes_for::<C, Loop>();
     assert!(
         stages <= Resources::MAX_SHARED_BYTES,
         "the stages need more than 227 KiB of shared memory: use fewer stages or a smaller tile"

@@ -9,6 +9,9 @@
 //! `wide` marks a cluster along N. `gemv` and `tiny` kernels take any order and have no tile.
 //! `clustered` kernels add slices of K in a cluster, and `unaligned` ones also take any alignment.
 //! `layer` kernels take a bias, scales, an activation and a clamp, and `gated` ones also pair columns.
+//!
+//! The [`compressed`] kernels have `quantized`, `sparse` or `blocks` after their input types. `narrow` ones take only
+//! the common weights of 4 bits.
 
 mod name;
 
@@ -46,6 +49,20 @@ const FAMILIES: Entries = Entries::Many(&[
     falchion_kernels_b1::ENTRIES,
 ]);
 
+const COMPRESSED_FAMILIES: Entries = Entries::Many(&[
+    #[cfg(feature = "quantized")]
+    falchion_kernels_quantized::ENTRIES,
+    #[cfg(feature = "block-fp8")]
+    falchion_kernels_block_fp8::ENTRIES,
+    #[cfg(feature = "sparse")]
+    falchion_kernels_sparse::ENTRIES,
+]);
+
+static COMPRESSED: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
+    let name = |variant: &Description| (!is_rounded_to_sibling(variant)).then(|| name::of(variant));
+    COMPRESSED_FAMILIES.flatten().into_iter().flat_map(|entry| entry.variants(name)).collect()
+});
+
 static CATALOGUE: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
     let name = |variant: &Description| is_listed(variant).then(|| name::of(variant));
     FAMILIES.flatten().into_iter().flat_map(|entry| entry.variants(name)).collect()
@@ -58,14 +75,19 @@ static INTERLEAVED: &[&Description] = &[
     INTERLEAVED_INT4.description(),
 ];
 
-/// Every kernel of this build, the preferred one first among those that take the same problems.
+/// Every kernel of this build for plain matrices, the preferred one first among those that take the same problems.
 pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
     CATALOGUE.iter()
 }
 
+/// Every kernel of this build for quantised weights, sparse weights, block scales and short sums of 8-bit floats.
+pub fn compressed() -> impl Iterator<Item = &'static GemmKernel> {
+    COMPRESSED.iter()
+}
+
 /// The kernel of this name.
 pub fn find(name: &str) -> Option<&'static GemmKernel> {
-    catalogue().find(|kernel| kernel.description().name == name)
+    catalogue().chain(compressed()).find(|kernel| kernel.description().name == name)
 }
 
 /// The descriptions of the [`catalogue`], and then those of the interleaved kernels.
@@ -73,12 +95,17 @@ pub fn descriptions() -> impl Iterator<Item = &'static Description> {
     catalogue().map(GemmKernel::description).chain(INTERLEAVED.iter().copied())
 }
 
-/// Whether this build lists `variant`. `f16` and `bf16` share their entries, and neither is rounded to the other.
+/// Whether this build lists `variant`. `f16` and `bf16` share their entries.
 fn is_listed(variant: &Description) -> bool {
     let is_wanted = match variant.inputs[0] {
         ElementType::F16 => cfg!(feature = "f16"),
         ElementType::Bf16 => cfg!(feature = "bf16"),
         _ => return true,
     };
-    is_wanted && variant.inputs[0].sibling() != Some(variant.output)
+    is_wanted && !is_rounded_to_sibling(variant)
+}
+
+/// Whether `variant` gives `f16` from `bf16`, or the reverse, which no family lists.
+fn is_rounded_to_sibling(variant: &Description) -> bool {
+    variant.inputs[0].bits() == 16 && variant.inputs[0].sibling() == Some(variant.output)
 }

@@ -1,12 +1,20 @@
 //! The rule for a kernel's name.
 
 use falchion_gemm::layout::Matrix;
-use falchion_gemm::{Alignment, Description, Kind, Math, OutputKind};
+use falchion_gemm::packed::{NarrowCodes, Packing};
+use falchion_gemm::{Alignment, Description, Features, Kind, Math, OutputKind};
 
 /// The name of the variant with this description.
 pub fn of(kernel: &Description) -> String {
     let Description { inputs: [a, b], output, tile, cluster, .. } = *kernel;
     let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
+    let operands = match kernel.packed {
+        Some(room) if room.is_sparse => "_sparse",
+        Some(room) if room == NarrowCodes::ROOM => "_quantized_narrow",
+        Some(_) => "_quantized",
+        None if kernel.supports.contains(Features::BLOCK_SCALES) => "_blocks",
+        None => "",
+    };
     let letter = |order| if order == Matrix::RowMajor { 't' } else { 'n' };
     let orders = String::from_iter(kernel.layouts.into_iter().flatten().map(letter));
     let shape = match kernel.kind {
@@ -25,6 +33,7 @@ pub fn of(kernel: &Description) -> String {
     // One word is enough to tell it from the others with that tile.
     let word = match (kernel.math, (cluster.row, cluster.column)) {
         (Math::F16Sums, _) => "_f16sums",
+        (Math::Fp8Sums, _) => "_fp8sums",
         (Math::Xor, _) => "_xor",
         _ if kernel.is_ping_pong => "_ping_pong",
         (_, (1, 2)) if kernel.kind != Kind::Compact => "_wide",
@@ -38,5 +47,8 @@ pub fn of(kernel: &Description) -> String {
         OutputKind::Layer => "_layer",
         _ => "",
     };
-    format!("sm{}_{inputs}_{output}_{shape}{word}{options}", kernel.resources.arch.capability())
+    format!(
+        "sm{}_{inputs}{operands}_{output}_{shape}{word}{options}",
+        kernel.resources.arch.capability()
+    )
 }

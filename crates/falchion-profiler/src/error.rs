@@ -23,6 +23,9 @@ pub enum Error {
         /// How many elements are wrong, and the first.
         verdict: Box<Verdict>,
     },
+    /// The kernel of this name wrote memory around D.
+    #[error("{0} wrote outside D")]
+    Overrun(&'static str),
     /// The emulator was asked for cuBLASLt.
     #[error("cuBLASLt needs a GPU")]
     NoGpu,
@@ -44,6 +47,9 @@ pub enum Error {
     /// Falchion refused the problem, or its device failed.
     #[error(transparent)]
     Gemm(#[from] falchion::Error),
+    /// A weight could not be packed.
+    #[error(transparent)]
+    Packing(#[from] falchion::packed::Error),
     /// The inputs could not be made, or the result could not be checked.
     #[error(transparent)]
     Reference(#[from] falchion_reference::Error),

@@ -35,6 +35,8 @@ mod swiglu;
 #[cfg(not(target_arch = "nvptx64"))]
 mod arithmetic;
 #[cfg(not(target_arch = "nvptx64"))]
+pub mod compressed;
+#[cfg(not(target_arch = "nvptx64"))]
 mod contest;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contestant;

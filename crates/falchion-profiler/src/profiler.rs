@@ -107,9 +107,18 @@ impl Profiler {
     #[doc(hidden)]
     pub fn candidates(&self, problem: &Problem) -> Result<Vec<(&'static GemmKernel, Plan)>> {
         problem.check()?;
-        let (call, mut all) = (Contestant::default().call(problem), Vec::new());
-        for (kernel, _) in self.handle.rank(&call)? {
-            all.extend(kernel.candidates(&call, self.device())?.into_iter().map(|it| (kernel, it)));
+        self.candidates_for(&Contestant::default().call(problem))
+    }
+
+    /// As [`candidates`](Self::candidates), for one of the library's problems.
+    #[doc(hidden)]
+    pub fn candidates_for(
+        &self,
+        call: &falchion::gemm::Problem<'_>,
+    ) -> Result<Vec<(&'static GemmKernel, Plan)>> {
+        let mut all = Vec::new();
+        for (kernel, _) in self.handle.rank(call)? {
+            all.extend(kernel.candidates(call, self.device())?.into_iter().map(|it| (kernel, it)));
         }
         Ok(all)
     }
@@ -136,8 +145,12 @@ impl Profiler {
 
     fn check_limits(&self, problem: &Problem) -> Result<()> {
         problem.check()?;
-        let is_large = problem.operations() > MOST_EMULATED_OPERATIONS
-            || problem.bytes().iter().sum::<u128>() > MOST_EMULATED_BYTES;
+        self.check_emulated(problem.operations(), problem.bytes().iter().sum())
+    }
+
+    /// Refuses a problem of so many `operations` and `bytes`, if the device is the emulator and that is too much.
+    pub(crate) fn check_emulated(&self, operations: f64, bytes: u128) -> Result<()> {
+        let is_large = operations > MOST_EMULATED_OPERATIONS || bytes > MOST_EMULATED_BYTES;
         if is_large && self.context.is_none() {
             let limit = "the emulator takes the work of 2048×2048×2048 at most, and 1 GiB";
             return Err(Error::InvalidProblem(format!("it needs a GPU: {limit}")));

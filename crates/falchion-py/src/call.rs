@@ -12,6 +12,7 @@ use crate::library::{Library, Object};
 use crate::operands::{Extras, Operands, Preparation};
 use crate::options::Options;
 use crate::product::Product;
+use crate::weights::{self, Weights};
 use crate::{checks, emulator, gpu, signals};
 
 /// `out` and `out_dtype`.
@@ -35,6 +36,10 @@ impl<'py> Call<'py> {
         let form = self.options.form;
         let names = if form == Form::Matmul { ["a", "b"] } else { ["x", "weight"] };
         let (a, b) = (library.input(names[0], &inputs[0])?, library.input(names[1], &inputs[1])?);
+        let (b, mut options) = match self.options.weights {
+            Weights::Packed(layout) => (weights::as_matrix(b, layout, a.dtype)?, self.options),
+            _ => (b, self.options),
+        };
         let extra = |index: usize, name| {
             self.extras[index].as_ref().map(|object| library.input(name, object)).transpose()
         };
@@ -50,12 +55,18 @@ impl<'py> Call<'py> {
         let indices = Indices::new(form, &a, &b)?;
         let is_scaled = extras.scales.iter().any(Option::is_some);
         let (shape, dtype) = (indices.shape(), self.dtype(&a, &b, is_scaled, out.as_ref())?);
-        let extras = checks::extras(extras, form, [&a, &b], &shape, dtype)?;
+        if options.weights == Weights::Matrix
+            && is_scaled
+            && weights::has_block_scales([&a, &b], &extras.scales)
+        {
+            options.weights = Weights::InBlocks;
+        }
+        let extras = checks::extras(extras, options, [&a, &b], &shape, dtype)?;
         if let (Some(given), Some(out)) = (given, &out) {
             checks::out(library, given, out, &shape)?;
         }
 
-        let mut options = self.options.for_dtypes(a.dtype, dtype, library)?;
+        options = options.for_dtypes(a.dtype, dtype, library)?;
         // A bias with a row for each of x is a vector if x has one row, which must not change the kernel.
         if options.is_batch_invariant() && extras.bias.is_some() {
             options = options.with_bias(a.dtype, dtype);
@@ -64,9 +75,12 @@ impl<'py> Call<'py> {
         let (operands, indices) =
             preparation.operands(([a, b], indices), extras, out, given.as_ref())?;
         let product = Product { layout: Layout::new(form, indices, &operands), options };
-        // SAFETY: the layout is that of these operands, which are all in one place. D is new, or was
-        // found to be writable and to overlap nothing.
-        unsafe { self.compute(&product, &operands) }?;
+        // An empty layout has no sides, which a packed weight or scales would contradict.
+        if operands.d().bytes > 0 || !options.needs_one_product() {
+            // SAFETY: the layout is that of these operands, which are all in one place. D is new, or was
+            // found to be writable and to overlap nothing.
+            unsafe { self.compute(&product, &operands) }?;
+        }
 
         let result = &operands.d().object;
         let Some(given) = given else { return Ok(result.clone()) };

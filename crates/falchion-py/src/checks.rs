@@ -10,7 +10,9 @@ use crate::error::{require, tuple};
 use crate::indices::Form;
 use crate::library::{Library, Object};
 use crate::operands::Extras;
+use crate::options::Options;
 use crate::overlap;
+use crate::weights::{self, Weights};
 
 /// Checks that the arrays are in one place, and that `device` goes with it.
 pub fn places<'a, 'py: 'a>(
@@ -44,21 +46,28 @@ pub fn places<'a, 'py: 'a>(
 /// those that are added.
 pub fn extras<'py>(
     Extras { bias, residual, scales: [x_scale, weight_scale] }: Extras<'py>,
-    form: Form,
+    options: Options,
     [x, weight]: [&Array; 2],
     shape: &[usize],
     dtype: Dtype,
 ) -> PyResult<Extras<'py>> {
-    let is_gated = form == Form::Gated;
+    let is_gated = options.form == Form::Gated;
     require!(!is_gated || residual.is_none(), PyValueError, "a gated product takes no residual");
     let of_bias = if is_gated { &[weight.axes[0].len] } else { shape };
     Ok(Extras {
         bias: bias.map(|bias| addend(bias, of_bias, dtype)).transpose()?,
         residual: residual.map(|residual| addend(residual, shape, dtype)).transpose()?,
-        scales: [
-            x_scale.map(|given| scales(given, x, false)).transpose()?,
-            weight_scale.map(|given| scales(given, weight, true)).transpose()?,
-        ],
+        scales: match options.weights {
+            Weights::InBlocks => weights::block_scales([x, weight], [x_scale, weight_scale])?,
+            kind => {
+                let blocks = weights::block_shapes(x, weight).filter(|_| kind == Weights::Matrix);
+                let [of_x, of_weight] = blocks.map_or([None, None], |both| both.map(Some));
+                [
+                    x_scale.map(|given| scales(given, x, false, of_x)).transpose()?,
+                    weight_scale.map(|given| scales(given, weight, true, of_weight)).transpose()?,
+                ]
+            }
+        },
     })
 }
 
@@ -76,7 +85,13 @@ fn addend<'py>(mut array: Array<'py>, shape: &[usize], dtype: Dtype) -> PyResult
 }
 
 /// Checks that `scales` has one entry, or one for each row of `input`. Those of a weight may lie in a row too.
-fn scales<'py>(scales: Array<'py>, input: &Array, is_weight: bool) -> PyResult<Array<'py>> {
+/// A refusal also names the shape that scales `of_blocks` would have.
+fn scales<'py>(
+    scales: Array<'py>,
+    input: &Array,
+    is_weight: bool,
+    of_blocks: Option<Vec<usize>>,
+) -> PyResult<Array<'py>> {
     let Array { name, dtype, .. } = scales;
     require!(dtype.element == F32, PyTypeError, "{name} is {dtype}, but must be float32");
     let (has, whole) = (scales.shape(), input.shape());
@@ -88,12 +103,13 @@ fn scales<'py>(scales: Array<'py>, input: &Array, is_weight: bool) -> PyResult<A
     require!(
         fits,
         PyValueError,
-        "{name} has shape {}, but needs one element, or the shape {} or {} for {} of shape {}",
+        "{name} has shape {}, but needs one element, or the shape {} or {} for {} of shape {}{}",
         tuple(&has),
         tuple(rows),
         tuple(&[rows, &[1]].concat()),
         input.name,
-        tuple(&whole)
+        tuple(&whole),
+        of_blocks.map_or(String::new(), |shape| format!(", or {} for its blocks", tuple(&shape)))
     );
     Ok(scales)
 }

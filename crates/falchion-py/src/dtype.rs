@@ -31,6 +31,11 @@ impl Dtype {
         Some(Self { element, name: element.numpy_name()?, code })
     }
 
+    /// The dtype of an `element` that arrays have.
+    pub fn of(element: ElementType) -> Self {
+        Self::new(element).expect("DLPack and NumPy name this type")
+    }
+
     pub fn from_dlpack(given: DLDataType) -> Option<Self> {
         let scalar = |dtype: &Self| DLDataType::scalar(dtype.code, dtype.element.bits() as u8);
         ALL.iter().copied().find(|dtype| scalar(dtype) == given)

@@ -24,11 +24,7 @@ pub unsafe fn run<'py>(
     library: &Library<'py>,
     result: &Bound<'py, PyAny>,
 ) -> PyResult<()> {
-    let stream = library.stream(ordinal)?;
-    let handle = handle(ordinal)?;
-    // SAFETY: the library keeps this thread's current stream alive.
-    let stream = unsafe { Stream::from_raw(handle.device(), stream as *mut c_void) };
-    let stream = stream.map_err(exception)?;
+    let (handle, stream) = current(ordinal, library)?;
     let launches = product.plan(handle, addresses, &stream).map_err(exception)?;
     let workspace = match launches.workspace_bytes {
         0 => None,
@@ -42,6 +38,15 @@ pub unsafe fn run<'py>(
         unsafe { launches.run(&stream, lent) }
     });
     queued.map_err(exception)
+}
+
+/// The handle of this GPU, and the library's current stream there.
+pub fn current(ordinal: u32, library: &Library<'_>) -> PyResult<(&'static Handle, Stream)> {
+    let stream = library.stream(ordinal)?;
+    let handle = handle(ordinal)?;
+    // SAFETY: the library keeps this thread's current stream alive.
+    let stream = unsafe { Stream::from_raw(handle.device(), stream as *mut c_void) };
+    Ok((handle, stream.map_err(exception)?))
 }
 
 /// The GPU's handle. It is never dropped, since captured graphs go on using its kernels.

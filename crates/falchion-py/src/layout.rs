@@ -66,9 +66,9 @@ impl Layout {
         self.batch.axis(operand)
     }
 
-    /// The rows of each product.
-    pub fn rows(&self) -> usize {
-        self.sides[0].len
+    /// m, n and k of each product.
+    pub fn size(&self) -> [usize; 3] {
+        [0, 1, 2].map(|side| self.sides[side].len)
     }
 
     /// The elements of the `operand` that come before those of this `launch`.

@@ -16,10 +16,13 @@ mod library;
 mod operands;
 mod options;
 mod overlap;
+mod packing;
 mod product;
+mod quantize;
 mod signals;
 mod staging;
 mod warm_up;
+mod weights;
 
 /// What the package's functions call, with the library of their first array.
 #[pyo3::pymodule]
@@ -28,16 +31,20 @@ mod _native {
 
     use crate::call::{Call, Output};
     use crate::library::{Library, Object};
-    use crate::options::Options;
+    use crate::options::{LinearOptions, Options};
+    #[pymodule_export]
+    use crate::packing::{
+        describe_weight, open_weight, pack_awq, pack_bytes, pack_compressed_tensors, pack_gguf,
+        pack_gptq, pack_mxfp4, pack_nvfp4, pack_sparse, unpack_weight,
+    };
+    #[pymodule_export]
+    use crate::quantize::quantize;
     use crate::warm_up::WarmUp;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     type Optional<'py> = Option<Object<'py>>;
-
-    /// `activation`, and whether the product is gated and batch-invariant.
-    type LinearOptions<'py> = (Optional<'py>, bool, bool);
 
     #[pyfunction]
     #[pyo3(signature = (library, inputs, output, device, _options, /))]
@@ -71,11 +78,11 @@ mod _native {
         library: Library<'py>,
         weight: Object<'py>,
         max_rows: isize,
-        epilogue: (bool, bool, Optional<'py>),
+        epilogue: (bool, Option<Vec<usize>>, Optional<'py>),
         device: Optional<'py>,
         options: LinearOptions<'py>,
     ) -> PyResult<()> {
-        let ((has_bias, is_scaled, out_dtype), options) = (epilogue, Options::linear(options)?);
-        WarmUp { library, weight, max_rows, has_bias, is_scaled, options, out_dtype, device }.run()
+        let ((has_bias, scales, out_dtype), options) = (epilogue, Options::linear(options)?);
+        WarmUp { library, weight, max_rows, has_bias, scales, options, out_dtype, device }.run()
     }
 }

@@ -56,8 +56,11 @@ impl<'py> Preparation<'_, 'py> {
         out: Option<Array<'py>>,
         given: Option<&Object<'py>>,
     ) -> PyResult<(Operands<'py>, Indices)> {
-        let are_in_place = inputs.iter().all(|input| has_matrices(input, 2));
-        let [a, b] = inputs.map(|it| self.unless(has_matrices(&it, 2), it, 2));
+        let are_in_place = inputs.iter().all(|input| self.has_matrices(input, 2));
+        let [a, b] = inputs.map(|it| {
+            let rank = if self.options.needs_one_product() { it.axes.len() } else { 2 };
+            self.unless(self.has_matrices(&it, 2), it, rank)
+        });
         let (a, b) = (a?, b?);
         let indices = if are_in_place { indices } else { Indices::new(self.options.form, &a, &b)? };
 
@@ -71,7 +74,7 @@ impl<'py> Preparation<'_, 'py> {
             Some(out) => {
                 let others = [&a, &b].into_iter().chain(&bias).chain(&row_scales);
                 let c = c.iter().filter(|c| !overlap::is_exact(c, &out));
-                let is_in_place = has_matrices(&out, rank)
+                let is_in_place = self.has_matrices(&out, rank)
                     && (!self.options.needs_row_major_d() || has_rows(&out, &indices))
                     && overlap::is_nested(&out)
                     && !others.chain(&column_scales).chain(c).any(|it| overlap::between(&out, it));
@@ -81,6 +84,16 @@ impl<'py> Preparation<'_, 'py> {
         let new_d = given.is_none_or(|given| !d.object.is(given)).then_some(&d);
         let c = c.map(|c| self.source(c, rank, new_d)).transpose()?;
         Ok((Operands([Some(a), Some(b), c, Some(d), row_scales, column_scales, bias]), indices))
+    }
+
+    /// Whether kernels can take the last `rank` axes, at most two, as a matrix, and any others as batches or as rows.
+    fn has_matrices(&self, array: &Array, rank: usize) -> bool {
+        let mut axes = array.axes.iter().rev().take(rank).copied();
+        let [columns, rows] = [axes.next(), axes.next()].map(|axis| axis.unwrap_or(Axis::SINGLE));
+        let has_batches =
+            array.axes.len() <= 2 || !self.options.needs_one_product() || array.is_packed();
+        array.bytes == 0
+            || (!array.is_reversed && has_batches && storage([rows, columns]).is_some())
     }
 
     /// The `array` if it `is_in_place`, and otherwise a copy whose last `rank` axes are row-major.
@@ -133,7 +146,7 @@ impl<'py> Preparation<'_, 'py> {
         new_d: Option<&Array<'py>>,
     ) -> PyResult<Array<'py>> {
         // A broadcast batch is written out too, since it would keep batches from joining into rows.
-        let is_in_place = has_matrices(&c, rank) && !c.axes.iter().any(Axis::is_broadcast);
+        let is_in_place = self.has_matrices(&c, rank) && !c.axes.iter().any(Axis::is_broadcast);
         match new_d {
             _ if is_in_place => Ok(c),
             Some(d) => {
@@ -148,13 +161,6 @@ impl<'py> Preparation<'_, 'py> {
 /// Whether a bias goes to the kernel as a vector. Otherwise it is C, which every kernel can add.
 pub fn takes_vector(input: Dtype, result: Dtype) -> bool {
     matches!(result.element, F16 | Bf16 | F32) && (input.element, result.element) != (F32, Bf16)
-}
-
-/// Whether kernels can take the last `rank` axes, at most two, as a matrix, and any others as batches.
-fn has_matrices(array: &Array, rank: usize) -> bool {
-    let mut axes = array.axes.iter().rev().take(rank).copied();
-    let [columns, rows] = [axes.next(), axes.next()].map(|axis| axis.unwrap_or(Axis::SINGLE));
-    array.bytes == 0 || (!array.is_reversed && storage([rows, columns]).is_some())
 }
 
 /// Whether the elements of each row of the result `out` are adjacent.

@@ -5,45 +5,65 @@ use falchion::numbers::ElementType::F32;
 use falchion::{Activation, Error, Handle, Math};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::dtype::Dtype;
 use crate::indices::Form;
 use crate::library::{Library, Object};
 use crate::operands::takes_vector;
+use crate::weights::{self, Weights};
 
 /// The first compute capability whose tensor cores take `tf32`.
 const TF32_CAPABILITY: u32 = 80;
 
+/// `activation`, `gated`, `batch_invariant`, `fast_accum`, and a packed weight's `packing`.
+pub type LinearOptions<'py> = (Option<Object<'py>>, bool, bool, bool, Option<PyBackedStr>);
+
 #[derive(Clone, Copy)]
 pub struct Options {
     pub form: Form,
+    pub weights: Weights,
     /// With any, the product takes the kernels of a fused linear operation.
     activation: Option<Activation>,
     is_batch_invariant: bool,
     allows_tf32: bool,
+    allows_fp8_sums: bool,
 }
 
 impl Options {
     pub const MATMUL: Self = Self {
         form: Form::Matmul,
+        weights: Weights::Matrix,
         activation: None,
         is_batch_invariant: false,
         allows_tf32: false,
+        allows_fp8_sums: false,
     };
 
-    /// The options of `linear`, from its `activation`, and whether it is gated and batch-invariant.
     pub fn linear(
-        (name, is_gated, is_batch_invariant): (Option<Object<'_>>, bool, bool),
+        (name, is_gated, is_batch_invariant, allows_fp8_sums, packing): LinearOptions<'_>,
     ) -> PyResult<Self> {
         let form = if is_gated { Form::Gated } else { Form::Linear };
         let activation = name.as_ref().map(activation).transpose()?;
-        Ok(Self { form, activation, is_batch_invariant, ..Self::MATMUL })
+        let weights = packing
+            .map(|it| weights::layout(&it))
+            .transpose()?
+            .map_or(Weights::Matrix, Weights::Packed);
+        Ok(Self {
+            form,
+            weights,
+            activation,
+            is_batch_invariant,
+            allows_fp8_sums,
+            allows_tf32: false,
+        })
     }
 
     /// The options for a product of this dtype of the `input` and of the `result`, by the library's settings.
     pub fn for_dtypes(self, input: Dtype, result: Dtype, library: &Library<'_>) -> PyResult<Self> {
         let is_f32 = (input.element, result.element) == (F32, F32);
-        Ok(Self { allows_tf32: is_f32 && library.allows_tf32()?, ..self })
+        let allows_fp8_sums = self.allows_fp8_sums && input.element.is_fp8();
+        Ok(Self { allows_tf32: is_f32 && library.allows_tf32()?, allows_fp8_sums, ..self })
     }
 
     /// The options that take the kernels for a bias whatever its shape, if the dtypes have such.
@@ -57,22 +77,28 @@ impl Options {
     }
 
     pub fn needs_row_major_d(&self) -> bool {
-        self.form == Form::Gated || self.is_batch_invariant
+        self.form == Form::Gated || self.is_batch_invariant || self.needs_one_product()
+    }
+
+    /// Whether all the axes of x before its last must be the rows of one matrix.
+    pub fn needs_one_product(&self) -> bool {
+        self.weights != Weights::Matrix
     }
 
     pub fn is_batch_invariant(&self) -> bool {
         self.is_batch_invariant
     }
 
-    /// Calls `attempt` with `tf32` if that is allowed and `handle` has kernels for it, and otherwise with `f32`.
+    /// Calls `attempt` with `tf32` if that is allowed and `handle` has kernels for it, and otherwise with the options' own.
     pub fn with_best_math<T>(
         &self,
         handle: &Handle,
         attempt: impl Fn(Math) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let may_try = self.allows_tf32 && handle.device().capability() >= TF32_CAPABILITY;
+        let own = if self.allows_fp8_sums { Math::Fp8Sums } else { Math::Standard };
         match may_try.then(|| attempt(Math::Tf32)) {
-            None | Some(Err(Error::Unsupported(_))) => attempt(Math::Standard),
+            None | Some(Err(Error::Unsupported(_))) => attempt(own),
             Some(outcome) => outcome,
         }
     }

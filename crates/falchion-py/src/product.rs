@@ -9,9 +9,10 @@ use falchion::runtime::{Slice, SliceMut};
 use falchion::{Error, Handle, Math, MatrixView, Split, Stream};
 
 use crate::array::Axis;
-use crate::indices::{BIAS, COLUMN_SCALES, D, OPERANDS, ROW_SCALES};
+use crate::indices::{B, BIAS, COLUMN_SCALES, D, OPERANDS, ROW_SCALES};
 use crate::layout::Layout;
 use crate::options::Options;
+use crate::weights::{BLOCK, Weights};
 
 /// D = activation(scales·A·B + bias + C), apart from its memory.
 #[derive(Clone)]
@@ -63,7 +64,14 @@ impl Product {
             unreachable!("every product has two inputs and a result")
         };
         // SAFETY: the caller vouches for the arrays, and these matrices are parts of them.
-        let mut problem = unsafe { Problem::from_raw([a, b], c, d, layout.batches(D).len) };
+        let mut problem = unsafe {
+            match self.options.weights {
+                Weights::Packed(weight) => {
+                    Problem::from_raw_weight(a, (weight, at[B] as *const u8), c, d)
+                }
+                _ => Problem::from_raw([a, b], c, d, layout.batches(D).len),
+            }
+        };
         // SAFETY: the caller vouches for the vectors, which are packed and have these types.
         unsafe {
             if let Some((dtype, len)) = layout.operands[BIAS] {
@@ -75,6 +83,17 @@ impl Product {
                 let (_, len) = layout.operands[operand]?;
                 Some(Slice::from_raw(at[operand] as *const f32, len))
             });
+            if let (Weights::InBlocks, Some(of_x), Some(of_weight)) =
+                (self.options.weights, of_rows, of_columns)
+            {
+                let [m, n, k] = layout.size();
+                let [n, k] = [n, k].map(|side| side.div_ceil(BLOCK));
+                let scales = (
+                    MatrixView::row_major(of_x, m, k, k)?,
+                    MatrixView::column_major(of_weight, k, n, k)?,
+                );
+                return Ok(self.options.apply(problem.block_scales(scales.0, scales.1)));
+            }
             if let Some(scales) = of_rows {
                 problem = problem.row_scales(self.row_scales(scales, launch)?);
             }
@@ -90,7 +109,7 @@ impl Product {
         if all.len() == 1 {
             return Ok(all.into());
         }
-        let (Axis { len, stride }, m) = (self.layout.batches(ROW_SCALES), self.layout.rows());
+        let (Axis { len, stride }, m) = (self.layout.batches(ROW_SCALES), self.layout.size()[0]);
         let rest = all.range(self.layout.offset(ROW_SCALES, launch)..all.len())?;
         Ok(Vector::batched(MatrixView::row_major(rest, len, m, stride.max(m))?))
     }

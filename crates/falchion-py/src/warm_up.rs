@@ -4,6 +4,7 @@ use std::ptr;
 
 use falchion::gemm::{Problem, RawMatrix};
 use falchion::layout::Matrix::RowMajor;
+use falchion::numbers::ElementType::{Bf16, F16};
 use falchion::{Device, Handle, MAX_WARM_ROWS, Math};
 use pyo3::prelude::*;
 
@@ -14,6 +15,7 @@ use crate::indices::Form;
 use crate::layout::storage;
 use crate::library::{Library, Object};
 use crate::options::Options;
+use crate::weights::{self, BLOCK, Weights};
 use crate::{checks, gpu};
 
 /// The arguments, as the caller gave them.
@@ -22,7 +24,8 @@ pub struct WarmUp<'py> {
     pub weight: Object<'py>,
     pub max_rows: isize,
     pub has_bias: bool,
-    pub is_scaled: bool,
+    /// The shape of the weight's scales, if it has any.
+    pub scales: Option<Vec<usize>>,
     pub options: Options,
     pub out_dtype: Option<Object<'py>>,
     pub device: Option<Object<'py>>,
@@ -39,6 +42,14 @@ impl WarmUp<'_> {
             PyValueError,
             "max_rows is {max_rows}, but must be from 0 to {MAX_WARM_ROWS}"
         );
+        let asked = self.out_dtype.as_ref().map(|dtype| library.dtype(dtype)).transpose()?;
+        let weight = match self.options.weights {
+            Weights::Packed(layout) => {
+                let x = asked.filter(|it| it.element == F16).unwrap_or(Dtype::of(Bf16));
+                weights::as_matrix(weight, layout, x)?
+            }
+            _ => weight,
+        };
         let shape = weight.shape();
         require!(
             shape.len() == 2,
@@ -48,10 +59,13 @@ impl WarmUp<'_> {
         );
 
         let (input, [n, k]) = (weight.dtype, [shape[0], shape[1]]);
-        let asked = self.out_dtype.as_ref().map(|dtype| library.dtype(dtype)).transpose()?;
-        let output = asked.or(Dtype::of_product(input, input, self.is_scaled)).unwrap_or(input);
+        let blocks = [n, k].map(|side| side.div_ceil(BLOCK));
+        let has_blocks =
+            input.element.is_fp8() && blocks != [1, 1] && self.scales.as_deref() == Some(&blocks);
+        let output =
+            asked.or(Dtype::of_product(input, input, self.scales.is_some())).unwrap_or(input);
         let options = match self.options.for_dtypes(input, output, library)? {
-            options if self.is_scaled => options.fused(),
+            options if self.scales.is_some() && !has_blocks => options.fused(),
             options if self.has_bias => options.with_bias(input, output),
             options => options,
         };
@@ -69,7 +83,18 @@ impl WarmUp<'_> {
             let weight = matrix(input, address, [k, n], order.transposed(), ld);
             let y = matrix(output, NOWHERE, [m, columns], RowMajor, columns);
             // SAFETY: it is only planned.
-            let problem = unsafe { Problem::from_raw([x, weight], None, y, 1) };
+            let problem = unsafe {
+                match options.weights {
+                    Weights::Packed(layout) => Problem::from_raw_weight(
+                        x,
+                        (layout, ptr::without_provenance(address)),
+                        None,
+                        y,
+                    ),
+                    _ => Problem::from_raw([x, weight], None, y, 1)
+                        .with_absent_scales([has_blocks, false]),
+                }
+            };
             options.apply(problem).math(math)
         };
         let handle = match weight.place {

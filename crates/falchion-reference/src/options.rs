@@ -26,6 +26,8 @@ pub enum Accumulator {
     /// bound is that of [`F32`](Self::F32) plus 2⁻¹³ · (min(k, 128) + 8) · |α| · Σ|a·b|, and a little
     /// more for subnormal factors.
     PromotedFp8,
+    /// The accumulators of fp8 tensor cores for all of K. The bound is as above, with k for min(k, 128).
+    ShortFp8,
 }
 
 impl Accumulator {
@@ -33,7 +35,7 @@ impl Accumulator {
         let power = |exponent: u32| 1.0 / (1u64 << exponent) as f64;
         let (roundoff, underflow) = match self {
             Self::F16 => (power(11), power(24)),
-            Self::F32 | Self::PromotedFp8 => (power(24), f32::from_bits(1).into()),
+            Self::F32 | Self::PromotedFp8 | Self::ShortFp8 => (power(24), f32::from_bits(1).into()),
             // The reference's own partial products underflow too.
             Self::F64 => (power(53), f64::from_bits(4)),
         };
@@ -42,10 +44,11 @@ impl Accumulator {
 
     /// What fp8 accumulators add to the error of `depth` terms, counted in roundings of this precision.
     pub(crate) fn short_sum_roundings(self, depth: u64) -> f64 {
-        if self != Self::PromotedFp8 {
-            return 0.0;
-        }
-        let additions = depth.min(SHORT_SUM_TERMS) + SHORT_SUM_MARGIN;
+        let additions = match self {
+            Self::PromotedFp8 => depth.min(SHORT_SUM_TERMS) + SHORT_SUM_MARGIN,
+            Self::ShortFp8 => depth + SHORT_SUM_MARGIN,
+            _ => return 0.0,
+        };
         additions as f64 * SHORT_SUM_ROUNDOFF / self.precision().roundoff
     }
 
@@ -56,7 +59,7 @@ impl Accumulator {
         depth: u64,
         roundings: f64,
     ) -> Subnormals {
-        if self != Self::PromotedFp8 || roundings == 0.0 {
+        if !matches!(self, Self::PromotedFp8 | Self::ShortFp8) || roundings == 0.0 {
             return Subnormals::default();
         }
         let least_normals = inputs.map(|input| match input.float_format() {

@@ -2,7 +2,8 @@
 //!
 //! The source may have either order, any leading dimension, and no more alignment than its element
 //! type. On the way it can be conjugated, or widened to a type that the tensor cores have. One launch
-//! can copy a whole batch of matrices.
+//! can copy a whole batch of matrices. [`GatherColumns`] reorders the columns instead, and [`Quantize`] rounds to
+//! block-scaled `e4m3`.
 //!
 //! ```
 //! use falchion_core::ElementType;
@@ -27,7 +28,9 @@ mod batches;
 mod chunk;
 mod copy;
 mod destination;
+mod gather;
 mod pair;
+mod quantize;
 #[cfg(not(target_arch = "nvptx64"))]
 mod repack;
 mod small;
@@ -38,5 +41,9 @@ mod widening;
 pub use falchion_core as numbers;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use falchion_runtime as runtime;
+pub use gather::GatherColumns;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use repack::Repack;
+pub use {
+    quantize::{Quantize, RawQuantize},
+    repack::Repack,
+};

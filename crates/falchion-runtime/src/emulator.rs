@@ -215,6 +215,7 @@ impl Backend for Emulator {
             rank: map.rank,
             planes: map.planes,
             plane_pitch: map.plane_pitch,
+            box_planes: map.box_planes.into(),
             box_extent: map.box_extent,
             element_bytes: map.element_bytes,
             swizzle_bytes: map.swizzle_bytes,

@@ -19,6 +19,7 @@ pub struct TensorMapBuilder {
     pub(crate) planes: u64,
     pub(crate) plane_pitch: u64,
     pub(crate) box_extent: [u32; 2],
+    pub(crate) box_planes: u32,
     pub(crate) swizzle_bytes: u32,
     pub(crate) rounds_to_tf32: bool,
 }
@@ -38,19 +39,25 @@ impl TensorMapBuilder {
             planes: 1,
             plane_pitch: 0,
             box_extent,
+            box_planes: 1,
             swizzle_bytes: 16,
             rounds_to_tf32: false,
         }
     }
 
     /// Adds a third dimension: `count` such tensors that start `stride` elements apart. Copies then
-    /// take three coordinates, even if `count` is 1. The box is one plane deep.
+    /// take three coordinates, even if `count` is 1.
     ///
     /// The stride is a multiple of 16 bytes. It may be less than the distance between lines, or 0.
     #[doc(alias = "planes")]
     pub fn slices(self, count: usize, stride: usize) -> Self {
         let plane_pitch = (stride as u64).saturating_mul(self.element_bytes.into());
         Self { rank: 3, planes: count as u64, plane_pitch, ..self }
+    }
+
+    /// Makes the box so many planes deep, which follow each other in shared memory. The default is 1.
+    pub fn box_planes(self, box_planes: u32) -> Self {
+        Self { box_planes, ..self }
     }
 
     /// Swizzles the box in shared memory over a span of 32, 64 or 128 bytes, or 16 for no swizzle.
@@ -85,6 +92,10 @@ impl TensorMapBuilder {
                 "a plane stride that is a multiple of 16 bytes below 2^40",
             ),
             (box_extent.iter().all(|side| (1..=256).contains(side)), "box sides from 1 to 256"),
+            (
+                self.box_planes == 1 || self.rank == 3 && (1..=256).contains(&self.box_planes),
+                "a box of 1 to 256 planes, and of 1 unless it has planes",
+            ),
             (line % 16 == 0, "box lines that are a multiple of 16 bytes"),
             ([16, 32, 64, 128].contains(&swizzle_bytes), "a swizzle of 16, 32, 64 or 128 bytes"),
             (

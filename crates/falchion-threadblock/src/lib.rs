@@ -28,5 +28,5 @@ pub mod tma_mainloop;
 pub use config::{Collective, GemmConfig, TileA, TileB};
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_layout as layout,
-    falchion_warp as warp,
+    falchion_packed as packed, falchion_warp as warp,
 };

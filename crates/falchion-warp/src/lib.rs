@@ -25,8 +25,8 @@ pub use synchronous::{
     ComplexMma, HopperTf32, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
 };
 pub use warpgroup::{
-    Overlapped, Product, PromotedProduct, RegisterTile, Repeated, SharedOperand, SwizzledTile,
-    Tile, WarpgroupAtom, WarpgroupMma, Wgmma,
+    GroupedProduct, Overlapped, Product, PromotedProduct, RegisterTile, Repeated, SharedOperand,
+    SwizzledTile, Tile, WarpgroupAtom, WarpgroupMma, Wgmma,
 };
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_layout as layout,

@@ -2,8 +2,10 @@
 
 use std::marker::PhantomData;
 
-use falchion_core::Stored;
+use falchion_core::{Stored, e4m3};
 use falchion_epilogue::Activation;
+use falchion_epilogue::fusion::MatrixMut;
+use falchion_gemm::packed::WeightView;
 use falchion_gemm::{BatchStrides, Error, Math, Problem, Split};
 use falchion_runtime::{self as runtime, MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
@@ -45,6 +47,32 @@ impl Handle {
         d: MatrixViewMut<'a, D>,
     ) -> Gemm<'a, D> {
         Gemm { handle: self, problem: Problem::new(a, b, d), kernel: None, output: PhantomData }
+    }
+
+    /// D = A·Wᵀ, for a quantised or sparse `weight` W of n rows and k columns, and a row-major D.
+    ///
+    /// It needs the feature `quantized` or `sparse`. [`packed`](crate::packed) makes such weights.
+    pub fn linear<'a, A: Stored, D: Stored>(
+        &'a self,
+        a: MatrixView<'a, A>,
+        weight: impl Into<WeightView<'a>>,
+        d: MatrixViewMut<'a, D>,
+    ) -> Gemm<'a, D> {
+        Gemm {
+            handle: self,
+            problem: Problem::with_weight(a, weight, d),
+            kernel: None,
+            output: PhantomData,
+        }
+    }
+}
+
+impl<'a> Gemm<'a, e4m3> {
+    /// Makes D the codes of the result, and writes the scale of each 1×128 block to `scales`, as
+    /// [`Problem::d_scales`] says. A bias and C are then `f32`.
+    pub fn d_scales(self, scales: impl Into<MatrixMut<'a, f32>>) -> Gemm<'a, f32> {
+        let Self { handle, problem, kernel, .. } = self;
+        Gemm { handle, problem: problem.d_scales(scales), kernel, output: PhantomData }
     }
 }
 

@@ -28,10 +28,11 @@ pub struct Handle {
 impl Handle {
     /// A handle for `device`, or an error if no kernel of the catalogue can run on it.
     pub fn new(device: &Device) -> Result<Self, Error> {
+        let all = || falchion_kernels::catalogue().chain(falchion_kernels::compressed());
         let runs = |kernel: &&GemmKernel| kernel.check(device).is_ok();
-        let kernels: Arc<[_]> = falchion_kernels::catalogue().filter(runs).collect();
+        let kernels: Arc<[_]> = all().filter(runs).collect();
         if kernels.is_empty() {
-            let oldest = falchion_kernels::catalogue().min_by_key(|kernel| arch(kernel));
+            let oldest = all().min_by_key(|kernel| arch(kernel));
             oldest.map_or(Ok(()), |kernel| kernel.check(device))?;
             return Err(Error::Unsupported("at all: turn on the feature of a type".to_owned()));
         }
@@ -62,8 +63,13 @@ impl Handle {
         &self.device
     }
 
-    /// The kernels that the handle chooses from.
+    /// The kernels that the handle chooses from for plain matrices and standard sums.
     pub fn kernels(&self) -> impl Iterator<Item = &'static GemmKernel> {
+        self.all_kernels().filter(|kernel| kernel.description().is_plain())
+    }
+
+    /// Those, and the [`compressed`](falchion_kernels::compressed) ones.
+    pub(crate) fn all_kernels(&self) -> impl Iterator<Item = &'static GemmKernel> {
         self.kernels.iter().copied().filter(|kernel| self.allows(kernel))
     }
 
@@ -121,7 +127,7 @@ impl Handle {
         problem: &RawProblem,
     ) -> (Vec<(&'static GemmKernel, Plan)>, Option<Error>) {
         let mut refusal = None;
-        let plans = GemmKernel::plans(self.kernels(), problem, &self.device);
+        let plans = GemmKernel::plans(self.all_kernels(), problem, &self.device);
         let mut plans = Vec::from_iter(plans.filter_map(|(kernel, plan)| match plan {
             Err(Error::Unsuited { .. }) => None,
             plan => Some((kernel, plan.map_err(|error| refusal = Some(error)).ok()?)),
@@ -139,7 +145,7 @@ impl Handle {
 
     /// The same handle, with only those kernels that cut D into tiles.
     pub(crate) fn tiled(&self) -> Self {
-        let kernels = self.kernels().filter(|kernel| kernel.description().layouts.is_some());
+        let kernels = self.all_kernels().filter(|kernel| kernel.description().layouts.is_some());
         self.with_kernels(kernels.collect())
     }
 

@@ -19,6 +19,7 @@
 //! |---|---|
 //! | `cuda` | GPUs. It compiles the kernels to PTX, which needs `rust-src` and no CUDA toolkit |
 //! | `all-types`, the default | Every family of kernels: `f16`, `bf16`, `f32`, `f64`, `complex`, `fp8`, `int8`, `int4` and `b1` |
+//! | `quantized`, `block-fp8`, `sparse` | The kernels for [quantised weights](packed), for fp8 with block scales or short sums, and for 2:4 sparse weights |
 //! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`], or for `cudarc` through `Device::enqueue`, which does not wait |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
@@ -45,11 +46,11 @@ mod warm_up;
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_core::{self as numbers, bf16, f16};
 pub use falchion_epilogue::{Activation, fusion};
-pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel};
+pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel, packed};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     call::Gemm,
-    falchion_gemm::{BatchStrides, Error, Math, Split},
+    falchion_gemm::{BatchStrides, Error, Math, Quantize, Split},
     falchion_kernels as kernels,
     falchion_runtime::{
         self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,

@@ -20,7 +20,7 @@ macro_rules! shared_options {
 
         /// Adds an entry of `bias` to each column.
         ///
-        /// With this or any of the next four options, D = clamp(activation(α·scales·A·B + bias + β·C)),
+        /// With this, scales of rows or columns, an activation or a clamp, D = clamp(activation(α·scales·A·B + bias + β·C)),
         /// computed in `f32` and rounded once.
         pub fn bias(self, bias: impl Into<$crate::fusion::Vector<'a, T>>) -> Self
         where
@@ -37,6 +37,16 @@ macro_rules! shared_options {
         /// Scales each column of the product by its entry in `scales`, or all of them if there is one.
         pub fn column_scales(self, scales: impl Into<$crate::fusion::Vector<'a, f32>>) -> Self {
             Self { problem: self.problem.column_scales(scales), ..self }
+        }
+
+        /// Scales each 1×128 block of A and each 128×128 block of B, as
+        /// [`Problem::block_scales`](crate::gemm::Problem::block_scales) says. It needs the feature `block-fp8`.
+        pub fn block_scales(
+            self,
+            a: impl Into<$crate::fusion::Matrix<'a, f32>>,
+            b: impl Into<$crate::fusion::Matrix<'a, f32>>,
+        ) -> Self {
+            Self { problem: self.problem.block_scales(a, b), ..self }
         }
 
         /// Applies `activation` to each element, after C is added.

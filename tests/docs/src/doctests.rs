@@ -21,6 +21,7 @@ doctests! {
     library: "docs/library.md",
     numbers: "docs/numbers.md",
     plans: "docs/plans.md",
+    quantized: "docs/quantized.md",
     reductions: "docs/reductions.md",
     reference: "docs/reference.md",
     tensors: "docs/tensors.md",

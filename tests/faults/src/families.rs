@@ -48,10 +48,9 @@ pub fn takes_limit(kernel: &Description) -> bool {
 pub fn splits(kernel: &Description, slices: u32) -> Vec<Split> {
     let ways = [
         (Features::SPLIT_IN_CLUSTER, vec![Split::Cluster(slices)]),
-        (
-            Features::SPLIT_IN_WORKSPACE,
-            vec![Split::Serial(slices), Split::Parallel(slices), Split::Stream],
-        ),
+        (Features::SPLIT_IN_WORKSPACE, vec![Split::Serial(slices)]),
+        (Features::SPLIT_IN_TWO_LAUNCHES, vec![Split::Parallel(slices)]),
+        (Features::SPLIT_IN_WORKSPACE, vec![Split::Stream]),
     ];
     ways.into_iter()
         .filter(|&(way, _)| kernel.supports.contains(way))

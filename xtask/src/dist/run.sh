@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs a verified GEMM with each install in this folder. The argument is `cuda` or `emulator`.
-# For `cuda`, `python3` must have PyTorch, CuPy and pytest. For `emulator`, pip fetches what it needs.
+# For `cuda`, `python3` must have PyTorch, CuPy and the packages that docs/python.md lists for the tests. For `emulator`, pip fetches what it needs.
 set -eu
 cd "$(dirname "$0")"
 device=${1:-cuda}

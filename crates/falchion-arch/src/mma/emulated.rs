@@ -11,6 +11,7 @@ use falchion_core::{ConvertFrom, Element, ElementType, Real, b1, bf16, f16, s4, 
 use falchion_emulator::collective::execute;
 
 use super::{Mma, Operation};
+use crate::sparsity;
 
 /// One lane's registers.
 struct Lane<I: Mma> {
@@ -47,6 +48,42 @@ fn product<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Accumulator>>(
     for_each_accumulator(lanes, |c, row, column| {
         *c = Accumulator::narrow(accumulators[row][column])
     });
+}
+
+/// A lane's A, metadata, B and C.
+type SparseLane<C> = ([u32; 4], u32, [u32; 4], [C; 4]);
+
+/// A row whose metadata is undefined gets NaN, or for integers 0.
+#[track_caller]
+pub(super) fn multiply_sparse<A: Factor, B: Factor, C: Accumulator>(
+    a: [u32; 4],
+    metadata: u32,
+    b: [u32; 4],
+    c: [C; 4],
+) -> [C; 4] {
+    let packed = 32 / A::BITS as usize;
+    let product = |lanes: &mut [&mut SparseLane<C>]| {
+        let metadata = Vec::from_iter(lanes.iter().map(|lane| lane.1));
+        // The lane of a quad and the element that hold a position along K, in so many registers of a line.
+        let place = |k: usize, line: usize, lines: usize| {
+            (k / packed % 4, (k / packed / 4 * lines + line) * packed + k % packed)
+        };
+        for row in 0..16 {
+            let positions = sparsity::positions(&metadata, row, A::BITS);
+            for column in 0..8 {
+                let term = |(kept, &k): (usize, &usize)| {
+                    let ((of_a, in_a), (of_b, in_b)) = (place(kept, row / 8, 2), place(k, 0, 1));
+                    A::get(&lanes[row % 8 * 4 + of_a].0, in_a)
+                        * B::get(&lanes[column * 4 + of_b].2, in_b)
+                };
+                let sum =
+                    positions.as_ref().map_or(f64::NAN, |it| it.iter().enumerate().map(term).sum());
+                let c = &mut lanes[row % 8 * 4 + column / 2].3[row / 8 * 2 + column % 2];
+                *c = C::narrow(f64::convert_from(*c) + sum);
+            }
+        }
+    };
+    execute("mma.sp", 32, (a, metadata, b, c), product).3
 }
 
 fn add_term<I: Mma>(sum: f64, a: f64, b: f64) -> f64 {

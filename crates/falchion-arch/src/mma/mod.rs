@@ -26,10 +26,12 @@
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
+mod sparse;
 mod table;
 
 use bytemuck::Pod;
 use falchion_core::{GemmCoord, Real};
+pub use sparse::SparseMma;
 pub use table::*;
 
 use crate::Arch;

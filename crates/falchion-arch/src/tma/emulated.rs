@@ -6,7 +6,7 @@ use std::ptr;
 
 use falchion_core::{ConvertFrom, tf32};
 use falchion_emulator::queue::Queue;
-use falchion_emulator::{FaultKind, Report, TensorMap as Map, global, shared};
+use falchion_emulator::{FaultKind, Report, TensorMap as Map, global, mbarrier, shared};
 
 use super::{TensorMap, coordinates};
 use crate::shared::swizzled;
@@ -56,6 +56,28 @@ pub(super) fn fetch<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address
     bytes
 }
 
+/// A run of `bytes` that is on its way to `address` in shared memory.
+#[track_caller]
+pub(super) fn fetch_bytes(source: *const u8, bytes: u32, address: u32) -> Vec<u8> {
+    shared::require_alignment(address, 16);
+    if bytes == 0 || !bytes.is_multiple_of(16) {
+        Report::new(FaultKind::InvalidUse, format!("a bulk copy moves {bytes} bytes"))
+            .help("make its length a positive multiple of 16")
+            .raise();
+    }
+    global::read(source.addr(), bytes as usize, 16);
+    // SAFETY: the run was just found to be inside a live buffer.
+    unsafe { std::slice::from_raw_parts(source, bytes as usize) }.to_vec()
+}
+
+/// Delivers `bytes` to the same `address` and `barrier` in each of these `blocks`.
+#[track_caller]
+pub(super) fn multicast(bytes: &[u8], address: u32, barrier: u32, blocks: u16) {
+    for rank in (0..16).filter(|rank| blocks >> rank & 1 == 1) {
+        mbarrier::deliver(shared::in_block(barrier, rank), shared::in_block(address, rank), bytes);
+    }
+}
+
 #[track_caller]
 pub(super) fn store<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address: u32) {
     if at.iter().any(|coordinate| coordinate.cast_signed() < 0) {
@@ -94,17 +116,18 @@ fn plan<const RANK: usize>(map: &TensorMap, at: [u32; RANK], address: u32) -> (V
         let cure = format!("make the first coordinate a multiple of {}", 16 / element);
         Report::new(FaultKind::Misaligned, cause).help(cure).raise();
     }
-    let (line_bytes, lines) = (map.box_extent[0] * map.element_bytes, map.box_extent[1]);
+    let [width, height] = map.box_extent;
+    let (line_bytes, lines) = (width * map.element_bytes, height * map.box_planes as u32);
     let start = (x * element).max(0);
     let end = (x * element + i64::from(line_bytes)).min(map.extent[0] as i64 * element);
+    let place = |line: u32| [y + i64::from(line % height), z + i64::from(line / height)];
     let is_inside = |&line: &u32| {
-        (0..map.extent[1] as i64).contains(&(y + i64::from(line)))
-            && (0..map.planes as i64).contains(&z)
-            && start < end
+        let [y, z] = place(line);
+        (0..map.extent[1] as i64).contains(&y) && (0..map.planes as i64).contains(&z) && start < end
     };
     let part = |line: u32| {
-        let plane_start = map.address + z as u64 * map.plane_pitch;
-        let line_start = plane_start + (y + i64::from(line)) as u64 * map.pitch;
+        let [y, z] = place(line);
+        let line_start = map.address + z as u64 * map.plane_pitch + y as u64 * map.pitch;
         let offset = line * line_bytes + (start - x * element) as u32;
         Line {
             offset,

@@ -4,11 +4,13 @@
 //! (contiguous, strided) coordinate, whose first part is a multiple of 16 bytes. In shared memory it
 //! is packed, swizzled as the map says, and aligned to 128 bytes.
 //!
-//! A map that has planes takes a third coordinate, the plane. The box is one plane deep.
+//! A map that has planes takes a third coordinate, the plane. [`load_bytes`] needs no map.
 
+mod bytes;
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
 
+pub use self::bytes::{load_bytes, load_bytes_multicast, prefetch_bytes};
 use crate::mbarrier::Mbarrier;
 use crate::shared::SharedPtr;
 
@@ -109,13 +111,7 @@ pub fn load_multicast<T, const RANK: usize>(
         ),
         emulated = {
             let bytes = emulated::fetch(map, at, destination.address());
-            for rank in (0..16).filter(|rank| blocks >> rank & 1 == 1) {
-                emulator::mbarrier::deliver(
-                    emulator::shared::in_block(barrier.address(), rank),
-                    emulator::shared::in_block(destination.address(), rank),
-                    &bytes,
-                );
-            }
+            emulated::multicast(&bytes, destination.address(), barrier.address(), blocks);
         },
     )
 }

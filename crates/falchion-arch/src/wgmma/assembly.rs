@@ -6,8 +6,12 @@
 
 /// Issues the instruction of the form `F` in scope, given a name for each register of `$d`.
 macro_rules! issue {
+    ([] $n:literal, $d:ident $a:ident $b:ident $names:tt) => {
+        _ = ($a, $b)
+    };
     ([$($family:ident)*] $n:literal, $d:ident $a:ident $b:ident $names:tt) => {{
         use falchion_core::{Element, ElementType::*};
+        #[allow(unused_imports)]
         use $crate::wgmma::{Major, descriptor::turning_constant};
         $($family!($d $names ($n, $a $b));)*
     }};
@@ -123,6 +127,7 @@ macro_rules! product_from_registers {
         core::arch::asm!(
             "{{ .reg .b64 b; mov.b64 b, {{{b0}, {b1}}};",
             concat!(
+                "/*falchion-constant {siblings} f16.f16|bf16.bf16|f16.f16|bf16.bf16*/",
                 "wgmma.mma_async.sync.aligned.m64n", $n, $suffix, " {{{}", $(then_operand!($rest),)*
                 "}}, {{{a0}, {a1}, {a2}, {a3}}}, b, {adds}, 1, 1, ",
                 "/*falchion-constant {turns_b} 2*/{flip_b}; }}",
@@ -136,8 +141,59 @@ macro_rules! product_from_registers {
             b0 = in(reg32) $b[0],
             b1 = in(reg32) $b[1],
             adds = const F::ADDS as u32,
+            siblings = const F::SIBLINGS,
             turns_b = const turning_constant::<F::MajorB>(),
             flip_b = const !F::MajorB::IS_K as u32,
+        )
+    };
+}
+
+/// The family whose A is four registers of a 2:4 matrix and one of metadata. Each type stands for its siblings.
+macro_rules! sparse {
+    ($d:ident $names:tt $operands:tt) => {
+        if const { F::IS_INTEGER } {
+            unpacked!($d as i32, $names, {
+                sparse_product!($names $operands "s8.s8|u8.s8|s8.u8|u8.u8" "k64.s32.s8.s8" "")
+            })
+        } else {
+            unpacked!($d as f32, $names, {
+                if const { matches!(F::A::TYPE, F16) } {
+                    sparse_product!(
+                        $names $operands "f16.f16|bf16.bf16|f16.f16|bf16.bf16" "k32.f32.f16.f16" ", 1, 1, 0"
+                    )
+                } else {
+                    sparse_product!(
+                        $names $operands "e4m3.e4m3|e5m2.e4m3|e4m3.e5m2|e5m2.e5m2" "k64.f32.e4m3.e4m3" ", 1, 1"
+                    )
+                }
+            })
+        }
+    };
+}
+
+macro_rules! sparse_product {
+    (
+        [$first:ident $($rest:ident)*] ($n:literal, $a:ident $b:ident)
+        $siblings:literal $suffix:literal $last:literal
+    ) => {
+        core::arch::asm!(
+            "{{ .reg .b64 b; mov.b64 b, {{{b0}, {b1}}};",
+            concat!(
+                "/*falchion-constant {siblings} ", $siblings, "*/",
+                "wgmma.mma_async.sp.sync.aligned.m64n", $n, $suffix, " {{{}", $(then_operand!($rest),)*
+                "}}, {{{a0}, {a1}, {a2}, {a3}}}, b, {metadata}, 0, {adds}", $last, "; }}",
+            ),
+            inout(reg32) $first,
+            $(inout(reg32) $rest,)*
+            a0 = in(reg32) $a[0],
+            a1 = in(reg32) $a[1],
+            a2 = in(reg32) $a[2],
+            a3 = in(reg32) $a[3],
+            metadata = in(reg32) $a[4],
+            b0 = in(reg32) $b[0],
+            b1 = in(reg32) $b[1],
+            adds = const F::ADDS as u32,
+            siblings = const F::SIBLINGS,
         )
     };
 }

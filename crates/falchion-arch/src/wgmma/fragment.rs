@@ -2,10 +2,13 @@
 
 use core::marker::PhantomData;
 
+use falchion_core::ElementType;
+
 #[cfg(not(target_arch = "nvptx64"))]
 use super::emulated;
 use super::form::{Form, Product};
 use super::{Descriptor, Input, KMajor, Major, Multiplies, Registers};
+use crate::sibling::OrSibling;
 
 /// One thread's part of a 64×16 operand A of `f16` or `bf16`.
 ///
@@ -97,6 +100,27 @@ pub unsafe fn multiply_fragment<A: Multiplies<B>, B: Input, MajorB: Major>(
     unsafe { start::<Product<A, B, KMajor, MajorB, false>, _>(d, a.0, b.bits()) }
 }
 
+/// [`multiply_add_fragment`] if it `ADDS`, and otherwise [`multiply_fragment`], as an [`OrSibling`] instruction.
+///
+/// # Safety
+/// As for [`multiply_add_fragment`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn multiply_fragment_or_sibling<
+    const ADDS: bool,
+    A: Multiplies<B>,
+    B: Input,
+    MajorB: Major,
+>(
+    d: &mut impl Registers<Sum = A::Sum>,
+    a: Fragment<A>,
+    b: Descriptor<B, MajorB>,
+) {
+    const { assert!(matches!(A::TYPE, ElementType::F16), "`OrSibling` takes a fragment of `f16`") };
+    // SAFETY: the caller keeps the registers for products, as `start` requires.
+    unsafe { start::<OrSibling<Product<A, B, KMajor, MajorB, ADDS>>, _>(d, a.0, b.bits()) }
+}
+
 #[inline(always)]
 #[track_caller]
 unsafe fn start<F: Form, D: Registers>(d: &mut D, a: [u32; 4], b: [u32; 2]) {
@@ -105,8 +129,8 @@ unsafe fn start<F: Form, D: Registers>(d: &mut D, a: [u32; 4], b: [u32; 2]) {
         ptx = d.issue_from_registers::<F>(a, b),
         emulated = emulated::start_from_registers(
             bytemuck::cast_slice_mut(d.as_mut()),
-            bytemuck::cast::<_, [F::A; 8]>(a).map(falchion_core::ConvertFrom::convert_from),
-            emulated::Operand::of::<F::B, F::MajorB>(b),
+            a,
+            emulated::Operand::both::<F>([0; 2], b),
             F::ADDS,
         ),
     )

@@ -38,13 +38,17 @@ mod emulated;
 mod form;
 mod fragment;
 mod registers;
+mod sparse;
 
 pub use descriptor::{AnyMajor, Descriptor, KMajor, Major, MnMajor};
 pub use elements::{Input, Multiplies, Sum};
 use falchion_core::ElementType;
 use form::{Form, Product};
-pub use fragment::{Fragment, multiply_add_fragment, multiply_fragment};
+pub use fragment::{
+    Fragment, multiply_add_fragment, multiply_fragment, multiply_fragment_or_sibling,
+};
 pub use registers::Registers;
+pub use sparse::{SparseFragment, multiply_sparse};
 
 use crate::sibling::OrSibling;
 
@@ -168,6 +172,16 @@ pub fn wait<const PENDING: u32>() {
         ptx = asm!("wgmma.wait_group.sync.aligned {};", const PENDING),
         emulated = emulated::wait(PENDING),
     )
+}
+
+/// Tells the emulator that the warpgroup has just started a product together. It is no instruction.
+///
+/// The tensor cores read B once for all four warps. So when one warp's product has finished, every warp has loaded
+/// its fragments of A, and the shared memory that they came from may be reused. Call it only for such loads.
+#[inline(always)]
+#[track_caller]
+pub fn after_loaded_fragments() {
+    instruction!(ptx = (), emulated = emulator::barrier::meet_warpgroup())
 }
 
 /// Tells the compiler that `d` is used and changed here, so that it moves no other use across this

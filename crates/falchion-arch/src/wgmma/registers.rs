@@ -32,11 +32,18 @@ pub trait Sealed {
     unsafe fn issue_from_registers<F: super::Form>(&mut self, _a: [u32; 4], _b: [u32; 2]) {
         unreachable!("`wgmma` needs sm_90a")
     }
+
+    /// Issues the instruction of the form `F`, with a sparse A and its metadata in registers.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    unsafe fn issue_sparse<F: super::Form>(&mut self, _a: [u32; 5], _b: [u32; 2]) {
+        unreachable!("`wgmma` needs sm_90a")
+    }
 }
 
-/// A row gives the families of instructions that some widths have, and each N with its half.
+/// A row gives the dense and the sparse families of instructions that some widths have, and each N with its half.
 macro_rules! accumulators {
-    ($($families:tt => $($n:literal: $length:literal),*;)*) => {$($(
+    ($($families:tt $sparse:tt => $($n:literal: $length:literal),*;)*) => {$($(
         impl<S: Sum> Registers for [S; $length] {
             type Sum = S;
 
@@ -61,15 +68,23 @@ macro_rules! accumulators {
                 // SAFETY: as above.
                 unsafe { seq_macro::seq!(I in 1..$length { issue!([from_registers] $n, self a b [d0 #(d~I)*]) }) }
             }
+
+            #[cfg(all(target_arch = "nvptx64", target_feature = "sm_90a"))]
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            unsafe fn issue_sparse<F: super::Form>(&mut self, a: [u32; 5], b: [u32; 2]) {
+                // SAFETY: as above.
+                unsafe { seq_macro::seq!(I in 1..$length { issue!($sparse $n, self a b [d0 #(d~I)*]) }) }
+            }
         }
     )*)*};
 }
 
 accumulators! {
-    [floats integers] =>
+    [floats integers] [sparse] =>
         8: 4, 16: 8, 24: 12, 32: 16, 48: 24, 64: 32, 80: 40, 96: 48, 112: 56,
         128: 64, 144: 72, 160: 80, 176: 88, 192: 96, 208: 104, 224: 112, 240: 120, 256: 128;
-    [floats] =>
+    [floats] [] =>
         40: 20, 56: 28, 72: 36, 88: 44, 104: 52, 120: 60, 136: 68,
         152: 76, 168: 84, 184: 92, 200: 100, 216: 108, 232: 116, 248: 124;
 }

@@ -8,6 +8,9 @@ use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device, Tensor, safetensors};
 use serde::Deserialize;
 
+/// A prime.
+const PERIOD: usize = 1_000_003;
+
 /// The part of `config.json` that the weights' shapes do not tell.
 #[derive(Clone, Deserialize)]
 pub struct Config {
@@ -46,35 +49,35 @@ impl Checkpoint {
         Ok(Self { config, tensors })
     }
 
-    /// A small model with random weights.
-    pub fn seeded(dtype: DType, device: &Device) -> Result<Self> {
-        const WORDS: usize = 256;
-        const HIDDEN: usize = 64;
-        const WIDTH: usize = 176;
+    /// A model with random weights: a small one, or if it `is_large` four blocks of Llama-3-8B.
+    pub fn seeded(is_large: bool, dtype: DType, device: &Device) -> Result<Self> {
+        let [layers, words, hidden, width, heads, groups] =
+            if is_large { [4, 32_000, 4096, 14_336, 32, 8] } else { [2, 256, 64, 176, 4, 2] };
         let config = Config {
             model_type: "llama".into(),
-            num_hidden_layers: 2,
-            num_attention_heads: 4,
-            num_key_value_heads: 2,
+            num_hidden_layers: layers,
+            num_attention_heads: heads,
+            num_key_value_heads: groups,
             rms_norm_eps: 1e-5,
             rope_theta: 1e4,
             rope_scaling: None,
         };
+        let shared = hidden / heads * groups;
         let of_layer: [(&str, &[usize]); 9] = [
-            ("input_layernorm", &[HIDDEN]),
-            ("self_attn.q_proj", &[HIDDEN, HIDDEN]),
-            ("self_attn.k_proj", &[HIDDEN / 2, HIDDEN]),
-            ("self_attn.v_proj", &[HIDDEN / 2, HIDDEN]),
-            ("self_attn.o_proj", &[HIDDEN, HIDDEN]),
-            ("post_attention_layernorm", &[HIDDEN]),
-            ("mlp.gate_proj", &[WIDTH, HIDDEN]),
-            ("mlp.up_proj", &[WIDTH, HIDDEN]),
-            ("mlp.down_proj", &[HIDDEN, WIDTH]),
+            ("input_layernorm", &[hidden]),
+            ("self_attn.q_proj", &[hidden, hidden]),
+            ("self_attn.k_proj", &[shared, hidden]),
+            ("self_attn.v_proj", &[shared, hidden]),
+            ("self_attn.o_proj", &[hidden, hidden]),
+            ("post_attention_layernorm", &[hidden]),
+            ("mlp.gate_proj", &[width, hidden]),
+            ("mlp.up_proj", &[width, hidden]),
+            ("mlp.down_proj", &[hidden, width]),
         ];
         let of_model: [(&str, &[usize]); 3] = [
-            ("model.embed_tokens", &[WORDS, HIDDEN]),
-            ("model.norm", &[HIDDEN]),
-            ("lm_head", &[WORDS, HIDDEN]),
+            ("model.embed_tokens", &[words, hidden]),
+            ("model.norm", &[hidden]),
+            ("lm_head", &[words, hidden]),
         ];
         let of_layers = (0..config.num_hidden_layers).flat_map(|at| {
             of_layer.map(|(name, shape)| (format!("model.layers.{at}.{name}"), shape))
@@ -83,8 +86,12 @@ impl Checkpoint {
         let (mut random, mut tensors) = (fastrand::Rng::with_seed(0), HashMap::new());
         for (name, shape) in of_layers.chain(of_model.map(|(name, shape)| (name.into(), shape))) {
             let mean = if shape.len() == 1 { 1.0 } else { 0.0 };
-            let values = (0..shape.iter().product()).map(|_| mean + (random.f32() - 0.5) / 2.0);
-            let tensor = Tensor::from_iter(values, device)?.reshape(shape)?.to_dtype(dtype)?;
+            // A large matrix repeats its values with a period that is no multiple of its rows' length.
+            let (len, spread) = (shape.iter().product::<usize>(), 4.0 / (hidden as f32).sqrt());
+            let values = (0..len.min(PERIOD)).map(|_| mean + (random.f32() - 0.5) * spread);
+            let values =
+                Tensor::from_iter(values, device)?.to_dtype(dtype)?.repeat(len.div_ceil(PERIOD))?;
+            let tensor = values.narrow(0, 0, len)?.reshape(shape)?;
             tensors.insert(format!("{name}.weight"), tensor);
         }
         Ok(Self { config, tensors })

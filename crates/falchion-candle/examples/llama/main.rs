@@ -1,10 +1,10 @@
 //! Greedy text from a Llama-style checkpoint: once with Falchion's products, and once with candle's.
 
 mod checkpoint;
+mod generation;
 mod model;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use anyhow::{Error, Result, ensure};
 use candle_core::{DType, Device};
@@ -13,6 +13,7 @@ use falchion_candle::Falchion;
 use tokenizers::Tokenizer;
 
 use crate::checkpoint::Checkpoint;
+use crate::generation::generate;
 use crate::model::Llama;
 
 /// The prompt for seeded weights, which have no tokenizer.
@@ -26,6 +27,9 @@ struct Options {
     checkpoint: Option<PathBuf>,
     #[arg(long, default_value = "The capital of France is", requires = "checkpoint")]
     prompt: String,
+    /// Seeds four blocks of the size of Llama-3-8B, in place of a small model
+    #[arg(long, conflicts_with = "checkpoint")]
+    large: bool,
     /// How many tokens to generate
     #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
     tokens: u16,
@@ -35,7 +39,7 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Place {
-    /// The first GPU, in bf16
+    /// The first GPU, in bf16, with a CUDA graph for each step
     Cuda,
     /// The CPU, in f32, since candle has no product of bf16 there
     Emulator,
@@ -55,7 +59,7 @@ fn main() -> Result<()> {
                 .map_err(|error| Error::msg(error).context("cannot read `tokenizer.json`"))?;
             (checkpoint, Some(tokenizer))
         }
-        None => (Checkpoint::seeded(dtype, &device)?, None),
+        None => (Checkpoint::seeded(options.large, dtype, &device)?, None),
     };
     let prompt = match &tokenizer {
         Some(it) => it.encode(options.prompt, true).map_err(Error::msg)?.get_ids().to_vec(),
@@ -65,15 +69,15 @@ fn main() -> Result<()> {
 
     let mut results = Vec::new();
     for (name, products) in [("candle", None), ("Falchion", Some(&falchion))] {
-        let (model, start) = (Llama::new(&checkpoint, products)?, Instant::now());
-        let tokens = model.generate(&prompt, options.tokens.into())?;
+        let (tokens, time) =
+            generate(&Llama::new(&checkpoint, products)?, &prompt, options.tokens.into())?;
         let text = match &tokenizer {
             Some(tokenizer) => {
                 format!("{:?}", tokenizer.decode(&tokens, true).map_err(Error::msg)?)
             }
             None => format!("{tokens:?}"),
         };
-        println!("{name:8}  {:5.1} s  {text}", start.elapsed().as_secs_f64());
+        println!("{name:8}  {time:8.3?} a token  {text}");
         results.push(tokens);
     }
     let same =
@@ -85,8 +89,9 @@ fn main() -> Result<()> {
 #[test]
 fn seeded_weights_give_the_tokens_of_candle() -> Result<()> {
     let (checkpoint, falchion) =
-        (Checkpoint::seeded(DType::F32, &Device::Cpu)?, Falchion::emulator()?);
-    let generate = |products| Llama::new(&checkpoint, products)?.generate(&SEEDED_PROMPT, 8);
+        (Checkpoint::seeded(false, DType::F32, &Device::Cpu)?, Falchion::emulator()?);
+    let generate =
+        |products| anyhow::Ok(generate(&Llama::new(&checkpoint, products)?, &SEEDED_PROMPT, 8)?.0);
     let tokens = generate(None)?;
     assert!(
         tokens.iter().any(|token| *token != tokens[0]),

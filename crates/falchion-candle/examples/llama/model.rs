@@ -1,7 +1,7 @@
 //! Llama in candle's operations, with a choice of who computes the products.
 
 use anyhow::Result;
-use candle_core::{D, DType, Module, Tensor};
+use candle_core::{D, DType, Device, Module, Tensor};
 use falchion_candle::{Activation, Falchion, Linear};
 
 use crate::checkpoint::{Checkpoint, Config};
@@ -30,6 +30,24 @@ struct Block {
 /// The keys and the values of one block, each of shape (heads, positions, width of a head).
 type Cache = [Tensor; 2];
 
+/// What a sequence keeps on the device.
+pub struct Context {
+    caches: Vec<Cache>,
+    /// The number of each position.
+    slots: Tensor,
+    /// The angle by which each pair of a head turns at each position.
+    rates: Tensor,
+}
+
+/// What all blocks share in one step.
+struct Places<'a> {
+    positions: &'a Tensor,
+    /// The cosines and the sines of the rotary embedding.
+    rotation: [Tensor; 2],
+    /// 0 where a token sees a position, and −∞ elsewhere.
+    mask: Tensor,
+}
+
 impl Llama {
     pub fn new(checkpoint: &Checkpoint, falchion: Option<&Falchion>) -> Result<Self> {
         let block = |at| {
@@ -57,30 +75,42 @@ impl Llama {
         })
     }
 
-    /// The `count` likeliest tokens after the `prompt`, one by one.
-    pub fn generate(&self, prompt: &[u32], count: usize) -> Result<Vec<u32>> {
-        let (device, capacity) = (self.head.device(), prompt.len() + count);
-        let shape = (self.config.num_key_value_heads, capacity, self.head_width()?);
-        let zeros = || Tensor::zeros(shape, self.head.dtype(), device);
-        let caches =
-            self.blocks.iter().map(|_| Ok([zeros()?, zeros()?])).collect::<Result<Vec<_>>>()?;
-
-        let (mut tokens, mut generated) = (Tensor::new(prompt, device)?, Vec::new());
-        let mut positions = Tensor::arange(0, prompt.len() as u32, device)?;
-        for next in prompt.len()..capacity {
-            tokens = self.step(&tokens, &positions, &caches)?;
-            positions = Tensor::new(&[next as u32], device)?;
-            generated.push(tokens.clone());
-        }
-        Ok(Tensor::cat(&generated, 0)?.to_vec1()?)
+    pub fn device(&self) -> &Device {
+        self.head.device()
     }
 
-    /// Enters the `tokens` in the `caches` at their `positions`, and returns the likeliest next one.
-    fn step(&self, tokens: &Tensor, positions: &Tensor, caches: &[Cache]) -> Result<Tensor> {
+    /// An empty context for so many positions.
+    pub fn context(&self, capacity: usize) -> Result<Context> {
+        let (device, width) = (self.device(), self.head_width()?);
+        let zeros = || {
+            Tensor::zeros(
+                (self.config.num_key_value_heads, capacity, width),
+                self.head.dtype(),
+                device,
+            )
+        };
+        let rates =
+            (0..width / 2).map(|at| self.config.rope_theta.powf(-2.0 * at as f32 / width as f32));
+        Ok(Context {
+            caches: self.blocks.iter().map(|_| Ok([zeros()?, zeros()?])).collect::<Result<_>>()?,
+            slots: Tensor::arange(0, capacity as u32, device)?,
+            rates: Tensor::from_iter(rates, device)?,
+        })
+    }
+
+    /// Enters the `tokens` in the `context` at their `positions`, and returns the likeliest next one.
+    pub fn step(&self, tokens: &Tensor, positions: &Tensor, context: &Context) -> Result<Tensor> {
+        let (Context { caches, slots, rates }, dtype) = (context, self.head.dtype());
+        let angles = positions.to_dtype(DType::F32)?.unsqueeze(1)?.broadcast_mul(rates)?;
+        let places = &Places {
+            positions,
+            rotation: [angles.cos()?.to_dtype(dtype)?, angles.sin()?.to_dtype(dtype)?],
+            mask: slots.broadcast_le(&positions.unsqueeze(1)?)?.to_dtype(DType::F32)?.log()?,
+        };
         let mut x = self.embeddings.index_select(tokens, 0)?;
         for (block, cache) in self.blocks.iter().zip(caches) {
             let qkv = self.linear(&self.normed(&x, &block.attention_norm)?, &block.qkv)?;
-            x = self.add_linear(&x, &self.attend(&qkv, positions, cache)?, &block.output)?;
+            x = self.add_linear(&x, &self.attend(&qkv, places, cache)?, &block.output)?;
             let gated = self.swiglu(&self.normed(&x, &block.mlp_norm)?, &block.gate_up)?;
             x = self.add_linear(&x, &gated, &block.down)?;
         }
@@ -88,11 +118,12 @@ impl Llama {
         Ok(self.linear(&last, &self.head)?.argmax(1)?)
     }
 
-    fn attend(&self, qkv: &Tensor, positions: &Tensor, [keys, values]: &Cache) -> Result<Tensor> {
+    fn attend(&self, qkv: &Tensor, places: &Places, [keys, values]: &Cache) -> Result<Tensor> {
+        let Places { positions, rotation, mask } = places;
         let (count, (groups, capacity, width)) = (qkv.dim(0)?, keys.dims3()?);
         let heads = self.config.num_attention_heads;
         let qkv = qkv.reshape((count, heads + 2 * groups, width))?.transpose(0, 1)?;
-        let qk = self.rotated(&qkv.narrow(0, 0, heads + groups)?, positions)?;
+        let qk = rotated(&qkv.narrow(0, 0, heads + groups)?, rotation)?;
         let places =
             positions.reshape((1, count, 1))?.broadcast_as((groups, count, width))?.contiguous()?;
         keys.scatter_set(&places, &qk.narrow(0, heads, groups)?.contiguous()?, 1)?;
@@ -101,27 +132,11 @@ impl Llama {
         // The heads that share keys are more rows of one product.
         let queries = qk.narrow(0, 0, heads)?.reshape((groups, (), width))?;
         let scores = self.matmul(&queries, &keys.t()?)?.reshape((heads, count, capacity))?;
-        let slots = Tensor::arange(0, capacity as u32, keys.device())?;
-        let mask = slots.broadcast_le(&positions.unsqueeze(1)?)?.to_dtype(DType::F32)?.log()?;
-        let scores =
-            (scores.to_dtype(DType::F32)? / (width as f64).sqrt())?.broadcast_add(&mask)?;
+        let scores = (scores.to_dtype(DType::F32)? / (width as f64).sqrt())?.broadcast_add(mask)?;
         let weights =
             softmax(&scores)?.to_dtype(values.dtype())?.reshape((groups, (), capacity))?;
         let mixed = self.matmul(&weights, values)?.reshape((heads, count, width))?;
         Ok(mixed.transpose(0, 1)?.flatten_from(1)?)
-    }
-
-    /// The rotary embedding of `x`, which has the shape (heads, positions, width of a head).
-    fn rotated(&self, x: &Tensor, positions: &Tensor) -> Result<Tensor> {
-        let half = x.dim(2)? / 2;
-        let rates = (0..half).map(|at| self.config.rope_theta.powf(-(at as f32) / half as f32));
-        let rates = Tensor::from_iter(rates, x.device())?;
-        let angles = positions.to_dtype(DType::F32)?.unsqueeze(1)?.broadcast_mul(&rates)?;
-        let (cos, sin) = (angles.cos()?.to_dtype(x.dtype())?, angles.sin()?.to_dtype(x.dtype())?);
-        let (low, high) = (x.narrow(2, 0, half)?, x.narrow(2, half, half)?);
-        let first = (low.broadcast_mul(&cos)? - high.broadcast_mul(&sin)?)?;
-        let second = (high.broadcast_mul(&cos)? + low.broadcast_mul(&sin)?)?;
-        Ok(Tensor::cat(&[first, second], 2)?)
     }
 
     fn normed(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
@@ -160,6 +175,15 @@ impl Llama {
         };
         Linear::new(falchion, gate_up.clone(), None).gated(Activation::Silu).forward(x)
     }
+}
+
+/// The rotary embedding of `x`, which has the shape (heads, positions, width of a head).
+fn rotated(x: &Tensor, [cos, sin]: &[Tensor; 2]) -> Result<Tensor> {
+    let half = x.dim(2)? / 2;
+    let (low, high) = (x.narrow(2, 0, half)?, x.narrow(2, half, half)?);
+    let first = (low.broadcast_mul(cos)? - high.broadcast_mul(sin)?)?;
+    let second = (high.broadcast_mul(cos)? + low.broadcast_mul(sin)?)?;
+    Ok(Tensor::cat(&[first, second], 2)?)
 }
 
 fn softmax(scores: &Tensor) -> candle_core::Result<Tensor> {

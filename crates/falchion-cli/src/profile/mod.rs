@@ -5,6 +5,7 @@ mod device;
 mod suite;
 mod sweep;
 mod table;
+mod weights;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ use self::device::DeviceChoice;
     such as 1,16,128:512:128, and every combination is run.\n\n\
     Examples:\n  \
     falchion profile --kernels=sm90_bf16_bf16_tn --m=128:512:128 --n=256 --k=256 --output=sweep.csv\n  \
+    falchion profile --weights=int4_g128,q4_k --m=1,16,64 --n=4096 --k=4096\n  \
     falchion profile --draw 7 --apart --output report.csv\n  \
     falchion profile --suite benches/suite.csv --output report.csv --plot report.svg")]
 pub struct Arguments {
@@ -58,6 +60,9 @@ pub struct Arguments {
     suite: suite::Flags,
 
     #[command(flatten)]
+    weights: weights::Flags,
+
+    #[command(flatten)]
     sweep: sweep::Flags,
 }
 
@@ -72,7 +77,7 @@ enum Provider {
 }
 
 /// A suite's file and its method leave a sweep's flags nothing to say, and a test list gives the
-/// problems and the kernels.
+/// problems and the kernels. Compressed weights take only the sizes.
 fn conflicts(flag: clap::Arg) -> clap::Arg {
     let flag = match flag.get_help_heading() {
         Some("Sweep: problems" | "Sweep: kernels") => flag.conflicts_with("testlist_file"),
@@ -80,6 +85,8 @@ fn conflicts(flag: clap::Arg) -> clap::Arg {
     };
     match flag.get_help_heading() {
         Some(heading) if heading.starts_with("Sweep") => {
+            let is_size = ["m", "n", "k"].contains(&flag.get_id().as_str());
+            let flag = if is_size { flag } else { flag.conflicts_with("weights") };
             flag.conflicts_with_all(["suite", "draw", "apart", "rows", "seconds", "plot"])
         }
         _ => flag,
@@ -100,7 +107,8 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let mut console = Console::new(out);
     match arguments.suite.has_problems() {
         true => suite::run(arguments, &mut console),
-        false => sweep::run(arguments, &mut console),
+        false if arguments.weights.weights.is_empty() => sweep::run(arguments, &mut console),
+        false => weights::run(arguments, &mut console),
     }?;
     Ok(console.finish()?)
 }

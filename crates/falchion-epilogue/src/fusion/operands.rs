@@ -70,6 +70,13 @@ impl<'a, T: Element + Pod> Matrix<'a, T> {
     }
 }
 
+impl<'a, T> MatrixMut<'a, T> {
+    #[doc(hidden)]
+    pub fn erased(self) -> Operand<'a> {
+        self.0
+    }
+}
+
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
     use falchion_arch::runtime::{Buffer, MatrixView, MatrixViewMut, Slice, SliceMut};

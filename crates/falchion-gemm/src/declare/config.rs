@@ -34,7 +34,8 @@
 /// may be any multiple of 16 if B is column-major.
 ///
 /// `kernel: Swapped` is the same with the parts of A and B exchanged, for a D with few rows. The tile's
-/// M is then the atom's N, and the type that `Wgmma` names first is that of B.
+/// M is then the atom's N, and the type that `Wgmma` names first is that of B. `kernel: SwappedPersistent` is the
+/// persistent kernel with that exchange, as a packed weight needs it for many rows.
 ///
 /// ```
 /// # use {falchion_core::f16, falchion_layout::*, falchion_warp::Wgmma};
@@ -59,7 +60,7 @@
 /// # Turing and Ampere
 ///
 /// `mma` is a `TensorOp` or a `Simt`, and the block has as many warps as cover the tile. `mainloop`
-/// is `DoubleBuffered` or `Multistage`. With `partitions`, that many warps share each part of the
+/// is `DoubleBuffered`, `Multistage` or `PackedMultistage<_>`. With `partitions`, that many warps share each part of the
 /// tile and split every k-tile. With `unaligned: true` after that, A and B are read element by element, and so need
 /// no alignment. Elements of 16 bits then need `DoubleBuffered`.
 ///
@@ -103,6 +104,20 @@ macro_rules! gemm_config {
             @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
             (OperandB<$layout_b>, OperandA<$layout_a>), ($n, $m, $k), $stages,
             ($cluster_n, $cluster_m), false, Compact validate_compact,
+            [LoadB TileB $cluster_n] [LoadA TileA $cluster_m] true, $($($parts)*)? ,
+        }
+    };
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident;
+        mma: $atom:ty, layouts: ($layout_a:ty, $layout_b:ty),
+        tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
+        cluster: ($cluster_m:expr, $cluster_n:expr), kernel: SwappedPersistent $(, $($parts:tt)*)?
+    ) => {
+        $crate::gemm_config! {
+            @hopper [$(#[$attribute])* $visibility struct $name;] $name, $atom,
+            (OperandB<$layout_b>, OperandA<$layout_a>), ($n, $m, $k), $stages,
+            ($cluster_n, $cluster_m), false, WarpSpecialized validate,
             [LoadB TileB $cluster_n] [LoadA TileA $cluster_m] true, $($($parts)*)? ,
         }
     };

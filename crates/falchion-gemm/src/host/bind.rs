@@ -2,14 +2,19 @@
 
 use falchion_arch::wgmma::{Input, KMajor};
 use falchion_core::Element;
+use falchion_packed::{GlobalWeight, Packing, Room};
 use falchion_runtime::Device;
-use falchion_threadblock::load::{CpAsync, GlobalMatrix, RowMap, SameRows, StageLoad, Tma};
-use falchion_threadblock::mma::{InPlace, Promoted, StageMma};
+use falchion_threadblock::load::{CpAsync, GlobalMatrix, Packed, RowMap, SameRows, StageLoad, Tma};
+use falchion_threadblock::mma::{
+    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, ScaleMatrix, Sparse, StageMma,
+    Unpromoted,
+};
 use falchion_threadblock::scheduler::{AllTiles, TileDomain};
 use falchion_threadblock::tma_mainloop::Parts;
+use falchion_threadblock::{GemmConfig, TileA};
 use falchion_warp::{OperandTile, WarpgroupMma};
 
-use super::Error;
+use super::{Error, Math};
 use crate::{Arguments, Plain};
 
 /// A load that the host can make from an operand of a [`Problem`](super::Problem).
@@ -27,6 +32,10 @@ pub unsafe trait Bind: StageLoad {
 
     /// Whether the load picks rows of the stored matrix, which may then have any number of them.
     const GATHERS: bool = false;
+    /// Whether the load takes a [stacked](GlobalMatrix::stacked) matrix. Otherwise it is given a copy.
+    const READS_HALVES: bool = false;
+    /// The packed weights that the load takes, if it takes no matrix.
+    const PACKED: Option<Room> = None;
 
     /// The load for one launch.
     fn bind(
@@ -49,12 +58,24 @@ pub struct BoundOperand<'a, T> {
     pub extent: u32,
     /// Whether tiles may start at any row, as those of groups do.
     pub has_groups: bool,
+    pub(super) sides: BoundSides,
+}
+
+/// What a problem has beside dense matrices, for the parts that take it.
+#[derive(Clone, Copy, Debug)]
+pub struct BoundSides {
+    /// B, or an empty weight if it is a matrix.
+    pub(super) weight: GlobalWeight,
+    /// The block scales of A and of B.
+    pub(super) scales: Option<[ScaleMatrix; 2]>,
 }
 
 // SAFETY: it is `#[repr(C)]`, and holds only maps of the operand.
 unsafe impl<T: OperandTile<Element: Input>, const SHARERS: u32> Bind for Tma<T, SHARERS> {
     type Element = T::Element;
     type Arguments = ();
+
+    const READS_HALVES: bool = true;
 
     fn bind(operand: &BoundOperand<'_, T::Element>, _: &()) -> Result<Self, Error> {
         let encode = if operand.has_groups { Self::new } else { Self::trimmed };
@@ -77,7 +98,19 @@ where
         operand: &BoundOperand<'_, T::Element>,
         arguments: &R::Arguments,
     ) -> Result<Self, Error> {
-        Ok(Self::new(operand.matrix, R::new(arguments), operand.extent))
+        Ok(Self::new(operand.matrix, R::new(arguments, &operand.sides), operand.extent))
+    }
+}
+
+// SAFETY: it is `#[repr(C)]`, and holds only the operand.
+unsafe impl<C: GemmConfig, P: Packing> Bind for Packed<TileA<C>, P> {
+    type Element = <TileA<C> as OperandTile>::Element;
+    type Arguments = ();
+
+    const PACKED: Option<Room> = Some(P::ROOM);
+
+    fn bind(operand: &BoundOperand<'_, Self::Element>, _: &()) -> Result<Self, Error> {
+        Ok(Self::new(operand.sides.weight))
     }
 }
 
@@ -90,31 +123,61 @@ pub trait Part {
     /// What each run takes for this part: itself, or `()`.
     type Arguments;
 
-    fn new(arguments: &Self::Arguments) -> Self;
+    /// The arithmetic that a problem must ask for, if this part departs from the standard one.
+    const MATH: Option<Math> = None;
+    /// If the part reads block scales, whether it does so for a swapped kernel.
+    const BLOCK_SCALES: Option<bool> = None;
+
+    fn new(arguments: &Self::Arguments, sides: &BoundSides) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Arguments> Part for T {
     type Arguments = T;
 
-    fn new(arguments: &T) -> T {
+    fn new(arguments: &T, _: &BoundSides) -> T {
         *arguments
     }
 }
 
+/// A row gives a part, how it is made from the sides, and any constants.
 macro_rules! parts_without_arguments {
-    ($($part:ident),*) => {$(
+    ($($part:ty = |$sides:pat_param| $value:expr $(, $name:ident: $type:ty = $constant:expr)?;)*) => {$(
         impl Part for $part {
             type Arguments = ();
 
-            fn new(_: &()) -> Self {
-                Self
+            $(const $name: $type = $constant;)?
+
+            fn new(_: &(), $sides: &BoundSides) -> Self {
+                $value
             }
         }
     )*};
 }
 
-parts_without_arguments!(SameRows, InPlace, Promoted, AllTiles);
+parts_without_arguments! {
+    SameRows = |_| Self;
+    AllTiles = |_| Self;
+    InPlace = |_| Self;
+    Promoted = |_| Self;
+    Unpromoted = |_| Self, MATH: Option<Math> = Some(Math::Fp8Sums);
+    Dequantized = |sides| Self(sides.weight);
+    Rescaled = |sides| Self(sides.weight);
+    Sparse<InPlace> = |sides| Self::new(sides.weight);
+    Sparse<Promoted> = |sides| Self::new(sides.weight);
+    Sparse<Unpromoted> = |sides| Self::new(sides.weight), MATH: Option<Math> = Some(Math::Fp8Sums);
+}
+
+impl<const IS_SWAPPED: bool> Part for BlockScaled<IS_SWAPPED> {
+    type Arguments = ();
+
+    const BLOCK_SCALES: Option<bool> = Some(IS_SWAPPED);
+
+    fn new(_: &(), sides: &BoundSides) -> Self {
+        let [a, b] = sides.scales.expect("such a kernel takes only problems with block scales");
+        Self { a, b }
+    }
+}
 
 /// The arguments of two parts together.
 #[diagnostic::on_unimplemented(

@@ -3,6 +3,7 @@
 use falchion_core::{ElementType, GemmCoord, c64};
 use falchion_epilogue::Activation;
 use falchion_epilogue::internal::Form;
+use falchion_packed::WeightLayout;
 use falchion_runtime::SliceMut;
 
 use super::forms;
@@ -40,6 +41,11 @@ pub struct RawProblem {
     pub(super) c: RawMatrix,
     pub(super) d: RawMatrix,
     pub(super) has_d: bool,
+    /// The layout of B if it is a packed weight. Its matrix is then one row of bytes.
+    pub(super) weight: Option<WeightLayout>,
+    pub(super) has_block_scales: bool,
+    /// Whether `d` stands for `f32` in the workspace, which is quantised afterwards.
+    pub(super) is_quantized: bool,
     pub(super) scalars: [RawScalar; 2],
     /// Whether α or β was set, whether any fused linear option was, and whether D has half the columns.
     pub(super) has_scalars: bool,
@@ -88,8 +94,8 @@ impl Problem<'_> {
         let in_elements = |matrix: RawMatrix| {
             [matrix.extent[0], matrix.extent[1].saturating_mul(matrix.element.unit_elements())]
         };
-        let ([[rows, k], [columns, depth]], d) =
-            (self.inputs.map(in_elements), in_elements(self.d_for(shapes)));
+        let ([[rows, k], b], d) = (self.inputs.map(in_elements), in_elements(self.d_for(shapes)));
+        let [columns, depth] = self.sides.weight.map_or(b, |weight| weight.shape());
         let is_paired = shapes.pairs_columns || self.is_gated();
         let m = if shapes.gathers[0] { d[0] } else { rows };
         let n = if shapes.gathers[1] {
@@ -136,6 +142,15 @@ impl Problem<'_> {
         let is_paired = shapes.pairs_columns || self.is_gated();
         let mut size = self.checked_size(shapes)?;
         let (batches, [a, b, c, d]) = self.checked_matrices(self.d_for(shapes))?;
+        self.check_sides(size, batches, [b, d])?;
+        let (weight, [has_block_scales, is_quantized]) =
+            (self.sides.weight, self.sides.has_scales());
+        let d = if is_quantized { d.widened() } else { d };
+        let c = if self.c.is_some() { c } else { d };
+        if c.element != d.element {
+            return Err(Error::WrongType { operand: Operand::C, has: c.element, needs: d.element });
+        }
+        size.k = weight.map_or(size.k, |weight| weight.depth());
         if let Some(layer) = &self.layer {
             layer.check(d.element, size, batches)?;
         }
@@ -152,8 +167,13 @@ impl Problem<'_> {
         };
         self.check_options(d, beta)?;
         let Self { math, split, multiprocessors, is_interleaved, is_batch_invariant, .. } = *self;
-        let is_transposed = if is_batch_invariant { Some(false) } else { self.is_transposed };
-        let (inputs, scalars) = ([a, b], [alpha, beta]);
+        let is_transposed = if is_batch_invariant || self.sides.is_any() {
+            Some(false)
+        } else {
+            self.is_transposed
+        };
+        let (inputs, scalars) =
+            ([a, RawMatrix { is_stacked: self.is_stacked(), ..b }], [alpha, beta]);
         let layer = self.layer.as_ref().unwrap_or(&LayerOptions::NONE).for_launch(false);
         Ok(RawProblem {
             size,
@@ -163,6 +183,9 @@ impl Problem<'_> {
             c,
             d,
             has_d: self.has_d,
+            weight,
+            has_block_scales,
+            is_quantized,
             scalars,
             has_scalars: self.alpha.raw != RawScalar::Host(c64::ONE) || self.beta.is_some(),
             has_layer: self.layer.is_some(),
@@ -265,11 +288,7 @@ impl Problem<'_> {
                 return Err(Error::Misaligned { operand, bytes });
             }
         }
-        let (has, needs) = (matrices[2].element, d.element);
-        match has == needs {
-            true => Ok((count as u32, matrices)),
-            false => Err(Error::WrongType { operand: Operand::C, has, needs }),
-        }
+        Ok((count as u32, matrices))
     }
 
     fn checked(&self, operand: Operand, scalar: Scalar) -> Result<RawScalar, Error> {

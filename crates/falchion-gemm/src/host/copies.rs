@@ -1,7 +1,9 @@
 //! Bringing the inputs into the form that a kernel reads.
 
 use falchion_core::ElementType;
-use falchion_repack::Repack;
+use falchion_layout::Matrix::RowMajor;
+use falchion_packed::Format;
+use falchion_repack::{GatherColumns, RawQuantize, Repack};
 use falchion_runtime::{Device, Stream};
 
 use super::checks::RawProblem;
@@ -13,12 +15,16 @@ use super::{Alignment, Description, Error, Features, RawMatrix};
 /// Each part of the workspace starts at a multiple of this from its start.
 const PART_ALIGNMENT: usize = 256;
 
-/// The copies of A and Bᵀ that a kernel needs.
+/// The copies of A and Bᵀ that a kernel needs, and its stand-in for a quantised D.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Copies {
     pub inputs: [Option<Repacked>; 2],
     pub is_widened: bool,
+    /// The copy of A for a weight whose columns were reordered, in place of any other.
+    gather: Option<GatherColumns>,
     vectors: Option<VectorCopies>,
+    /// The bytes of the result in `f32`, if D is quantised from that.
+    result: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +49,11 @@ impl Copies {
     /// The copies that `kernel` needs, or `None` if no copy can give it its types.
     pub fn new(kernel: &Description, problem: &RawProblem) -> Option<Self> {
         let vectors = VectorCopies::new(problem);
-        let mut copies = Self { inputs: [None; 2], is_widened: false, vectors };
+        let result = problem
+            .is_quantized
+            .then(|| (problem.d.span(1) as usize).saturating_mul(size_of::<f32>()));
+        let mut copies =
+            Self { inputs: [None; 2], is_widened: false, gather: None, vectors, result };
         let is_read = !problem.is_empty() && problem.size.k > 0;
         for (index, mut input) in problem.inputs.into_iter().enumerate() {
             let element = kernel.inputs[index];
@@ -51,21 +61,32 @@ impl Copies {
                 input.element = element;
             }
             let is_same = input.element == element;
+            if let Some(weight) = problem.weight {
+                let is_held = !matches!(weight.format(), Format::Sparse(held) if held != element);
+                (if index == 0 { is_same } else { is_held }).then_some(())?;
+                if index == 1 {
+                    continue;
+                }
+                if weight.order().is_some() {
+                    input.has_aligned_elements().then_some(())?;
+                    copies.gather = is_read.then(|| gather(&input, problem));
+                    continue;
+                }
+            }
             let Some(is_k_major) = kernel.is_k_major().map(|both| both[index]) else {
                 (is_same && input.has_aligned_elements()).then_some(())?;
                 continue;
             };
             // Widening unpacks bytes along their line, which must then be K.
             (is_k_major || input.element.unit_elements() == 1).then_some(())?;
-            let is_stacked = problem.is_stacked && index == 1;
             let lines = if is_k_major { input } else { input.t() };
             let repack =
                 Repack::new(lines.element, lines.extent.map(|side| side.max(1)), lines.strides)
                     .conjugate(input.is_conjugated)
-                    .interleave_halves(is_stacked)
+                    .interleave_halves(input.is_stacked)
                     .widen(element)?;
             copies.is_widened |= !is_same;
-            let is_in_place = is_same && !is_stacked && is_native(kernel, &lines);
+            let is_in_place = is_same && is_native(kernel, &lines);
             // A gathered operand may have no rows at all.
             if is_read && input.extent[0] > 0 && !is_in_place {
                 let repack = match input.batching {
@@ -84,7 +105,9 @@ impl Copies {
             .iter()
             .flatten()
             .map(|copy| padded(copy.repack.bytes()))
+            .chain(self.gather.map(|gather| padded(gather.bytes())))
             .chain(self.vectors.map(|vectors| vectors.bytes()))
+            .chain(self.result.map(padded))
             .fold(0, usize::saturating_add)
     }
 
@@ -93,6 +116,7 @@ impl Copies {
         [0, 1].map(|index| {
             let ld = match self.inputs[index] {
                 Some(copy) => copy.repack.ld(),
+                None if problem.weight.is_some() && (index == 1 || self.gather.is_some()) => 0,
                 None => problem.lines(kernel)[index].ld().unwrap_or_default(),
             };
             ld.wrapping_mul(kernel.inputs[index].unit_bytes())
@@ -101,10 +125,12 @@ impl Copies {
 
     pub fn load(&self, device: &Device) -> Result<(), Error> {
         self.inputs.iter().flatten().try_for_each(|copy| copy.repack.load(device))?;
+        self.gather.map_or(Ok(()), |_| GatherColumns::load(device))?;
+        self.result.map_or(Ok(()), |_| RawQuantize::load(ElementType::F32, device))?;
         self.vectors.map_or(Ok(()), |vectors| vectors.load(device))
     }
 
-    /// Queues the copies, and makes them the inputs of `problem` and the vectors of its `layer`.
+    /// Queues the copies, and makes them the inputs and the D of `problem`, and the vectors of its `layer`.
     ///
     /// # Safety
     /// `problem` must be the one that they were made for, and be readable on `stream`. `workspace` must
@@ -116,18 +142,35 @@ impl Copies {
         mut workspace: *mut u8,
         stream: &Stream,
     ) -> Result<(), Error> {
+        if let Some(bytes) = self.result {
+            problem.d.address = workspace as u64;
+            workspace = workspace.wrapping_add(padded(bytes));
+        }
+        if let Some((gather, order)) = self.gather.zip(problem.weight.and_then(|it| it.order())) {
+            let [a, b] = &mut problem.inputs;
+            // SAFETY: the caller vouches for both inputs, and this part of the workspace is the copy's.
+            unsafe {
+                gather.run(a.start(), b.start::<u8>().add(order).cast(), workspace.cast(), stream)
+            }?;
+            let stride = if a.batching.is_shared() { 0 } else { gather.batch_stride() };
+            let extent = [a.extent[0], problem.size.k as usize];
+            *a = RawMatrix::new(a.element, workspace.cast(), extent, RowMajor, gather.ld())
+                .batch_stride(stride);
+            workspace = workspace.wrapping_add(padded(gather.bytes()));
+        }
         let mut placed = [None; 2];
         for ((input, copy), placed) in problem.inputs.iter_mut().zip(&self.inputs).zip(&mut placed)
         {
             let &Some(Repacked { ref repack, element, is_k_major }) = copy else { continue };
             *placed = Some((repack, input.start::<u8>().cast_const(), workspace));
-            let is_shared = input.batching == Batching::Stride(0);
+            let is_shared = input.batching.is_shared();
             *input = RawMatrix {
                 element,
                 address: workspace as u64,
                 strides: if is_k_major { [repack.ld(), 1] } else { [1, repack.ld()] },
                 batching: Batching::Stride(if is_shared { 0 } else { repack.batch_stride() }),
                 is_conjugated: false,
+                is_stacked: false,
                 ..*input
             };
             input.extent[1] = problem.size.k as usize / input.element.unit_elements();
@@ -150,6 +193,16 @@ impl Copies {
     }
 }
 
+/// The copy that brings the columns of `a` into the order of the problem's weight.
+fn gather(a: &RawMatrix, problem: &RawProblem) -> GatherColumns {
+    let (batches, stride) = match a.batching {
+        Batching::Stride(stride @ 1..) => (problem.batches, stride),
+        _ => (1, 0),
+    };
+    let ([rows, columns], [down, across]) = (a.extent.map(|side| side as u32), a.strides);
+    GatherColumns::new([rows, columns, batches], [down, across, stride], problem.size.k)
+}
+
 /// Whether `kernel` can read the rows of `lines` where they lie.
 fn is_native(kernel: &Description, lines: &RawMatrix) -> bool {
     let is_aligned = match kernel.alignment {
@@ -158,5 +211,6 @@ fn is_native(kernel: &Description, lines: &RawMatrix) -> bool {
         Alignment::Elements => lines.ld().is_some() && lines.has_aligned_elements(),
     };
     let is_addressable = !lines.is_indirect() || kernel.supports.contains(Features::INPUT_ARRAYS);
-    is_aligned && is_addressable && !lines.is_conjugated
+    let is_in_order = !lines.is_stacked || kernel.reads_halves && lines.batching.is_shared();
+    is_aligned && is_addressable && is_in_order && !lines.is_conjugated
 }

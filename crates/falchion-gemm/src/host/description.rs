@@ -7,6 +7,7 @@ use falchion_arch::mma::Operation;
 use falchion_arch::wgmma::Major;
 use falchion_core::{Element, ElementType, GemmCoord, MatrixCoord};
 use falchion_layout::Matrix;
+use falchion_packed::Room;
 use falchion_threadblock::GemmConfig;
 use falchion_threadblock::tile_iterator::GemmOperand;
 use falchion_warp::TiledMma;
@@ -120,6 +121,10 @@ pub struct Description {
     pub gathers: [bool; 2],
     /// What the kernel needs of A and B.
     pub alignment: Alignment,
+    /// The packed weights that the kernel takes as B, if it takes no matrix.
+    pub packed: Option<Room>,
+    /// Whether the kernel reads the halves of a stacked gate where they lie, if all batches share them.
+    pub(super) reads_halves: bool,
     pub(super) open: Open,
     /// Whether the kernel works on pairs of columns, even if D has them all.
     pub(super) needs_pairs: bool,
@@ -170,8 +175,10 @@ impl Description {
             is_swapped: false,
             partitions: C::PARTITIONS,
             resources,
-            supports: supports.and(features_of::<Op>()),
+            supports: supports.and(Features::DENSE).and(features_of::<Op>()),
             gathers: [false; 2],
+            packed: None,
+            reads_halves: false,
             alignment: if C::IS_UNALIGNED { Alignment::Elements } else { Alignment::WholeVectors },
             open: Open {
                 inputs: C::Mma::HAS_SIBLINGS,
@@ -189,6 +196,14 @@ impl Description {
     /// The description with the reductions of `Op`, if a warp finishes at least such a `cell` at once.
     pub(super) const fn with_reductions<Op: FromJob>(self, cell: MatrixCoord) -> Self {
         Self { reductions: Reductions { bytes: Op::REDUCED, cell }, ..self }
+    }
+
+    /// The description of a kernel whose B is a packed weight, if it has `room` for any.
+    pub(super) const fn with_packed(self, room: Option<Room>) -> Self {
+        let Some(Room { is_sparse, .. }) = room else { return self };
+        let supports = self.supports.without(Features::DENSE_B.and(Features::TRANSPOSED));
+        let weights = if is_sparse { Features::SPARSE_B } else { Features::QUANTIZED_B };
+        Self { supports: supports.and(weights), packed: room, ..self }
     }
 
     /// A group may start at any row of A, where a column-major A has no aligned vector.
@@ -217,7 +232,10 @@ impl Description {
         resources: Resources,
         shapes: Features,
     ) -> Self {
-        let anywhere = Features::PLAIN_MATRICES.and(Features::BATCHES).and(Features::ALL_ARRAYS);
+        let anywhere = Features::PLAIN_MATRICES
+            .and(Features::DENSE)
+            .and(Features::BATCHES)
+            .and(Features::ALL_ARRAYS);
         Self {
             name: "",
             entry: "",
@@ -241,6 +259,8 @@ impl Description {
             resources,
             supports: anywhere.and(Features::SM_LIMIT).and(shapes).and(features_of::<Op>()),
             gathers: [false; 2],
+            packed: None,
+            reads_halves: false,
             alignment: Alignment::Elements,
             open: Open {
                 output: Op::HAS_SIBLING,
@@ -248,6 +268,11 @@ impl Description {
                 ..Open::NOTHING
             },
         }
+    }
+
+    /// Whether the kernel takes plain matrices: no packed weight, no block scales, and no [`Math::Fp8Sums`].
+    pub fn is_plain(&self) -> bool {
+        self.supports.contains(Features::DENSE) && self.math != Math::Fp8Sums
     }
 
     /// The type of α and β, which they must have if they are in device memory.

@@ -21,6 +21,9 @@ pub enum Operand {
     Bias,
     RowScales,
     ColumnScales,
+    AScales,
+    BScales,
+    DScales,
     /// A fusion's vector or matrix, counted from 1 in the order that `build` names them.
     Fused(u32),
     /// A vector or matrix of a kernel's [`Arguments`](crate::Arguments), by the name that they give it.
@@ -36,6 +39,9 @@ impl fmt::Display for Operand {
             Self::Bias => f.write_str("the bias"),
             Self::RowScales => f.write_str("the vector of row scales"),
             Self::ColumnScales => f.write_str("the vector of column scales"),
+            Self::AScales => f.write_str("the matrix of A's block scales"),
+            Self::BScales => f.write_str("the matrix of B's block scales"),
+            Self::DScales => f.write_str("the matrix of D's block scales"),
             Self::Fused(number) => write!(f, "the fusion's operand {number}"),
             Self::Argument(name) => f.write_str(name),
             matrix => fmt::Debug::fmt(matrix, f),

@@ -45,6 +45,7 @@ pub(super) fn check(
         strides: given.strides,
         batching: Batching::Stride(given.batch_stride),
         is_conjugated: false,
+        is_stacked: false,
     };
     // Groups may share one matrix, of which each has its own rows.
     let matrices = if given.batch_stride == 0 { outputs } else { batches };

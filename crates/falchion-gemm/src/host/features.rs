@@ -1,5 +1,7 @@
 //! What a problem asks of a kernel beyond its types, and what a kernel declares that it can do.
 
+use falchion_packed::Format;
+
 use super::checks::RawProblem;
 use super::{Description, Split};
 use crate::tiny;
@@ -62,6 +64,18 @@ features! {
     WITH_D = 18, "writes no D: make its problem with `Problem::without_d`";
     /// A problem that has none.
     WITHOUT_D = 19, "needs a D, which only a fusion that ends in `discard` does without";
+    /// A B that is a matrix.
+    DENSE_B = 20, "takes only a packed weight as B";
+    /// A quantised weight as B.
+    QUANTIZED_B = 21, "takes no quantised weight";
+    /// A 2:4 sparse weight as B.
+    SPARSE_B = 22, "takes no sparse weight";
+    /// A problem without block scales.
+    UNSCALED = 23, "takes only products with block scales";
+    /// One with them.
+    BLOCK_SCALES = 24, "takes no block scales";
+    /// [`Split::Parallel`].
+    SPLIT_IN_TWO_LAUNCHES = 25, "has no second launch to add slices of K";
 }
 
 impl Features {
@@ -77,9 +91,13 @@ impl Features {
     /// What a kernel can do whose blocks loop over a schedule, and hand in pieces of K through a workspace.
     pub(super) const LOOPING: Self = Self::SPLIT_K
         .and(Self::SPLIT_IN_WORKSPACE)
+        .and(Self::SPLIT_IN_TWO_LAUNCHES)
         .and(Self::LONG_INTEGER_SUMS)
         .and(Self::GROUPS)
         .and(Self::SM_LIMIT);
+
+    /// What a kernel takes whose mainloop has no parts for anything else.
+    pub(super) const DENSE: Self = Self::DENSE_B.and(Self::UNSCALED);
 
     /// Whether the set has all of `others`.
     pub const fn contains(self, others: Self) -> bool {
@@ -115,6 +133,12 @@ impl RawProblem {
         let wanted = [
             if self.is_interleaved { Features::INTERLEAVED } else { Features::PLAIN_MATRICES },
             if self.has_d { Features::WITH_D } else { Features::WITHOUT_D },
+            match self.weight.map(|weight| weight.format()) {
+                None => Features::DENSE_B,
+                Some(Format::Sparse(_)) => Features::SPARSE_B,
+                Some(_) => Features::QUANTIZED_B,
+            },
+            if self.has_block_scales { Features::BLOCK_SCALES } else { Features::UNSCALED },
             Features::FUSED_LINEAR.when(self.has_layer),
             if self.is_paired { Features::PAIRED } else { Features::UNPAIRED },
             Features::SCALARS.when(self.has_scalars),
@@ -125,6 +149,7 @@ impl RawProblem {
             Features::LONG_INTEGER_SUMS.when(self.exact_terms(kernel).is_some()),
             Features::SPLIT_IN_WORKSPACE.when(cut.is_some() && !is_in_cluster),
             Features::SPLIT_IN_CLUSTER.when(is_in_cluster),
+            Features::SPLIT_IN_TWO_LAUNCHES.when(matches!(cut, Some(Split::Parallel(_)))),
             Features::BATCHES.when(self.batches > 1),
             Features::GROUPS.when(self.groups.is_some()),
             Features::SM_LIMIT.when(self.multiprocessors.is_some()),

@@ -7,6 +7,7 @@ use std::iter;
 use falchion_arch::constant::Constant;
 use falchion_core::{ElementType, c64};
 use falchion_epilogue::internal::{FORM, Form, Layer, Operand};
+use falchion_packed::{Encoding, Format};
 use falchion_threadblock::scheduler::Items;
 
 use super::checks::RawProblem;
@@ -19,27 +20,48 @@ pub(super) struct Known {
     pub form: Form,
     /// With any but [`Items::Any`], the kernel is also promised whole rows.
     pub items: Items,
+    pub weight: KnownWeight,
+}
+
+/// What a kernel's parts are told about B.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct KnownWeight {
+    pub encoding: Option<Encoding>,
+    pub is_stacked: bool,
+}
+
+impl KnownWeight {
+    fn of(problem: &RawProblem) -> Self {
+        let encoding = match problem.weight.map(|weight| weight.format()) {
+            Some(Format::Quantized(encoding)) => Some(encoding),
+            _ => None,
+        };
+        Self { encoding, is_stacked: problem.is_stacked }
+    }
 }
 
 impl Description {
-    /// The form that runs any problem.
-    pub(super) fn general_form(&self) -> Known {
+    /// The form that runs any problem with this `weight`.
+    fn general_form(&self, weight: KnownWeight) -> Known {
         let is_linear = self.output_kind == OutputKind::LinearCombination;
-        Known { form: if is_linear { Form::LINEAR } else { Form::OPEN }, items: Items::Any }
+        Known { form: if is_linear { Form::LINEAR } else { Form::OPEN }, items: Items::Any, weight }
     }
 
     /// The form for `problem`, which is turned and `split` as its plan says.
     pub(super) fn form_for(&self, problem: &RawProblem, split: Split) -> Known {
         let RawProblem { c, d, scalars: [_, beta], groups, .. } = problem;
+        let weight = KnownWeight::of(problem);
         let has_whole_rows = problem.has_whole_columns
             && d.has_whole_vectors()
             && (*beta == RawScalar::Host(c64::ZERO) || c.has_whole_vectors());
         match problem.form.filter(|&form| self.fixed_forms().any(|it| it == form)) {
-            Some(form) if groups.is_none() && has_whole_rows => Known { form, items: items(split) },
-            Some(form) if groups.is_some() && self.fixes_groups() => {
-                Known { form, items: Items::Any }
+            Some(form) if groups.is_none() && has_whole_rows => {
+                Known { form, items: items(split), weight }
             }
-            _ => self.general_form(),
+            Some(form) if groups.is_some() && self.fixes_groups() => {
+                Known { form, items: Items::Any, weight }
+            }
+            _ => self.general_form(weight),
         }
     }
 
@@ -50,25 +72,26 @@ impl Description {
         problem: &RawProblem,
         split: Split,
     ) -> impl Iterator<Item = Known> + use<> {
-        let activation = problem.activation;
+        let (activation, weight) = (problem.activation, KnownWeight::of(problem));
         let items = match problem.groups {
             Some(_) => self.fixes_groups().then_some(Items::Any),
             None => Some(items(split)),
         };
         let forms = self.fixed_forms().filter(move |form| form.activates_by(activation));
-        let fixed = forms.filter_map(move |form| Some(Known { form, items: items? }));
-        iter::once(self.general_form()).chain(fixed)
+        let fixed = forms.filter_map(move |form| Some(Known { form, items: items?, weight }));
+        iter::once(self.general_form(weight)).chain(fixed)
     }
 
-    /// Every form that some problem gets.
+    /// Every form that some problem gets, for the default encoding of a quantised weight.
     pub(super) fn every_form(&self) -> impl Iterator<Item = Known> {
-        let can_cut = self.supports.contains(Features::SPLIT_K);
+        let (can_cut, weight) = (self.supports.contains(Features::SPLIT_K), KnownWeight::default());
         let items =
             [(Items::Whole, true), (Items::Cut, can_cut), (Items::Any, self.fixes_groups())];
         let items = items.into_iter().filter_map(|(items, is_there)| is_there.then_some(items));
-        let fixed =
-            items.flat_map(|items| self.fixed_forms().map(move |form| Known { form, items }));
-        iter::once(self.general_form()).chain(fixed)
+        let fixed = items.flat_map(move |items| {
+            self.fixed_forms().map(move |form| Known { form, items, weight })
+        });
+        iter::once(self.general_form(weight)).chain(fixed)
     }
 
     /// Whether grouped products get fixed forms. Without options, the general form is as fast.

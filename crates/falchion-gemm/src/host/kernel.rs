@@ -246,6 +246,7 @@ impl GemmKernel {
         let device = stream.device();
         let plan = Plan::new(self.description, self.model, &raw, device)?;
         self.check(device)?;
+        problem.sides.quantize(raw.d, problem.d).map_or(Ok(()), |it| it.check(device))?;
         problem.claim(stream)?;
         if raw.is_empty() {
             return Ok(plan);
@@ -276,6 +277,7 @@ impl GemmKernel {
             problem: oriented,
             is_transposed: plan.is_transposed,
             layer: problem.layer.as_ref(),
+            sides: &problem.sides,
             fusion,
             arguments,
             schedule: plan.schedule.map(|tiling| tiling.0),
@@ -292,6 +294,10 @@ impl GemmKernel {
         };
         // SAFETY: the job's memory is that which was claimed, or copies in the workspace.
         unsafe { self.kernel.launch(&job, stream) }?;
+        if let Some(quantize) = problem.sides.quantize(oriented.d, problem.d) {
+            // SAFETY: as above.
+            unsafe { quantize.run(stream) }?;
+        }
         Ok(plan)
     }
 }

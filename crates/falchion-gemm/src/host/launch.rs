@@ -2,6 +2,7 @@
 
 use falchion_arch::Kernel;
 use falchion_epilogue::internal::{FORM, HAS_WHOLE_ROWS, TOTALS_SHARED_BYTES};
+use falchion_packed::IS_STACKED;
 use falchion_runtime::{Device, RawKernel, Stream};
 use falchion_threadblock::scheduler::{ITEMS, Items};
 
@@ -85,10 +86,19 @@ impl<P: Prepare> Launch for Kernel<P> {
     }
 }
 
-fn in_form<P: Copy>(kernel: &Kernel<P>, Known { form, items }: Known) -> Kernel<P> {
-    let kernel = kernel.with(FORM, form).and_then(|kernel| kernel.with(ITEMS, items));
-    let kernel = kernel.and_then(|kernel| kernel.with(HAS_WHOLE_ROWS, items != Items::Any));
-    kernel.expect("a kernel's forms have values that the constants declare")
+fn in_form<P: Copy>(kernel: &Kernel<P>, Known { form, items, weight }: Known) -> Kernel<P> {
+    let with_constants = || {
+        let kernel = kernel
+            .with(FORM, form)?
+            .with(ITEMS, items)?
+            .with(HAS_WHOLE_ROWS, items != Items::Any)?;
+        let kernel = kernel.with(IS_STACKED, weight.is_stacked)?;
+        match weight.encoding {
+            Some(encoding) => encoding.specialize(&kernel),
+            None => Ok(kernel),
+        }
+    };
+    with_constants().expect("a kernel's forms have values that the constants declare")
 }
 
 /// The variant that finishes the reductions, which needs no stages.

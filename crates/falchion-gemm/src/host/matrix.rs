@@ -23,6 +23,8 @@ pub struct RawMatrix {
     pub(super) strides: [usize; 2],
     pub(super) batching: Batching,
     pub(super) is_conjugated: bool,
+    /// Whether the rows of its two halves must take turns, as those of a stacked gate do.
+    pub(super) is_stacked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +34,13 @@ pub(super) enum Batching {
     Pointers {
         are_aligned: bool,
     },
+}
+
+impl Batching {
+    /// Whether every batch is the same matrix.
+    pub fn is_shared(self) -> bool {
+        self == Self::Stride(0)
+    }
 }
 
 impl RawMatrix {
@@ -51,6 +60,7 @@ impl RawMatrix {
             strides,
             batching: Batching::Stride(0),
             is_conjugated: false,
+            is_stacked: false,
         }
     }
 
@@ -90,6 +100,13 @@ impl RawMatrix {
         let (start, columns) = (std::ptr::without_provenance(VECTOR_BYTES), self.extent[1]);
         let packed = Self::new(self.element, start, [rows, columns], Matrix::RowMajor, columns);
         Self { is_conjugated: self.is_conjugated, ..packed }
+    }
+
+    /// A matrix of `f32` with this one's extent and aligned rows, at no real address.
+    pub(super) fn widened(self) -> Self {
+        let (start, ld) =
+            (std::ptr::without_provenance(VECTOR_BYTES), self.extent[1].next_multiple_of(4));
+        Self::new(ElementType::F32, start, self.extent, Matrix::RowMajor, ld)
     }
 
     /// The distance between the rows, if the matrix is row-major. The stride of an axis of length 1 means

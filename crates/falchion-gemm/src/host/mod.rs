@@ -18,6 +18,7 @@ mod prepare;
 mod problem;
 mod reductions;
 mod scalar;
+mod sides;
 mod signature;
 mod split;
 mod stacked;

@@ -139,8 +139,10 @@ impl Plan {
         let is_tf32 = problem.inputs.iter().all(|input| input.element == ElementType::Tf32);
         let math =
             if is_tf32 && problem.math == Math::Standard { Math::Tf32 } else { problem.math };
-        let has_types =
-            math == kernel.math && problem.d.element == kernel.output && problem.d.ld().is_some();
+        // Short sums are allowed, and never required.
+        let has_math = math == kernel.math
+            || (math, kernel.math) == (Math::Fp8Sums, Math::Standard) && kernel.inputs[0].is_fp8();
+        let has_types = has_math && problem.d.element == kernel.output && problem.d.ld().is_some();
         let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
         let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
         let refusal = kernel.supports.refusal(problem.features(kernel, is_transposed));
@@ -238,6 +240,18 @@ fn misfit(kernel: &Description, problem: &RawProblem) -> Option<&'static str> {
         (
             !problem.is_batch_invariant || kernel.layouts.is_some(),
             "has no tiles, and so is not batch-invariant",
+        ),
+        (
+            kernel.packed.zip(problem.weight).is_none_or(|(room, it)| {
+                room.holds(it.format().planes(), problem.is_stacked.then_some(problem.size.n / 2))
+            }),
+            "has no room for this weight's codes and scales",
+        ),
+        (
+            !(problem.is_stacked && problem.has_block_scales)
+                || kernel.is_swapped
+                || problem.size.n.is_multiple_of(kernel.tile.n),
+            "needs each half of a tile of a stacked gate to lie in one block of scales",
         ),
     ];
     rules.into_iter().find(|(holds, _)| !holds).map(|(_, reason)| reason)

@@ -7,6 +7,7 @@ use falchion_layout::Matrix;
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
 use super::layer::LayerOptions;
+use super::sides::Sides;
 use super::{Error, RawMatrix, Scalar, Split};
 
 /// The limit on each of m, n and k.
@@ -32,6 +33,9 @@ pub enum Math {
     F16Sums,
     /// A term of two bits is 1 if they differ.
     Xor,
+    /// 8-bit floats may be added in the tensor cores for all of K, which keep about 14 bits of a sum.
+    #[doc(alias("FastAccum", "use_fast_accum"))]
+    Fp8Sums,
 }
 
 /// The stored units from one batch to the next, in each matrix. With 0, all batches share an input.
@@ -65,6 +69,7 @@ pub struct Problem<'a> {
     pub(super) alpha: Scalar<'a>,
     pub(super) beta: Option<Scalar<'a>>,
     pub(super) layer: Option<LayerOptions<'a>>,
+    pub(super) sides: Sides<'a>,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -142,6 +147,7 @@ impl<'a> Problem<'a> {
             alpha: 1.into(),
             beta: None,
             layer: None,
+            sides: Sides::default(),
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -203,6 +209,11 @@ impl<'a> Problem<'a> {
         self.with_batches(Batches::Groups { sizes, b_stride })
     }
 
+    /// Whether it is one product, without batches or groups.
+    pub(super) fn is_single(&self) -> bool {
+        matches!(self.batches, Batches::Count(1) | Batches::Strided(1, _))
+    }
+
     fn with_batches(self, batches: Batches<'a>) -> Self {
         let conflict = match (self.batches, batches) {
             (Batches::Count(1), _) => None,
@@ -246,9 +257,19 @@ impl<'a> Problem<'a> {
             let b = self.inputs[1].batch_stride(0).t();
             // SAFETY: the caller vouches that it never runs.
             let plain = unsafe { Self::from_raw([a, b], None, d, 1) };
-            let Self { math, split, multiprocessors, .. } = *self;
+            let Self { sides, math, split, multiprocessors, .. } = *self;
             let layer = self.layer.map(LayerOptions::for_any_rows);
-            Self { layer, math, split, multiprocessors, is_transposed: Some(false), ..plain }
+            let like = Self {
+                layer,
+                sides,
+                math,
+                split,
+                multiprocessors,
+                is_transposed: Some(false),
+                ..plain
+            };
+            // SAFETY: as above.
+            unsafe { like.with_absent_scales(sides.has_scales()) }
         })
     }
 
@@ -286,6 +307,11 @@ impl<'a> Problem<'a> {
     #[doc(hidden)]
     pub fn types(&self) -> String {
         let ([a, b], d) = (self.inputs.map(|input| input.element), self.d.element);
+        let b = match (self.sides.weight, self.sides.has_scales()[0]) {
+            (Some(weight), _) => format!("{} weights", weight.format()),
+            (None, true) => format!("{b} with block scales"),
+            (None, false) => b.to_string(),
+        };
         let layer = match self.layer {
             Some(LayerOptions { gate: Some(_), .. }) => " (gated)",
             Some(_) => " (with a bias, scales, an activation or a clamp)",
@@ -303,7 +329,7 @@ impl<'a> Problem<'a> {
         for memory in self.read.iter().chain(&scalars).flatten() {
             memory.device_ptr(stream)?;
         }
-        for (_, vector) in self.layer.iter().flat_map(LayerOptions::uses) {
+        for (_, vector) in self.layer.iter().flat_map(LayerOptions::uses).chain(self.sides.uses()) {
             super::extras::claim(vector.operand, vector.access, stream)?;
         }
         if let Batches::Groups { sizes, .. } = self.batches {

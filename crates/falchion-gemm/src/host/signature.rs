@@ -1,6 +1,7 @@
 //! What the plans for a problem depend on.
 
 use falchion_core::GemmCoord;
+use falchion_packed::WeightLayout;
 
 use super::checks::RawProblem;
 use super::{Math, RawMatrix, Split};
@@ -13,8 +14,10 @@ pub struct Signature {
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
     /// Whether the problem has a D, groups, scalars, fused linear options, pairs of columns, a stacked gate, a heavy
-    /// activation and interleaved matrices, and whether it is batch-invariant.
-    features: [bool; 9],
+    /// activation and interleaved matrices, whether it is batch-invariant, and whether it has block scales and a
+    /// quantised D.
+    features: [bool; 11],
+    weight: Option<WeightLayout>,
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }
 
@@ -29,6 +32,9 @@ impl RawProblem {
             c: _,
             d,
             has_d,
+            weight,
+            has_block_scales,
+            is_quantized,
             scalars: _,
             has_scalars,
             has_layer,
@@ -58,7 +64,10 @@ impl RawProblem {
                 self.has_heavy_activation(),
                 is_interleaved,
                 is_batch_invariant,
+                has_block_scales,
+                is_quantized,
             ],
+            weight,
             wishes: (math, split, multiprocessors, is_transposed),
         }
     }

@@ -8,8 +8,13 @@ mod names;
 
 pub use falchion_arch::mma::*;
 pub use falchion_core::*;
+pub use falchion_packed::{AnyCodes, NarrowCodes, TwoOfFour};
 pub use falchion_thread::Fma;
-pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage};
+pub use falchion_threadblock::load::Packed;
+pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage, PackedMultistage};
+pub use falchion_threadblock::mma::{
+    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, Sparse, Unpromoted,
+};
 pub use falchion_warp::{ComplexMma, HopperTf32, OrSibling, Simt, TensorOp, WarpgroupAtom, Wgmma};
 pub use pastey::paste;
 

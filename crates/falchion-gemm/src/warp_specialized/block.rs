@@ -4,11 +4,11 @@ use core::marker::PhantomData;
 
 use falchion_arch::{cluster, thread, warp, warpgroup};
 use falchion_core::MatrixCoord;
-use falchion_epilogue::TMA_STORE_BYTES;
+use falchion_epilogue::{TMA_STORE_BYTES, TURNING_BYTES};
 use falchion_threadblock::Collective;
 use falchion_threadblock::scheduler::place_in_cluster;
 use falchion_threadblock::tma_mainloop::TmaMainloop;
-use falchion_warp::TiledMma;
+use falchion_warp::{Accumulator, TiledMma};
 
 use crate::rules::fits_twice;
 
@@ -16,9 +16,9 @@ use crate::rules::fits_twice;
 pub(crate) struct Block<C>(PhantomData<C>);
 
 impl<C: Collective> Block<C> {
-    /// The shared memory for the consumer warps' TMA stores.
-    pub const STORE_BYTES: u32 =
-        TmaMainloop::<C>::CONSUMERS * warpgroup::THREADS / warp::THREADS * TMA_STORE_BYTES;
+    /// The shared memory for the consumer warps' stores.
+    pub const STORE_BYTES: u32 = TmaMainloop::<C>::CONSUMERS * warpgroup::THREADS / warp::THREADS
+        * if C::IS_SWAPPED { TURNING_BYTES } else { TMA_STORE_BYTES };
     pub const SHARED_BYTES: u32 = Self::STORE_BYTES + TmaMainloop::<C>::SHARED_BYTES;
 
     /// The blocks on an SM. Two small ones hide each other's waits.
@@ -26,6 +26,9 @@ impl<C: Collective> Block<C> {
         let is_small = TmaMainloop::<C>::CONSUMERS == 1 && C::TILE.m * C::TILE.n <= 64 * 64;
         1 + (is_small && fits_twice(Self::SHARED_BYTES)) as u32
     };
+
+    /// Whether the kernel takes pieces of a split K. A swapped one would hold its accumulators twice to add those.
+    pub const SPLITS_K: bool = !C::IS_SWAPPED || Accumulator::<C::Mma>::LEN <= 64;
 
     /// Whether each thread can have all 255 registers.
     pub const HAS_ALL_REGISTERS: bool = TmaMainloop::<C>::CONSUMERS == 1 && Self::RESIDENT == 1;

@@ -4,14 +4,14 @@ use bytemuck::Pod;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::{dependent, thread, warp, warpgroup};
 use falchion_core::MatrixCoord;
-use falchion_epilogue::{Batch, Destination, OutputOp, TmaStore};
+use falchion_epilogue::{Batch, Destination, OutputOp, TmaStore, TurningEpilogue};
 use falchion_threadblock::Collective;
 use falchion_threadblock::scheduler::{Schedule, Within, Work};
 use falchion_threadblock::tma_mainloop::TmaMainloop;
 use falchion_warp::{Accumulator, TiledMma};
 
 use super::Block;
-use crate::algorithm::SumOf;
+use crate::algorithm::{SumOf, turn};
 use crate::matrices::Outputs;
 use crate::split_k::{Partials, PatchThreads, may_cut};
 
@@ -52,6 +52,8 @@ pub(super) struct Epilogue<'a, C: Collective, Op: OutputOp> {
     results: &'a Results<Op>,
     schedule: &'a Schedule,
     store: Store<'a, C, Op>,
+    /// What stores the tiles of a swapped kernel instead, at once.
+    turning: TurningEpilogue<C::Mma>,
     consumer: u32,
     has_helper: bool,
 }
@@ -65,6 +67,9 @@ pub(super) struct Tile {
 }
 
 impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, C, Op> {
+    /// Whether a tile's C can come into registers during its mainloop.
+    const OVERLAPS: bool = !C::IS_PING_PONG && !C::IS_SWAPPED;
+
     #[inline(always)]
     pub fn new(
         results: &'a Results<Op>,
@@ -75,7 +80,8 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
         let Results { d, outputs, .. } = results;
         let warp = Block::<C>::consumer_warp();
         let store = TmaStore::new(&outputs.op, d, outputs.batch(0, 0).d, buffers, warp);
-        Self { results, schedule, store, consumer, has_helper: Self::has_helper(results) }
+        let turning = TurningEpilogue::new(buffers, warp);
+        Self { results, schedule, store, turning, consumer, has_helper: Self::has_helper(results) }
     }
 
     /// The consumer's part of `work`, or `None` if all its rows are past the edge.
@@ -84,11 +90,14 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
         if self.has_helper {
             Self::meet_helper(self.consumer);
         }
-        let corner = work.corner + TmaMainloop::<C>::offset(thread::opaque(self.consumer));
-        if corner.row >= work.row_end {
+        let corner =
+            work.corner + turn::<C>(TmaMainloop::<C>::offset(thread::opaque(self.consumer)));
+        if corner.row >= work.row_end
+            || C::IS_SWAPPED && corner.column >= self.results.outputs.extent.column
+        {
             return None;
         }
-        let is_fetched = !C::IS_PING_PONG
+        let is_fetched = const { Self::OVERLAPS }
             && work.piece.is_none()
                 & self.store.can_fetch(work.depth(), corner, &Self::batch(self.results, work).c);
         Some(Tile { corner, is_fetched })
@@ -97,8 +106,10 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
     /// While k-tile number `index` is multiplied, sends some of the last tile, and fetches some of this one's C.
     #[inline(always)]
     pub fn overlap(&mut self, work: &Work, tile: Tile, index: u32) {
-        self.store.trickle(index, work.depth());
-        if self.is_fetched(tile) {
+        if const { !C::IS_SWAPPED } {
+            self.store.trickle(index, work.depth());
+        }
+        if const { !C::IS_SWAPPED } && self.is_fetched(tile) {
             let results = self.results;
             let tile_of_c = || (tile.corner, Self::batch(results, work).c);
             // SAFETY: `can_fetch` said so.
@@ -110,19 +121,23 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
     #[inline(always)]
     pub fn store(&mut self, work: &Work, tile: Tile, mut accumulator: Accumulator<C::Mma>) {
         let (results, corner) = (self.results, tile.corner);
-        if self.is_fetched(tile) {
+        if const { !C::IS_SWAPPED } && self.is_fetched(tile) {
             return self.store.hold_blended(&accumulator, corner, &Self::batch(results, work));
         }
         // What follows needs the registers that the last tile waits in.
-        self.store.flush();
-        if let Some(piece) = work.piece.filter(|_| may_cut()) {
+        if const { !C::IS_SWAPPED } {
+            self.store.flush();
+        }
+        if let Some(piece) = work.piece.filter(|_| Block::<C>::SPLITS_K && may_cut()) {
             let (me, threads) = (Block::<C>::thread_in_patch(), Block::<C>::PATCH_THREADS);
             if !results.partials.hand_in(&mut accumulator, (self.schedule, piece), me, threads) {
                 return;
             }
         }
         let batch = Self::batch(results, work);
-        if const { C::IS_PING_PONG } {
+        if const { C::IS_SWAPPED } {
+            self.turning.store(&accumulator, corner, &results.outputs.op, &batch);
+        } else if const { C::IS_PING_PONG } {
             self.store.store_unrolled(&accumulator, corner, &batch);
         } else {
             self.store.store_or_hold(&accumulator, corner, &batch);
@@ -132,7 +147,9 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
     /// Sends what is left of the last tile. The block must not exit before.
     #[inline(always)]
     pub fn finish(self) {
-        self.store.finish();
+        if const { !C::IS_SWAPPED } {
+            self.store.finish();
+        }
     }
 
     /// The helper warp's role: as `consumer` begins each tile, it brings that tile's inputs into the caches.
@@ -144,11 +161,11 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
         for (number, work) in (0..).zip(worklist) {
             if TmaMainloop::<C>::has_part(consumer, number) {
                 Self::meet_helper(consumer);
-                let corner = work.corner + TmaMainloop::<C>::offset(consumer);
+                let corner = work.corner + turn::<C>(TmaMainloop::<C>::offset(consumer));
                 results.outputs.op.inputs(
                     &results.outputs.batch(work.batch, work.row_end),
                     #[inline(always)]
-                    |input| input.prefetch(corner, C::Mma::EXTENT),
+                    |input| input.prefetch(corner, turn::<C>(C::Mma::EXTENT)),
                 );
                 // As for the consumers, this keeps the worklist in uniform registers.
                 warp::sync();
@@ -169,7 +186,7 @@ impl<'a, C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Epilogue<'a, 
         let (op, mut has_inputs) = (&results.outputs.op, false);
         op.inputs(&results.outputs.batch(0, 0), |_| has_inputs = true);
         let has_idle_warps = TmaMainloop::<C>::PRODUCER_THREADS < warpgroup::THREADS;
-        has_idle_warps && has_inputs && (C::IS_PING_PONG || !Store::<C, Op>::fetches(op))
+        has_idle_warps && has_inputs && (!Self::OVERLAPS || !Store::<C, Op>::fetches(op))
     }
 
     #[inline(always)]

@@ -8,14 +8,14 @@ use falchion_arch::shared::SharedPtr;
 use falchion_arch::{Resources, dependent, thread, warp};
 use falchion_epilogue::OutputOp;
 use falchion_threadblock::Collective;
-use falchion_threadblock::scheduler::{Schedule, TileDomain, Within};
+use falchion_threadblock::scheduler::{Schedule, TileDomain, Within, Work};
 use falchion_threadblock::specialized::{Arena, Roles};
 use falchion_threadblock::tma_mainloop::{PartsOf, TmaMainloop};
 
 pub(crate) use self::block::Block;
 use self::epilogue::Epilogue;
 pub(crate) use self::epilogue::Results;
-use crate::algorithm::{Algorithm, SumOf};
+use crate::algorithm::{Algorithm, SumOf, turn};
 use crate::reductions;
 
 /// D = `Op`(A·B), tile after tile.
@@ -31,7 +31,7 @@ pub struct WarpSpecialized<C: Collective, Op: OutputOp> {
 }
 
 impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpecialized<C, Op> {
-    /// The consumers' buffers for TMA stores, and the ring of stages.
+    /// The consumers' buffers for their stores, and the ring of stages.
     type Shared = (SharedPtr<u8>, TmaMainloop<C>);
 
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
@@ -58,7 +58,11 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
             && is_known
             && let Some(work) = self.worklist().peek()
         {
-            mainloop.prefetch(&self.parts, &work, self.results.outputs.extent);
+            mainloop.prefetch(
+                &self.parts,
+                &turned::<C>(&work),
+                turn::<C>(self.results.outputs.extent),
+            );
         }
     }
 
@@ -66,7 +70,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
     fn produce(&self, (_, mainloop): Self::Shared) {
         let mut loader = mainloop.loader(&self.parts);
         for work in self.worklist() {
-            loader.load_tile(&work);
+            loader.load_tile(&turned::<C>(&work));
         }
         dependent::let_next_start();
         loader.finish();
@@ -88,7 +92,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
                 continue;
             };
             let accumulator = multiplier.multiply_tile(
-                &work,
+                &turned::<C>(&work),
                 #[inline(always)]
                 |k_tile| epilogue.overlap(&work, tile, k_tile),
             );
@@ -108,14 +112,14 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm
     #[inline(always)]
     fn main(&self) {
         if reductions::is_finishing::<Op>() {
-            let patch = C::TILE.mn() * C::CLUSTER;
+            let patch = turn::<C>(C::TILE.mn() * C::CLUSTER);
             return reductions::finish::<_, true>(
                 &self.results.outputs.op,
                 &self.parts.tiles,
                 patch,
             );
         }
-        match self.results.partials.is_combining() {
+        match const { !C::IS_SWAPPED } && self.results.partials.is_combining() {
             true => self.results.combine::<C>(&self.schedule, &self.parts.tiles),
             false => self.run(),
         }
@@ -125,6 +129,16 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm
 impl<C: Collective, Op: OutputOp> WarpSpecialized<C, Op> {
     #[inline(always)]
     fn worklist(&self) -> Within<'_, C::Tiles> {
-        self.schedule.worklist(C::TILE.mn(), C::CLUSTER).within(&self.parts.tiles, C::TILE.k)
+        self.schedule
+            .worklist(turn::<C>(C::TILE.mn()), turn::<C>(C::CLUSTER))
+            .within(&self.parts.tiles, C::TILE.k)
     }
+}
+
+/// `work` with its corner in the mainloop's product.
+#[inline(always)]
+fn turned<C: Collective>(work: &Work) -> Work {
+    let mut turned = work.clone();
+    turned.corner = turn::<C>(work.corner);
+    turned
 }

@@ -9,8 +9,9 @@ from typing import Literal, TypeVar
 
 from . import _native
 from ._registry import library_of
+from ._weights import PackedWeight, QuantizedWeight, SparseWeight
 
-__all__ = ["linear", "matmul", "warm_up"]
+__all__ = ["QuantizedWeight", "SparseWeight", "linear", "matmul", "quantize", "warm_up"]
 __version__: str = _native.VERSION
 
 _Array = TypeVar("_Array")
@@ -53,7 +54,7 @@ def matmul(
 
 def linear(
     x: _Array,
-    weight: _Array,
+    weight: _Array | PackedWeight,
     bias: _Array | None = None,
     *,
     activation: _Activation | None = None,
@@ -62,6 +63,7 @@ def linear(
     x_scale: _Array | float | None = None,
     weight_scale: _Array | float | None = None,
     batch_invariant: bool = False,
+    fast_accum: bool = False,
     out: _Array | None = None,
     out_dtype: object = None,
     device: Literal["emulator"] | None = None,
@@ -73,7 +75,8 @@ def linear(
 
     Args:
         x: Of shape (..., k).
-        weight: Of shape (n, k), as in `torch.nn.Linear`, or (k,).
+        weight: Of shape (n, k), as in `torch.nn.Linear`, or (k,). Or a `QuantizedWeight` or
+            a `SparseWeight`.
         bias: Of shape (n,), or any that broadcasts to the result's. It has the result's dtype.
         activation: "gelu" is the form with erf, and "gelu_tanh" is GPT-2's. "fast_gelu_tanh" is
             that with the GPU's approximate tanh.
@@ -84,23 +87,45 @@ def linear(
             result is `activation(gate) * up`, of shape (..., n / 2). A gate takes no residual.
         x_scale: A number, or a float32 array with one element or one for each row of `x`. With any
             scale, the result of 8-bit inputs is float32 by default.
-        weight_scale: The same for the rows of `weight`.
+            For 8-bit floats it may have the shape (..., ⌈k / 128⌉), as `quantize` gives it.
+        weight_scale: The same for the rows of `weight`, or of shape (⌈n / 128⌉, ⌈k / 128⌉) for its blocks.
         batch_invariant: Makes the bits of a row of the result independent of the other rows of `x`.
+        fast_accum: Lets the tensor cores keep the sums of 8-bit floats, which is faster and less exact.
     """
-    library = library_of(x)
+    library, packing = library_of(x), None
+    if isinstance(weight, PackedWeight):
+        packing, weight = weight.packing, weight.beside(x, library)
     if x_scale is not None or weight_scale is not None:
         x_scale, weight_scale = (
             library.scalar(x, float(it)) if isinstance(it, Real) else it
             for it in (x_scale, weight_scale)
         )
     inputs = (x, weight, bias, residual, x_scale, weight_scale)
-    options = _linear_options(activation, gated, batch_invariant)
+    options = (*_gate(activation, gated), batch_invariant, fast_accum, packing)
     result: _Array = library.call("linear", inputs, (out, out_dtype), device, options)
     return result
 
 
+def quantize(
+    x: _Array, *, powers_of_two: bool = False, device: Literal["emulator"] | None = None
+) -> tuple[_Array, _Array]:
+    """Rounds a tensor of PyTorch's to e4m3, with a scale for each 128 elements of its last axis.
+
+    A scale is max(the block's largest magnitude, 1e-4) / 448. It needs Hopper, and has no gradient.
+
+    Args:
+        x: Of shape (..., k), in float16, bfloat16 or float32.
+        powers_of_two: Rounds each scale up to one, as `ue8m0` holds it.
+        device: As for `matmul`.
+
+    Returns:
+        The codes, of the shape of `x`, and their float32 scales, of shape (..., ⌈k / 128⌉).
+    """
+    return library_of(x).quantize(x, powers_of_two, device)
+
+
 def warm_up(
-    weight: _Array,
+    weight: _Array | PackedWeight,
     max_rows: int,
     bias: _Array | None = None,
     *,
@@ -108,6 +133,7 @@ def warm_up(
     gated: _Activation | bool | None = None,
     weight_scale: _Array | float | None = None,
     batch_invariant: bool = False,
+    fast_accum: bool = False,
     out_dtype: object = None,
     device: Literal["emulator"] | None = None,
 ) -> None:
@@ -117,26 +143,28 @@ def warm_up(
     compiler. Nothing is computed. The other arguments and the errors are as for `linear`.
 
     Args:
-        weight: Of shape (n, k).
+        weight: Of shape (n, k). For a `QuantizedWeight`, `x` is bfloat16 unless `out_dtype` is float16.
         max_rows: The most rows that `x` will have over all its leading axes, up to 65,536.
         bias: Only whether there is one counts.
-        weight_scale: Only whether there is one counts. Give any if the calls have an `x_scale`.
+        weight_scale: Only its shape counts. Give any if the calls have an `x_scale`.
     """
-    epilogue = (bias is not None, weight_scale is not None, out_dtype)
-    options = _linear_options(activation, gated, batch_invariant)
+    packing = None
+    if isinstance(weight, PackedWeight):
+        packing, weight = weight.packing, weight.data
+    scales = None if weight_scale is None else tuple(getattr(weight_scale, "shape", ()))
+    epilogue = (bias is not None, scales, out_dtype)
+    options = (*_gate(activation, gated), batch_invariant, fast_accum, packing)
     _native.warm_up(library_of(weight), weight, max_rows, epilogue, device, options)
 
 
-def _linear_options(
-    activation: str | None, gated: str | bool | None, batch_invariant: bool
-) -> tuple[str | None, bool, bool]:
+def _gate(activation: str | None, gated: str | bool | None) -> tuple[str | None, bool]:
     if gated is True and activation is None:
         raise ValueError("gated=True needs an activation: for SwiGLU, pass gated='silu'")
     if gated is None or isinstance(gated, bool):
-        return activation, bool(gated), batch_invariant
+        return activation, bool(gated)
     if activation not in (None, gated):
         raise ValueError(f"gated is {gated!r} and activation is {activation!r}, but a gate has one")
-    return gated, True, batch_invariant
+    return gated, True
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import cupy
+import numpy
 
 from ._library import Library, Shape
 
@@ -38,6 +39,16 @@ class CuPy(Library[cupy.ndarray]):
     def add(self, target: cupy.ndarray, first: cupy.ndarray, second: cupy.ndarray) -> None:
         with target.device:
             cupy.add(first, second, out=target)
+
+    def to_bytes(self, array: cupy.ndarray) -> bytes:
+        return bytes(array.get().tobytes())
+
+    def from_bytes(self, like: cupy.ndarray, data: bytearray, dtype: str) -> cupy.ndarray:
+        with like.device:
+            return cupy.array(numpy.frombuffer(data, dtype), blocking=True)
+
+    def place(self, array: cupy.ndarray) -> object:
+        return array.device.id
 
     def scalar(self, like: cupy.ndarray, value: float) -> cupy.ndarray:
         with like.device:

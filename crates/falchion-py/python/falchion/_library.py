@@ -12,10 +12,14 @@ Array = TypeVar("Array")
 Shape = tuple[int, ...]
 # `out` and `out_dtype`.
 Output = tuple[Any, Any]
+# The name, the dtype, the shape and the row-major bytes of a checkpoint's tensor.
+Tensor = tuple[str, str, Shape, bytes]
+# A packed weight's bytes, its packing, and a warning or None.
+Packed = tuple[bytearray, str, Any]
 
 
 class Library(ABC, Generic[Array]):
-    """PyTorch, CuPy or NumPy. Nothing here waits for a GPU."""
+    """PyTorch, CuPy or NumPy. Only the copies to and from bytes wait for a GPU."""
 
     array_type: type[Array]
     # The types whose arrays mean no more than their elements, though they may define `hooks`.
@@ -58,6 +62,27 @@ class Library(ABC, Generic[Array]):
     @abstractmethod
     def add(self, target: Array, first: Array, second: Array) -> None:
         """Writes the sum of two arrays, which are broadcast if need be, to `target`."""
+
+    @abstractmethod
+    def to_bytes(self, array: Array) -> bytes:
+        """The elements in row-major order. It waits for them."""
+
+    @abstractmethod
+    def from_bytes(self, like: Array, data: bytearray, dtype: str) -> Array:
+        """A new vector of these bytes, on the device of `like`."""
+
+    def place(self, array: Array) -> object:
+        """What is equal for the arrays on one device."""
+        return None
+
+    def native_name(self, array: Any) -> str:
+        """The name of the dtype of what `to_bytes` gives."""
+        return self.dtype_name(array.dtype)
+
+    def quantize(self, x: Array, powers_of_two: bool, device: str | None) -> tuple[Array, Array]:
+        """The codes and the scales of `x`."""
+        has = full_name(type(x))
+        raise TypeError(f"x is a {has}, but only PyTorch's tensors have 8-bit floats")
 
     def call(
         self,

@@ -1,11 +1,13 @@
 from typing import Any
 
-from ._library import Library, Output
+from ._library import Library, Output, Packed, Tensor
 
 VERSION: str
 
-# `activation`, and whether the product is gated and batch-invariant.
-_LinearOptions = tuple[str | None, bool, bool]
+# `activation`, `gated`, `batch_invariant`, `fast_accum`, and a packed weight's `packing`.
+_LinearOptions = tuple[str | None, bool, bool, bool, str | None]
+# The bits of a code, and the size of a group.
+_Groups = tuple[int, int | None]
 
 def matmul(
     library: Library[Any],
@@ -26,7 +28,25 @@ def warm_up(
     library: Library[Any],
     weight: object,
     max_rows: int,
-    epilogue: tuple[bool, bool, object],
+    epilogue: tuple[bool, tuple[int, ...] | None, object],
     device: str | None,
     options: _LinearOptions,
 ) -> None: ...
+def quantize(
+    library: Library[Any], x: Any, has_powers_of_two: bool, device: str | None
+) -> tuple[Any, Any]: ...
+def pack_gptq(
+    tensors: list[Tensor], g_idx: Tensor | None, groups: _Groups, is_v2: bool, /
+) -> Packed: ...
+def pack_awq(tensors: list[Tensor], group_size: int | None, /) -> Packed: ...
+def pack_compressed_tensors(
+    tensors: list[Tensor], optional: list[Tensor | None], shape: list[int], groups: _Groups, /
+) -> Packed: ...
+def pack_bytes(tensors: list[Tensor], block: list[int], is_float: bool, /) -> Packed: ...
+def pack_mxfp4(tensors: list[Tensor], /) -> Packed: ...
+def pack_nvfp4(tensors: list[Tensor], global_scale: float, divides: bool, /) -> Packed: ...
+def pack_gguf(blocks: Tensor, kind: str, shape: list[int], /) -> Packed: ...
+def pack_sparse(weight: Tensor, /) -> Packed: ...
+def open_weight(data: bytes, /) -> Packed: ...
+def unpack_weight(data: bytes, /) -> bytearray: ...
+def describe_weight(packing: str, /) -> tuple[tuple[int, int], str, bool]: ...

@@ -43,6 +43,15 @@ class NumPy(Library[numpy.ndarray]):
     def add(self, target: numpy.ndarray, first: numpy.ndarray, second: numpy.ndarray) -> None:
         numpy.add(first, second, out=target)
 
+    def native_name(self, array: Any) -> str:
+        return str(array.dtype.name)
+
+    def to_bytes(self, array: numpy.ndarray) -> bytes:
+        return bytes(array.astype(array.dtype.newbyteorder("="), copy=False).tobytes())
+
+    def from_bytes(self, like: numpy.ndarray, data: bytearray, dtype: str) -> numpy.ndarray:
+        return numpy.frombuffer(data, dtype).copy()
+
     def call(
         self,
         name: str,

@@ -26,7 +26,7 @@ if sys.platform != "win32":
     )
 
 
-def library_of(array: object) -> Library[Any]:
+def library_of(array: object, argument: str = "the first argument") -> Library[Any]:
     """The array's library. One that the caller has not imported stays unloaded."""
     for library in _LOADED:
         if isinstance(array, library.array_type):
@@ -39,7 +39,7 @@ def library_of(array: object) -> Library[Any]:
             with _LOADING:
                 return _load(module)
     has = full_name(type(array))
-    raise TypeError(f"the first argument is a {has}, but must be a PyTorch, CuPy or NumPy array")
+    raise TypeError(f"{argument} is a {has}, but must be a PyTorch, CuPy or NumPy array")
 
 
 def _load(module: str) -> Library[Any]:

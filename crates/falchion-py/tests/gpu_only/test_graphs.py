@@ -55,3 +55,23 @@ def test_a_fused_call_replays_with_new_inputs_and_scales():
             tensor.normal_()
         graph.replay()
         assert torch.equal(y, call())
+
+
+def test_a_graph_replays_packed_and_block_scaled_products():
+    codes = torch.randint(-3, 4, (256, 256), device="cuda")
+    packed = falchion.QuantizedWeight.from_int8(
+        codes.to(torch.int8), torch.ones(256, device="cuda")
+    )
+    floats, of_floats = codes.to(torch.float8_e4m3fn), torch.rand(2, 2, device="cuda")
+    x, graph = torch.randn(9, 256, dtype=torch.bfloat16, device="cuda"), torch.cuda.CUDAGraph()
+
+    def layers():
+        codes, scales = falchion.quantize(falchion.linear(x, packed))
+        return falchion.linear(codes, floats, x_scale=scales, weight_scale=of_floats)
+
+    with torch.cuda.graph(graph):
+        result = layers()
+    for _ in range(3):
+        x.normal_()
+        graph.replay()
+        assert torch.equal(result, layers())

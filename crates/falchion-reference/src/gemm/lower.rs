@@ -95,7 +95,8 @@ impl Gemm<'_> {
                 let terms =
                     if a.is_complex && b_transposed.is_complex { 2.0 } else { 1.0 } * depth as f64;
                 let short_sums = self.accumulator.short_sum_roundings(depth);
-                (terms + TRUNCATION_TERMS + short_sums, self.epilogue_roundings())
+                let rounded = self.term_error / self.accumulator.precision().roundoff;
+                (terms + TRUNCATION_TERMS + short_sums + rounded, self.epilogue_roundings())
             }
         };
         let inputs = [self.a.element_type, self.b_transposed.element_type];

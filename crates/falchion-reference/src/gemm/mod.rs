@@ -42,6 +42,8 @@ pub struct Gemm<'a> {
     packed: Option<(Packed, usize)>,
     accumulator: Accumulator,
     tf32_ties: Option<Ties>,
+    /// The relative error that each term may have before it is added.
+    term_error: f64,
     is_exact: bool,
     batches: usize,
     /// The stored units from one batch to the next, in A, B, C and D.
@@ -93,6 +95,7 @@ impl<'a> Gemm<'a> {
             packed: kind.map(|kind| (kind, a.extent[1].saturating_mul(kind.per_byte()))),
             accumulator: if is_wide { Accumulator::F64 } else { Accumulator::F32 },
             tf32_ties: None,
+            term_error: 0.0,
             is_exact: false,
             batches: 1,
             batch_strides: [0; 4],
@@ -114,6 +117,13 @@ impl<'a> Gemm<'a> {
             *kind = Packed::B1Xor;
         }
         self
+    }
+
+    /// Lets each element of B be rounded so many `times` to the float `element` first, as a quantised weight is to the
+    /// type of the activations. That adds `times` · its unit roundoff · |α| · Σ|a·b| to the bound.
+    pub fn rounded_b(self, element: ElementType, times: u32) -> Self {
+        let bits = element.float_format().map_or(u64::BITS, |format| format.fraction_bits + 1);
+        Self { term_error: f64::from(times) * 0.5f64.powi(bits as i32), ..self }
     }
 
     /// Scales the product. The default is 1.

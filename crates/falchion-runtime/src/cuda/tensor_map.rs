@@ -37,7 +37,7 @@ pub(super) fn encode(context: Context, map: &TensorMapBuilder) -> Result<[u64; 1
                 map.address as *mut _,
                 [map.extent[0], map.extent[1], map.planes].as_ptr(),
                 [map.pitch, map.plane_pitch].as_ptr(),
-                [map.box_extent[0], map.box_extent[1], 1].as_ptr(),
+                [map.box_extent[0], map.box_extent[1], map.box_planes].as_ptr(),
                 [1; 3].as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                 swizzle,

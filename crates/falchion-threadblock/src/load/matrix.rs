@@ -13,6 +13,8 @@ pub struct GlobalMatrix<T> {
     pub(super) batches: u32,
     /// The elements from one batch to the next, or 0 if all batches share one matrix.
     pub(super) batch_stride: usize,
+    /// Whether the rows of its two halves take turns in a tile.
+    pub(super) is_stacked: bool,
 }
 
 impl<T> GlobalMatrix<T> {
@@ -24,6 +26,7 @@ impl<T> GlobalMatrix<T> {
         ld: 0,
         batches: u32::MAX,
         batch_stride: 0,
+        is_stacked: false,
     };
 
     /// A number of `batches` of a matrix of this (rows, columns) `extent`, with strides in elements.
@@ -41,13 +44,27 @@ impl<T> GlobalMatrix<T> {
         if rows == 0 || columns == 0 {
             return Self::EMPTY;
         }
-        Self { start, rows, columns, ld, batches, batch_stride }
+        Self { start, rows, columns, ld, batches, batch_stride, is_stacked: false }
     }
 
     /// The matrix's first `columns` columns, or all if it has fewer.
     #[must_use]
     pub fn with_columns(self, columns: u32) -> Self {
         Self { columns: self.columns.min(columns), ..self }
+    }
+
+    /// The matrix whose rows 2j and 2j + 1 are row j of this one's first half and of its second, if it `is_stacked`.
+    /// Only [`Tma`](super::Tma) reads it so, in a kernel that was loaded with [`IS_STACKED`](falchion_packed::IS_STACKED).
+    ///
+    /// # Panics
+    /// If a stacked matrix has an odd number of rows, or is not shared.
+    #[must_use]
+    pub fn stacked(self, is_stacked: bool) -> Self {
+        assert!(
+            !is_stacked || self.is_shared() && self.rows.is_multiple_of(2),
+            "these rows have no halves"
+        );
+        Self { is_stacked, ..self }
     }
 
     /// Whether all batches share one matrix.
@@ -77,11 +94,21 @@ mod host {
             }
             let (planes, stride) =
                 if self.is_shared() { (1, self.ld) } else { (self.batches, self.batch_stride) };
-            let extent = [self.columns as usize, self.rows as usize];
-            let box_extent = [SwizzledTile::LINE_BYTES / size_of::<T>() as u32, rows];
-            let tensor = TensorMapBuilder::new(self.start, extent, self.ld, box_extent)
-                .slices(planes as usize, stride)
-                .swizzle_bytes(SwizzledTile::LINE_BYTES);
+            let [columns, lines] = [self.columns, self.rows].map(|side| side as usize);
+            let width = SwizzledTile::LINE_BYTES / size_of::<T>() as u32;
+            let tensor = match self.is_stacked {
+                // Each plane has a row of either half.
+                true => {
+                    TensorMapBuilder::new(self.start, [columns, 2], lines / 2 * self.ld, [width, 2])
+                        .slices(lines / 2, self.ld)
+                        .box_planes(rows / 2)
+                }
+                false => {
+                    TensorMapBuilder::new(self.start, [columns, lines], self.ld, [width, rows])
+                        .slices(planes as usize, stride)
+                }
+            };
+            let tensor = tensor.swizzle_bytes(SwizzledTile::LINE_BYTES);
             let tensor = if T::TYPE == ElementType::Tf32 { tensor.round_to_tf32() } else { tensor };
             TensorMap::new(device, &tensor)
         }

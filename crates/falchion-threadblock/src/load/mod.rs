@@ -4,9 +4,11 @@
 //! |---|---|---|
 //! | [`Tma`] | TMA, issued by one thread and multicast in a cluster | A dense matrix in either order |
 //! | [`CpAsync`] | `cp.async`, by a warpgroup | The rows that a [`RowMap`] picks |
+//! | [`Packed`] | TMA, as plain runs of bytes | A quantised or sparse weight |
 
 mod cp_async;
 mod matrix;
+mod packed;
 mod tma;
 
 pub use cp_async::{CpAsync, RowMap, SameRows};
@@ -15,6 +17,7 @@ use falchion_arch::shared::SharedPtr;
 use falchion_arch::wgmma::Input;
 use falchion_warp::{OperandTile, SharedOperand};
 pub use matrix::GlobalMatrix;
+pub use packed::{Packed, PackedCursor, PackedStage};
 pub use tma::Tma;
 
 /// Brings one operand's k-tiles into stages. It crosses the launch, so it is `#[repr(C)]`.

@@ -6,6 +6,7 @@ use falchion_arch::mbarrier::Mbarrier;
 use falchion_arch::shared::{self, SharedPtr};
 use falchion_arch::tma::{self, TensorMap};
 use falchion_arch::wgmma::{Input, Major};
+use falchion_packed::IS_STACKED;
 use falchion_warp::{OperandTile, SharedOperand, SwizzledTile, TurnedTile};
 
 use super::{Origin, StageLoad};
@@ -28,6 +29,8 @@ pub struct Tma<T, const SHARERS: u32 = 1> {
     end: u32,
     /// The mask on a batch's number: all ones, or 0 if every batch reads the first plane.
     batch_mask: u32,
+    /// Whether each plane of the maps is two rows of the tile, one from each half of a stacked gate.
+    is_stacked: bool,
     tile: PhantomData<T>,
 }
 
@@ -120,8 +123,12 @@ impl<T: OperandTile<Element: Input>, const SHARERS: u32> Tma<T, SHARERS> {
             let mn = if O::Major::IS_K { from.strided } else { from.contiguous };
             let left = self.end.saturating_sub(mn);
             let map = if O::Major::IS_K && left < lines { &self.edge } else { &self.map };
+            let [row, plane] = match O::Major::IS_K && IS_STACKED.get() && self.is_stacked {
+                true => [0, from.strided / 2],
+                false => [from.strided, at.batch & self.batch_mask],
+            };
             if left > 0 {
-                copy(line, map, [from.contiguous, from.strided, at.batch & self.batch_mask]);
+                copy(line, map, [from.contiguous, row, plane]);
             }
         }
     }
@@ -185,6 +192,7 @@ mod host {
                 edge: TensorMap::default(),
                 end: if matrix.rows == 0 { 0 } else { UNTRIMMED },
                 batch_mask: if matrix.is_shared() { 0 } else { u32::MAX },
+                is_stacked: matrix.is_stacked,
                 tile: PhantomData,
             })
         }

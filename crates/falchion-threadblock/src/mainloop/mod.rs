@@ -4,8 +4,9 @@
 //! |---|---|---|
 //! | [`DoubleBuffered`] | sm_75 | Through registers, one k-tile ahead |
 //! | [`Multistage`] | sm_80 | By `cp.async`, several k-tiles ahead |
+//! | [`PackedMultistage`] | sm_80 | In the same way, where B is a quantised or sparse weight |
 //!
-//! Both walk A and B with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
+//! They walk dense operands with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
 //! stages with [`RegularTileIterator`](crate::tile_iterator::RegularTileIterator)s, and return the
 //! accumulator, whatever is to become of it.
 
@@ -13,6 +14,7 @@ mod double_buffered;
 mod feed;
 mod multistage;
 mod operands;
+mod packed;
 mod ring;
 mod rules;
 mod warps;
@@ -21,10 +23,12 @@ pub use double_buffered::DoubleBuffered;
 use falchion_arch::Arch;
 use falchion_arch::shared::SharedPtr;
 use falchion_core::MatrixCoord;
+use falchion_packed::Room;
 use falchion_warp::{Accumulator, WarpMma};
 pub use multistage::Multistage;
 pub use operands::Operands;
-pub use ring::shared_bytes;
+pub use packed::PackedMultistage;
+pub use ring::{shared_bytes, shared_bytes_for};
 #[doc(hidden)]
 pub use rules::validate;
 pub use warps::WarpGrid;
@@ -36,15 +40,17 @@ pub trait WarpConfig: GemmConfig<Mma: WarpMma> {}
 
 impl<C: GemmConfig<Mma: WarpMma>> WarpConfig for C {}
 
-/// [`DoubleBuffered`] or [`Multistage`]. The trait is sealed.
+/// [`DoubleBuffered`], [`Multistage`] or [`PackedMultistage`]. The trait is sealed.
 pub trait Mainloop: Copy + 'static + sealed::Sealed {
     /// The oldest architecture that has the mainloop's instructions.
     const ARCH: Arch;
+    /// The packed weights that it takes as B, if that is no matrix.
+    const PACKED: Option<Room> = None;
 
     /// This warp's part of the tile at `corner`, summed over its partition of K. The whole block
     /// calls this.
     ///
-    /// The mainloop uses [`shared_bytes`] at `shared`, which is aligned to 128 bytes, and they are free for
+    /// The mainloop uses [`shared_bytes_for`] it at `shared`, which is aligned to 128 bytes, and they are free for
     /// another use when it returns.
     fn multiply<C: WarpConfig>(
         operands: &Operands,

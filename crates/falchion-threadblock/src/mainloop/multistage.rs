@@ -71,7 +71,7 @@ fn start_next<C: WarpConfig>(a: &mut FeedA<C>, b: &mut FeedB<C>) {
 
 /// Waits until every thread's share of the oldest of the `STAGES - 1` tiles in flight has landed.
 #[inline(always)]
-fn wait_for_oldest<C: WarpConfig>() {
+pub(super) fn wait_for_oldest<C: WarpConfig>() {
     match C::STAGES {
         2 => async_copy::wait::<0>(),
         3 => async_copy::wait::<1>(),

@@ -7,6 +7,7 @@ use falchion_arch::wgmma::Major;
 use falchion_arch::{global, thread};
 use falchion_core::{Element, GemmCoord, MatrixCoord};
 use falchion_layout::PitchLinearCoord;
+use falchion_packed::GlobalWeight;
 use falchion_warp::{OperandTile, TurnedTile};
 
 use super::feed::{Feed, FeedA, FeedB};
@@ -25,6 +26,9 @@ pub struct Operands {
     pub(super) lds: [u64; 2],
     pub(super) size: GemmCoord,
     pub(super) first_k: u32,
+    /// B, if it is a packed weight, and which of its batches.
+    pub(super) weight: GlobalWeight,
+    pub(super) batch: u32,
 }
 
 impl Operands {
@@ -36,7 +40,16 @@ impl Operands {
     /// of one element if the configuration [is unaligned](GemmConfig::IS_UNALIGNED). If K is 0, nothing is read.
     #[inline(always)]
     pub const unsafe fn new(starts: [*const u8; 2], lds: [u64; 2], size: GemmCoord) -> Self {
-        Self { starts, lds, size, first_k: 0 }
+        Self { starts, lds, size, first_k: 0, weight: GlobalWeight::EMPTY, batch: 0 }
+    }
+
+    /// The operands with one `batch` of a packed `weight` as B.
+    ///
+    /// # Safety
+    /// The weight must have that batch, and the product's N and K.
+    #[inline(always)]
+    pub const unsafe fn with_weight(self, weight: GlobalWeight, batch: u32) -> Self {
+        Self { weight, batch, ..self }
     }
 
     /// The operands cut down to these `k_tiles` of the configuration `C`.

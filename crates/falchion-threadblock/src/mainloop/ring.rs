@@ -3,17 +3,27 @@
 use falchion_arch::shared::SharedPtr;
 use falchion_warp::{Multiplicand, OperandTile, TurnedTile, WarpMma};
 
-use super::{WarpConfig, WarpGrid};
+use super::{Mainloop, Multistage, WarpConfig, WarpGrid};
 use crate::config::{GemmConfig, TileA, TileB};
 
 type MultiplicandA<C> = Multiplicand<<C as GemmConfig>::Mma, TileA<C>>;
 type MultiplicandB<C> = Multiplicand<<C as GemmConfig>::Mma, TileB<C>>;
 
-/// The shared memory that a [`Mainloop`](super::Mainloop) takes: the stages of A, then those of B.
+/// The shared memory that a [`Mainloop`] for two matrices takes: the stages of A, then those of B.
 #[track_caller]
 pub const fn shared_bytes<C: WarpConfig>() -> u32 {
+    shared_bytes_for::<C, Multistage>()
+}
+
+/// The shared memory that the mainloop `Loop` takes.
+#[track_caller]
+pub const fn shared_bytes_for<C: WarpConfig, Loop: Mainloop>() -> u32 {
     assert!(C::STAGES >= 2, "the mainloop needs at least 2 stages");
-    C::STAGES * (tile_bytes::<C, TileA<C>>() + tile_bytes::<C, TileB<C>>())
+    let of_b = match Loop::PACKED {
+        Some(room) => room.stage_bytes(C::TILE.n),
+        None => tile_bytes::<C, TileB<C>>(),
+    };
+    C::STAGES * (tile_bytes::<C, TileA<C>>() + of_b)
 }
 
 /// The room for the tile `O` in any order that it can have.

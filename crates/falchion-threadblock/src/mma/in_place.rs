@@ -9,42 +9,77 @@ use crate::pipeline::{Consumer, FullStage};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct InPlace;
 
-impl<M, A, B> StageMma<M, SharedOperand<A>, SharedOperand<B>> for InPlace
-where
-    M: WarpgroupMma,
-    A: OperandTile<Element = M::ElementA>,
-    B: OperandTile<Element = M::ElementB>,
-{
-    /// The product so far, and the stage that the tensor cores may still be reading.
-    type State = (Product<M>, Option<FullStage>);
+/// [`InPlace`] for 8-bit floats, whose long sums lose their small terms. A problem must ask for that.
+#[doc(alias("FastAccum", "use_fast_accum"))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unpromoted;
 
-    const EXTRA_REGISTERS: u32 = 0;
+/// A product in the tensor cores, and the stage that they may still be reading.
+#[derive(Debug)]
+pub struct InFlight<M: WarpgroupMma> {
+    pub(super) product: Product<M>,
+    being_read: Option<FullStage>,
+}
 
+impl<M: WarpgroupMma> InFlight<M> {
     #[inline(always)]
-    fn start(&self) -> Self::State {
-        (Product::zero(), None)
+    pub(super) fn new() -> Self {
+        Self { product: Product::zero(), being_read: None }
     }
 
+    /// Releases the earlier stage, whose products have been waited for, and holds `stage` in its place.
     #[inline(always)]
-    fn step(
-        &self,
-        (product, being_read): &mut Self::State,
-        KTile { a, b, stage, .. }: KTile<SharedOperand<A>, SharedOperand<B>>,
-        ring: &Consumer,
-    ) {
-        product.add(a, b);
-        product.wait_for_earlier();
-        if let Some(earlier) = being_read.replace(stage) {
+    pub(super) fn move_on(&mut self, stage: FullStage, ring: &Consumer) {
+        if let Some(earlier) = self.being_read.replace(stage) {
             ring.release(earlier);
         }
     }
 
     #[inline(always)]
-    fn finish(&self, (product, being_read): Self::State, ring: &Consumer) -> Accumulator<M> {
-        let accumulator = product.finish();
-        if let Some(last) = being_read {
+    pub(super) fn finish(self, ring: &Consumer) -> Accumulator<M> {
+        let accumulator = self.product.finish();
+        if let Some(last) = self.being_read {
             ring.release(last);
         }
         accumulator
     }
 }
+
+macro_rules! in_place {
+    ($($step:ident),*) => {$(
+        impl<M, A, B> StageMma<M, SharedOperand<A>, SharedOperand<B>> for $step
+        where
+            M: WarpgroupMma,
+            A: OperandTile<Element = M::ElementA>,
+            B: OperandTile<Element = M::ElementB>,
+        {
+            type State = InFlight<M>;
+
+            const EXTRA_REGISTERS: u32 = 0;
+
+            #[inline(always)]
+            fn start(&self) -> InFlight<M> {
+                InFlight::new()
+            }
+
+            #[inline(always)]
+            fn step(
+                &self,
+                state: &mut InFlight<M>,
+                KTile { a, b, stage, .. }: KTile<SharedOperand<A>, SharedOperand<B>>,
+                ring: &Consumer,
+            ) {
+                state.product.add(a, b);
+                state.product.wait_for_earlier();
+                state.move_on(stage, ring);
+            }
+
+            #[inline(always)]
+            fn finish(&self, state: InFlight<M>, ring: &Consumer) -> Accumulator<M> {
+                state.finish(ring)
+            }
+        }
+    )*};
+}
+
+in_place!(InPlace, Unpromoted);

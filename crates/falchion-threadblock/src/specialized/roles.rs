@@ -103,7 +103,7 @@ pub trait Roles {
                 self.produce(shared);
             }
         } else if warp <= Self::HELPERS {
-            self.assist(shared, warp - 1);
+            self.assist(shared, warp::index() - 1);
         }
     }
 }

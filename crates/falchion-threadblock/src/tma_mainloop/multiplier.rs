@@ -9,7 +9,7 @@ use super::turns::Turns;
 use super::{TmaMainloop, ViewA, ViewB};
 use crate::Collective;
 use crate::load::{StageLoad, StageView};
-use crate::mma::{KTile, StageMma};
+use crate::mma::{KTile, StageMma, TileStart};
 use crate::pipeline::Consumer;
 use crate::scheduler::{Within, Work};
 
@@ -83,6 +83,10 @@ impl<'a, C: Collective> Multiplier<'a, C> {
     ) -> Accumulator<C::Mma> {
         let (batch, corner) = (work.batch, work.corner + TmaMainloop::<C>::offset(self.consumer));
         let (depth, mut state) = (work.depth(), self.step.start());
+        if depth > 0 {
+            let k = work.k_tiles.start * C::TILE.k;
+            self.step.seek(&mut state, TileStart { batch, corner, k, depth });
+        }
         self.wait_for_turn();
         for index in 0..depth {
             self.give_way(index, depth);

@@ -3,6 +3,7 @@
 mod atom;
 mod layout;
 mod multiplicand;
+mod packed;
 pub(crate) mod rules;
 mod simt;
 mod tensor_op;

@@ -2,6 +2,8 @@
 
 mod atom;
 mod chained;
+mod grouped;
+mod packed;
 mod product;
 mod promoted;
 mod register_tile;
@@ -12,6 +14,7 @@ mod tile;
 
 pub use atom::{Repeated, WarpgroupAtom, WarpgroupMma, Wgmma};
 pub use chained::Overlapped;
+pub use grouped::GroupedProduct;
 pub use product::Product;
 pub use promoted::PromotedProduct;
 pub use register_tile::RegisterTile;

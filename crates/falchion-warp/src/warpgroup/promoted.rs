@@ -3,10 +3,11 @@
 use core::fmt;
 
 use bytemuck::Zeroable;
-use falchion_arch::wgmma;
+use falchion_arch::wgmma::{self, KMajor};
 use falchion_core::{MatrixCoord, math};
 
 use super::atom::{atoms, multiply};
+use super::packed::multiply_sparse;
 use super::{SharedOperand, WarpgroupAtom, WarpgroupMma};
 use crate::{Accumulator, OperandTile};
 
@@ -43,7 +44,7 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         A: OperandTile<Element = M::ElementA>,
         B: OperandTile<Element = M::ElementB>,
     {
-        self.promote(a, b, when_read, |_, total, piece| math::add(total, piece));
+        self.promote(a, b, || (), when_read, |_, _, total, piece| math::add(total, piece));
     }
 
     /// As [`add`](Self::add), with each element of the product multiplied by a factor.
@@ -62,24 +63,75 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         A: OperandTile<Element = M::ElementA>,
         B: OperandTile<Element = M::ElementB>,
     {
-        self.promote(
-            a,
-            b,
-            when_read,
-            #[inline(always)]
-            |value, total, piece| math::fma(piece, scale(M::value_offset(value)), total),
-        );
+        self.add_prepared(a, b, || (), |_, at| scale(at), when_read);
     }
 
-    /// Multiplies two tiles piece by piece. `add` is given the number of a value, its total and its piece.
+    /// As [`add_scaled`](Self::add_scaled), where `scale` is also given what `prepare` returns. That is called while the
+    /// tensor cores work on the first piece, and so costs nothing.
     #[inline(always)]
     #[track_caller]
-    fn promote<A, B>(
+    pub fn add_prepared<A, B, Prepared>(
         &mut self,
         a: SharedOperand<A>,
         b: SharedOperand<B>,
+        prepare: impl FnOnce() -> Prepared,
+        scale: impl Fn(&Prepared, MatrixCoord) -> M::Sum,
         when_read: impl FnOnce(),
-        add: impl Fn(u32, M::Sum, M::Sum) -> M::Sum,
+    ) where
+        A: OperandTile<Element = M::ElementA>,
+        B: OperandTile<Element = M::ElementB>,
+    {
+        self.promote(
+            a,
+            b,
+            prepare,
+            when_read,
+            #[inline(always)]
+            |prepared, value, total, piece| {
+                math::fma(piece, scale(prepared, M::value_offset(value)), total)
+            },
+        );
+    }
+
+    /// Adds one piece to the atom number `repeat`: the product of 256 bytes of K from `b` on and of a sparse A, whose
+    /// two `halves` are as [`Product::add_sparse`](crate::Product::add_sparse) takes them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn add_sparse<B>(
+        &mut self,
+        repeat: u32,
+        halves: impl Fn(u32) -> [([u32; 4], u32); 2],
+        b: SharedOperand<B>,
+        when_read: impl FnOnce(),
+    ) where
+        B: OperandTile<Element = M::ElementA, Major = KMajor>,
+    {
+        let (first, second) = (halves(0), halves(1));
+        wgmma::settle(&mut self.piece);
+        // SAFETY: the registers are left alone until they have settled below.
+        unsafe {
+            multiply_sparse::<M, false>(&mut self.piece, first, b);
+            multiply_sparse::<M, true>(&mut self.piece, second, b.offset(0, Self::DEPTH));
+        }
+        wgmma::wait::<0>();
+        wgmma::settle(&mut self.piece);
+        when_read();
+        let total = atoms::<M>(&mut self.total.0)[repeat as usize].as_mut();
+        for (total, &piece) in total.iter_mut().zip(self.piece.as_ref()) {
+            *total = math::add(*total, piece);
+        }
+    }
+
+    /// Multiplies two tiles piece by piece. `add` is given what was prepared, and the number of a value, its total and its piece.
+    #[inline(always)]
+    #[track_caller]
+    fn promote<A, B, Prepared>(
+        &mut self,
+        a: SharedOperand<A>,
+        b: SharedOperand<B>,
+        prepare: impl FnOnce() -> Prepared,
+        when_read: impl FnOnce(),
+        add: impl Fn(&Prepared, u32, M::Sum, M::Sum) -> M::Sum,
     ) where
         A: OperandTile<Element = M::ElementA>,
         B: OperandTile<Element = M::ElementB>,
@@ -89,16 +141,22 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
         };
         // A line of a tile has 128 bytes, so its K is whole pieces.
         let (pieces, mut when_read) = (A::K / Self::DEPTH * M::REPEATS, Some(when_read));
+        self.start_piece(a, b);
+        let prepared = prepare();
         for piece in 0..pieces {
             let (repeat, k) = (piece % M::REPEATS, piece / M::REPEATS * Self::DEPTH);
-            self.multiply_piece(a.offset(repeat * M::INSTRUCTION.m, k), b.offset(0, k));
+            if piece > 0 {
+                self.start_piece(a.offset(repeat * M::INSTRUCTION.m, k), b.offset(0, k));
+            }
+            wgmma::wait::<0>();
+            wgmma::settle(&mut self.piece);
             if let Some(when_read) = when_read.take_if(|_| piece + 1 == pieces) {
                 when_read();
             }
             let total = atoms::<M>(&mut self.total.0)[repeat as usize].as_mut();
             let first = repeat * Self::EXTRA_REGISTERS;
             for ((total, &piece), value) in total.iter_mut().zip(self.piece.as_ref()).zip(first..) {
-                *total = add(value, *total, piece);
+                *total = add(&prepared, value, *total, piece);
             }
         }
     }
@@ -111,14 +169,14 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
 
     #[inline(always)]
     #[track_caller]
-    fn multiply_piece<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>)
+    fn start_piece<A, B>(&mut self, a: SharedOperand<A>, b: SharedOperand<B>)
     where
         A: OperandTile<Element = M::ElementA>,
         B: OperandTile<Element = M::ElementB>,
     {
         wgmma::settle(&mut self.piece);
         wgmma::fence();
-        // SAFETY: the registers are left alone until they have settled below.
+        // SAFETY: the registers are left alone until `promote` has settled them.
         unsafe {
             multiply::<M, false>(&mut self.piece, a, b);
             for step in 1..INSTRUCTIONS {
@@ -127,8 +185,6 @@ impl<M: WarpgroupMma> PromotedProduct<M> {
             }
         }
         wgmma::commit();
-        wgmma::wait::<0>();
-        wgmma::settle(&mut self.piece);
     }
 }
 

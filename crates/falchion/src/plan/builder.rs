@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
-use falchion_core::Stored;
+use falchion_core::{Stored, e4m3};
 use falchion_epilogue::Activation;
 use falchion_gemm::internal::VECTOR_BYTES;
+use falchion_gemm::packed::WeightLayout;
 use falchion_gemm::{Error, Math, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::{Buffer, Stream};
@@ -51,6 +52,8 @@ impl Handle {
                 packed(B::ELEMENT, Matrix::ColumnMajor, VECTOR_BYTES),
                 packed(D::ELEMENT, Matrix::RowMajor, size_of::<D>()),
             ],
+            weight: None,
+            has_scales: [false; 2],
             conjugates: [false; 2],
             activation: None,
             gate: None,
@@ -68,6 +71,26 @@ impl Handle {
             has_workspace: true,
             types: PhantomData,
         }
+    }
+
+    /// As [`plan`](Self::plan), for the products of [`linear`](Self::linear) with weights of this `layout`.
+    pub fn plan_linear<A: Stored, D: Stored>(
+        &self,
+        max_m: usize,
+        layout: WeightLayout,
+    ) -> ShapePlanBuilder<'_, A, u8, D> {
+        let [n, k] = layout.shape();
+        let mut builder = self.plan(max_m, n, k);
+        builder.shape.weight = Some(layout);
+        builder
+    }
+}
+
+impl<A: Stored, B: Stored> ShapePlanBuilder<'_, A, B, e4m3> {
+    /// Plans for runs that give [`d_scales`](crate::PlannedGemm::d_scales).
+    pub fn d_scales(mut self) -> Self {
+        self.shape.has_scales[1] = true;
+        self
     }
 }
 
@@ -131,6 +154,12 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
         self
     }
 
+    /// Plans for runs that give [`block_scales`](crate::PlannedGemm::block_scales).
+    pub fn block_scales(mut self) -> Self {
+        self.shape.has_scales[0] = true;
+        self
+    }
+
     /// Chooses other arithmetic than the standard one, such as [`Math::Tf32`].
     pub fn math(mut self, math: Math) -> Self {
         self.shape.math = math;
@@ -187,7 +216,7 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
             Some(name) => {
                 let handle = handle.only(name)?;
                 // The kernel's own refusal says more than that no kernel was found.
-                for kernel in handle.kernels() {
+                for kernel in handle.all_kernels() {
                     kernel.plan(&shape.problem(shape.max_m), device)?;
                 }
                 self.routes(&handle, &stream)?
@@ -242,6 +271,9 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
             (_, 0) => Err(Error::InvalidOption("at least one candidate must be timed")),
             (true, 1) => Ok(vec![routes::invariant(handle, shape)?]),
             (true, _) => Err(Error::InvalidOption("a batch-invariant plan cannot be timed")),
+            (_, 2..) if shape.has_scales.contains(&true) => {
+                Err(Error::InvalidOption("a plan with block scales cannot be timed"))
+            }
             _ if *candidates == 1 || handle.device().is_emulator() => {
                 routes::fastest(handle, shape, |_, ranking| Ok(ranking[0]))
             }

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use falchion_core::Stored;
+use falchion_core::{Stored, e4m3};
+use falchion_epilogue::fusion::MatrixMut;
 use falchion_gemm::{Error, Operand, Problem};
 use falchion_runtime::{self as runtime, Buffer, Device, SliceMut, Stream};
 
@@ -62,5 +63,14 @@ impl<'a, T: Stored> PlannedGemm<'a, T> {
             _ => unsafe { SliceMut::from_raw(ptr::dangling_mut(), 0) },
         };
         Launched::run(choice.kernel, choice.impose(self.problem).workspace(workspace), stream)
+    }
+}
+
+impl<'a> PlannedGemm<'a, e4m3> {
+    /// As [`Gemm::d_scales`](crate::Gemm::d_scales).
+    pub fn d_scales(self, scales: impl Into<MatrixMut<'a, f32>>) -> PlannedGemm<'a, f32> {
+        let Self { device, route, problem, workspace_bytes, own, lent, .. } = self;
+        let problem = problem.d_scales(scales);
+        PlannedGemm { device, route, problem, workspace_bytes, own, lent, output: PhantomData }
     }
 }

@@ -10,7 +10,8 @@ use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use falchion_core::Stored;
-use falchion_gemm::Problem;
+use falchion_gemm::packed::WeightView;
+use falchion_gemm::{Error, Operand, Problem};
 use falchion_runtime::{Buffer, Device, MatrixView, MatrixViewMut};
 
 pub use self::builder::ShapePlanBuilder;
@@ -62,13 +63,36 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlan<A, B, D> {
         b: MatrixView<'a, B>,
         d: MatrixViewMut<'a, D>,
     ) -> PlannedGemm<'a, D> {
-        let m = a.rows();
-        let route = self.shape.check(a, b, d.view());
-        let route = route.map(|()| &self.routes[self.routes.partition_point(|it| it.last < m)]);
+        let check_b = |extent| self.shape.matrices[1].check(Operand::B, b, extent);
+        let checked = self.shape.check(a, check_b, d.view());
+        self.call(checked.map(|()| a.rows()), Problem::new(a, b, d))
+    }
+
+    /// D = A·Wᵀ, for a `weight` W with the layout that [`Handle::plan_linear`](crate::Handle::plan_linear) was given.
+    pub fn linear<'a>(
+        &'a self,
+        a: MatrixView<'a, A>,
+        weight: impl Into<WeightView<'a>>,
+        d: MatrixViewMut<'a, D>,
+    ) -> PlannedGemm<'a, D> {
+        let weight = weight.into();
+        let check_b = |_| match self.shape.weight == Some(weight.layout()) {
+            true => Ok(()),
+            false => Err(Error::InvalidOption(
+                "the plan was made for a weight of another shape or format",
+            )),
+        };
+        let checked = self.shape.check(a, check_b, d.view());
+        self.call(checked.map(|()| a.rows()), Problem::with_weight(a, weight, d))
+    }
+
+    /// The run of `problem`, which has `m` rows unless it is not the plan's.
+    fn call<'a>(&'a self, m: Result<usize, Error>, problem: Problem<'a>) -> PlannedGemm<'a, D> {
+        let route = m.map(|m| &self.routes[self.routes.partition_point(|it| it.last < m)]);
         PlannedGemm {
             device: &self.device,
             route,
-            problem: self.shape.with_options(Problem::new(a, b, d)),
+            problem: self.shape.with_options(problem),
             workspace_bytes: self.workspace_bytes,
             own: self.workspace.as_ref(),
             lent: None,

@@ -5,6 +5,7 @@ use std::ptr;
 use falchion_core::{ElementType, Stored};
 use falchion_epilogue::Activation;
 use falchion_gemm::internal::VECTOR_BYTES;
+use falchion_gemm::packed::WeightLayout;
 use falchion_gemm::{Error, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::MatrixView;
@@ -20,6 +21,10 @@ pub(super) struct Shape {
     pub k: usize,
     /// A, B and D.
     pub matrices: [Storage; 3],
+    /// The layout of B, if it is a packed weight.
+    pub weight: Option<WeightLayout>,
+    /// Whether the products have block scales, and whether scales of D.
+    pub has_scales: [bool; 2],
     pub conjugates: [bool; 2],
     /// The activation of a fused linear operation, or `None` for a plain or gated product.
     pub activation: Option<Activation>,
@@ -68,7 +73,10 @@ impl Shape {
     /// The problem with `m` rows, and inputs at the least aligned addresses allowed. It must never run.
     pub fn problem(&self, m: usize) -> Problem<'static> {
         // SAFETY: it is only planned.
-        unsafe { self.problem_in(m, [ptr::without_provenance_mut(LINE_BYTES); 3]) }
+        unsafe {
+            self.problem_in(m, [ptr::without_provenance_mut(LINE_BYTES); 3])
+                .with_absent_scales(self.has_scales)
+        }
     }
 
     /// The [problem](Self::problem) with `m` rows, in the memory at `starts`.
@@ -83,13 +91,20 @@ impl Shape {
             RawMatrix::new(element, start.cast(), extent, storage.order, storage.ld(extent))
         });
         // SAFETY: the caller vouches for the memory.
-        self.with_options(unsafe { Problem::from_raw([a, b], None, d, 1) })
+        self.with_options(unsafe {
+            match self.weight {
+                Some(layout) => Problem::from_raw_weight(a, (layout, starts[1]), None, d),
+                None => Problem::from_raw([a, b], None, d, 1),
+            }
+        })
     }
 
     /// The memory that A, B and D take in that problem, or `usize::MAX` if that is more.
     pub fn bytes(&self, m: usize) -> [usize; 3] {
         let extents = self.extents(m);
-        [0, 1, 2].map(|at| self.matrices[at].bytes(extents[at]).saturating_add(self.offset(at)))
+        let [a, b, d] = [0, 1, 2]
+            .map(|at| self.matrices[at].bytes(extents[at]).saturating_add(self.offset(at)));
+        [a, self.weight.map_or(b, |weight| weight.bytes()), d]
     }
 
     pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
@@ -111,10 +126,10 @@ impl Shape {
     }
 
     /// Says how the matrices differ from the planned ones, if they do.
-    pub fn check<A: Stored, B: Stored, D: Stored>(
+    pub fn check<A: Stored, D: Stored>(
         &self,
         a: MatrixView<'_, A>,
-        b: MatrixView<'_, B>,
+        check_b: impl FnOnce([usize; 2]) -> Result<(), Error>,
         d: MatrixView<'_, D>,
     ) -> Result<(), Error> {
         if a.rows() > self.max_m {
@@ -122,7 +137,7 @@ impl Shape {
         }
         let extents = self.extents(a.rows());
         self.matrices[0].check(Operand::A, a, extents[0])?;
-        self.matrices[1].check(Operand::B, b, extents[1])?;
+        check_b(extents[1])?;
         self.matrices[2].check(Operand::D, d, extents[2])
     }
 
@@ -152,7 +167,7 @@ impl Storage {
         units.saturating_mul(self.element.unit_bytes())
     }
 
-    fn check<T: Stored>(
+    pub fn check<T: Stored>(
         &self,
         operand: Operand,
         view: MatrixView<'_, T>,

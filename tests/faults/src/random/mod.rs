@@ -1,5 +1,6 @@
 //! Random problems.
 
+mod compressed;
 mod dice;
 mod flaw;
 mod problem;
@@ -10,6 +11,7 @@ use falchion::Stream;
 use falchion::gemm::{Description, GemmKernel};
 use falchion::runtime::EmulatorOptions;
 
+pub use self::compressed::CompressedDraw;
 use self::dice::Dice;
 use self::flaw::Flaw;
 pub use self::size::Scale;

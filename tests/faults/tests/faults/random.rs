@@ -1,7 +1,8 @@
 //! A short run of the random problems of `cargo xtask fuzz`.
 
-use falchion_test_faults::random::{Draw, Outcome, Scale};
-use falchion_test_support::device_with;
+use falchion_profiler::Profiler;
+use falchion_test_faults::random::{CompressedDraw, Draw, Outcome, Scale};
+use falchion_test_support::{device_with, one_variant_each};
 
 use crate::*;
 
@@ -19,4 +20,18 @@ fn random_problems() {
         computed += usize::from(matches!(outcome, Outcome::Computed(_)));
     }
     assert!(2 * computed > kernels.len(), "only {computed} problems were computed");
+}
+
+#[test]
+fn random_compressed_problems() {
+    let kernels = one_variant_each(CompressedDraw::kernels(), |kernel| kernel.description().entry);
+    let (gpu, mut reached) = (is_gpu_run().then(|| Profiler::cuda(0).unwrap()), 0);
+    for (seed, &kernel) in (0..).zip(&kernels) {
+        let draw = CompressedDraw::on(kernel, scaled(Scale::Large, Scale::Small), seed, 0);
+        let profiler = gpu.clone().unwrap_or_else(|| Profiler::emulated(draw.emulator).unwrap());
+        let outcome = draw.check(&profiler).unwrap_or_else(|error| panic!("{error:#}\n{draw:?}"));
+        reached +=
+            usize::from(matches!(outcome, Outcome::Computed(it) if it == kernel.description()));
+    }
+    assert!(10 * reached > 9 * kernels.len(), "only {reached} kernels took their problems");
 }

@@ -3,9 +3,11 @@
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use falchion::gemm::Operand;
-use falchion::{Handle, Split, Stream};
+use falchion::layout::Matrix::RowMajor;
+use falchion::{Handle, Split, Stream, bf16};
 
-use crate::matrices::{Operands, integers};
+use crate::compressed::options::{expected, quantized};
+use crate::matrices::{Operands, Packed, integers};
 
 #[test]
 fn a_graph_replays_split_and_repacked_runs_on_new_data() {
@@ -51,4 +53,34 @@ fn a_graph_replays_split_and_repacked_runs_on_new_data() {
         problems.iter().for_each(|it| it.assert_is_right(&stream));
     }
     larger.iter().chain([&unplanned]).for_each(|it| it.assert_is_right(&stream));
+}
+
+#[test]
+fn a_graph_replays_a_product_with_a_reordered_weight() {
+    let (device, foreign) =
+        (falchion_test_support::device(), CudaContext::new(0).unwrap().new_stream().unwrap());
+    // SAFETY: `foreign` is dropped later.
+    let stream = unsafe { Stream::from_raw(&device, foreign.cu_stream().cast()) }.unwrap();
+    let weight = quantized([72, 1024], 1, true);
+    let plan = Handle::new(&device)
+        .unwrap()
+        .plan_linear::<bf16, bf16>(64, weight.layout())
+        .build()
+        .unwrap();
+    let (on_device, [mut x, mut d]) = (
+        weight.upload(&stream).unwrap(),
+        [1024, 72].map(|it| Packed::new(&stream, [9, it], RowMajor, 0)),
+    );
+
+    foreign.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    let launched = plan.linear(x.view(), &on_device, d.view_mut()).run(&stream);
+    let graph = foreign
+        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+    let (_, graph) = (launched.unwrap(), graph.unwrap().unwrap());
+    for round in 0..3 {
+        let values = integers(x.buffer.len(), round);
+        x.buffer.as_mut_slice().copy_from(&stream, &values).unwrap();
+        graph.launch().unwrap();
+        assert!(d.to_vec(&stream) == expected(&values, &weight));
+    }
 }

@@ -1,6 +1,7 @@
 //! Plans and operations, on the emulator or a GPU.
 
 mod allocation;
+mod compressed;
 mod fused_linear;
 #[cfg(feature = "cudarc-0-19")]
 mod graph;

@@ -1,10 +1,9 @@
 //! How the tensor cores add up products.
 //!
-//! Each function takes the 64 rows of the accumulator, and A and B as K rows each.
+//! Each function takes so many `rows` of the accumulator, and A and B as K rows each.
 
+use bytemuck::cast_slice_mut;
 use falchion_core::ElementType;
-
-use super::M;
 
 /// The fraction bits that a sum of 8-bit floats keeps.
 const SHORT_FRACTION_BITS: u32 = 13;
@@ -12,21 +11,30 @@ const SHORT_FRACTION_BITS: u32 = 13;
 /// The one NaN that a sum of 8-bit floats gives.
 const NAN: f32 = f32::from_bits(0x7fff_ffff);
 
+/// Adds the product of operands that had these `elements` to the bits of an accumulator.
+pub fn add(d: &mut [u32], rows: usize, [a, b]: [&[f32]; 2], elements: [ElementType; 2]) {
+    match elements[0] {
+        it if it.is_integer() => add_integers(cast_slice_mut(d), rows, a, b),
+        it if it.is_fp8() => add_short_floats(cast_slice_mut(d), rows, a, b, elements),
+        _ => add_floats(cast_slice_mut(d), rows, a, b),
+    }
+}
+
 /// Adds along K in `f32`.
-pub fn add_floats(d: &mut [f32], a: &[f32], b: &[f32]) {
-    let n = d.len() / M;
+fn add_floats(d: &mut [f32], rows: usize, a: &[f32], b: &[f32]) {
+    let n = d.len() / rows;
     for (m, row) in d.chunks_exact_mut(n).enumerate() {
         for (k, b) in b.chunks_exact(n).enumerate() {
-            let a = a[k * M + m];
+            let a = a[k * rows + m];
             row.iter_mut().zip(b).for_each(|(d, b)| *d += a * b);
         }
     }
 }
 
 /// Adds integers, and wraps. One instruction's products stay below 2²⁴, so `f32` sums them exactly.
-pub fn add_integers(d: &mut [i32], a: &[f32], b: &[f32]) {
+fn add_integers(d: &mut [i32], rows: usize, a: &[f32], b: &[f32]) {
     let mut sums = vec![0.0; d.len()];
-    add_floats(&mut sums, a, b);
+    add_floats(&mut sums, rows, a, b);
     d.iter_mut().zip(sums).for_each(|(d, sum)| *d = d.wrapping_add(sum as i32));
 }
 
@@ -35,19 +43,19 @@ pub fn add_integers(d: &mut [i32], a: &[f32], b: &[f32]) {
 /// A product's exponent is the sum of its factors'. The products and the accumulator are cut off,
 /// toward zero, 13 bits below the largest exponent among those that are not zero. They are then
 /// added exactly, and the sum is cut to 13 fraction bits.
-pub fn add_short_floats(d: &mut [f32], a: &[f32], b: &[f32], elements: [ElementType; 2]) {
-    let n = d.len() / M;
+fn add_short_floats(d: &mut [f32], rows: usize, a: &[f32], b: &[f32], elements: [ElementType; 2]) {
+    let n = d.len() / rows;
     let (powers_a, powers_b) = (powers(a, elements[0]), powers(b, elements[1]));
     // Only infinities and NaNs are taken from the plain sums.
     let mut plain = d.to_vec();
     if !a.iter().chain(b).all(|value| value.is_finite()) {
-        add_floats(&mut plain, a, b);
+        add_floats(&mut plain, rows, a, b);
     }
     let (mut scales, mut units) = (vec![0.0; n], vec![0.0; n]);
     for (m, row) in d.chunks_exact_mut(n).enumerate() {
         scales.iter_mut().zip(&*row).for_each(|(scale, &d)| *scale = power(d, f32::MIN_POSITIVE));
         for (k, powers_b) in powers_b.chunks_exact(n).enumerate() {
-            let power_a = powers_a[k * M + m];
+            let power_a = powers_a[k * rows + m];
             for (scale, power_b) in scales.iter_mut().zip(powers_b) {
                 *scale = if power_a * power_b > *scale { power_a * power_b } else { *scale };
             }
@@ -56,7 +64,7 @@ pub fn add_short_floats(d: &mut [f32], a: &[f32], b: &[f32], elements: [ElementT
         scales.iter_mut().for_each(|scale| *scale = scale.max(f32::MIN_POSITIVE).recip());
         units.iter_mut().zip(&*row).zip(&scales).for_each(|((sum, d), s)| *sum = cut(d * s) + 0.0);
         for (k, b) in b.chunks_exact(n).enumerate() {
-            let a = a[k * M + m];
+            let a = a[k * rows + m];
             units.iter_mut().zip(b).zip(&scales).for_each(|((sum, b), s)| *sum += cut(a * b * s));
         }
         for (((d, sum), scale), plain) in

@@ -9,14 +9,13 @@ mod operand;
 
 use std::panic::Location;
 
-use bytemuck::cast_slice_mut;
-use falchion_core::ElementType::{S8, U8};
 use falchion_emulator::collective::execute;
 use falchion_emulator::queue::Queue;
 use falchion_emulator::thread::group_state;
 use falchion_emulator::{FaultKind, Site, fail_at};
 
 pub(super) use self::operand::Operand;
+use crate::sparsity;
 
 const THREADS: usize = 128;
 const M: usize = 64;
@@ -81,38 +80,63 @@ pub(super) fn start(d: &mut [u32], [a, b]: [Operand; 2], adds: bool) {
         let cores = group_state::<TensorCores>(THREADS);
         let mut cores = cores.borrow_mut();
         let d = cores.begin(&mut registers, adds, site);
-        let (a, b) = (a.read(M, site), b.read(n, site));
-        match elements[0] {
-            S8 | U8 => accumulate::add_integers(cast_slice_mut(d), &a, &b),
-            a_type if a_type.is_fp8() => {
-                accumulate::add_short_floats(cast_slice_mut(d), &a, &b, elements)
-            }
-            _ => accumulate::add_floats(cast_slice_mut(d), &a, &b),
-        }
+        accumulate::add(d, M, [&a.read(M, 1, site), &b.read(n, 1, site)], elements);
     });
 }
 
-/// `a` is the calling thread's part of a 64×16 operand, in the order of an accumulator's.
+/// `words` are the calling thread's part of a 64×16 operand, in the order of an accumulator's.
 #[track_caller]
-pub(super) fn start_from_registers(d: &mut [u32], a: [f32; 8], b: Operand, adds: bool) {
+pub(super) fn start_from_registers(
+    d: &mut [u32],
+    words: [u32; 4],
+    [a, b]: [Operand; 2],
+    adds: bool,
+) {
     let (site, n) = (Location::caller(), 2 * d.len());
     let instruction = (b.descriptor, b.element, n, adds);
-    execute("wgmma", THREADS, (Lent(d), instruction, a), |threads| {
+    execute("wgmma", THREADS, (Lent(d), instruction, words), |threads| {
         if threads.iter().any(|thread| thread.1 != threads[0].1) {
             fail_at(site, FaultKind::Divergence, "the warpgroup's threads give different operands");
         }
-        let mut columns = vec![0.0; THREADS * a.len()];
-        for (t, thread) in threads.iter().enumerate() {
-            for (i, &value) in thread.2.iter().enumerate() {
-                let (row, k) = place(t, i);
-                columns[k * M + row] = value;
-            }
-        }
+        let columns = a.gather(threads.iter().map(|thread| thread.2));
         let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.0.borrow()).collect();
         let cores = group_state::<TensorCores>(THREADS);
         let mut cores = cores.borrow_mut();
         let d = cores.begin(&mut registers, adds, site);
-        accumulate::add_floats(cast_slice_mut(d), &columns, &b.read(n, site));
+        accumulate::add(d, M, [&columns, &b.read(n, 1, site)], [a.element, b.element]);
+    });
+}
+
+/// `fragment` is the calling thread's values and metadata. A row whose metadata is undefined gets NaN's bits.
+#[track_caller]
+pub(super) fn start_sparse(
+    d: &mut [u32],
+    fragment: ([u32; 4], u32),
+    [a, b]: [Operand; 2],
+    adds: bool,
+) {
+    let (site, n) = (Location::caller(), 2 * d.len());
+    let instruction = (b.descriptor, b.element, n, adds);
+    execute("wgmma.sp", THREADS, (Lent(d), instruction, fragment), |threads| {
+        if threads.iter().any(|thread| thread.1 != threads[0].1) {
+            fail_at(site, FaultKind::Divergence, "the warpgroup's threads give different operands");
+        }
+        let kept = a.gather(threads.iter().map(|thread| thread.2.0));
+        let metadata = Vec::from_iter(threads.iter().map(|thread| thread.2.1));
+        let mut registers: Vec<_> = threads.iter_mut().map(|thread| thread.0.borrow()).collect();
+        let cores = group_state::<TensorCores>(THREADS);
+        let mut cores = cores.borrow_mut();
+        let (d, dense) = (cores.begin(&mut registers, adds, site), b.read(n, 2, site));
+        for (row, d) in d.chunks_exact_mut(n).enumerate() {
+            let of_warp = &metadata[row / 16 * 32..];
+            let Some(positions) = sparsity::positions(of_warp, row % 16, a.element.bits()) else {
+                d.fill(f32::NAN.to_bits());
+                continue;
+            };
+            let values = Vec::from_iter(kept[row..].iter().step_by(M).copied());
+            let met = Vec::from_iter(positions.iter().map(|k| &dense[k * n..][..n])).concat();
+            accumulate::add(d, 1, [&values, &met], [a.element, b.element]);
+        }
     });
 }
 

@@ -3,11 +3,11 @@
 use falchion_core::{ConvertFrom, Element, ElementType};
 use falchion_emulator::Site;
 
-use super::QUEUE;
-use crate::constant;
+use super::{M, QUEUE, THREADS};
 use crate::shared::swizzled;
 use crate::sibling::SIBLING_INPUTS;
 use crate::wgmma::{Form, Input, Major};
+use crate::{constant, sparsity};
 
 /// The bytes of one product along K.
 const DEPTH_BYTES: usize = 32;
@@ -43,7 +43,7 @@ impl Operand {
         }
     }
 
-    pub fn of<T: Input, Order: Major>(descriptor: [u32; 2]) -> Self {
+    fn of<T: Input, Order: Major>(descriptor: [u32; 2]) -> Self {
         let widen = |piece, values: &mut [f32], distance| {
             let words: [u32; 4] = bytemuck::cast(piece);
             for (index, &element) in bytemuck::cast_slice::<_, T>(&words).iter().enumerate() {
@@ -53,9 +53,23 @@ impl Operand {
         Self { descriptor, element: T::TYPE, is_k_major: Order::IS_K && !Order::is_turned(), widen }
     }
 
-    /// Reads the operand as K rows of `mn` elements, by the PTX manual's canonical layouts.
-    /// An `f32` holds an element of every type exactly.
-    pub fn read(self, mn: usize, site: Site) -> Vec<f32> {
+    /// An operand A of this type that lies in the registers of a warpgroup's `threads`, as K rows of 64 elements.
+    pub fn gather(self, threads: impl Iterator<Item = [u32; 4]>) -> Vec<f32> {
+        let len = PIECE_BYTES * 8 / self.element.bits() as usize;
+        let (mut values, mut own) = (vec![0.0; THREADS * len], [0.0; PIECE_BYTES]);
+        for (thread, words) in threads.enumerate() {
+            (self.widen)(bytemuck::cast(words), &mut own, 1);
+            for (index, &value) in own[..len].iter().enumerate() {
+                let (row, k) = sparsity::place(thread % 32, index, len);
+                values[k * M + thread / 32 * 16 + row] = value;
+            }
+        }
+        values
+    }
+
+    /// Reads the depth of so many dense `products` as K rows of `mn` elements, by the PTX manual's canonical
+    /// layouts. An `f32` holds an element of every type exactly.
+    pub fn read(self, mn: usize, products: usize, site: Site) -> Vec<f32> {
         let [low, high] = self.descriptor;
         let [start, leading, stride] = [low, low >> 16, high].map(|field| (field & 0x3fff) * 16);
         let span = [16, 128, 64, 32][high as usize >> 30];
@@ -66,7 +80,7 @@ impl Operand {
             (false, 16) => i / 8 * stride + k % 8 * 16 + k / 8 * leading,
             (false, _) => i * 2 % span + i * 2 / span * leading + k % 8 * span + k / 8 * stride,
         };
-        let [depth, run] = [DEPTH_BYTES, PIECE_BYTES].map(|bytes| bytes / size as usize);
+        let [depth, run] = [products * DEPTH_BYTES, PIECE_BYTES].map(|bytes| bytes / size as usize);
         let (step_i, step_k, neighbour) = if self.is_k_major { (1, run, mn) } else { (run, 1, 1) };
         let mut values = vec![0.0; depth * mn];
         for i in (0..mn).step_by(step_i) {

@@ -50,6 +50,12 @@ pub struct Flags {
     report: report::Flags,
 }
 
+impl Flags {
+    pub(super) fn axes(&self) -> &point::Axes {
+        &self.part.axes
+    }
+}
+
 /// A part of the sweep, and its operations in groups that take turns on the same matrices.
 type Planned<'a> = (&'a Part, Vec<Vec<Operation>>);
 

@@ -1,11 +1,11 @@
-//! The constants of the model. Their values are in `fitted.rs`.
+//! The constants of the model. Their values are in `fitted.rs` and `fitted_compressed.rs`.
 //!
 //! They are fitted together so as to rank kernels well, and each alone is only roughly what its name says. A name ends
 //! in its unit: `ns` for nanoseconds, `rate` for so many in a nanosecond, and `share` or `factor` for a pure number.
 
 use falchion_runtime::Device;
 
-use super::fitted::CORRECTIONS;
+use super::{fitted, fitted_compressed};
 
 /// Declares a struct of positive constants, each with the guess from which a fit starts.
 macro_rules! constants {
@@ -250,6 +250,36 @@ constants! {
     }
 }
 
+constants! {
+    /// The constants that only kernels for packed weights or block scales have. They are fitted after the others.
+    Compressed {
+        /// Bytes of terms that an SM multiplies with decoded weights.
+        dequantized_rate = 6700.0,
+        /// The same with block scales.
+        block_scaled_rate = 5000.0,
+        /// The same with a sparse weight, whose zeros count.
+        sparse_rate = 10_000.0,
+        /// The same with promoted sums too.
+        promoted_sparse_rate = 7000.0,
+        /// The factor on the terms that the power limit counts, for a sparse weight.
+        sparse_power_factor = 0.6,
+        /// Codes of `int4` without scales that an SM decodes.
+        decode_rate = 90.0,
+        /// The factor on that time for `e2m1`.
+        e2m1_factor = 1.0,
+        /// The same for `e4m3`.
+        e4m3_factor = 1.2,
+        /// The same for integers of 6 or 8 bits.
+        wide_integer_factor = 1.4,
+        /// What each group in a block adds to that factor.
+        group_share = 0.06,
+        /// What an SM loses that has one decoding warp for each scheduler. With more it loses less.
+        lone_decoder_share = 1.0,
+        /// The power in the smooth maximum of decoding and the rest of a k-tile.
+        decode_overlap_factor = 2.0,
+    }
+}
+
 /// What the timings of one entry show that the shared constants do not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Correction {
@@ -280,9 +310,17 @@ impl Correction {
 
     /// The fitted correction of the `entry` with this name.
     pub fn of(entry: &str) -> Self {
-        CORRECTIONS.binary_search_by_key(&entry, |row| row.0).map_or(Self::NONE, |index| {
-            let (_, k_tile_factor, tile_factor, nanoseconds, more_resident) = CORRECTIONS[index];
-            Self { k_tile_factor, tile_factor, nanoseconds, more_resident }
-        })
+        let tables = [fitted::CORRECTIONS, fitted_compressed::CORRECTIONS].into_iter();
+        let mut rows = tables
+            .filter_map(|rows| Some(rows[rows.binary_search_by_key(&entry, |row| row.0).ok()?]));
+        rows.next().map_or(
+            Self::NONE,
+            |(_, k_tile_factor, tile_factor, nanoseconds, more_resident)| Self {
+                k_tile_factor,
+                tile_factor,
+                nanoseconds,
+                more_resident,
+            },
+        )
     }
 }

@@ -1,10 +1,11 @@
 //! What a launch asks of the GPU, in counts that no constant of the model enters.
 
 use falchion_core::GemmCoord;
+use falchion_packed::Format;
 use falchion_threadblock::scheduler::Schedule;
 
 use super::launch::Launch;
-use super::{Calibration, Card, Correction, Machine, Model};
+use super::{Calibration, Card, Compressed, Correction, Machine, Model};
 use crate::host::checks::RawProblem;
 use crate::host::copies::Copies;
 use crate::{Description, OutputKind, Split};
@@ -29,6 +30,8 @@ pub struct Demand {
     pub resident: u32,
     /// The size of one product.
     pub size: GemmCoord,
+    /// The format of B, if it is a packed weight.
+    pub weight: Option<Format>,
     /// The number of matrices D, and of matrices B. Groups share one D.
     pub batches: [u32; 2],
     /// The patches, or pieces of them, that clusters take in turn.
@@ -70,6 +73,7 @@ impl Demand {
             sms: machine.sms,
             resident: machine.resident,
             size: problem.size,
+            weight: problem.weight.map(|layout| layout.format()),
             batches: [if problem.groups.is_some() { 1 } else { problem.batches }, problem.batches],
             items: 0,
             split: Split::None,
@@ -92,7 +96,7 @@ impl Demand {
     /// The expected time on `card`, with the `correction` of the kernel's entry.
     pub fn nanoseconds(
         &self,
-        calibration: &Calibration,
+        calibration: (&Calibration, &Compressed),
         card: &Card,
         correction: Correction,
     ) -> f64 {

@@ -2,7 +2,7 @@
 
 use falchion_core::{ElementType, GemmCoord};
 
-use super::{Calibration, Card, Correction, Demand};
+use super::{Calibration, Card, Compressed, Correction, Demand};
 use crate::{Description, Split};
 
 /// The share of the SMs that clusters of 1 to 8 blocks can fill, since each stays in one GPC.
@@ -36,6 +36,7 @@ pub struct Launch<'a> {
     pub(super) demand: &'a Demand,
     pub(super) kernel: &'a Description,
     pub(super) constants: &'a Calibration,
+    pub(super) compressed: &'a Compressed,
     pub(super) card: &'a Card,
     pub(super) correction: Correction,
     pub(super) blocks: f64,
@@ -58,7 +59,7 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(super) fn new(
         demand: &'a Demand,
-        constants: &'a Calibration,
+        (constants, compressed): (&'a Calibration, &'a Compressed),
         card: &'a Card,
         correction: Correction,
     ) -> Self {
@@ -93,6 +94,7 @@ impl<'a> Launch<'a> {
             demand,
             kernel,
             constants,
+            compressed,
             card,
             correction,
             blocks,
@@ -289,7 +291,7 @@ impl<'a> Launch<'a> {
             (self.demand.size, self.demand.batches.map(f64::from));
         let (rows, n, line) =
             (outputs * f64::from(m), f64::from(n), f64::from(k) * bytes(self.kernel.inputs[0]));
-        [rows * line, weights * n * line, rows * n * self.result_bytes()]
+        [rows * line, weights * n * line * self.weight_share(), rows * n * self.result_bytes()]
     }
 
     /// The neighbouring bytes that a k-tile has of A or B.

@@ -3,7 +3,7 @@
 use falchion_core::MatrixCoord;
 use falchion_runtime::Device;
 
-use super::{CALIBRATION, CARDS, Card, Correction, Demand, Model};
+use super::{CALIBRATION, CARDS, COMPRESSED, Card, Correction, Demand, Model};
 use crate::host::split::CLUSTER_BLOCKS;
 use crate::{Description, Features, Split};
 
@@ -71,7 +71,12 @@ impl Machine {
             [workers, workers / self.resident].map(|it| (it / patches).min(depth / 2));
         let fewer = if on_sms < full { on_sms } else { full / 2 };
         let sliced = [full, fewer].into_iter().filter(|&slices| slices > 1);
-        let sliced = sliced.flat_map(|slices| [Split::Parallel(slices), Split::Serial(slices)]);
+        let sliced = sliced.flat_map(move |slices| {
+            let parallel = supports
+                .contains(Features::SPLIT_IN_TWO_LAUNCHES)
+                .then_some(Split::Parallel(slices));
+            parallel.into_iter().chain([Split::Serial(slices)])
+        });
         let is_short = patches / workers < self.model.most_streamed_waves();
         let streamed = (depth >= LEAST_STREAMED_DEPTH && is_short).then_some(Split::Stream);
 
@@ -81,7 +86,7 @@ impl Machine {
     }
 
     pub fn nanoseconds(&self, demand: &Demand) -> f64 {
-        demand.nanoseconds(&CALIBRATION, self.card, self.correction)
+        demand.nanoseconds((&CALIBRATION, &COMPRESSED), self.card, self.correction)
     }
 }
 

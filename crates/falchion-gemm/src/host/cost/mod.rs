@@ -4,8 +4,10 @@
 //! [`Calibration`]. `cargo xtask calibrate` fits those.
 
 mod calibration;
+mod compressed;
 mod demand;
 mod fitted;
+mod fitted_compressed;
 mod launch;
 mod machine;
 mod synchronous;
@@ -17,9 +19,10 @@ use std::fmt::Debug;
 use falchion_core::GemmCoord;
 use falchion_runtime::Device;
 
-pub use self::calibration::{Calibration, Card, Correction};
+pub use self::calibration::{Calibration, Card, Compressed, Correction};
 pub use self::demand::Demand;
 pub use self::fitted::{CALIBRATION, CARDS};
+pub use self::fitted_compressed::COMPRESSED;
 use self::launch::Launch;
 pub(super) use self::machine::{Machine, band_rows};
 pub use self::synchronous::{Clustered, Synchronous};

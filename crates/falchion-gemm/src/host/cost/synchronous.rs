@@ -95,7 +95,8 @@ fn k_tile(launch: &Launch) -> f64 {
     let warps = launch.together * f64::from(kernel.resources.block[0] / warp::THREADS) / SCHEDULERS;
     let share = warps.min(1.0) / (1.0 + constants.lone_warp_share / warps.max(1.0).powi(2));
     let arithmetic = launch.area() * f64::from(kernel.tile.k) / (rate(launch) * share);
-    let elements = (launch.lines[0] + launch.lines[1]) * f64::from(kernel.tile.k);
+    let elements =
+        (launch.lines[0] + launch.lines[1] * launch.weight_share()) * f64::from(kernel.tile.k);
     let copying = match kernel.alignment {
         Alignment::Elements => elements / constants.element_rate,
         _ => elements * bytes(kernel.inputs[0]) / constants.copy_link_rate,
@@ -105,7 +106,8 @@ fn k_tile(launch: &Launch) -> f64 {
         Kind::DoubleBuffered => arithmetic + copying,
         _ => arithmetic.hypot(copying),
     };
-    (both + constants.barrier_ns / launch.together) * launch.correction.k_tile_factor
+    (launch.with_decoding(both) + constants.barrier_ns / launch.together)
+        * launch.correction.k_tile_factor
 }
 
 /// The multiply-adds of one SM in a nanosecond.

@@ -1,6 +1,7 @@
 //! The time of the kernels that use `wgmma`: the slowest of an SM, L2, memory and the power limit, and two ends.
 
 use falchion_core::GemmCoord;
+use falchion_packed::Format;
 
 use super::{Launch, Model, Standing};
 use crate::{Description, Split};
@@ -100,14 +101,16 @@ fn mainloops(launch: &Launch, between: f64) -> f64 {
 fn k_tile(launch: &Launch) -> f64 {
     let (constants, Description { tile, instruction, inputs, .. }) =
         (launch.constants, *launch.kernel);
-    let tensor_rate =
+    let plain_rate =
         if inputs[0].is_fp8() { constants.promoted_rate } else { constants.wgmma_rate };
+    let tensor_rate = launch.compressed_rate().unwrap_or(plain_rate);
+    let lines = [launch.lines[0], launch.lines[1] * launch.weight_share()];
     let requests = [0, 1].map(|it| {
         let crossing = constants.crossing_on_link_share * launch.extra_requests(it);
-        launch.lines[it] * (1.0 + crossing) + constants.zero_fill_factor * zero_filled(launch, it)
+        lines[it] * (1.0 + crossing) + constants.zero_fill_factor * zero_filled(launch, it)
     });
     let multiplying = (launch.area() / tensor_rate)
-        .max((operands(launch) + launch.lines[0] + launch.lines[1]) / constants.shared_rate);
+        .max((operands(launch) + lines[0] + lines[1]) / constants.shared_rate);
     let for_each_byte = (multiplying.powi(4)
         + ((requests[0] + requests[1]) / constants.link_rate).powi(4))
     .sqrt()
@@ -115,7 +118,8 @@ fn k_tile(launch: &Launch) -> f64 {
     let chain = constants.instruction_ns * f64::from(tile.k / instruction.k) / launch.together;
     let multicast = if launch.kernel.patch_blocks() > 1 { constants.multicast_ns } else { 0.0 };
     let waiting = (constants.handshake_ns + multicast) / launch.together;
-    ((for_each_byte * launch.k_tile_bytes()).max(chain) + waiting) * launch.correction.k_tile_factor
+    (launch.with_decoding((for_each_byte * launch.k_tile_bytes()).max(chain)) + waiting)
+        * launch.correction.k_tile_factor
 }
 
 /// The rows of A, or the columns of B, that TMA fills with zeros. It does so in the last box if M or N is contiguous.
@@ -130,7 +134,9 @@ fn zero_filled(launch: &Launch, operand: usize) -> f64 {
 /// The time in which the card's power allows the launch's work.
 fn powered(launch: &Launch) -> f64 {
     let (constants, [a, ..]) = (launch.constants, launch.least_bytes());
-    let terms = a * f64::from(launch.demand.size.n);
+    let is_sparse = matches!(launch.demand.weight, Some(Format::Sparse(_)));
+    let share = if is_sparse { launch.compressed.sparse_power_factor } else { 1.0 };
+    let terms = share * a * f64::from(launch.demand.size.n);
     let shared = terms / launch.inside() * operands(launch);
     terms / constants.powered_tensor_rate
         + shared / constants.powered_shared_rate
@@ -140,6 +146,6 @@ fn powered(launch: &Launch) -> f64 {
 /// The lines that a tile's instructions read from shared memory.
 fn operands(launch: &Launch) -> f64 {
     let instruction = launch.kernel.instruction;
-    launch.area() / f64::from(instruction.m * instruction.n)
-        * f64::from(instruction.m + instruction.n)
+    let lines = f64::from(instruction.m) * launch.weight_share() + f64::from(instruction.n);
+    launch.area() / f64::from(instruction.m * instruction.n) * lines
 }

@@ -22,6 +22,7 @@ where
     type Parts = Plain;
 
     const DESCRIPTION: Description = {
+        assert!(Loop::PACKED.is_none(), "on Hopper a packed weight takes a swapped kernel");
         let splits = Features::SPLIT_K.and(Features::SPLIT_IN_CLUSTER);
         let supports = Features::TILED.and(splits).and(Features::ALL_ARRAYS);
         Description::of::<C, Op>(Kind::Clustered, Self::BLOCK, supports)

@@ -11,6 +11,7 @@ mod tiny;
 mod warp_specialized;
 
 use falchion_epilogue::internal::Slots;
+use falchion_packed::GlobalWeight;
 use falchion_runtime::Device;
 use falchion_threadblock::scheduler::Schedule;
 
@@ -19,6 +20,7 @@ use super::checks::RawProblem;
 use super::cost::Model;
 use super::forms::Known;
 use super::layer::LayerOptions;
+use super::sides::Sides;
 use super::{Description, Error, Kind, RawMatrix};
 use crate::algorithm::Algorithm;
 use crate::matrices::{Input, Inputs, Outputs, Starts};
@@ -76,6 +78,7 @@ pub struct Job<'a> {
     /// Whether `problem` is the transpose of what the caller gave.
     pub(super) is_transposed: bool,
     pub(super) layer: Option<&'a LayerOptions<'a>>,
+    pub(super) sides: &'a Sides<'a>,
     /// The kernel's fusion, or null if it has none.
     pub(super) fusion: *const (),
     /// The kernel's [`Arguments`](crate::Arguments), or a `()`.
@@ -108,7 +111,16 @@ impl Job<'_> {
         let ld = |lines: RawMatrix| {
             lines.ld().filter(|_| size.k > 0).unwrap_or(0) * lines.element.unit_elements()
         };
-        Inputs { starts, lds: lines.map(|lines| ld(lines) as u64), size }
+        Inputs { starts, lds: lines.map(|lines| ld(lines) as u64), size, weight: self.weight() }
+    }
+
+    /// B, or an empty weight if that is a matrix.
+    fn weight(&self) -> GlobalWeight {
+        let Starts { base, stride_bytes, .. } = self.problem.inputs[1].starts();
+        // SAFETY: a job's weight has been checked and claimed, and its kernel is loaded for that format.
+        self.problem
+            .weight
+            .map_or(GlobalWeight::EMPTY, |it| unsafe { it.global(base, stride_bytes) })
     }
 
     fn partials<Sum>(&self) -> Partials<Sum> {

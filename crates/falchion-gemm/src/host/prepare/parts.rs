@@ -8,7 +8,7 @@ use falchion_threadblock::scheduler::TileDomain;
 use falchion_threadblock::tma_mainloop::{Parts, PartsOf};
 
 use super::{Job, RawMatrix};
-use crate::host::bind::{Bind, BoundOperand, Composed, Part, Takes};
+use crate::host::bind::{Bind, BoundOperand, BoundSides, Composed, Part, Takes};
 use crate::host::matrix::Batching;
 use crate::{Description, Error, Features};
 
@@ -39,13 +39,32 @@ impl Description {
     pub(super) const fn with_parts<C: Bindable>(self) -> Self {
         // Arguments and domains speak of the rows and columns of D itself.
         let is_oriented = C::HAS_ARGUMENTS || !C::Tiles::IS_EVERYTHING;
+        let (first, second) = (
+            (C::LoadA::PACKED, C::LoadA::READS_HALVES),
+            (C::LoadB::PACKED, C::LoadB::READS_HALVES),
+        );
+        let ((of_a, _), (packed, reads_halves)) =
+            if C::IS_SWAPPED { (second, first) } else { (first, second) };
+        assert!(of_a.is_none(), "a packed weight is the B of a swapped kernel");
+        let mut supports = self.supports.without(Features::TRANSPOSED.when(is_oriented));
+        if let Some(is_swapped) = C::Step::BLOCK_SCALES {
+            assert!(
+                is_swapped == C::IS_SWAPPED,
+                "`BlockScaled` takes `true` in a swapped kernel, and only there"
+            );
+            supports = supports
+                .without(Features::UNSCALED.and(Features::TRANSPOSED))
+                .and(Features::BLOCK_SCALES);
+        }
         let description = Self {
-            supports: self.supports.without(Features::TRANSPOSED.when(is_oriented)),
+            supports,
+            math: if let Some(math) = C::Step::MATH { math } else { self.math },
             gathers: [C::LoadA::GATHERS, C::LoadB::GATHERS],
             alignment: crate::Alignment::Starts,
+            reads_halves,
             ..self
         };
-        if C::IS_SWAPPED { description.swapped() } else { description }
+        if C::IS_SWAPPED { description.swapped() } else { description }.with_packed(packed)
     }
 }
 
@@ -57,11 +76,15 @@ impl Job<'_> {
         // SAFETY: the plan left the operands as the kernel reads them. Each part takes either `()` or the
         // arguments that such a kernel's handle runs with, which differ at most in their lifetimes.
         unsafe {
+            let sides = BoundSides {
+                weight: self.weight(),
+                scales: self.sides.scale_matrices(self.problem.size),
+            };
             Ok(Parts {
-                a: Bind::bind(&self.operand(a, device), &*self.arguments.cast())?,
-                b: Bind::bind(&self.operand(b, device), &*self.arguments.cast())?,
-                step: Part::new(&*self.arguments.cast()),
-                tiles: Part::new(&*self.arguments.cast()),
+                a: Bind::bind(&self.operand(a, sides, device), &*self.arguments.cast())?,
+                b: Bind::bind(&self.operand(b, sides, device), &*self.arguments.cast())?,
+                step: Part::new(&*self.arguments.cast(), &sides),
+                tiles: Part::new(&*self.arguments.cast(), &sides),
             })
         }
     }
@@ -73,6 +96,7 @@ impl Job<'_> {
     unsafe fn operand<'a, T: Element>(
         &self,
         index: usize,
+        sides: BoundSides,
         device: &'a Device,
     ) -> BoundOperand<'a, T> {
         let (size, lines) = (self.problem.size, self.problem.lines(self.kernel)[index]);
@@ -80,12 +104,14 @@ impl Job<'_> {
             device,
             matrix: match size.k {
                 0 => GlobalMatrix::EMPTY,
+                _ if index == 1 && self.problem.weight.is_some() => GlobalMatrix::EMPTY,
                 // SAFETY: an input that is read has aligned rows, and the caller vouches for them.
-                _ => unsafe { lines.global(self.problem.batches) },
+                _ => unsafe { lines.global(self.problem.batches) }.stacked(lines.is_stacked),
             },
             is_k_major: self.kernel.is_k_major().is_some_and(|both| both[index]),
             extent: [size.m, size.n][index],
             has_groups: index == 0 && self.problem.groups.is_some(),
+            sides,
         }
     }
 }

@@ -38,6 +38,7 @@ where
             Self::BLOCK,
             supports.without(splits.when(C::PARTITIONS > 1)),
         )
+        .with_packed(Loop::PACKED)
         .with_reductions::<Op>(StandardEpilogue::<C::Mma>::CELL)
     };
     const MODEL: &dyn Model = &cost::Synchronous;

@@ -6,20 +6,29 @@ from typing import Any
 
 import torch
 
+from .. import _native
 from .._library import Output
-from . import sharding
+from . import quantize, sharding
+from .autograd import NODES
 from .linear import Linear
 from .matmul import Matmul
-from .observers import is_observed
+from .observers import is_observed, observer
 from .operator import OPERATORS, names
 from .registration import register
 from .tensors import Tensors
 
 register(Matmul)
 register(Linear)
+quantize.register()
 
 
 class Torch(Tensors):
+    def quantize(self, x: torch.Tensor, powers_of_two: bool, device: str | None) -> Any:
+        if not is_observed((x,)):
+            return _native.quantize(self, x, powers_of_two, device)
+        _check_device(x, device)
+        return torch.ops.falchion.quantize.default(x, powers_of_two)
+
     def call(
         self,
         name: str,
@@ -29,8 +38,13 @@ class Torch(Tensors):
         options: tuple[Any, ...] = (),
     ) -> Any:
         out, out_dtype = output
-        if not is_observed((*inputs, out)):
-            return super().call(name, inputs, output, device, options)
+        seen_by = observer((*inputs, out))
+        if seen_by is None:
+            return getattr(_native, name)(self, inputs, output, device, options)
+        if seen_by == "gradients" and out is None:
+            _check_device(inputs[0], device)
+            kind = OPERATORS[name]
+            return NODES[kind].apply(None, kind(*inputs, out_dtype, *options), *inputs)
 
         if not torch.compiler.is_compiling():
             for argument, tensor in zip((*names(OPERATORS[name]), "out"), (*inputs, out)):

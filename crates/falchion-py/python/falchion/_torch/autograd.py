@@ -16,9 +16,12 @@ from torch.autograd.function import _SingleLevelFunction
 
 from . import sharding
 from .dtypes import without_autocast
-from .operator import names, tensors, with_tensors
+from .operator import compute, names, tensors
 
 _C: Any = torch._C
+
+# The node of each operator's type. `apply` takes the dispatch keys, or None to pass the dispatcher by.
+NODES: dict[type, Any] = {}
 
 
 def kernel(kind: Any, operator: Any) -> Callable[..., torch.Tensor]:
@@ -30,37 +33,44 @@ def kernel(kind: Any, operator: Any) -> Callable[..., torch.Tensor]:
             return operator.redispatch(keys & _C._after_autograd_keyset, *call)
 
     def forward(context: Any, keys: Any, call: Any, *inputs: Any) -> torch.Tensor:
-        # A node turns both modes off, but an outer transform of `torch.func` has yet to see the call.
-        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
-            result = beneath(keys, call)
+        if keys is None:
+            result = compute(call)
+        else:
+            # A node turns both modes off, but an outer transform of `torch.func` has yet to see the call.
+            with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
+                result = beneath(keys, call)
+            context.save_for_forward(*inputs, result)
         values, saved = (*inputs, result), call.saved(context.needs_input_grad[2:])
         context.set_materialize_grads(False)
-        context.save_for_forward(*values)
         context.save_for_backward(
-            *(it if is_saved else None for it, is_saved in zip(values, saved))
+            *[it if is_saved else None for it, is_saved in zip(values, saved)]
         )
-        context.outline = with_tensors(call, [_outline(it) for it in inputs])
+        context.outlines = [None if it is None else (it.shape, it.dtype) for it in inputs]
+        context.options = call[count:]
         return result
 
     def backward(context: Any, gradient: torch.Tensor | None) -> tuple[Any, ...]:
         if gradient is None:
             return (None,) * (2 + count)
         *saved, result = context.saved_tensors
-        inputs = [outline if it is None else it for it, outline in zip(saved, context.outline)]
-        call, needs = with_tensors(context.outline, inputs), context.needs_input_grad[2:]
+        inputs = [
+            _stand_in(outline) if it is None else it for it, outline in zip(saved, context.outlines)
+        ]
+        call, needs = kind(*inputs, *context.options), context.needs_input_grad[2:]
         with without_autocast():
             return (None, None, *call.gradients(result, gradient, needs))
 
     def jvp(context: Any, _keys: None, _call: None, *tangents: Any) -> torch.Tensor:
         *inputs, result = context.saved_tensors
         with without_autocast():
-            tangent = with_tensors(context.outline, inputs).tangent(result, tangents)
+            tangent = kind(*inputs, *context.options).tangent(result, tangents)
         # The copy keeps it apart from the tangent of a bias or a residual.
         return tangent.expand_as(result).to(result.dtype, copy=True)
 
     functions: list[Callable[..., Any]] = [forward, backward, jvp]
     methods = {it.__name__: staticmethod(it) for it in functions}
     node: Any = type(f"Falchion{kind.__name__}", (_SingleLevelFunction,), methods)
+    NODES[kind] = node
 
     def record(keys: Any, *arguments: Any) -> torch.Tensor:
         call = kind(*arguments)
@@ -76,8 +86,8 @@ def kernel(kind: Any, operator: Any) -> Callable[..., torch.Tensor]:
     return record
 
 
-def _outline(tensor: torch.Tensor | None) -> SimpleNamespace | None:
-    """What stands for a tensor that is not saved."""
-    if tensor is None:
+def _stand_in(outline: tuple[torch.Size, torch.dtype] | None) -> SimpleNamespace | None:
+    """What stands for a tensor of this shape and dtype that is not saved."""
+    if outline is None:
         return None
-    return SimpleNamespace(shape=tensor.shape, ndim=tensor.ndim, dtype=tensor.dtype)
+    return SimpleNamespace(shape=outline[0], ndim=len(outline[0]), dtype=outline[1])

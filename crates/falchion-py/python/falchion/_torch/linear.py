@@ -8,10 +8,15 @@ from typing import NamedTuple
 
 import torch
 
+from .. import _native
 from . import activations, dtypes
 from .axes import as_rows, own_axis, padded
 from .matmul import Matmul, tangent_terms
 from .operator import PerTensor, Share, apply
+from .quantize import BLOCK
+
+# The dtype of x that a sparse weight of each format needs, among those of autocast.
+_SPARSE_HALVES = {"2:4 f16": torch.float16, "2:4 bf16": torch.bfloat16}
 
 
 class Linear(NamedTuple):
@@ -26,9 +31,12 @@ class Linear(NamedTuple):
     activation: str | None = None
     gated: bool = False
     batch_invariant: bool = False
+    fast_accum: bool = False
+    # With this, `weight` is the `data` of a packed weight.
+    packing: str | None = None
 
     def shape(self) -> tuple[int, ...]:
-        x, weight = self.x.shape, self.weight.shape
+        x, weight = self.x.shape, self.weight_shape()
 
         def mismatch() -> str:
             return f"cannot multiply x of shape {tuple(x)} and weight of shape {tuple(weight)}"
@@ -41,12 +49,15 @@ class Linear(NamedTuple):
         return self.out_dtype or dtypes.of_product(self.x.dtype, self.is_scaled())
 
     def flops(self) -> int:
-        count: int = 2 * math.prod(self.x.shape[:-1]) * math.prod(self.weight.shape)
+        count: int = 2 * math.prod(self.x.shape[:-1]) * math.prod(self.weight_shape())
         return count
 
     def autocast(self, dtype: torch.dtype) -> Linear:
-        if not (dtypes.is_autocast(self.x) and dtypes.is_autocast(self.weight)):
+        if not (dtypes.is_autocast(self.x) and (self.packing or dtypes.is_autocast(self.weight))):
             return self
+        if self.packing:
+            _, name, is_sparse = _native.describe_weight(self.packing)
+            dtype = _SPARSE_HALVES.get(name, self.x.dtype) if is_sparse else dtype
         # As in `residual + F.linear(x, weight)`, a residual stream in float32 stays so.
         is_wide = self.residual is not None and self.residual.dtype != dtype
         out_dtype = self.out_dtype or (torch.float32 if is_wide else dtype)
@@ -54,19 +65,21 @@ class Linear(NamedTuple):
             it.to(out_dtype) if it is not None and dtypes.is_autocast(it) else it
             for it in (self.bias, self.residual)
         )
-        x, weight = self.x.to(dtype), self.weight.to(dtype)
+        x, weight = self.x.to(dtype), self.weight if self.packing else self.weight.to(dtype)
         return self._replace(x=x, weight=weight, bias=bias, residual=residual, out_dtype=out_dtype)
 
     def saved(self, needs: Sequence[bool]) -> Sequence[bool]:
         redoes_sums = self.gated or self.activation not in (None, "relu")
         redoes_product = redoes_sums or needs[4] or needs[5]
-        inputs = needs[1] or redoes_product, needs[0] or redoes_product
+        inputs = needs[1] or redoes_product, needs[0] or redoes_product or bool(self.packing)
         is_masked = self.activation == "relu" and not self.gated
         return *inputs, redoes_sums, redoes_sums, True, True, is_masked
 
     def gradients(
         self, result: torch.Tensor, gradient: torch.Tensor, needs: Sequence[bool]
     ) -> PerTensor:
+        if self.is_compressed():
+            return self.plain().gradients(result, gradient, needs)
         chain = activations.gate_gradient if self.gated else activations.chain
         of_sums = chain(self.activation, self.sums(result), gradient)
         found = [None, None, *(of_sums if it else None for it in needs[2:4]), None, None]
@@ -93,6 +106,8 @@ class Linear(NamedTuple):
         return found
 
     def tangent(self, result: torch.Tensor, tangents: PerTensor) -> torch.Tensor:
+        if self.is_compressed():
+            return self.plain().tangent(result, tangents)
         of_x, of_weight, of_bias, of_residual, of_x_scale, of_weight_scale = tangents
         dtype = dtypes.of_derivatives(self.x.dtype, self.is_scaled())
         of_inputs = of_x, None if of_weight is None else of_weight.t()
@@ -112,6 +127,8 @@ class Linear(NamedTuple):
 
     def batched(self, size: int, are_batched: Sequence[bool]) -> torch.Tensor | None:
         has_x, has_weight, has_bias, has_residual, has_x_scale, has_weight_scale = are_batched
+        if self.x.dtype.itemsize == 1 and not self.packing and self.may_have_blocks(has_x_scale):
+            return None
         if has_weight and self.is_plain() and self.weight.ndim == 3:
             return Matmul(self.x, self.weight.mT, self.out_dtype).batched(size, are_batched[:2])
         if has_weight or has_bias or has_weight_scale or self.x.ndim == has_x:
@@ -120,7 +137,7 @@ class Linear(NamedTuple):
         x, residual, x_scale = self.x, self.residual, self.x_scale
         x = x if has_x else x.expand(size, *x.shape)
         if has_residual and residual is not None:
-            residual = padded(residual, x.ndim + self.weight.ndim - 2)
+            residual = padded(residual, x.ndim + len(self.weight_shape()) - 2)
         if x_scale is not None and (has_x_scale or x_scale.numel() != 1):
             is_single = math.prod(x_scale.shape[has_x_scale:]) == 1
             rows = [1] * (x.ndim - 2) if is_single else x.shape[1:-1]
@@ -138,6 +155,8 @@ class Linear(NamedTuple):
             rows = own_axis(x, axis - x.ndim)
             of_addends = [own_axis(it, axis - rank) for it in addends]
             yield axis, rows, None, *of_addends, rows if _varies(self.x_scale) else None, None
+        if self.is_compressed():
+            return
         # A cut through the rows of a gate's weight would part each gate from its other row.
         if weight.ndim == 2 and not self.gated:
             scales = self.weight_scale if _varies(self.weight_scale) else None
@@ -153,7 +172,34 @@ class Linear(NamedTuple):
     def is_plain(self) -> bool:
         """Whether it is no more than `x @ weight.T`."""
         extras = self.bias, self.residual, self.x_scale, self.weight_scale, self.activation
-        return all(it is None for it in extras) and not self.gated and not self.batch_invariant
+        options = self.gated, self.batch_invariant, self.fast_accum, self.packing
+        return all(it is None for it in extras) and not any(options)
+
+    def weight_shape(self) -> Sequence[int]:
+        return _native.describe_weight(self.packing)[0] if self.packing else self.weight.shape
+
+    def may_have_blocks(self, has_x_scale: bool) -> bool:
+        """Whether, under `vmap`, the scales of x can be those of blocks."""
+        scale = self.x_scale
+        return scale is not None and scale.ndim > has_x_scale and self.x.shape[-1] > BLOCK
+
+    def is_compressed(self) -> bool:
+        """Whether the weight is packed, or there are scales for blocks."""
+        if self.packing or self.x.dtype.itemsize > 1 or self.weight.ndim != 2:
+            return bool(self.packing)
+        counts = math.prod(self.x.shape[:-1]), self.weight.shape[0]
+        scales = zip((self.x_scale, self.weight_scale), counts)
+        return any(it is not None and math.prod(it.shape) not in (1, count) for it, count in scales)
+
+    def plain(self) -> Linear:
+        """The same call on the values of a packed weight, which are its product with the identity."""
+        if not self.packing or self.x.dtype.itemsize == 1:
+            raise NotImplementedError(
+                "8-bit inputs with block scales or a sparse weight have no derivatives"
+            )
+        identity = torch.eye(self.x.shape[-1], dtype=self.x.dtype, device=self.weight.device)
+        values = apply(Linear(identity, self.weight, packing=self.packing))
+        return self._replace(weight=values.mT, packing=None)
 
     def factors(self) -> tuple[torch.Tensor | None, torch.Tensor | None]:
         """The scales of the rows and of the columns, in shapes that broadcast to the product's."""

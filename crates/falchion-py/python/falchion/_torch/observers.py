@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch.autograd import forward_ad
@@ -13,6 +13,7 @@ _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 # The keys that a thread always includes. Dispatch modes, tracers and the transforms of `torch.func` add theirs.
 _USUAL_KEYS = _C.DispatchKeySet(_C.DispatchKey.BackendSelect).add(_C.DispatchKey.ADInplaceOrView)
+_USUAL_BITS = _USUAL_KEYS.raw_repr()
 
 
 def is_dynamo_watching() -> bool:
@@ -24,23 +25,27 @@ def is_dynamo_watching() -> bool:
 
 def is_observed(tensors: Sequence[Any]) -> bool:
     """Whether a call with these `tensors`, of which any may be None, must be made as an operator."""
+    return observer(tensors) is not None
+
+
+def observer(tensors: Sequence[Any]) -> Literal["dispatcher", "gradients", None]:
+    """Who must see such a call. If only backward gradients are recorded, a node of autograd is enough."""
+    if is_dynamo_watching():
+        return "dispatcher"
+    keys = _C._dispatch_tls_local_include_set()
     if (
-        is_dynamo_watching()
-        or (_C._dispatch_tls_local_include_set() - _USUAL_KEYS).raw_repr()
+        (keys.raw_repr() != _USUAL_BITS and (keys - _USUAL_KEYS).raw_repr())
         or _C._is_torch_function_mode_enabled()
         or _C._is_any_autocast_enabled()
         or _C._autograd._profiler_enabled()
         or forward_ad._current_level >= 0
     ):
-        return True
-    is_recorded = torch.is_grad_enabled()
+        return "dispatcher"
+    needs_gradient = False
     for tensor in tensors:
-        if tensor is not None and (
-            type(tensor) not in _PLAIN_TYPES
-            or (is_recorded and tensor.requires_grad)
-            or not _C._has_storage(tensor)
-            or tensor.is_meta
-            or tensor._is_zerotensor()
-        ):
-            return True
-    return False
+        if tensor is not None:
+            is_plain = type(tensor) in _PLAIN_TYPES and _C._has_storage(tensor)
+            if not is_plain or tensor.is_meta or tensor._is_zerotensor():
+                return "dispatcher"
+            needs_gradient = needs_gradient or tensor.requires_grad
+    return "gradients" if needs_gradient and torch.is_grad_enabled() else None

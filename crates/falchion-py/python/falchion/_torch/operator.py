@@ -73,7 +73,9 @@ def names(kind: Any) -> tuple[str, ...]:
 
 
 def tensors(call: Operator) -> tuple[Any, ...]:
-    return tuple(call)[: len(names(call))]
+    fields: Any = call
+    found: tuple[Any, ...] = fields[: fields._fields.index("out_dtype")]
+    return found
 
 
 def with_tensors(call: Any, others: Sequence[Any]) -> Any:

@@ -13,7 +13,7 @@ from . import autograd
 from .dtypes import without_autocast
 from .operator import OPERATORS, apply, compute, name_of, names, tensors, with_tensors
 
-_LIBRARY = torch.library.Library("falchion", "DEF")
+LIBRARY = torch.library.Library("falchion", "DEF")
 
 # The schema's word for each annotation of an operator's fields.
 _SCHEMA_TYPES = {
@@ -29,15 +29,15 @@ def register(kind: Any) -> None:
     """Makes the `Operator` type `kind` one of `torch.ops.falchion`."""
     name = name_of(kind)
     OPERATORS[name] = kind
-    _LIBRARY.define(f"{name}({_parameters(kind)}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+    LIBRARY.define(f"{name}({_parameters(kind)}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
     packet = getattr(torch.ops.falchion, name)
 
-    _LIBRARY.impl(name, lambda *arguments: compute(kind(*arguments)), "CompositeExplicitAutograd")
-    _LIBRARY.impl(name, autograd.kernel(kind, packet.default), "Autograd", with_keyset=True)
+    LIBRARY.impl(name, lambda *arguments: compute(kind(*arguments)), "CompositeExplicitAutograd")
+    LIBRARY.impl(name, autograd.kernel(kind, packet.default), "Autograd", with_keyset=True)
     for device, key in [("cpu", "AutocastCPU"), ("cuda", "AutocastCUDA")]:
-        _LIBRARY.impl(name, functools.partial(_autocast, kind, packet.default, device), key)
-    torch.library.register_fake(packet.default, lambda *it: _fake(kind(*it)), lib=_LIBRARY)
-    torch.library.register_vmap(packet.default, functools.partial(_vmap, kind), lib=_LIBRARY)
+        LIBRARY.impl(name, functools.partial(_autocast, kind, packet.default, device), key)
+    torch.library.register_fake(packet.default, lambda *it: _fake(kind(*it)), lib=LIBRARY)
+    torch.library.register_vmap(packet.default, functools.partial(_vmap, kind), lib=LIBRARY)
     when_imported("torch.utils.flop_counter", lambda: _count_flops(kind, packet))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,20 @@ class Tensors(Library[torch.Tensor]):
     def add(self, target: torch.Tensor, first: torch.Tensor, second: torch.Tensor) -> None:
         torch.add(first.expand_as(target), second, out=target)
 
+    def to_bytes(self, array: torch.Tensor) -> bytes:
+        # PyTorch has no copy for some narrow floats, and `Tensor.numpy` would need NumPy.
+        plain = array.detach().resolve_neg()
+        plain = (plain.view(torch.uint8) if plain.itemsize == 1 else plain).cpu().contiguous()
+        return bytes((ctypes.c_char * plain.nbytes).from_address(plain.data_ptr()))
+
+    def from_bytes(self, like: torch.Tensor, data: bytearray, dtype: str) -> torch.Tensor:
+        if not data:
+            return self.empty(like, (0,), dtype)
+        return torch.frombuffer(data, dtype=getattr(torch, dtype)).to(like.device, copy=True)
+
+    def place(self, array: torch.Tensor) -> object:
+        return array.device
+
     def scalar(self, like: torch.Tensor, value: float) -> torch.Tensor:
         return like.new_full((), value, dtype=torch.float32)
 
@@ -61,6 +76,13 @@ class Tensors(Library[torch.Tensor]):
     def mark_written(self, out: torch.Tensor) -> None:
         # A backward pass that has saved the old contents then fails, and gives no wrong gradient.
         torch.autograd.graph.increment_version(out)
+
+    def export(self, array: torch.Tensor, name: str) -> object:
+        # This is on every call's path, so it spares the frame of `capsule`.
+        try:
+            return to_dlpack(array)
+        except (BufferError, RuntimeError):
+            return super().export(array, name)
 
     def export_input(self, array: torch.Tensor, name: str) -> object:
         self.check(array, name)

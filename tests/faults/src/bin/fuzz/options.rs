@@ -21,6 +21,9 @@ pub struct Options {
     /// Instead of random problems, run a few small ones on each kernel, and check them on the host
     #[arg(long)]
     pub every_kernel: bool,
+    /// Test the kernels for quantised weights, sparse weights and block scales, in place of the others
+    #[arg(long)]
+    pub compressed: bool,
     /// Into how many parts to cut the kernels, for as many processes
     #[arg(long, default_value = "1")]
     pub shards: NonZero<usize>,
@@ -69,6 +72,7 @@ impl Options {
             ("timeout", Some(self.timeout.to_string())),
         ];
         let given = values.into_iter().filter_map(|(flag, it)| Some(format!("--{flag}={}", it?)));
-        given.chain(self.every_kernel.then(|| "--every-kernel".to_owned())).collect()
+        let switches = [(self.every_kernel, "--every-kernel"), (self.compressed, "--compressed")];
+        given.chain(switches.into_iter().filter(|it| it.0).map(|it| it.1.to_owned())).collect()
     }
 }

@@ -1,0 +1,144 @@
+//! A matrix of any type on the device, in memory whose other bytes are all ones: a NaN of every float.
+
+use falchion::gemm::RawMatrix;
+use falchion::layout::Matrix::{ColumnMajor, RowMajor};
+use falchion::numbers::{ElementType, Saturation, c64};
+use falchion::runtime::Slice;
+use falchion::{Buffer, MatrixView, Stream};
+use falchion_reference::AnyMatrix;
+use fastrand::Rng;
+
+use crate::error::Result;
+
+const UNUSED: u8 = u8::MAX;
+
+/// How a matrix lies in its memory, in elements.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Placing {
+    pub is_column_major: bool,
+    pub offset: usize,
+    pub padding: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Matrix {
+    element: ElementType,
+    extent: [usize; 2],
+    placing: Placing,
+    memory: Buffer<u8>,
+}
+
+impl Placing {
+    /// Half of these are packed and row-major.
+    pub fn draw(random: &mut Rng) -> Self {
+        let (is_plain, mut gap) = (random.bool(), || [0, 0, 1, 3, 16][random.usize(..5)]);
+        let [offset, padding, order] = [gap(), gap(), gap()];
+        if is_plain {
+            Self::default()
+        } else {
+            Self { is_column_major: order > 1, offset, padding }
+        }
+    }
+}
+
+impl Matrix {
+    /// The matrix with these `values`, row by row. Without any, it is unwritten.
+    pub fn new(
+        (element, extent @ [rows, columns]): (ElementType, [usize; 2]),
+        placing: Placing,
+        values: &[f32],
+        stream: &Stream,
+    ) -> Result<Self> {
+        let ([lines, ld], size) = (lines(extent, placing), element.unit_bytes());
+        let mut bytes = vec![UNUSED; (placing.offset + lines * ld + 1) * size];
+        let [down, across] = if placing.is_column_major { [1, ld] } else { [ld, 1] };
+        for (row, values) in (0..rows).zip(encode(element, values).chunks(columns.max(1) * size)) {
+            for (column, value) in values.chunks(size).enumerate() {
+                bytes[(placing.offset + row * down + column * across) * size..][..size]
+                    .copy_from_slice(value);
+            }
+        }
+        Ok(Self { element, extent, placing, memory: Buffer::from_slice(stream, &bytes)? })
+    }
+
+    pub fn raw(&self) -> RawMatrix {
+        let order = if self.placing.is_column_major { ColumnMajor } else { RowMajor };
+        RawMatrix::new(self.element, self.start().cast(), self.extent, order, self.ld())
+    }
+
+    pub fn start(&self) -> *const u8 {
+        (self.memory.as_slice().address() as usize
+            + self.placing.offset * self.element.unit_bytes()) as _
+    }
+
+    /// The matrix, for the reference.
+    pub fn any(&self) -> Result<AnyMatrix<'_>> {
+        let bytes = self
+            .memory
+            .as_slice()
+            .range(self.placing.offset * self.element.unit_bytes()..self.memory.len())?;
+        let ([lines, ld], is_turned) =
+            (lines(self.extent, self.placing), self.placing.is_column_major);
+        let matrix =
+            AnyMatrix::row_major(self.element, bytes, lines, ld - self.placing.padding, ld)?;
+        Ok(if is_turned { matrix.t() } else { matrix })
+    }
+
+    /// A matrix of `f32`.
+    pub fn floats(&self) -> Result<MatrixView<'_, f32>> {
+        assert_eq!(self.element, ElementType::F32);
+        let ([rows, columns], [lines, ld]) = (self.extent, lines(self.extent, self.placing));
+        // SAFETY: the memory has so many aligned `f32`, and the view borrows it.
+        let slice = unsafe { Slice::from_raw(self.start().cast(), lines * ld) };
+        let view = if self.placing.is_column_major {
+            MatrixView::column_major
+        } else {
+            MatrixView::row_major
+        };
+        Ok(view(slice, rows, columns, ld)?)
+    }
+
+    /// Whether nothing but the elements has been written. It then makes those unwritten again.
+    pub fn has_intact_padding(&mut self, stream: &Stream) -> Result<bool> {
+        let ([lines, ld], size) = (lines(self.extent, self.placing), self.element.unit_bytes());
+        let mut bytes = self.memory.to_vec(stream)?;
+        for line in 0..lines {
+            bytes[(self.placing.offset + line * ld) * size..][..(ld - self.placing.padding) * size]
+                .fill(UNUSED);
+        }
+        self.memory.as_mut_slice().copy_from(stream, &bytes)?;
+        Ok(bytes.iter().all(|&byte| byte == UNUSED))
+    }
+
+    fn ld(&self) -> usize {
+        lines(self.extent, self.placing)[1]
+    }
+}
+
+/// The number of a matrix's lines, and their distance.
+fn lines([rows, columns]: [usize; 2], placing: Placing) -> [usize; 2] {
+    let [lines, length] = if placing.is_column_major { [columns, rows] } else { [rows, columns] };
+    [lines, length + placing.padding]
+}
+
+/// Values that `element` holds exactly: floats within ±2, or any integers.
+pub(super) fn random_values(element: ElementType, len: usize, random: &mut Rng) -> Vec<f32> {
+    let mut bytes = [0; 4];
+    let value = |_| {
+        let value = match element.integer_range() {
+            Some([least, most]) => random.i64(least.max(-128)..=most.min(255)) as f64,
+            None => 2.0 * (random.f64() - random.f64()),
+        };
+        element.encode(c64::new(value, 0.0), Saturation::Clamp, &mut bytes[..element.unit_bytes()]);
+        element.decode(&bytes[..element.unit_bytes()]).re as f32
+    };
+    (0..len).map(value).collect()
+}
+
+pub(super) fn encode(element: ElementType, values: &[f32]) -> Vec<u8> {
+    let mut bytes = vec![0; values.len() * element.unit_bytes()];
+    for (bytes, &value) in bytes.chunks_mut(element.unit_bytes()).zip(values) {
+        element.encode(c64::new(value.into(), 0.0), Saturation::Clamp, bytes);
+    }
+    bytes
+}
