@@ -14,8 +14,7 @@ use crate::scheduler::{Wait, suspend};
 /// How many numbered barriers a block has. The warp's and the cluster's come after them.
 const NUMBERED: u32 = 16;
 const WARP: u32 = NUMBERED;
-const WARPGROUP: u32 = NUMBERED + 1;
-const CLUSTER: u32 = NUMBERED + 2;
+const CLUSTER: u32 = NUMBERED + 1;
 
 #[derive(Default)]
 pub(crate) struct Barrier {
@@ -47,12 +46,6 @@ pub fn sync_block(number: u32, threads: Option<u32>) {
 #[track_caller]
 pub fn sync_warp() {
     sync("a warp barrier", WARP, Location::caller(), |machine| all_of(machine.group(32)));
-}
-
-/// Waits for every thread of the warpgroup, as the hardware does in a product of all four warps.
-#[track_caller]
-pub fn meet_warpgroup() {
-    sync("a warpgroup's product", WARPGROUP, Location::caller(), |it| all_of(it.group(128)));
 }
 
 /// Waits for every thread of the cluster.

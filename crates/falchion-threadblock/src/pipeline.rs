@@ -6,7 +6,7 @@
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::{thread, warpgroup};
+use falchion_arch::{thread, warp, warpgroup};
 
 /// The barriers of a ring. Give it constants, and its fields fold away.
 #[doc(alias = "PipelineTmaAsync")]
@@ -16,6 +16,8 @@ pub struct Pipeline {
     stages: u32,
     cluster_blocks: u32,
     first_rank: u32,
+    /// The threads that release a stage together: a warpgroup, or a warp.
+    releasers: u32,
 }
 
 /// A thread that fills the stages.
@@ -57,7 +59,15 @@ impl Pipeline {
     /// The ring whose barriers are at the same place in each of a cluster's blocks.
     #[inline(always)]
     pub const fn new(barriers: SharedPtr<u64>, stages: u32, cluster_blocks: u32) -> Self {
-        Self { barriers, stages, cluster_blocks, first_rank: 0 }
+        Self { barriers, stages, cluster_blocks, first_rank: 0, releasers: warpgroup::THREADS }
+    }
+
+    /// The ring in which each warp releases a stage for itself, if its `threads_read` the stage into their registers. The
+    /// end of one warp's product says nothing of another warp's loads.
+    #[inline(always)]
+    #[must_use]
+    pub(crate) const fn released_by_warps(self, threads_read: bool) -> Self {
+        Self { releasers: if threads_read { warp::THREADS } else { warpgroup::THREADS }, ..self }
     }
 
     /// The ring in a cluster that is several times as large, where each run of `cluster_blocks` blocks has a
@@ -75,7 +85,8 @@ impl Pipeline {
     pub fn init(self, arrivals: u32, consumers: u32) {
         for stage in 0..self.stages {
             self.full(stage).init(arrivals);
-            self.empty(stage).init(consumers * self.cluster_blocks);
+            self.empty(stage)
+                .init(consumers * (warpgroup::THREADS / self.releasers) * self.cluster_blocks);
         }
         mbarrier::fence_init();
     }
@@ -176,8 +187,11 @@ impl Consumer {
     #[inline(always)]
     #[track_caller]
     pub fn release(&self, stage: FullStage) {
-        // Thread `r` of the warpgroup tells block `r`.
-        let rank = thread::thread_idx_x() % warpgroup::THREADS;
+        if self.0.releasers == warp::THREADS {
+            warp::sync();
+        }
+        // Thread `r` of the releasers tells block `r`.
+        let rank = thread::thread_idx_x() % self.0.releasers;
         if rank < self.0.cluster_blocks {
             match self.0.cluster_blocks {
                 1 => self.0.empty(stage.0).arrive(),

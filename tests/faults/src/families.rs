@@ -52,8 +52,9 @@ pub fn splits(kernel: &Description, slices: u32) -> Vec<Split> {
         (Features::SPLIT_IN_TWO_LAUNCHES, vec![Split::Parallel(slices)]),
         (Features::SPLIT_IN_WORKSPACE, vec![Split::Stream]),
     ];
+    let can_split = kernel.supports.contains(Features::SPLIT_K);
     ways.into_iter()
-        .filter(|&(way, _)| kernel.supports.contains(way))
+        .filter(|&(way, _)| can_split && kernel.supports.contains(way))
         .flat_map(|(_, splits)| splits)
         .collect()
 }

@@ -174,16 +174,6 @@ pub fn wait<const PENDING: u32>() {
     )
 }
 
-/// Tells the emulator that the warpgroup has just started a product together. It is no instruction.
-///
-/// The tensor cores read B once for all four warps. So when one warp's product has finished, every warp has loaded
-/// its fragments of A, and the shared memory that they came from may be reused. Call it only for such loads.
-#[inline(always)]
-#[track_caller]
-pub fn after_loaded_fragments() {
-    instruction!(ptx = (), emulated = emulator::barrier::meet_warpgroup())
-}
-
 /// Tells the compiler that `d` is used and changed here, so that it moves no other use across this
 /// point. Call it after the [`wait`] that covers the last product into `d`. It is no instruction.
 #[inline(always)]

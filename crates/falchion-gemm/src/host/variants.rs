@@ -66,8 +66,10 @@ impl Description {
         let is_turned = |operand: usize| {
             variant.layouts.map(|it| it[operand]) != self.layouts.map(|it| it[operand])
         };
+        // Only an instruction's A can be sparse.
+        let is_exchanged = self.is_swapped || self.packed.is_some_and(|room| room.is_sparse);
         kernel
-            .with(SIBLING_INPUTS, if self.is_swapped { [b, a] } else { [a, b] })?
+            .with(SIBLING_INPUTS, if is_exchanged { [b, a] } else { [a, b] })?
             .with(SIBLING_OUTPUT, variant.output != self.output)?
             .with(A_IS_COLUMN_MAJOR, is_turned(0))?
             .with(B_IS_ROW_MAJOR, is_turned(1))

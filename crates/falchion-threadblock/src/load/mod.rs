@@ -35,6 +35,8 @@ pub trait StageLoad: Copy {
     const THREADS: u32;
     /// The blocks that each fetch a share of a k-tile and multicast it. That is 1, or all that need it.
     const SHARERS: u32 = 1;
+    /// Whether the consumers' threads load the stage into their registers, so that each warp must release it.
+    const IS_READ_BY_THREADS: bool = false;
 
     /// The cursor at a tile's first k-tile.
     fn seek(&self, origin: Origin) -> Self::Cursor;

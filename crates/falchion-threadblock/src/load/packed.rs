@@ -55,6 +55,7 @@ impl<C: GemmConfig, P: Packing> StageLoad for Packed<TileA<C>, P> {
         P::ROOM.stage_bytes(C::TILE.m).next_multiple_of(SwizzledTile::ALIGNMENT)
     };
     const THREADS: u32 = 1;
+    const IS_READ_BY_THREADS: bool = true;
     const SHARERS: u32 = if C::CLUSTER.column == 2 { 2 } else { 1 };
 
     #[inline(always)]

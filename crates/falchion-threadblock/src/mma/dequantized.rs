@@ -80,7 +80,6 @@ where
                 }
             }
         }
-        wgmma::after_loaded_fragments();
     }
 
     #[inline(always)]
@@ -132,7 +131,6 @@ where
                 || earlier.take().into_iter().for_each(|stage| ring.release(stage)),
             );
         }
-        wgmma::after_loaded_fragments();
     }
 
     #[inline(always)]

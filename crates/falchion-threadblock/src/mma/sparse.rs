@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use falchion_arch::wgmma::{self, KMajor};
+use falchion_arch::wgmma::KMajor;
 use falchion_core::Element;
 use falchion_packed::{GlobalWeight, TwoOfFour, sparse_fragments};
 use falchion_warp::{Accumulator, OperandTile, PromotedProduct, SharedOperand, WarpgroupMma};
@@ -75,7 +75,6 @@ macro_rules! in_place {
                         state.move_on(stage, ring);
                     }
                 }
-                wgmma::after_loaded_fragments();
             }
 
             #[inline(always)]
@@ -122,7 +121,6 @@ where
                 #[inline(always)]
                 || {
                     if let Some(stage) = last {
-                        wgmma::after_loaded_fragments();
                         ring.release(stage);
                     }
                 },

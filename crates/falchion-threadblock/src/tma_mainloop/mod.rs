@@ -74,7 +74,8 @@ impl<C: Collective> TmaMainloop<C> {
     #[inline(always)]
     pub fn new(arena: &mut Arena) -> Self {
         let barriers = arena.barriers(Self::BARRIER_BYTES);
-        let pipeline = Pipeline::new(barriers, C::STAGES, Self::PATCH_BLOCKS);
+        let pipeline = Pipeline::new(barriers, C::STAGES, Self::PATCH_BLOCKS)
+            .released_by_warps(C::LoadA::IS_READ_BY_THREADS || C::LoadB::IS_READ_BY_THREADS);
         let turns = barriers.byte_offset(Pipeline::shared_bytes(C::STAGES));
         if thread::thread_idx_x() == 0 {
             if Self::CONSUMERS == 2 {

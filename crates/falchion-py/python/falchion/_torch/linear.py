@@ -185,11 +185,15 @@ class Linear(NamedTuple):
 
     def is_compressed(self) -> bool:
         """Whether the weight is packed, or there are scales for blocks."""
-        if self.packing or self.x.dtype.itemsize > 1 or self.weight.ndim != 2:
+        of_x, of_weight = self.x_scale, self.weight_scale
+        if self.packing or self.weight.ndim != 2:
             return bool(self.packing)
-        counts = math.prod(self.x.shape[:-1]), self.weight.shape[0]
-        scales = zip((self.x_scale, self.weight_scale), counts)
-        return any(it is not None and math.prod(it.shape) not in (1, count) for it, count in scales)
+        if of_x is not None and math.prod(of_x.shape) not in (1, math.prod(self.x.shape[:-1])):
+            return True
+        n = self.weight.shape[0]
+        if of_weight is None or not _varies(of_weight):
+            return False
+        return tuple(of_weight.shape) not in [(n,), (n, 1), (1, n)]
 
     def plain(self) -> Linear:
         """The same call on the values of a packed weight, which are its product with the identity."""

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use falchion::gemm::{Description, OutputKind};
 use falchion::numbers::{ElementType, Stored};
-use falchion::packed::PackedWeight;
+use falchion::packed::{Format, PackedWeight};
 use falchion::{Device, DeviceMatrix, Split};
 
 use crate::matrices::handle_and_stream;
@@ -36,15 +36,18 @@ fn kinds(
 /// x·Wᵀ, on which one kernel of each kind agrees, with K whole and in two slices.
 fn linear<A: Stored, D: Stored + Into<f64>>(x: &[A], weight: &PackedWeight) -> Vec<f64> {
     let ((handle, stream), layout) = (handle_and_stream(), weight.layout());
-    let ([n, k], is_sparse) =
-        (layout.shape(), matches!(layout.format(), falchion::packed::Format::Sparse(_)));
+    let (held, is_sparse) = match layout.format() {
+        Format::Sparse(element) => (element, true),
+        _ => (A::ELEMENT, false),
+    };
+    let [n, k] = layout.shape();
     let (m, weight) = (x.len() / k, weight.upload(&stream).unwrap());
     let x = DeviceMatrix::from_slice(&stream, m, k, x).unwrap();
     let has_room = |it: &Description| {
         it.packed.is_some_and(|room| room.is_sparse == is_sparse) && !it.name.contains("narrow")
     };
     let mut results = Vec::new();
-    for name in kinds(handle.device(), ([A::ELEMENT; 2], D::ELEMENT), has_room) {
+    for name in kinds(handle.device(), ([A::ELEMENT, held], D::ELEMENT), has_room) {
         for split in splits(name, 2) {
             let mut d = DeviceMatrix::<D>::zeros(&stream, m, n).unwrap();
             handle

@@ -76,3 +76,9 @@ fn all_six_patterns_give_the_dense_product() {
         }
     }
 }
+
+#[test]
+fn signed_and_unsigned_bytes_mix() {
+    assert_eq!(linear::<u8, i32>(&[200, 9, 9, 3], &sparse(&[-2i8, 0, 0, 1], 4)), [-397.0]);
+    assert_eq!(linear::<i8, i32>(&[-2, 9, 9, 1], &sparse(&[200u8, 0, 0, 3], 4)), [-397.0]);
+}
