@@ -1,4 +1,8 @@
-#![doc = include_str!("../README.md")]
+//! Quantised and 2:4 sparse weights.
+//!
+//! The host half packs a weight once, from the tensors as a checkpoint stores them. The device half decodes it from shared
+//! memory into the tensor cores' fragments.
+
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 mod device;
