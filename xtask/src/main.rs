@@ -95,7 +95,9 @@ fn run(task: Task) -> Result<()> {
         Task::Fuzz { options, bundle } => fuzz(options, bundle),
         Task::Bench { filter, bundle } => gpu::bench(filter, bundle),
         Task::Calibrate(options) => gpu::calibrate(options),
-        Task::BuildPtx { packages } => ptx::build(&Workspace::load()?, &packages).map(drop),
+        Task::BuildPtx { packages } => {
+            ptx::build(&Workspace::load()?, &packages, |_| Ok(())).map(drop)
+        }
         Task::CheckPtx(options) => ptx::check(&Workspace::load()?, &options),
         Task::Lint => lint::all(&Workspace::load()?),
         Task::Dist { parts } => dist::write(&Workspace::load()?, &parts),

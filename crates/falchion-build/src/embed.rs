@@ -73,10 +73,6 @@ fn replacement(arguments: &[String], unit: &str) -> Result<Option<Embedding>> {
         return Ok(None);
     }
 
-    // A crate's library and its tests are compiled side by side, and share the shim.
-    let lock = build.out_dir.join("shim.lock");
-    let guard = File::create(&lock).map_err(at(&lock))?;
-    guard.lock().map_err(at(&lock))?;
     let device =
         Device { build, workspace: workspace?, sysroot: Sysroot::ensure(&compiler)?, host };
     device.follow_host(linked)?.map(|compiled| device.write(&compiled, unit)).transpose()

@@ -12,7 +12,7 @@ use crate::manifest::quoted;
 use crate::origin::packages_in;
 use crate::packaged::Packaged;
 use crate::ptx::{self, Module};
-use crate::shim::Shim;
+use crate::shim::{self, Shim};
 use crate::sysroot::Sysroot;
 use crate::workspace::Workspace;
 
@@ -60,15 +60,10 @@ impl KernelCrate {
 
     /// Compiles every kernel for the target that it declares.
     ///
-    /// The shim is written to `shim_dir`. Crates may share a `target_dir`, and then share the builds
-    /// of their dependencies. Those follow the lock file and patches of the crate's own workspace.
-    pub fn compile(
-        &self,
-        sysroot: &Sysroot,
-        shim_dir: &Path,
-        target_dir: &Path,
-    ) -> Result<Compiled> {
-        compile(&self.shim(&self.workspace()?, shim_dir, target_dir)?, sysroot)
+    /// Crates may share a `target_dir`, and then share the builds of their dependencies. Those follow the lock file
+    /// and patches of the crate's own workspace.
+    pub fn compile(&self, sysroot: &Sysroot, target_dir: &Path) -> Result<Compiled> {
+        compile(&self.shim(&self.workspace()?, target_dir)?, sysroot)
     }
 
     /// Compiles likewise, and returns the files that a package of the crate brings its PTX in, by
@@ -76,11 +71,10 @@ impl KernelCrate {
     pub fn files_to_package(
         &self,
         sysroot: &Sysroot,
-        shim_dir: &Path,
         target_dir: &Path,
     ) -> Result<Vec<(PathBuf, String)>> {
         let workspace = self.workspace()?;
-        let shim = self.shim(&workspace, shim_dir, target_dir)?;
+        let shim = self.shim(&workspace, target_dir)?;
         Packaged::files(&compile(&shim, sysroot)?.modules, &packages_in(&shim.tree(TRIPLE)?))
     }
 
@@ -88,10 +82,13 @@ impl KernelCrate {
     pub(crate) fn shim<'a>(
         &self,
         workspace: &'a Workspace,
-        shim_dir: &'a Path,
         target_dir: &'a Path,
     ) -> Result<Shim<'a>> {
         let (Self { package, directory, features, added }, host) = (self, workspace.lock_file()?);
+        // `cargo check`, `cargo build` and `cargo xtask` share a shim, so that only the first links it.
+        let shim_dir =
+            target_dir.join("shims").join(shim::name_for((&workspace.root, directory, features)));
+        let busy = shim::claim(&shim_dir)?;
         let origin = match &host {
             Some(host) => host.dependency_on(package, directory)?,
             None => format!("path = {}\n", quoted(&directory.to_string_lossy())),
@@ -109,8 +106,14 @@ impl KernelCrate {
                  package = {package:?}\nfeatures = {features:?}\n{origin}"
             );
         }
-        let shim =
-            Shim { workspace, host, package: package.clone(), directory: shim_dir, target_dir };
+        let shim = Shim {
+            workspace,
+            host,
+            package: package.clone(),
+            directory: shim_dir,
+            target_dir,
+            _busy: busy,
+        };
         shim.write(&dependencies)?;
         Ok(shim)
     }
@@ -137,7 +140,7 @@ pub(crate) fn compile(shim: &Shim<'_>, sysroot: &Sysroot) -> Result<Compiled> {
         compiled.modules.extend(modules.into_iter().filter(|module| module.target == target));
     }
     compiled.sources = sources_in(&read(&shim.output(&lane, "d"))?);
-    compiled.sources.retain(|source| !source.starts_with(shim.directory));
+    compiled.sources.retain(|source| !source.starts_with(&shim.directory));
     Ok(compiled)
 }
 

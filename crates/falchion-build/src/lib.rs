@@ -42,6 +42,8 @@ mod symbols;
 mod sysroot;
 mod warnings;
 mod workspace;
+#[cfg(unix)]
+mod wrapper;
 
 pub use script::compile_kernels;
 

@@ -23,7 +23,6 @@ pub(crate) const WORKSPACE: &str = "FALCHION_SCRIPT_WORKSPACE";
 pub(crate) struct Build {
     pub package: PathBuf,
     pub out_dir: PathBuf,
-    pub shim_dir: PathBuf,
     pub target_dir: PathBuf,
 }
 
@@ -33,7 +32,7 @@ impl Build {
         // `OUT_DIR` is `PROFILE/build/PACKAGE/out`. All kernel crates share one folder in `PROFILE`.
         let target_dir = out_dir.ancestors().nth(3).unwrap_or(&out_dir).join("falchion-device");
         let package = variable("CARGO_MANIFEST_DIR").into();
-        Self { package, shim_dir: out_dir.join("shim"), target_dir, out_dir }
+        Self { package, target_dir, out_dir }
     }
 
     /// The crate with these `features`, which commas separate.
@@ -42,7 +41,7 @@ impl Build {
     }
 
     pub fn shim<'a>(&'a self, kernels: &KernelCrate, workspace: &'a Workspace) -> Result<Shim<'a>> {
-        kernels.shim(workspace, &self.shim_dir, &self.target_dir)
+        kernels.shim(workspace, &self.target_dir)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The generated static library that links a kernel crate whole, and whose assembly is the PTX.
 
-use std::fs;
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,9 +20,11 @@ pub(crate) struct Shim<'a> {
     pub host: Option<LockFile>,
     /// The name of the kernel crate.
     pub package: String,
-    pub directory: &'a Path,
+    pub directory: PathBuf,
     /// The folder of the [lanes](Lane).
     pub target_dir: &'a Path,
+    /// What [`claim`] gave for the directory.
+    pub _busy: File,
 }
 
 impl Shim<'_> {
@@ -49,7 +51,6 @@ codegen-units = 1
 [workspace]
 {patches}"#
         );
-        fs::create_dir_all(self.directory).map_err(at(self.directory))?;
         write(&self.directory.join("Cargo.toml"), &manifest)?;
         write(
             &self.directory.join("Cargo.lock"),
@@ -85,7 +86,7 @@ codegen-units = 1
     /// Whether the dependency with this package ID compiles for the GPU.
     pub fn compiles(&self, package: &str, sysroot: &Sysroot) -> Result<bool> {
         let lane = self.lane()?;
-        let mut cargo = sysroot.cargo("build", Target::ALL[0], &lane.directory);
+        let mut cargo = self.compiler("build", sysroot, Target::ALL[0], &lane)?;
         let is_from_compiling = |output: &str| {
             output.contains("could not compile") || output.contains("failed to run custom build")
         };
@@ -127,7 +128,7 @@ codegen-units = 1
         lane: &Lane,
         assembly: &Path,
     ) -> Result<String> {
-        let mut cargo = sysroot.cargo("rustc", target, &lane.directory);
+        let mut cargo = self.compiler("rustc", sysroot, target, lane)?;
         cargo.arg("--message-format=json-render-diagnostics");
         self.select(&mut cargo).arg("--").arg(format!("--emit=asm={}", assembly.display()));
         let outcome = run(&mut cargo);
@@ -138,6 +139,21 @@ codegen-units = 1
         outcome
     }
 
+    /// The `subcommand` of cargo that compiles for the GPU.
+    fn compiler(
+        &self,
+        subcommand: &str,
+        sysroot: &Sysroot,
+        target: Target,
+        lane: &Lane,
+    ) -> Result<Command> {
+        #[cfg_attr(not(unix), expect(unused_mut))]
+        let mut cargo = sysroot.cargo(subcommand, target, &lane.directory);
+        #[cfg(unix)]
+        crate::wrapper::hide_folders(&mut cargo, &self.directory)?;
+        Ok(cargo)
+    }
+
     /// Makes `cargo` work on this crate.
     fn select<'c>(&self, cargo: &'c mut Command) -> &'c mut Command {
         self.workspace.configure(cargo);
@@ -146,10 +162,22 @@ codegen-units = 1
 
     /// Shims that share a target directory must not share the names of their outputs.
     fn name(&self) -> String {
-        let mut hasher = DefaultHasher::new();
-        self.directory.hash(&mut hasher);
-        format!("shim_{:016x}", hasher.finish())
+        name_for(&self.directory)
     }
+}
+
+/// A name that only shims with this `key` have.
+pub(crate) fn name_for(key: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    format!("shim_{:016x}", hasher.finish())
+}
+
+/// Makes a shim's `directory`, and keeps other builds out of it until the result is dropped.
+pub(crate) fn claim(directory: &Path) -> Result<File> {
+    fs::create_dir_all(directory).map_err(at(directory))?;
+    let path = directory.join("busy.lock");
+    File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(at(&path))
 }
 
 /// When a file was last written.

@@ -42,9 +42,13 @@ pub struct Options {
 
 /// Assembles the kernels, and fails if any has a flaw or differs from its snapshot.
 pub fn check(workspace: &Workspace, options: &Options) -> Result<()> {
-    let crates = build(workspace, &options.packages)?;
     let assembler =
         Assembler::new(tools::ptxas(workspace)?, workspace.target_dir.join("ptxas-cache"))?;
+    // This fills the assembler's cache on the cores that the slowest crate leaves idle.
+    let crates = build(workspace, &options.packages, |built| {
+        let assemble = |job: &Job| job.assemble(&assembler, &built.folder).map(drop);
+        jobs(&built.modules, options).par_iter().try_for_each(assemble)
+    })?;
     let (mut kernels, mut runs, mut flawed, mut changed) = (0, 0, Vec::new(), 0);
     let (nvdisasm, mut spilling) = (tools::nvdisasm(workspace)?, 0);
     for built in &crates {

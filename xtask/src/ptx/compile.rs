@@ -20,7 +20,13 @@ pub struct Built<'a> {
 }
 
 /// Writes `target/ptx/CRATE/KERNEL.ptx` for each kernel of these packages, or of all if none is named.
-pub fn build<'a>(workspace: &'a Workspace, packages: &[String]) -> Result<Vec<Built<'a>>> {
+///
+/// Each package is given to `then` as soon as it is built, while others are still compiling.
+pub fn build<'a>(
+    workspace: &'a Workspace,
+    packages: &[String],
+    then: impl Fn(&Built) -> Result<()> + Sync,
+) -> Result<Vec<Built<'a>>> {
     for name in packages {
         let has_kernels = workspace.kernel_crates().any(|package| package.name == *name);
         ensure!(has_kernels, "the workspace has no crate with kernels that is named {name}");
@@ -29,8 +35,8 @@ pub fn build<'a>(workspace: &'a Workspace, packages: &[String]) -> Result<Vec<Bu
     let build = |package: &'a Package| {
         let folder = workspace.target_dir.join("ptx").join(&package.name);
         eprintln!("Compiling {} to {}", package.name, folder.display());
-        let (kernels, shim_dir, device_dir) = kernel_crate(workspace, package);
-        let mut modules = kernels.compile(&sysroot, &shim_dir, &device_dir)?.modules;
+        let (kernels, device_dir) = kernel_crate(workspace, package);
+        let mut modules = kernels.compile(&sysroot, &device_dir)?.modules;
         modules.sort_by(|first, second| first.name.cmp(&second.name));
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
@@ -39,7 +45,8 @@ pub fn build<'a>(workspace: &'a Workspace, packages: &[String]) -> Result<Vec<Bu
         for module in &modules {
             fs::write(folder.join(&module.name).with_extension("ptx"), &module.text)?;
         }
-        Ok(Built { package, folder, modules })
+        let built = Built { package, folder, modules };
+        then(&built).map(|()| built)
     };
     let is_wanted = |package: &&Package| packages.is_empty() || packages.contains(&package.name);
     // Each thread takes the next crate when it is free, since a few take far longer than the rest. Those of the
@@ -60,14 +67,14 @@ pub fn files_to_package(
     package: &Package,
 ) -> Result<Vec<(PathBuf, String)>> {
     eprintln!("Compiling the kernels of {}", package.name);
-    let (kernels, shim_dir, device_dir) = kernel_crate(workspace, package);
-    Ok(kernels.files_to_package(&tools::sysroot()?, &shim_dir, &device_dir)?)
+    let (kernels, device_dir) = kernel_crate(workspace, package);
+    Ok(kernels.files_to_package(&tools::sysroot()?, &device_dir)?)
 }
 
-/// The kernels of `package`, and the folders for their shim and their build.
-fn kernel_crate(workspace: &Workspace, package: &Package) -> (KernelCrate, PathBuf, PathBuf) {
-    // The folder that build scripts use, so that the layers are compiled once for both.
+/// The kernels of `package`, and the folder for their build.
+fn kernel_crate(workspace: &Workspace, package: &Package) -> (KernelCrate, PathBuf) {
+    // The folder that build scripts use, so that the kernels are compiled once for both.
     let device_dir = workspace.target_dir.join("debug/falchion-device");
     let kernels = KernelCrate::new(&package.name, &package.directory).features(["cuda"]);
-    (kernels, device_dir.join("shims").join(&package.name), device_dir)
+    (kernels, device_dir)
 }

@@ -4,6 +4,7 @@
 
 mod diagnostics;
 mod features;
+mod folders;
 mod packaged;
 mod stale;
 mod world;

@@ -15,7 +15,7 @@ fn world() -> World {
     let sysroot = Sysroot::ensure(&Compiler::current().unwrap()).unwrap();
     let files = KernelCrate::new("kernels", world.path("vendor/kernels"))
         .features(["cuda"])
-        .files_to_package(&sysroot, &world.path("shim"), &world.path("device"));
+        .files_to_package(&sysroot, &world.path("device"));
     for (path, text) in files.unwrap() {
         world.write(&format!("vendor/kernels/{}", path.display()), &text);
     }
@@ -28,7 +28,7 @@ fn world() -> World {
 #[track_caller]
 fn compiles(world: &World, value: u32, cargo: &mut Command) -> bool {
     assert_both_see(value, cargo);
-    world.path("app/target/debug/falchion-device").exists()
+    world.path("app/target/debug/falchion-device/lanes").exists()
 }
 
 #[test]
@@ -37,7 +37,11 @@ fn a_package_from_a_registry_is_not_compiled() {
     world.app("app", "version = '1'", "");
     assert!(!compiles(&world, 1, &mut world.cargo("app", "run")));
     // Nor where the workspace is unknown.
-    assert!(!compiles(&world, 1, world.cargo("app", "run").env("FALCHION_WORKSPACE", "../shim")));
+    assert!(!compiles(
+        &world,
+        1,
+        world.cargo("app", "run").env("FALCHION_WORKSPACE", "../vendor/number")
+    ));
 }
 
 #[test]
