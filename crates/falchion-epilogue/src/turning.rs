@@ -35,7 +35,8 @@ impl<M> Pattern for Turned<M> {
 
     #[inline(always)]
     fn thread_offset() -> MatrixCoord {
-        MatrixCoord::new(warp::lane_id() / 4, warp::lane_id() % 4 * Self::RUN)
+        let lane = hidden_lane();
+        MatrixCoord::new(lane / 4, lane % 4 * Self::RUN)
     }
 
     #[inline(always)]
@@ -80,14 +81,15 @@ impl<M: WarpgroupMma> TurningEpilogue<M> {
 
     #[inline(always)]
     fn turn(&self, values: Array<M::Sum, U16>) -> Array<M::Sum, U16> {
-        let (own, mut turned) = (M::thread_offset(warp::lane_id()), Array::ZERO);
+        let (own, mut turned) = (M::thread_offset(hidden_lane()), Array::ZERO);
+        let read = self.place(Turned::<M>::thread_offset());
         for (part, run) in runs_of_mut::<[u8; 16], _, _>(&mut turned).iter_mut().enumerate() {
             for value in 0..4 {
                 let at = (own + M::value_offset(value)).transposed();
                 self.place(at).store(values.get(4 * part + value as usize));
             }
             warp::sync();
-            *run = self.place(Turned::<M>::thread_offset()).cast().load();
+            *run = read.cast().load();
             warp::sync();
         }
         turned
@@ -99,4 +101,10 @@ impl<M: WarpgroupMma> TurningEpilogue<M> {
         let (line, swizzle) = (at.row ^ (at.row >> 1 & 1), at.row / 4 * 8);
         self.0.offset(line * COLUMNS + (at.column ^ swizzle))
     }
+}
+
+/// The calling lane. With its number hidden, a thread holds none of its offsets beside the accumulators.
+#[inline(always)]
+fn hidden_lane() -> u32 {
+    thread::opaque(thread::thread_idx_x()) % warp::THREADS
 }

@@ -40,11 +40,10 @@ pub const ENTRIES: Entries = entries! {
         mma: Hopper<256>, tile: (256, 128, 128), stages: 3, cluster: (1, 1), kernel: Swapped,
         b: Packed<_, NarrowCodes>, step: Dequantized
     } [tn] => [Layer<Half>];
-    // With a D twice as wide as a gate's, this tile would spill.
     sm90_quantized_256x128_persistent {
         mma: Hopper<256>, tile: (256, 128, 128), stages: 3, cluster: (1, 2), kernel: SwappedPersistent,
         b: Packed<_, NarrowCodes>, step: Dequantized
-    } [tn] => [Gated<Half>];
+    } [tn] => [Layer<Half>, Gated<Half>];
     sm90_quantized_192x128_persistent {
         mma: Hopper<192>, tile: (192, 128, 128), stages: 3, cluster: (1, 2), kernel: SwappedPersistent,
         b: Packed<_, AnyCodes>, step: Dequantized

@@ -48,6 +48,7 @@ pub(super) const CORRECTIONS: &[(&str, f64, f64, f64, i32)] = &[
     ("sm90_quantized_192x128_persistent_tn_layer_half", 1.062, 1.30, 106.0, 0),
     ("sm90_quantized_256x128_narrow_tn_layer_half", 1.039, 1.02, 59.0, 0),
     ("sm90_quantized_256x128_persistent_tn_gated_half", 1.070, 1.17, 22.0, 0),
+    ("sm90_quantized_256x128_persistent_tn_layer_half", 1.092, 1.13, 92.0, 0),
     ("sm90_quantized_32x128_tn_gated_half", 1.120, 1.19, 266.0, 0),
     ("sm90_quantized_32x128_tn_layer_half", 1.117, 0.92, -53.0, 0),
     ("sm90_quantized_64x128_tn_gated_half", 1.002, 1.04, 227.0, 0),
