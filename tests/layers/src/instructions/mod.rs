@@ -12,6 +12,7 @@ pub mod mma;
 pub mod ported;
 pub mod registers;
 pub mod slow;
+pub mod sparse;
 pub mod tma;
 pub mod warp;
 pub mod wgmma;

@@ -1,4 +1,4 @@
-//! TMA copies of one box.
+//! TMA copies of one box, or of one run of bytes.
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::tma::{self, TensorMap};
@@ -13,7 +13,7 @@ pub const WINDOW_BYTES: u32 = 4096;
 /// What the window holds where no load has written.
 pub const UNTOUCHED: u8 = 0xee;
 
-/// The parameter of each kernel here.
+/// The parameter of the kernels that copy a box.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct BoxCopy {
@@ -33,8 +33,23 @@ pub struct BoxCopy {
     pub blocks: u16,
 }
 
+/// The parameter of [`LOAD_BYTES`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RunCopy {
+    /// The run.
+    pub source: Words,
+    /// Gets each block's window.
+    pub windows: Words,
+    /// The run's place in the window.
+    pub offset: u32,
+    /// The blocks that it reaches, by rank. For the first alone it is no multicast.
+    pub blocks: u16,
+}
+
+/// Has the first thread `issue` a load of so many `bytes` into these `blocks`, and writes out each block's window.
 #[inline(always)]
-fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
+fn receive(windows: Words, bytes: u32, blocks: u16, issue: impl FnOnce(Mbarrier)) {
     let (window, rank) = (shared::base::<u32>(), cluster::block_rank());
     let barrier = Mbarrier::at(window.byte_offset(WINDOW_BYTES).cast());
     share_out(WINDOW_BYTES / 4, |word| {
@@ -42,9 +57,8 @@ fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
     });
     shared::fence_for_async();
     if thread::thread_idx_x() == 0 {
-        copy.map.prefetch();
         barrier.init(1);
-        barrier.arrive_expecting(u32::from(copy.blocks >> rank & 1) * copy.bytes);
+        barrier.arrive_expecting(u32::from(blocks >> rank & 1) * bytes);
         mbarrier::fence_init();
     }
     cluster::sync();
@@ -52,13 +66,14 @@ fn receive(copy: &BoxCopy, issue: impl FnOnce(Mbarrier)) {
         issue(barrier);
     }
     barrier.wait(0);
-    copy.windows.copy_from_shared(rank, window, WINDOW_BYTES / 4);
+    windows.copy_from_shared(rank, window, WINDOW_BYTES / 4);
     cluster::sync();
 }
 
 fn load(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| match (copy.at, copy.plane) {
+    copy.map.prefetch();
+    receive(copy.windows, copy.bytes, copy.blocks, |barrier| match (copy.at, copy.plane) {
         (at, None) => tma::load(destination, &copy.map, at, barrier),
         ([x, y], Some(z)) => tma::load(destination, &copy.map, [x, y, z], barrier),
     });
@@ -66,10 +81,24 @@ fn load(copy: &BoxCopy) {
 
 fn multicast(copy: &BoxCopy) {
     let destination = shared::base::<u8>().offset(copy.offset);
-    receive(copy, |barrier| match (copy.at, copy.plane) {
+    copy.map.prefetch();
+    receive(copy.windows, copy.bytes, copy.blocks, |barrier| match (copy.at, copy.plane) {
         (at, None) => tma::load_multicast(destination, &copy.map, at, barrier, copy.blocks),
         ([x, y], Some(z)) => {
             tma::load_multicast(destination, &copy.map, [x, y, z], barrier, copy.blocks)
+        }
+    });
+}
+
+fn load_bytes(&RunCopy { source, windows, offset, blocks }: &RunCopy) {
+    let (to, from) = (shared::base::<u8>().offset(offset), source.pointer().cast());
+    let bytes = 4 * source.len();
+    // SAFETY: the run is the source's words.
+    receive(windows, bytes, blocks, |barrier| unsafe {
+        tma::prefetch_bytes(from, bytes);
+        match blocks {
+            1 => tma::load_bytes(to, from, bytes, barrier),
+            _ => tma::load_bytes_multicast(to, from, bytes, barrier, blocks),
         }
     });
 }
@@ -100,6 +129,11 @@ kernel! {
     /// The first of four blocks loads a box into the windows of some.
     pub static MULTICAST: Kernel<BoxCopy> {
         body: multicast, resources: RESOURCES.with_cluster([4, 1, 1]),
+    }
+
+    /// The first of four blocks loads a run of bytes into the windows of some.
+    pub static LOAD_BYTES: Kernel<RunCopy> {
+        body: load_bytes, resources: RESOURCES.with_cluster([4, 1, 1]),
     }
 
     /// Stores a box from the window, and wipes the window as soon as it may.

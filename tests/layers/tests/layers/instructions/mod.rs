@@ -6,6 +6,7 @@ mod convergence;
 mod handover;
 mod mbarriers;
 mod mma;
+mod sparse;
 mod threads;
 mod tma;
 mod wgmma;

@@ -4,7 +4,7 @@ use falchion_arch::Kernel;
 use falchion_arch::tma::TensorMap;
 use falchion_runtime::{Buffer, Stream, TensorMapBuilder};
 use falchion_test_layers::instructions::tma::{
-    BoxCopy, LOAD, MULTICAST, STORE, UNTOUCHED, WINDOW_BYTES,
+    BoxCopy, LOAD, LOAD_BYTES, MULTICAST, RunCopy, STORE, UNTOUCHED, WINDOW_BYTES,
 };
 
 use crate::support::{CANARY, canaries, check, launch, noise, swizzle, words};
@@ -28,10 +28,11 @@ struct Case {
     plane: Option<Plane>,
 }
 
-/// The box's plane, in a tensor that has [`PLANES`] of them `stride` bytes apart.
+/// The box's first plane and its `depth`, in a tensor that has [`PLANES`] of them `stride` bytes apart.
 #[derive(Clone, Copy, Debug)]
 struct Plane {
     index: i32,
+    depth: usize,
     stride: usize,
 }
 
@@ -47,11 +48,11 @@ fn cases(width: fn(usize) -> usize, places: &[[i32; 2]]) -> Vec<Case> {
     cases
 }
 
-/// Boxes inside and over the edges of each of these planes.
-fn sliced_cases(stride: usize, indices: &[i32]) -> Vec<Case> {
+/// Boxes inside and over the edges, from each of these planes on.
+fn sliced_cases(stride: usize, depth: usize, indices: &[i32]) -> Vec<Case> {
     let cases = cases(ragged, &[[16, 1], [176, 15]]);
     let in_slice = |&index| {
-        cases.iter().map(move |&case| Case { plane: Some(Plane { index, stride }), ..case })
+        cases.iter().map(move |&case| Case { plane: Some(Plane { index, depth, stride }), ..case })
     };
     indices.iter().flat_map(in_slice).collect()
 }
@@ -74,16 +75,21 @@ impl Case {
         if self.span == 16 { 48 } else { self.span }
     }
 
+    fn box_bytes(self) -> usize {
+        self.plane.map_or(1, |plane| plane.depth) * BOX_LINES * self.box_width()
+    }
+
     /// Each byte of the box: its place in the window, and in memory unless it is past an edge.
     fn bytes(self) -> impl Iterator<Item = (usize, Option<usize>)> {
         let within = |start: i32, step: usize, end: usize| {
             step.checked_add_signed(start as isize).filter(|&place| place < end)
         };
-        (0..BOX_LINES * self.box_width()).map(move |byte| {
+        (0..self.box_bytes()).map(move |byte| {
+            let line = byte / self.box_width();
             let x = within(self.at[0], byte % self.box_width(), self.width);
-            let y = within(self.at[1], byte / self.box_width(), LINES);
-            let start = self.plane.map_or(Some(0), |Plane { index, stride }| {
-                Some(within(index, 0, PLANES)? * stride)
+            let y = within(self.at[1], line % BOX_LINES, LINES);
+            let start = self.plane.map_or(Some(0), |Plane { index, stride, .. }| {
+                Some(within(index, line / BOX_LINES, PLANES)? * stride)
             });
             let place = x.zip(y).zip(start).map(|((x, y), start)| start + y * PITCH + x);
             (swizzle(self.offset + byte, self.span), place)
@@ -96,7 +102,9 @@ impl Case {
         let box_extent = [box_width as u32, BOX_LINES as u32];
         let builder = TensorMapBuilder::new(address.cast::<T>(), [width, LINES], ld, box_extent)
             .swizzle_bytes(self.span as u32);
-        self.plane.map_or(builder, |plane| builder.slices(PLANES, plane.stride / self.element))
+        self.plane.map_or(builder, |plane| {
+            builder.slices(PLANES, plane.stride / self.element).box_planes(plane.depth as u32)
+        })
     }
 
     /// Returns the memory and the windows as the kernel leaves them.
@@ -120,7 +128,7 @@ impl Case {
             at: [self.at[0] / self.element as i32, self.at[1]].map(i32::cast_unsigned),
             plane: self.plane.map(|plane| plane.index.cast_unsigned()),
             offset: self.offset as u32,
-            bytes: (BOX_LINES * self.box_width()) as u32,
+            bytes: self.box_bytes() as u32,
             blocks,
         };
         launch(kernel, stream, &params);
@@ -197,9 +205,9 @@ fn a_store_fills_a_ragged_line_up_to_a_multiple_of_16_bytes() {
 }
 
 fn check_slices(stride: usize) {
-    check_loads(&LOAD, 1, sliced_cases(stride, &[-1, 0, 1, 2]));
-    check_loads(&MULTICAST, 0b0110, sliced_cases(stride, &[1]));
-    check_stores(sliced_cases(stride, &[0, 1, 2]));
+    check_loads(&LOAD, 1, sliced_cases(stride, 1, &[-1, 0, 1, 2]));
+    check_loads(&MULTICAST, 0b0110, sliced_cases(stride, 1, &[1]));
+    check_stores(sliced_cases(stride, 1, &[0, 1, 2]));
 }
 
 #[test]
@@ -215,6 +223,36 @@ fn planes_may_be_interleaved_within_a_line() {
 #[test]
 fn planes_may_coincide() {
     check_slices(0);
+}
+
+#[test]
+fn the_planes_of_a_box_follow_each_other_in_shared_memory() {
+    for stride in [LINES * PITCH, 208] {
+        check_loads(&LOAD, 1, sliced_cases(stride, 2, &[-1, 0, 1]));
+    }
+}
+
+#[test]
+fn a_run_of_bytes_reaches_its_place_in_the_named_blocks_alone() {
+    for (blocks, offset, len) in
+        [(1, 0, WINDOW), (1, 48, 16), (0b1111, 16, 1008), (0b0110, 4000, 96)]
+    {
+        let (run, mut expected) = (pattern(len), vec![UNTOUCHED; 4 * WINDOW]);
+        for rank in (0..4).filter(|rank| blocks >> rank & 1 == 1) {
+            expected[rank * WINDOW + offset..][..len].copy_from_slice(&run);
+        }
+        check(&format!("{len} bytes at {offset} in {blocks:#b}"), &expected, |stream| {
+            let mut source = Buffer::from_slice(stream, &run).unwrap();
+            let mut seen = canaries(stream, expected.len());
+            let (source, windows) = (words(&mut source, stream), words(&mut seen, stream));
+            launch(
+                &LOAD_BYTES,
+                stream,
+                &RunCopy { source, windows, offset: offset as u32, blocks },
+            );
+            seen.to_vec(stream).unwrap()
+        });
+    }
 }
 
 /// Loads, or stores, a window of words through a map that rounds, and returns where they arrive.
