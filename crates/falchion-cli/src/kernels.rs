@@ -4,7 +4,7 @@ use std::io::Write;
 use std::iter;
 
 use anyhow::{Result, ensure};
-use falchion::gemm::{Description, Kind, OutputKind};
+use falchion::gemm::{Description, GemmKernel, Kind, OutputKind};
 use falchion::layout::Matrix;
 use falchion::{Arch, Math};
 use falchion_core::ElementType;
@@ -35,7 +35,7 @@ type Column = (&'static str, fn(&Description) -> String);
 const COLUMNS: [Column; 12] = [
     ("name", |kernel| kernel.name.to_owned()),
     ("arch", |kernel| kernel.resources.arch.to_string()),
-    ("inputs", |kernel| format!("{},{}", kernel.inputs[0], kernel.inputs[1])),
+    ("inputs", inputs),
     ("output", |kernel| kernel.output.to_string()),
     ("epilogue", |kernel| epilogue(kernel).to_owned()),
     ("sum", |kernel| kernel.sum.to_string()),
@@ -49,6 +49,7 @@ const COLUMNS: [Column; 12] = [
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let rows = falchion::kernels::descriptions()
+        .chain(falchion::kernels::compressed().map(GemmKernel::description))
         .filter(|kernel| arguments.admits(kernel))
         .map(|kernel| COLUMNS.map(|(_, cell)| cell(kernel)));
     let headings = COLUMNS.map(|(heading, _)| heading.to_owned());
@@ -82,6 +83,13 @@ pub fn pattern(text: &str) -> Result<Pattern, PatternError> {
     }
 }
 
+fn inputs(kernel: &Description) -> String {
+    match (kernel.inputs, kernel.packed) {
+        ([a, _], Some(room)) if !room.is_sparse => format!("{a},codes"),
+        ([a, b], _) => format!("{a},{b}"),
+    }
+}
+
 fn epilogue(kernel: &Description) -> &'static str {
     match kernel.output_kind {
         OutputKind::Layer if kernel.is_paired => "gated",
@@ -97,6 +105,7 @@ fn math(math: Math) -> String {
 fn layouts(kernel: &Description) -> String {
     match kernel.layouts {
         _ if kernel.kind == Kind::Interleaved => "interleaved".to_owned(),
+        Some([a, _]) if kernel.packed.is_some() => format!("{},packed", order(a)),
         Some(both) => both.map(order).join(","),
         None => "any".to_owned(),
     }

@@ -126,6 +126,10 @@ fn named(name: &str, arguments: &Arguments) -> Result<&'static GemmKernel> {
     let Description { inputs: [input, _], is_paired, resources, .. } = kernel.description();
     ensure!(!input.is_packed(), "{name} takes packed {input}, which only the library offers");
     ensure!(!is_paired, "{name} is for gated products, which only the library offers");
+    ensure!(
+        kernel.description().is_plain(),
+        "{name} is for packed weights, block scales or short sums, which `falchion gemm` does not offer"
+    );
     if let Some(newest) = arguments.arch {
         let needed = resources.arch;
         ensure!(needed <= newest, "{name} is for {needed}, which is newer than --arch {newest}");

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::process::Command;
 
 use falchion::gemm::{Description, Kind};
-use falchion::kernels::descriptions;
 use falchion::layout::Matrix;
 use falchion::{Arch, Math};
 use falchion_core::ElementType::{self, *};
@@ -16,6 +15,11 @@ use crate::{Folder, Outcome};
 
 fn catalogue() -> impl Iterator<Item = &'static Description> {
     falchion::kernels::catalogue().map(|kernel| kernel.description())
+}
+
+fn descriptions() -> impl Iterator<Item = &'static Description> {
+    let compressed = falchion::kernels::compressed().map(|kernel| kernel.description());
+    falchion::kernels::descriptions().chain(compressed)
 }
 
 /// The first kernel of this input type that takes any shape and passes `test`.
@@ -63,6 +67,8 @@ fn the_list_has_an_aligned_row_for_each_kernel() {
         assert_eq!(cell("epilogue"), suffix.unwrap_or("plain"));
         assert_eq!(cell("tile"), kernel.tile.to_string());
         assert_eq!(cell("layouts") == "any", kernel.layouts.is_none());
+        assert_eq!(cell("layouts") == "row,packed", kernel.packed.is_some());
+        assert_eq!(cell("inputs").ends_with(",codes"), kernel.name.contains("_quantized_"));
     }
 }
 
@@ -184,6 +190,8 @@ fn a_kernel_that_does_not_suit_is_refused_before_any_matrix_is_read() {
     let hopper = first(F16, |kernel| is_plain(kernel) && kernel.resources.arch == Arch::Sm90a).name;
     refuses("no files", "fastest", "no kernel named \"fastest\"; `falchion kernels` lists them");
     refuses("no files", first(S4, |_| true).name, "takes packed s4");
+    let compressed = descriptions().find(|kernel| !kernel.is_plain() && !kernel.is_paired).unwrap();
+    refuses("no files", compressed.name, "is for packed weights, block scales or short sums");
     refuses("no files --arch sm_80", hopper, "is for sm_90a, which is newer than --arch sm_80");
     refuses("c.npy c.npy", hopper, "takes f16 × f16, but A is f64; pass --type f16 to convert it");
     for options in ["--type f64", "--type bf16", "--out-type f32", "--out-type s32"] {
