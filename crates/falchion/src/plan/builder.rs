@@ -11,6 +11,7 @@ use falchion_gemm::{Error, Math, Split};
 use falchion_layout::Matrix;
 use falchion_runtime::{Buffer, Stream};
 
+use super::members::Count;
 use super::shape::{Shape, Storage};
 use super::trials::Trials;
 use super::{Route, ShapePlan, routes};
@@ -42,7 +43,13 @@ impl Handle {
         n: usize,
         k: usize,
     ) -> ShapePlanBuilder<'_, A, B, D> {
-        let packed = |element, order, alignment| Storage { element, order, ld: None, alignment };
+        let packed = |element, order, alignment| Storage {
+            element,
+            order,
+            ld: None,
+            stride: None,
+            alignment,
+        };
         let shape = Shape {
             max_m,
             n,
@@ -52,6 +59,7 @@ impl Handle {
                 packed(B::ELEMENT, Matrix::ColumnMajor, VECTOR_BYTES),
                 packed(D::ELEMENT, Matrix::RowMajor, size_of::<D>()),
             ],
+            count: Count::One,
             weight: None,
             has_scales: [false; 2],
             conjugates: [false; 2],
@@ -118,6 +126,37 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
     /// Sets the leading dimension of D. Without it D is packed, so if it is column-major that is m.
     pub fn ldd(mut self, ld: usize) -> Self {
         self.shape.matrices[2].ld = Some(ld);
+        self
+    }
+
+    /// Plans for runs that are [`batched`](super::PlannedGemm::batched), with this `count`.
+    pub fn batched(mut self, count: usize) -> Self {
+        self.shape.count = Count::Batches(count);
+        self
+    }
+
+    /// Plans instead for runs that are [`grouped`](super::PlannedGemm::grouped), with this `count` of sizes. m then
+    /// counts the rows of all groups.
+    pub fn grouped(mut self, count: usize) -> Self {
+        self.shape.count = Count::Groups(count);
+        self
+    }
+
+    /// Sets the stored units from one batch of A to the next, or 0 if they share it. Without it each follows the last.
+    pub fn stride_a(mut self, stride: usize) -> Self {
+        self.shape.matrices[0].stride = Some(stride);
+        self
+    }
+
+    /// As [`stride_a`](Self::stride_a), for the B of batches or groups.
+    pub fn stride_b(mut self, stride: usize) -> Self {
+        self.shape.matrices[1].stride = Some(stride);
+        self
+    }
+
+    /// As [`stride_a`](Self::stride_a), for D, which batches cannot share.
+    pub fn stride_d(mut self, stride: usize) -> Self {
+        self.shape.matrices[2].stride = Some(stride);
         self
     }
 
@@ -267,8 +306,15 @@ impl<'a, A: Stored, B: Stored, D: Stored> ShapePlanBuilder<'a, A, B, D> {
 
     fn routes(&self, handle: &Handle, stream: &Stream) -> Result<Vec<Route>, Error> {
         let Self { shape, candidates, .. } = self;
+        let has_groups = matches!(shape.count, Count::Groups(_));
         match (self.is_batch_invariant, candidates) {
             (_, 0) => Err(Error::InvalidOption("at least one candidate must be timed")),
+            (true, _) if has_groups => {
+                Err(Error::InvalidOption("a batch-invariant product has no groups"))
+            }
+            (_, 2..) if has_groups => {
+                Err(Error::InvalidOption("a plan with groups cannot be timed"))
+            }
             (true, 1) => Ok(vec![routes::invariant(handle, shape)?]),
             (true, _) => Err(Error::InvalidOption("a batch-invariant plan cannot be timed")),
             (_, 2..) if shape.has_scales.contains(&true) => {

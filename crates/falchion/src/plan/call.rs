@@ -6,9 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use falchion_core::{Stored, e4m3};
 use falchion_epilogue::fusion::MatrixMut;
-use falchion_gemm::{Error, Operand, Problem};
-use falchion_runtime::{self as runtime, Buffer, Device, SliceMut, Stream};
+use falchion_gemm::{BatchStrides, Error, Operand, Problem};
+use falchion_runtime::{self as runtime, Buffer, Device, Slice, SliceMut, Stream};
 
+use super::members::Members;
 use super::routes::Route;
 use crate::Launched;
 
@@ -20,7 +21,9 @@ use crate::Launched;
 #[must_use = "nothing is computed until `run`"]
 pub struct PlannedGemm<'a, T> {
     pub(super) device: &'a Device,
-    pub(super) route: Result<&'a Route, Error>,
+    /// The route and the batches or groups that the plan has for this m, unless the matrices are not the plan's.
+    pub(super) planned: Result<(&'a Route, Members), Error>,
+    pub(super) members: Members,
     pub(super) problem: Problem<'a>,
     pub(super) workspace_bytes: usize,
     pub(super) own: Option<&'a Mutex<Buffer<u8>>>,
@@ -31,6 +34,20 @@ pub struct PlannedGemm<'a, T> {
 impl<'a, T: Stored> PlannedGemm<'a, T> {
     crate::options::shared_options!();
 
+    /// As [`Gemm::batched`](crate::Gemm::batched). The `count` and the `strides` are as
+    /// [planned](super::ShapePlanBuilder::batched), but C may have any.
+    pub fn batched(self, count: usize, strides: BatchStrides) -> Self {
+        let members = Members::batches(count, strides);
+        Self { problem: self.problem.batched(count, strides), members, ..self }
+    }
+
+    /// As [`Gemm::grouped`](crate::Gemm::grouped). The number of `sizes` and the stride are as
+    /// [planned](super::ShapePlanBuilder::grouped).
+    pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
+        let members = Members::groups(sizes.len(), b_stride);
+        Self { problem: self.problem.grouped(sizes, b_stride), members, ..self }
+    }
+
     /// Uses this memory in place of the plan's own. Whatever m is, it needs the plan's
     /// [`workspace_bytes`](super::ShapePlan::workspace_bytes), aligned to 16. It may hold anything.
     pub fn workspace(self, workspace: SliceMut<'a, u8>) -> Self {
@@ -39,7 +56,8 @@ impl<'a, T: Stored> PlannedGemm<'a, T> {
 
     /// Queues the product on `stream`, or says how it differs from what was planned.
     pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
-        let Route { choice, workspace_bytes, .. } = self.route?;
+        let (Route { choice, workspace_bytes, .. }, planned) = self.planned?;
+        self.members.check(planned)?;
         if stream.device() != self.device {
             return Err(runtime::Error::WrongDevice("stream").into());
         }
@@ -69,8 +87,17 @@ impl<'a, T: Stored> PlannedGemm<'a, T> {
 impl<'a> PlannedGemm<'a, e4m3> {
     /// As [`Gemm::d_scales`](crate::Gemm::d_scales).
     pub fn d_scales(self, scales: impl Into<MatrixMut<'a, f32>>) -> PlannedGemm<'a, f32> {
-        let Self { device, route, problem, workspace_bytes, own, lent, .. } = self;
+        let Self { device, planned, members, problem, workspace_bytes, own, lent, .. } = self;
         let problem = problem.d_scales(scales);
-        PlannedGemm { device, route, problem, workspace_bytes, own, lent, output: PhantomData }
+        PlannedGemm {
+            device,
+            planned,
+            members,
+            problem,
+            workspace_bytes,
+            own,
+            lent,
+            output: PhantomData,
+        }
     }
 }

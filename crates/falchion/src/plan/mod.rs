@@ -2,6 +2,7 @@
 
 mod builder;
 mod call;
+mod members;
 mod routes;
 mod shape;
 mod trials;
@@ -16,6 +17,7 @@ use falchion_runtime::{Buffer, Device, MatrixView, MatrixViewMut};
 
 pub use self::builder::ShapePlanBuilder;
 pub use self::call::PlannedGemm;
+use self::members::Members;
 use self::routes::Route;
 use self::shape::Shape;
 
@@ -88,10 +90,11 @@ impl<A: Stored, B: Stored, D: Stored> ShapePlan<A, B, D> {
 
     /// The run of `problem`, which has `m` rows unless it is not the plan's.
     fn call<'a>(&'a self, m: Result<usize, Error>, problem: Problem<'a>) -> PlannedGemm<'a, D> {
-        let route = m.map(|m| &self.routes[self.routes.partition_point(|it| it.last < m)]);
+        let route = |m| &self.routes[self.routes.partition_point(|it| it.last < m)];
         PlannedGemm {
             device: &self.device,
-            route,
+            planned: m.map(|m| (route(m), self.shape.members(m))),
+            members: Members::ONE,
             problem: self.shape.with_options(problem),
             workspace_bytes: self.workspace_bytes,
             own: self.workspace.as_ref(),

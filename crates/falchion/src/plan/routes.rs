@@ -151,7 +151,7 @@ mod tests {
     #[test]
     fn the_workspace_is_that_of_the_worst_m() {
         let device = Device::emulator();
-        for case in 0..3 * 8 * 4 * 3 {
+        for case in 0..3 * 8 * 4 * 5 {
             let arch = [Arch::Sm75, Arch::Sm80, Arch::Sm90a][case % 3];
             let [a, b, d] = [1, 2, 4].map(|bit| [RowMajor, ColumnMajor][(case / 3 / bit) % 2]);
             let (n, k) = [(1, 512), (8, 35), (264, 4096), (1000, 2051)][case / 24 % 4];
@@ -160,7 +160,9 @@ mod tests {
             let builder = match case / 96 {
                 0 => builder,
                 1 => builder.split(Split::Stream).misaligned(true, false),
-                _ => builder.batch_invariant(),
+                2 => builder.batch_invariant(),
+                3 => builder.batched(3),
+                _ => builder.orders(a, b, RowMajor).grouped(5).split(Split::Serial(2)),
             };
             let plan = builder.without_workspace().build().unwrap();
             let mut first = 0;

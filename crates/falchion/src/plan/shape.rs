@@ -6,9 +6,11 @@ use falchion_core::{ElementType, Stored};
 use falchion_epilogue::Activation;
 use falchion_gemm::internal::VECTOR_BYTES;
 use falchion_gemm::packed::WeightLayout;
-use falchion_gemm::{Error, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Split};
+use falchion_gemm::{BatchStrides, Error, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Split};
 use falchion_layout::Matrix;
-use falchion_runtime::MatrixView;
+use falchion_runtime::{MatrixView, Slice};
+
+use super::members::{Count, Members};
 
 /// Allocations are aligned to this at least.
 pub(super) const LINE_BYTES: usize = 256;
@@ -21,6 +23,7 @@ pub(super) struct Shape {
     pub k: usize,
     /// A, B and D.
     pub matrices: [Storage; 3],
+    pub count: Count,
     /// The layout of B, if it is a packed weight.
     pub weight: Option<WeightLayout>,
     /// Whether the products have block scales, and whether scales of D.
@@ -44,6 +47,8 @@ pub(super) struct Storage {
     pub order: Matrix,
     /// The leading dimension, or `None` if the matrix is packed.
     pub ld: Option<usize>,
+    /// The stored units from one batch or group to the next, or `None` if each follows the last.
+    pub stride: Option<usize>,
     /// The bytes that its address is a multiple of.
     pub alignment: usize,
 }
@@ -59,6 +64,12 @@ impl Shape {
             .all(|input| self.k.is_multiple_of(input.element.unit_elements()))
         {
             return Err(Error::InvalidOption("k must fill whole bytes of A and B"));
+        }
+        match (self.count, self.matrices.map(|storage| storage.stride.is_some())) {
+            (Count::Batches(_), _)
+            | (Count::Groups(_), [false, _, false])
+            | (_, [false, false, false]) => {}
+            _ => return Err(Error::InvalidOption("a stride needs batches, or for B groups")),
         }
         let operands = [Operand::A, Operand::B, Operand::D].into_iter().zip(self.matrices);
         for ((operand, storage), extent) in operands.zip(self.extents(self.max_m)) {
@@ -83,6 +94,7 @@ impl Shape {
     ///
     /// # Safety
     /// If it runs, each must be as [`Problem::from_raw`] says for the [`bytes`](Self::bytes) of A, B or D.
+    /// With groups it must never run, since their sizes lie nowhere.
     pub unsafe fn problem_in(&self, m: usize, starts: [*mut u8; 3]) -> Problem<'static> {
         let extents = self.extents(m);
         let [a, b, d] = [0, 1, 2].map(|at| {
@@ -91,20 +103,46 @@ impl Shape {
             RawMatrix::new(element, start.cast(), extent, storage.order, storage.ld(extent))
         });
         // SAFETY: the caller vouches for the memory.
-        self.with_options(unsafe {
+        let problem = self.with_options(unsafe {
             match self.weight {
                 Some(layout) => Problem::from_raw_weight(a, (layout, starts[1]), None, d),
                 None => Problem::from_raw([a, b], None, d, 1),
             }
-        })
+        });
+        let Members { count, strides: [a, b, d] } = self.members(m);
+        match count {
+            Count::One => problem,
+            Count::Batches(count) => problem.batched(count, BatchStrides { a, b, c: d, d }),
+            Count::Groups(count) => {
+                // SAFETY: the caller vouches that it never runs.
+                problem.grouped(unsafe { Slice::from_raw(ptr::dangling(), count) }, b)
+            }
+        }
+    }
+
+    /// The batches or groups of a run with `m` rows.
+    pub fn members(&self, m: usize) -> Members {
+        let units = self.units(m);
+        let strides = [0, 1, 2].map(|at| self.matrices[at].stride.unwrap_or(units[at]));
+        match self.count {
+            Count::One => Members::ONE,
+            Count::Batches(_) => Members { count: self.count, strides },
+            Count::Groups(count) => Members::groups(count, strides[1]),
+        }
     }
 
     /// The memory that A, B and D take in that problem, or `usize::MAX` if that is more.
     pub fn bytes(&self, m: usize) -> [usize; 3] {
-        let extents = self.extents(m);
-        let [a, b, d] = [0, 1, 2]
-            .map(|at| self.matrices[at].bytes(extents[at]).saturating_add(self.offset(at)));
-        [a, self.weight.map_or(b, |weight| weight.bytes()), d]
+        let (units, Members { count, strides }) = (self.units(m), self.members(m));
+        let others = match count {
+            Count::One => 0,
+            Count::Batches(count) | Count::Groups(count) => count.saturating_sub(1),
+        };
+        [0, 1, 2].map(|at| {
+            let units = others.saturating_mul(strides[at]).saturating_add(units[at]);
+            let bytes = units.saturating_mul(self.matrices[at].element.unit_bytes());
+            bytes.saturating_add(self.offset(at))
+        })
     }
 
     pub fn with_options<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
@@ -146,6 +184,13 @@ impl Shape {
         if index < 2 { self.matrices[index].alignment % VECTOR_BYTES } else { 0 }
     }
 
+    /// The stored units of one A, B and D, with the padding of their last lines.
+    fn units(&self, m: usize) -> [usize; 3] {
+        let extents = self.extents(m);
+        let [a, b, d] = [0, 1, 2].map(|at| self.matrices[at].units(extents[at]));
+        [a, self.weight.map_or(b, |weight| weight.bytes()), d]
+    }
+
     /// The extents of A, B and D, in stored units.
     fn extents(&self, m: usize) -> [[usize; 2]; 3] {
         let depth = |input: usize| self.k / self.matrices[input].element.unit_elements();
@@ -162,9 +207,8 @@ impl Storage {
         self.ld.unwrap_or(self.line(extent))
     }
 
-    fn bytes(&self, extent @ [rows, columns]: [usize; 2]) -> usize {
-        let units = self.line([columns, rows]).saturating_mul(self.ld(extent));
-        units.saturating_mul(self.element.unit_bytes())
+    fn units(&self, extent @ [rows, columns]: [usize; 2]) -> usize {
+        self.line([columns, rows]).saturating_mul(self.ld(extent))
     }
 
     pub fn check<T: Stored>(

@@ -9,6 +9,7 @@ mod invariance;
 mod manifest;
 mod matrices;
 mod operations;
+mod planned_batches;
 mod plans;
 mod refusals;
 mod stacked;
