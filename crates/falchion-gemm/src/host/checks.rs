@@ -77,7 +77,7 @@ impl Problem<'_> {
         self.layer.as_ref().is_some_and(|layer| layer.gate.is_some())
     }
 
-    fn is_stacked(&self) -> bool {
+    pub(super) fn is_stacked(&self) -> bool {
         self.layer.as_ref().is_some_and(|layer| layer.is_stacked)
     }
 
@@ -211,7 +211,7 @@ impl Problem<'_> {
     /// Refuses options that contradict each other.
     fn check_options(&self, d: RawMatrix, beta: RawScalar) -> Result<(), Error> {
         let Self { split, multiprocessors, is_transposed, is_batch_invariant, .. } = *self;
-        let has_groups = matches!(self.batches, Batches::Groups { .. });
+        let has_groups = self.has_groups();
         let rules = [
             (multiprocessors != Some(0), "the limit on multiprocessors must be at least 1"),
             (

@@ -209,6 +209,10 @@ impl<'a> Problem<'a> {
         self.with_batches(Batches::Groups { sizes, b_stride })
     }
 
+    pub(super) fn has_groups(&self) -> bool {
+        matches!(self.batches, Batches::Groups { .. })
+    }
+
     /// Whether it is one product, without batches or groups.
     pub(super) fn is_single(&self) -> bool {
         matches!(self.batches, Batches::Count(1) | Batches::Strided(1, _))
@@ -317,9 +321,10 @@ impl<'a> Problem<'a> {
             Some(_) => " (with a bias, scales, an activation or a clamp)",
             None => "",
         };
+        let groups = if self.has_groups() { " in groups" } else { "" };
         match self.math {
-            Math::Standard => format!("{a} × {b} → {d}{layer}"),
-            math => format!("{a} × {b} → {d} with {math:?}{layer}"),
+            Math::Standard => format!("{a} × {b} → {d}{layer}{groups}"),
+            math => format!("{a} × {b} → {d} with {math:?}{layer}{groups}"),
         }
     }
 

@@ -135,6 +135,12 @@ impl<'a> Problem<'a> {
                 !is_gathered || !a.is_indirect() && b.batching.is_shared(),
                 "all batches share a weight whose columns were reordered, and A is no array of pointers",
             ),
+            (
+                block_scales.is_none()
+                    || !(self.has_groups() && self.is_stacked())
+                    || size.n.is_multiple_of(BLOCK),
+                "with block scales and groups, each half of a stacked gate has a multiple of 64 columns",
+            ),
             (d_scales.is_none() || d.element == ElementType::E4m3, "a D with scales is e4m3"),
             (
                 d_scales.is_none() || self.is_single(),

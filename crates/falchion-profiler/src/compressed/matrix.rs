@@ -1,8 +1,10 @@
 //! A matrix of any type on the device, in memory whose other bytes are all ones: a NaN of every float.
 
+use std::ops::Range;
+
 use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
-use falchion::numbers::{ElementType, Saturation, c64};
+use falchion::numbers::{ElementType, Saturation, Stored, c64};
 use falchion::runtime::Slice;
 use falchion::{Buffer, MatrixView, Stream};
 use falchion_reference::AnyMatrix;
@@ -26,6 +28,16 @@ pub(super) struct Matrix {
     extent: [usize; 2],
     placing: Placing,
     memory: Buffer<u8>,
+}
+
+/// Some rows of a [`Matrix`], or their transpose.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Part<'a> {
+    of: &'a Matrix,
+    /// The elements before its first.
+    first: usize,
+    extent: [usize; 2],
+    order: falchion::layout::Matrix,
 }
 
 impl Placing {
@@ -61,41 +73,15 @@ impl Matrix {
         Ok(Self { element, extent, placing, memory: Buffer::from_slice(stream, &bytes)? })
     }
 
-    pub fn raw(&self) -> RawMatrix {
+    /// Some of its `rows`.
+    pub fn part(&self, rows: Range<usize>) -> Part<'_> {
+        let first = self.placing.offset + rows.start * self.row_stride();
         let order = if self.placing.is_column_major { ColumnMajor } else { RowMajor };
-        RawMatrix::new(self.element, self.start().cast(), self.extent, order, self.ld())
+        Part { of: self, first, extent: [rows.len(), self.extent[1]], order }
     }
 
-    pub fn start(&self) -> *const u8 {
-        (self.memory.as_slice().address() as usize
-            + self.placing.offset * self.element.unit_bytes()) as _
-    }
-
-    /// The matrix, for the reference.
-    pub fn any(&self) -> Result<AnyMatrix<'_>> {
-        let bytes = self
-            .memory
-            .as_slice()
-            .range(self.placing.offset * self.element.unit_bytes()..self.memory.len())?;
-        let ([lines, ld], is_turned) =
-            (lines(self.extent, self.placing), self.placing.is_column_major);
-        let matrix =
-            AnyMatrix::row_major(self.element, bytes, lines, ld - self.placing.padding, ld)?;
-        Ok(if is_turned { matrix.t() } else { matrix })
-    }
-
-    /// A matrix of `f32`.
-    pub fn floats(&self) -> Result<MatrixView<'_, f32>> {
-        assert_eq!(self.element, ElementType::F32);
-        let ([rows, columns], [lines, ld]) = (self.extent, lines(self.extent, self.placing));
-        // SAFETY: the memory has so many aligned `f32`, and the view borrows it.
-        let slice = unsafe { Slice::from_raw(self.start().cast(), lines * ld) };
-        let view = if self.placing.is_column_major {
-            MatrixView::column_major
-        } else {
-            MatrixView::row_major
-        };
-        Ok(view(slice, rows, columns, ld)?)
+    pub fn row_stride(&self) -> usize {
+        if self.placing.is_column_major { 1 } else { self.ld() }
     }
 
     /// Whether nothing but the elements has been written. It then makes those unwritten again.
@@ -112,6 +98,44 @@ impl Matrix {
 
     fn ld(&self) -> usize {
         lines(self.extent, self.placing)[1]
+    }
+}
+
+impl<'a> Part<'a> {
+    pub fn t(self) -> Self {
+        let order = if self.order == RowMajor { ColumnMajor } else { RowMajor };
+        Self { extent: [self.extent[1], self.extent[0]], order, ..self }
+    }
+
+    pub fn raw(self) -> Result<RawMatrix> {
+        let start = self.rest()?.address() as _;
+        Ok(RawMatrix::new(self.of.element, start, self.extent, self.order, self.of.ld()))
+    }
+
+    /// The part, for the reference.
+    pub fn any(self) -> Result<AnyMatrix<'a>> {
+        if self.order == ColumnMajor {
+            return Ok(self.t().any()?.t());
+        }
+        let [rows, columns] = self.extent;
+        Ok(AnyMatrix::row_major(self.of.element, self.rest()?, rows, columns, self.of.ld())?)
+    }
+
+    /// The part of a matrix of `T`, whose slice has the later rows too.
+    pub fn view<T: Stored>(self) -> Result<MatrixView<'a, T>> {
+        assert_eq!(self.of.element, T::ELEMENT);
+        let (rest, [rows, columns]) = (self.rest()?, self.extent);
+        // SAFETY: the memory has so many aligned `T`, and the view borrows it.
+        let slice = unsafe { Slice::from_raw(rest.address() as _, rest.len() / size_of::<T>()) };
+        let view =
+            if self.order == RowMajor { MatrixView::row_major } else { MatrixView::column_major };
+        Ok(view(slice, rows, columns, self.of.ld())?)
+    }
+
+    /// The memory from its first element on.
+    fn rest(self) -> Result<Slice<'a, u8>> {
+        let (memory, first) = (&self.of.memory, self.first * self.of.element.unit_bytes());
+        Ok(memory.as_slice().range(first.min(memory.len())..memory.len())?)
     }
 }
 

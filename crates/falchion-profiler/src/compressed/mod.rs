@@ -14,10 +14,11 @@
 
 mod checkpoint;
 mod matrix;
+mod operands;
 mod problem;
 mod trial;
 mod weights;
 
-pub use self::problem::{Gate, Problem};
+pub use self::problem::{Gate, Members, Problem};
 pub use self::trial::{Choice, Trial};
 pub use self::weights::Weights;

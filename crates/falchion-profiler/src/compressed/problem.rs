@@ -11,6 +11,7 @@ use crate::profiler::Profiler;
 
 /// The most elements in any matrix. The reference's are in `f32`, on the host too.
 const MOST_ELEMENTS: usize = 1 << 30;
+const MOST_MEMBERS: usize = 1024;
 
 /// D = activation(X·Wᵀ + bias + C), for m × k activations X and n × k weights W.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,8 +19,10 @@ const MOST_ELEMENTS: usize = 1 << 30;
 pub struct Problem {
     /// The format of W.
     pub weights: Weights,
-    /// m, n and k.
+    /// m, n and k. With groups, m counts the rows of all.
     pub size: [usize; 3],
+    /// The batches or groups.
+    pub members: Members,
     /// The type of X.
     pub input: ElementType,
     /// The type of D.
@@ -38,6 +41,26 @@ pub struct Problem {
     pub math: Math,
     /// Whether the seed draws the orders and the padding of the matrices. Otherwise they are packed along K.
     pub is_irregular: bool,
+}
+
+/// The products of one call. Each has its own bias, and its own W unless that was reordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    /// A single one.
+    One,
+    /// So many batches.
+    Batches(usize),
+    /// So many groups, whose sizes the seed draws.
+    Groups(usize),
+}
+
+impl Members {
+    pub(super) fn count(self) -> usize {
+        match self {
+            Self::One => 1,
+            Self::Batches(count) | Self::Groups(count) => count,
+        }
+    }
 }
 
 /// Where the rows of a gate lie among the others.
@@ -60,6 +83,7 @@ impl Problem {
         Self {
             weights,
             size,
+            members: Members::One,
             input,
             output: if input.is_integer() {
                 S32
@@ -78,6 +102,14 @@ impl Problem {
         }
     }
 
+    /// The rows of X and of D, over all batches or groups.
+    pub fn rows(&self) -> usize {
+        match self.members {
+            Members::Batches(count) => count.saturating_mul(self.size[0]),
+            _ => self.size[0],
+        }
+    }
+
     /// The columns of D.
     pub fn columns(&self) -> usize {
         self.size[1] >> u32::from(self.gate.is_some())
@@ -85,16 +117,18 @@ impl Problem {
 
     /// Twice the multiplications of the dense product.
     pub fn operations(&self) -> f64 {
-        2.0 * self.size.iter().map(|&side| side as f64).product::<f64>()
+        2.0 * self.rows() as f64 * self.size[1] as f64 * self.size[2] as f64
     }
 
     /// Refuses the problem if it is malformed, or too large for the device of `profiler`.
     pub fn check(&self, profiler: &Profiler) -> Result<()> {
-        let ([m, n, k], weights) = (self.size, self.weights);
-        let largest = [[m, n], [m, k], [n, k]]
+        let ([_, n, k], weights, count) = (self.size, self.weights, self.members.count());
+        let largest = [[self.rows(), n], [self.rows(), k], [n.saturating_mul(count), k]]
             .map(|[rows, columns]| rows.max(1).saturating_mul(columns.max(1)));
         let flaw = if largest.iter().any(|&elements| elements > MOST_ELEMENTS) {
             format!("a matrix has more than {MOST_ELEMENTS} elements")
+        } else if !(1..=MOST_MEMBERS).contains(&count) {
+            format!("there are 1 to {MOST_MEMBERS} batches or groups, not {count}")
         } else if !k.is_multiple_of(weights.k_unit()) {
             format!("{weights} needs a k that is a multiple of {}, not {k}", weights.k_unit())
         } else if self.gate.is_some() && (n % 2 == 1 || self.has_residual) {
@@ -122,6 +156,11 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { weights, size: [m, n, k], input, output, .. } = self;
-        write!(f, "{weights} {m}x{n}x{k}, {input} → {output}")
+        write!(f, "{weights} {m}x{n}x{k}, {input} → {output}")?;
+        match self.members {
+            Members::One => Ok(()),
+            Members::Batches(count) => write!(f, ", in {count} batches"),
+            Members::Groups(count) => write!(f, ", in {count} groups"),
+        }
     }
 }

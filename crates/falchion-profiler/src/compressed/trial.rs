@@ -1,24 +1,22 @@
-//! A problem's operands on the device, on which kernels are verified and timed.
+//! Verifying and timing kernels on one problem's operands.
 
+use falchion::fusion::{self, Vector};
 use falchion::gemm::{self, GemmKernel, RawMatrix};
 use falchion::layout::Matrix::ColumnMajor;
-use falchion::numbers::ElementType::{E4m3, F32};
+use falchion::numbers::ElementType::E4m3;
 use falchion::numbers::with_element;
-use falchion::packed::{GgufKind, WeightLayout};
-use falchion::runtime::Slice;
-use falchion::{Activation, Buffer, Math, Split};
+use falchion::packed::GgufKind;
+use falchion::{Activation, BatchStrides, Buffer, Math, Split};
 use falchion_reference::{Accumulator, Gemm};
-use fastrand::Rng;
 
-use super::matrix::{Matrix, Placing, encode, random_values};
-use super::{Gate, Problem, Weights};
+use super::matrix::Matrix;
+use super::operands::{BLOCK, Operands, Weight};
+use super::{Members, Problem, Weights};
 use crate::error::{Error, Result};
 use crate::gpu::Graph;
 use crate::profiler::Profiler;
 use crate::rounds::median;
 
-/// The side of a block that has one scale.
-const BLOCK: usize = 128;
 /// Timed calls take turns on so many bytes of weights, which L2 cannot hold, in at most so many copies.
 const ROTATED_BYTES: usize = 200_000_000;
 const MOST_COPIES: usize = 256;
@@ -32,100 +30,14 @@ pub type Choice = (&'static GemmKernel, Split);
 pub struct Trial<'a> {
     profiler: &'a Profiler,
     problem: Problem,
-    x: Matrix,
-    weight: Weight,
-    /// The bytes of W, packed or with K contiguous.
-    bytes: Vec<u8>,
-    block_scales: Option<[Matrix; 2]>,
-    /// The bias, and the same in the order of the product's columns.
-    bias: Option<[Matrix; 2]>,
-    c: Option<Matrix>,
-    d: Matrix,
-    /// The values of X, and those of W in the order of the product's columns.
-    values: [Matrix; 2],
-}
-
-#[derive(Debug)]
-enum Weight {
-    Packed(WeightLayout, Buffer<u8>),
-    /// Wᵀ.
-    Dense(Matrix),
+    operands: Operands,
 }
 
 impl<'a> Trial<'a> {
     /// Makes the operands from this `seed`.
     pub fn new(profiler: &'a Profiler, problem: Problem, seed: u64) -> Result<Self> {
-        let Problem { weights, size: [m, n, k], input, output, .. } = problem;
         problem.check(profiler)?;
-        let (stream, random, places) =
-            (profiler.stream(), &mut Rng::with_seed(seed), &mut Rng::with_seed(!seed));
-        let mut place =
-            || if problem.is_irregular { Placing::draw(places) } else { Placing::default() };
-        let plain = |element, extent, values: &[f32]| {
-            Matrix::new((element, extent), Placing::default(), values, stream)
-        };
-
-        let mut of_x = random_values(input, m * k, random);
-        let x = Matrix::new((input, [m, k]), place(), &of_x, stream)?;
-        let (weight, bytes, mut of_w) = match problem.random_weight(random.u64(..))? {
-            Some(packed) => {
-                let weight =
-                    Weight::Packed(packed.layout(), Buffer::from_slice(stream, packed.as_bytes())?);
-                (weight, packed.as_bytes().to_vec(), packed.unpack())
-            }
-            None => {
-                let (values, placing) = (random_values(E4m3, n * k, random), place());
-                let turned = Vec::from_iter((0..k * n).map(|at| values[at % n * k + at / n]));
-                let placing = Placing { is_column_major: !placing.is_column_major, ..placing };
-                (
-                    Weight::Dense(Matrix::new((E4m3, [k, n]), placing, &turned, stream)?),
-                    encode(E4m3, &values),
-                    values,
-                )
-            }
-        };
-        let mut block_scales = None;
-        if weights == (Weights::DenseFp8 { has_block_scales: true }) {
-            let [depth, across] = [k, n].map(|side| side.div_ceil(BLOCK));
-            let [a, b] = [m * depth, depth * across]
-                .map(|len| Vec::from_iter((0..len).map(|_| 0.25 + random.f32())));
-            (0..)
-                .zip(&mut of_x)
-                .for_each(|(at, value)| *value *= a[at / k * depth + at % k / BLOCK]);
-            (0..)
-                .zip(&mut of_w)
-                .for_each(|(at, value)| *value *= b[at % k / BLOCK * across + at / k / BLOCK]);
-            let a = Matrix::new((F32, [m, depth]), place(), &a, stream)?;
-            block_scales = Some([a, Matrix::new((F32, [depth, across]), place(), &b, stream)?]);
-        }
-
-        let in_columns = |values: &[f32], len: usize| match problem.gate {
-            Some(Gate::Stacked) => {
-                Vec::from_iter((0..n).map(|it| &values[(it % 2 * n / 2 + it / 2) * len..][..len]))
-                    .concat()
-            }
-            _ => values.to_vec(),
-        };
-        let bias = problem.has_bias.then(|| -> Result<_> {
-            let values = random_values(output, n, random);
-            Ok([plain(output, [1, n], &values)?, plain(output, [1, n], &in_columns(&values, 1))?])
-        });
-        let (bias, of_d) = (bias.transpose()?, (output, [m, problem.columns()]));
-        let c = problem
-            .has_residual
-            .then(|| Matrix::new(of_d, place(), &random_values(output, m * n, random), stream));
-        let (c, d) = (
-            c.transpose()?,
-            Matrix::new(of_d, Placing { is_column_major: false, ..place() }, &[], stream)?,
-        );
-        let exact = match weights {
-            Weights::Sparse(element) => [input, element],
-            Weights::DenseFp8 { has_block_scales: false } => [input, E4m3],
-            _ => [F32; 2],
-        };
-        let values =
-            [plain(exact[0], [m, k], &of_x)?, plain(exact[1], [n, k], &in_columns(&of_w, k))?];
-        Ok(Self { profiler, problem, x, weight, bytes, block_scales, bias, c, d, values })
+        Ok(Self { profiler, problem, operands: Operands::new(&problem, seed, profiler.stream())? })
     }
 
     /// What the profiler's handle chooses.
@@ -144,22 +56,25 @@ impl<'a> Trial<'a> {
     pub fn verify(&mut self, (kernel, split): Choice) -> Result<()> {
         let (stream, who) = (self.profiler.stream(), kernel.description().name);
         kernel.run(self.call(None)?.split(split), stream)?;
-        let verdict = self.reference()?.check(stream, self.d.any()?)?;
-        if !self.d.has_intact_padding(stream)? {
-            return Err(Error::Overrun(who));
+        for (member, rows) in self.operands.rows.iter().enumerate() {
+            let d = self.operands.d.part(rows.clone()).any()?;
+            let verdict = self.reference(member)?.check(stream, d)?;
+            if !verdict.passed() {
+                return Err(Error::Wrong { who, verdict: verdict.into() });
+            }
         }
-        if verdict.passed() { Ok(()) } else { Err(Error::Wrong { who, verdict: verdict.into() }) }
+        if self.operands.d.has_intact_padding(stream)? { Ok(()) } else { Err(Error::Overrun(who)) }
     }
 
     /// The median seconds of a call, among calls in a graph that take turns on copies of the weights.
     pub fn time(&self, (kernel, split): Choice) -> Result<f64> {
         let (stream, count) =
-            (self.profiler.stream(), ROTATED_BYTES.div_ceil(self.bytes.len().max(1)));
+            (self.profiler.stream(), ROTATED_BYTES.div_ceil(self.operands.bytes.len().max(1)));
         if self.profiler.device().is_emulator() {
             return Err(Error::Untimed);
         }
-        let copies =
-            (0..count.clamp(2, MOST_COPIES)).map(|_| Buffer::from_slice(stream, &self.bytes));
+        let copies = (0..count.clamp(2, MOST_COPIES))
+            .map(|_| Buffer::from_slice(stream, &self.operands.bytes));
         let copies = copies.collect::<Result<Vec<_>, _>>()?;
         let run = |index: usize| -> Result<()> {
             let call = self.call(Some(copies[index].as_slice().address() as _))?;
@@ -175,36 +90,62 @@ impl<'a> Trial<'a> {
 
     /// The library's problem, with W in a `copy` of its bytes if there is one.
     fn call(&self, copy: Option<*const u8>) -> Result<gemm::Problem<'_>> {
-        let ([_, n, k], x, c, d) =
-            (self.problem.size, self.x.raw(), self.c.as_ref().map(Matrix::raw), self.d.raw());
+        let Problem { size: [m, n, k], members, output, .. } = self.problem;
+        let Operands { x, weight, c, d, block_scales, bias, sizes, .. } = &self.operands;
+        let first = |matrix: &Matrix| matrix.part(0..m).raw();
+        let (raw_x, raw_c, raw_d) = (first(x)?, c.as_ref().map(first).transpose()?, first(d)?);
         // SAFETY: the trial owns the matrices, and only the profiler's stream uses them.
-        let mut call = unsafe {
-            match &self.weight {
-                Weight::Packed(layout, bytes) => {
+        let (call, b) = unsafe {
+            match (weight, copy) {
+                (Weight::Packed { layout, bytes, stride }, _) => {
                     let start = copy.unwrap_or(bytes.as_slice().address() as _);
-                    gemm::Problem::from_raw_weight(x, (*layout, start), c, d)
+                    (gemm::Problem::from_raw_weight(raw_x, (*layout, start), raw_c, raw_d), *stride)
                 }
-                Weight::Dense(own) => {
-                    let b = copy.map_or(own.raw(), |it| {
-                        RawMatrix::new(E4m3, it.cast(), [k, n], ColumnMajor, k)
-                    });
-                    gemm::Problem::from_raw([x, b], c, d, 1)
+                (Weight::Dense(_), Some(copy)) => {
+                    let b = RawMatrix::new(E4m3, copy.cast(), [k, n], ColumnMajor, k);
+                    (gemm::Problem::from_raw([raw_x, b], raw_c, raw_d, 1), n * k)
+                }
+                (Weight::Dense(own), None) => {
+                    let b = own.part(0..n).t().raw()?;
+                    (gemm::Problem::from_raw([raw_x, b], raw_c, raw_d, 1), n * own.row_stride())
                 }
             }
         };
-        if let Some([a, b]) = &self.block_scales {
-            call = call.block_scales(a.floats()?, b.floats()?);
+        // Groups share a matrix that has rows, of which each has its own.
+        let stride = |matrix: &Matrix| match members {
+            Members::Batches(_) => m * matrix.row_stride(),
+            _ => 0,
+        };
+        let strides =
+            BatchStrides { a: stride(x), b, c: c.as_ref().map_or(0, stride), d: stride(d) };
+        let mut call = match members {
+            Members::One => call,
+            Members::Batches(count) => call.batched(count, strides),
+            Members::Groups(_) => call.grouped(sizes.as_slice(), b),
+        };
+        if let Some([of_x, of_w]) = block_scales {
+            let across = n.div_ceil(BLOCK);
+            call = call.block_scales(
+                fusion::Matrix::batched(of_x.part(0..m).view()?, stride(of_x)),
+                fusion::Matrix::batched(
+                    of_w.part(0..across).t().view()?,
+                    across * of_w.row_stride(),
+                ),
+            );
         }
-        if let Some([bias, _]) = &self.bias {
-            // SAFETY: as above, and the bias has n elements of D's type.
-            call = with_element!(self.problem.output, T => call.bias(unsafe { Slice::<T>::from_raw(bias.start().cast(), n) }));
+        if let Some([bias, _]) = bias {
+            let rows = bias.part(0..members.count());
+            call = with_element!(output, T => call.bias(Vector::batched(rows.view::<T>()?)));
         }
         Ok(self.problem.with_options(call))
     }
 
-    fn reference(&self) -> Result<Gemm<'_>> {
-        let Problem { weights, input, activation, gate, math, .. } = self.problem;
-        let mut gemm = Gemm::untyped(self.values[0].any()?, self.values[1].any()?.t())?;
+    /// The reference for one batch or group.
+    fn reference(&self, member: usize) -> Result<Gemm<'_>> {
+        let Problem { weights, size: [_, n, _], input, activation, gate, math, .. } = self.problem;
+        let Operands { rows, values: [x, w], c, bias, .. } = &self.operands;
+        let (rows, columns) = (&rows[member], member * n..(member + 1) * n);
+        let mut gemm = Gemm::untyped(x.part(rows.clone()).any()?, w.part(columns).t().any()?)?;
         gemm = match weights {
             // The offset is rounded twice, and is about as large as a weight.
             Weights::Gguf(GgufKind::Q4_K) => gemm.rounded_b(input, 3),
@@ -213,11 +154,11 @@ impl<'a> Trial<'a> {
             _ if input.is_fp8() => gemm.accumulator(Accumulator::PromotedFp8),
             _ => gemm,
         };
-        if let Some(c) = &self.c {
-            gemm = gemm.add(1.0, c.any()?);
+        if let Some(c) = c {
+            gemm = gemm.add(1.0, c.part(rows.clone()).any()?);
         }
-        if let Some([_, bias]) = &self.bias {
-            gemm = gemm.bias(bias.any()?);
+        if let Some([_, bias]) = bias {
+            gemm = gemm.bias(bias.part(member..member + 1).any()?);
         }
         let function = match activation {
             Some(Activation::Relu) => falchion_reference::Activation::Relu,

@@ -7,11 +7,11 @@ use falchion::packed::GgufKind;
 use falchion::runtime::EmulatorOptions;
 use falchion::{Activation, Split};
 use falchion_profiler::Profiler;
-use falchion_profiler::compressed::{Gate, Problem, Trial, Weights};
+use falchion_profiler::compressed::{Gate, Members, Problem, Trial, Weights};
 
 use super::dice::Dice;
 use super::{Outcome, Scale};
-use crate::families::splits;
+use crate::families::{splits, takes_groups};
 
 /// So many problems in a row differ only in sizes, strides and splits, which spares the driver's compiler.
 const RUN: u64 = 10;
@@ -94,7 +94,16 @@ impl CompressedDraw {
             problem.gate = it.is_paired.then(|| shared.pick(&[Gate::Interleaved, Gate::Stacked]));
             problem.has_bias = shared.chance(60);
         }
-        let ways = splits(it, dice.within(2..=4) as u32);
+        let mut ways = splits(it, dice.within(2..=4) as u32);
+        if takes_groups(it) && shared.chance(30) {
+            problem.members = Members::Groups(dice.within(1..=5));
+            if it.supports.contains(Features::BLOCK_SCALES) && problem.gate == Some(Gate::Stacked) {
+                problem.size[1] = n.next_multiple_of(128);
+            }
+            ways.retain(|&way| way != Split::Stream);
+        } else if dice.chance(20) {
+            problem.members = Members::Batches(dice.within(2..=3));
+        }
         let split = if ways.is_empty() || dice.chance(50) { Split::None } else { dice.pick(&ways) };
         let (seed, multiprocessors) = (dice.seed(), dice.pick(&[4, 4, 5, 8, 24]));
         let emulator = EmulatorOptions::default().seed(seed).multiprocessors(multiprocessors);

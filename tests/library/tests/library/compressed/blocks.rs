@@ -89,6 +89,20 @@ fn scales_for_other_blocks_are_refused_and_nothing_is_written() {
 }
 
 #[test]
+fn groups_refuse_a_stacked_gate_whose_halves_straddle_blocks() {
+    let (handle, stream) = handle_and_stream();
+    let (a, b, sizes) =
+        (ones(&stream, 1, 16), ones(&stream, 96, 16), Buffer::from_slice(&stream, &[1]).unwrap());
+    let scale = DeviceMatrix::from_slice(&stream, 1, 1, &[1f32]).unwrap();
+    let mut d = DeviceMatrix::<f32>::zeros(&stream, 1, 48).unwrap();
+    let gemm =
+        handle.gemm(a.view(), b.view().t(), d.view_mut()).block_scales(scale.view(), scale.view());
+    let error =
+        gemm.gated_stacked(Activation::Silu).grouped(sizes.as_slice(), 0).run(&stream).unwrap_err();
+    assert!(error.to_string().contains("a multiple of 64 columns"), "{error}");
+}
+
+#[test]
 fn groups_read_no_scale_of_a_padding_row() {
     let ((handle, stream), [rows, n, k]) = (handle_and_stream(), [48, 16, 256]);
     let dirty = |width: usize, value: fn(usize) -> f32| {
