@@ -101,7 +101,8 @@ def linear(
             for it in (x_scale, weight_scale)
         )
     inputs = (x, weight, bias, residual, x_scale, weight_scale)
-    options = (*_gate(activation, gated), batch_invariant, fast_accum, packing)
+    function, is_gated = (activation, False) if gated is None else _gate(activation, gated)
+    options = (function, is_gated, batch_invariant, fast_accum, packing)
     result: _Array = library.call("linear", inputs, (out, out_dtype), device, options)
     return result
 

@@ -3,11 +3,13 @@
 #[cfg(any(feature = "cuda", test))]
 mod text;
 
+use std::hash::{Hash, Hasher};
+
 /// The most constants that one kernel can have away from their first values.
 const CAPACITY: usize = 16;
 
 /// For some constants, the index of the chosen value among those declared. All others have index 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Constants {
     /// Pairs of an id and an index, in descending order, so that equal choices compare equal. Unused ones
     /// are zeros.
@@ -19,12 +21,21 @@ impl Constants {
 
     /// These choices, with value number `index` for the constant `id`.
     pub fn with(mut self, id: u32, index: u32) -> Result<Self, String> {
-        match self.chosen.iter_mut().find(|(known, _)| [id, 0].contains(known)) {
-            Some(entry) => *entry = if index == 0 { (0, 0) } else { (id, index) },
-            None if index == 0 => {}
-            None => return Err(format!("at most {CAPACITY} of its constants can be set")),
+        let at = self.chosen.iter().position(|&(known, _)| known <= id).unwrap_or(CAPACITY);
+        let is_full = self.chosen[CAPACITY - 1] != (0, 0);
+        match (&mut self.chosen[at..], index) {
+            (rest, 0) if rest.first().is_some_and(|it| it.0 == id) => {
+                rest[0] = (0, 0);
+                rest.rotate_left(1);
+            }
+            ([(known, earlier), ..], _) if *known == id => *earlier = index,
+            (_, 0) => {}
+            _ if is_full => return Err(format!("at most {CAPACITY} of its constants can be set")),
+            (rest, _) => {
+                rest.copy_within(..rest.len() - 1, 1);
+                rest[0] = (id, index);
+            }
         }
-        self.chosen.sort_unstable_by(|first, second| second.cmp(first));
         Ok(self)
     }
 
@@ -40,6 +51,14 @@ impl Constants {
     }
 }
 
+/// Each launch looks its kernel up, so the unused pairs are left out.
+impl Hash for Constants {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.chosen()
+            .for_each(|(id, index)| state.write_u64(u64::from(id) << 32 | u64::from(index)));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,6 +71,18 @@ mod tests {
     fn only_the_last_value_of_each_constant_counts() {
         assert_eq!(chosen(&[(7, 1), (9, 2), (8, 3), (7, 2), (9, 0)]), chosen(&[(8, 3), (7, 2)]));
         assert_eq!(chosen(&[(7, 1), (7, 0)]), Ok(Constants::DEFAULTS));
+    }
+
+    #[test]
+    fn any_sequence_of_choices_leaves_the_last_values_in_order() {
+        let (mut constants, mut values) = (Constants::DEFAULTS, [0; CAPACITY]);
+        for step in 0..2000u32 {
+            let noise = step.wrapping_mul(0x9e37_79b9).wrapping_pow(2) >> 16;
+            let (id, index) = (noise % CAPACITY as u32 + 1, noise / 16 % 6);
+            (constants, values[id as usize - 1]) = (constants.with(id, index).unwrap(), index);
+            let expected = (1..=CAPACITY as u32).zip(values).filter(|&(_, index)| index > 0);
+            assert!(Vec::from_iter(expected).into_iter().rev().eq(constants.chosen()));
+        }
     }
 
     #[test]

@@ -42,9 +42,7 @@ class Torch(Tensors):
         if seen_by is None:
             return getattr(_native, name)(self, inputs, output, device, options)
         if seen_by == "gradients" and out is None:
-            _check_device(inputs[0], device)
-            kind = OPERATORS[name]
-            return NODES[kind].apply(None, kind(*inputs, out_dtype, *options), *inputs)
+            return NODES[name].apply(None, device, (out_dtype, *options), *inputs)
 
         if not torch.compiler.is_compiling():
             for argument, tensor in zip((*names(OPERATORS[name]), "out"), (*inputs, out)):

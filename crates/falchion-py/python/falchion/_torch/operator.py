@@ -39,7 +39,10 @@ class Operator(Protocol):
         """The call to make under an autocast to `dtype`."""
 
     def saved(self, needs: Sequence[bool]) -> Sequence[bool]:
-        """For each tensor and then the result, whether `gradients` reads more than its shape and dtype."""
+        """For each tensor and then the result, whether `gradients` reads more than its shape and dtype.
+
+        Only the options decide that, and the tensors may be None.
+        """
 
     def gradients(
         self, result: torch.Tensor, gradient: torch.Tensor, needs: Sequence[bool]
@@ -59,7 +62,7 @@ class Operator(Protocol):
 # The type of each operator, by its name. The type's fields and defaults are the operator's schema.
 OPERATORS: dict[str, Any] = {}
 
-_TENSORS = Tensors()
+TENSORS = Tensors()
 
 
 def name_of(kind: type) -> str:
@@ -99,7 +102,7 @@ def _compute(call: Operator) -> torch.Tensor:
     inputs = tensors(call)
     out_dtype, *options = tuple(call)[len(inputs) :]
     device = "emulator" if inputs[0].is_cpu else None
-    return _TENSORS.call(name_of(type(call)), inputs, (None, out_dtype), device, tuple(options))
+    return TENSORS.call(name_of(type(call)), inputs, (None, out_dtype), device, tuple(options))
 
 
 # Dynamo would otherwise compile each method that the native half calls, and an allocation in a compiled
