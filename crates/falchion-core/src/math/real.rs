@@ -62,7 +62,9 @@ fn integer(operation: Operation, a: i64, b: i64, c: i64) -> i64 {
     }
 }
 
-#[inline(always)]
+/// An unoptimised build would copy every arm into each use, so only the device forces it inline.
+#[cfg_attr(target_arch = "nvptx64", inline(always))]
+#[cfg_attr(not(target_arch = "nvptx64"), inline)]
 fn float<T: Real>(operation: Operation, format: FloatFormat, a: T, b: T, c: T) -> T {
     let single = retype::<T, f32>;
     let double = f64::convert_from;
