@@ -2,12 +2,15 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::thread;
 
 use falchion_emulator::mutation::{Mutation, Synchronization};
 
 /// Launches kernels on [`device_with`](crate::device_with), and panics with the text of any fault.
-pub type Scene = Box<dyn Fn()>;
+pub type Scene = Box<dyn Fn() + Sync>;
 
 /// A place whose omission no scene notices: the end of its file's path, and what it does.
 pub type Survivor = (&'static str, &'static str);
@@ -20,18 +23,19 @@ thread_local! {
 /// `needless` may go unnoticed. Returns how many places there are.
 pub fn check(scenes: &[Scene], is_tested: impl Fn(&str) -> bool, needless: &[Survivor]) -> usize {
     let mut places = BTreeMap::<Synchronization, Vec<&Scene>>::new();
-    for scene in scenes {
-        let (met, failure) = run(scene, Mutation::default());
+    let unchanged = side_by_side(scenes.iter(), |scene| run(scene, Mutation::default()));
+    for (scene, (met, failure)) in scenes.iter().zip(unchanged) {
         assert_eq!(failure, None, "a scene fails with nothing left out");
         let met = met.into_iter().filter(|(site, _)| is_tested(site.file()));
         met.for_each(|place| places.entry(place).or_default().push(scene));
     }
     let (mut needless, mut flaws) = (needless.to_vec(), Vec::new());
-    for (&place @ (site, what), scenes) in &places {
-        let mut failures =
-            scenes.iter().filter_map(|scene| run(scene, Mutation::omitting(place)).1);
+    let failures = side_by_side(places.iter(), |(&place, scenes)| {
+        scenes.iter().find_map(|scene| run(scene, Mutation::omitting(place)).1)
+    });
+    for (&(site, what), failure) in places.keys().zip(failures) {
         let excuse = |&(file, kind): &Survivor| site.file().ends_with(file) && kind == what;
-        match failures.next() {
+        match failure {
             Some(failure) if names(what, &failure) => println!("{site} {what}: {failure}"),
             Some(failure) => flaws.push(format!("{site}: without {what}: {failure}")),
             None => match needless.iter().position(excuse) {
@@ -43,6 +47,27 @@ pub fn check(scenes: &[Scene], is_tested: impl Fn(&str) -> bool, needless: &[Sur
     assert!(flaws.is_empty(), "{}", flaws.join("\n"));
     assert_eq!(needless, [], "these are needed, or no scene reaches them");
     places.len()
+}
+
+/// What `work` makes of each of the `items`, in their order. Each has a thread to itself while it runs, as
+/// [`MUTATION`] needs.
+fn side_by_side<T, R: Send>(
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let (items, results) = (Mutex::new(items.enumerate()), Mutex::new(BTreeMap::new()));
+    let next = || items.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            scope.spawn(|| {
+                while let Some((index, item)) = next() {
+                    let result = work(item);
+                    results.lock().unwrap().insert(index, result);
+                }
+            });
+        }
+    });
+    results.into_inner().unwrap().into_values().collect()
 }
 
 /// The places that `scene` reaches, and why it failed.
