@@ -18,6 +18,7 @@ const LAYERS: &[&str] = &[
     "falchion-threadblock",
     "falchion-epilogue",
     "falchion-repack",
+    "falchion-routing",
     "falchion-reduce-matrix",
     "falchion-gemm",
     FAMILY,

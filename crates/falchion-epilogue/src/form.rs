@@ -48,12 +48,13 @@ pub(crate) const GELU: u32 = 1 << 9;
 pub(crate) const GELU_TANH: u32 = 1 << 10;
 pub(crate) const FAST_GELU_TANH: u32 = 1 << 11;
 pub(crate) const SILU: u32 = 1 << 12;
+pub(crate) const CLAMPED_SWIGLU: u32 = 1 << 13;
 
 pub(crate) const SCALES: u32 = ROW_SCALES | COLUMN_SCALES | TENSOR_SCALE;
 pub(crate) const GELUS: u32 = GELU | GELU_TANH | FAST_GELU_TANH;
 const ACTIVATIONS: u32 = RELU | GELUS | SILU;
-pub(crate) const ALL_PARTS: u32 = (1 << 13) - 1;
-const FIXED: u32 = 1 << 13;
+pub(crate) const ALL_PARTS: u32 = (1 << 14) - 1;
+const FIXED: u32 = 1 << 14;
 
 /// The parts that an operation may have. In a *fixed* form it has them all, α is 1, and β is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +89,7 @@ impl Form {
 
     /// Whether `activation` is the one that the form has.
     pub const fn activates_by(self, activation: Activation) -> bool {
-        self.0 & ACTIVATIONS == part_of(activation)
+        self.0 & (ACTIVATIONS | CLAMPED_SWIGLU) == part_of(activation)
     }
 
     #[inline(always)]
@@ -113,6 +114,7 @@ pub(crate) const fn part_of(activation: Activation) -> u32 {
         Activation::GeluTanh => GELU_TANH,
         Activation::FastGeluTanh => FAST_GELU_TANH,
         Activation::Silu => SILU,
+        Activation::ClampedSwiglu => CLAMPED_SWIGLU,
     }
 }
 

@@ -3,8 +3,9 @@
 use bytemuck::Pod;
 use falchion_core::{Array, Length, MatrixCoord, Real};
 
+use crate::activation::{clamped_gate, clamped_up};
 use crate::form::{self, ALPHA, BIAS, CLAMP, FORM, Form, GELUS, RELU, ROW_BIAS, SILU, SOURCE};
-use crate::form::{COLUMN_SCALES, ROW_SCALES, SCALES, TENSOR_SCALE};
+use crate::form::{CLAMPED_SWIGLU, COLUMN_SCALES, ROW_SCALES, SCALES, TENSOR_SCALE};
 use crate::format::{Fixed, Format};
 use crate::operand::Operand;
 use crate::{Activation, Batch, LinearCombination, OpInput, OutputOp, Projection, Scaled, Share};
@@ -260,6 +261,10 @@ where
 #[inline(always)]
 fn gate<N: Length>(values: Array<f32, N>, has: impl Fn(u32) -> bool + Copy) -> Array<f32, N> {
     let mut gates = Array::<f32, N::Half>::from_fn(|pair| values.get(2 * pair));
+    let mut ups = Array::<f32, N::Half>::from_fn(|pair| values.get(2 * pair + 1));
     form::activate(has, gates.as_mut_slice());
-    Array::from_fn(|index| gates.get(index / 2) * values.get(index | 1))
+    if has(CLAMPED_SWIGLU) {
+        (gates, ups) = (gates.map(clamped_gate), ups.map(clamped_up));
+    }
+    Array::from_fn(|index| gates.get(index / 2) * ups.get(index / 2))
 }

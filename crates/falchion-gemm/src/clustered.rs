@@ -50,11 +50,11 @@ where
         if reductions::is_finishing::<Op>() {
             return reductions::finish::<_, true>(&outputs.op, &AllTiles, C::TILE.mn());
         }
-        // The previous kernel may still be writing an array of pointers.
-        if inputs.starts[0].is_indirect | inputs.starts[1].is_indirect {
+        // The previous kernel may still be writing an array of pointers, or the table of groups.
+        if inputs.starts[0].is_indirect | inputs.starts[1].is_indirect | schedule.walks_groups() {
             dependent::wait_for_previous();
         }
-        let work = schedule.only_work(C::TILE.mn(), MatrixCoord::new(1, 1));
+        let Some(work) = schedule.only_work(C::TILE.mn(), MatrixCoord::new(1, 1)) else { return };
         let operands = inputs.operands::<C>(&work);
         operands.prefetch::<C>(work.corner);
         dependent::wait_for_previous();
@@ -79,7 +79,7 @@ where
             thread::sync_threads()
         }
         let warps = (warp::index(), threads / warp::THREADS);
-        let batch = outputs.batch(work.batch, work.row_end);
+        let batch = outputs.group(work.batch, work.row_end, inputs.shape(&work));
         // Where A and B are not aligned, D seldom is.
         if const { C::IS_UNALIGNED } {
             epilogue.store::<Op, true>(warps, slices, work.corner, &outputs.op, &batch);

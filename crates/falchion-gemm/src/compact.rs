@@ -48,11 +48,13 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Algorithm for Com
                 tile * cluster,
             );
         }
-        let work = if const { C::Tiles::IS_EVERYTHING } {
-            Some(self.schedule.only_work(tile, cluster))
-        } else {
-            // A domain may read memory, which the previous kernel may still be writing.
+        // Groups and domains read memory, which the previous kernel may still be writing.
+        if !C::Tiles::IS_EVERYTHING || self.schedule.walks_groups() {
             dependent::wait_for_previous();
+        }
+        let work = if const { C::Tiles::IS_EVERYTHING } {
+            self.schedule.only_work(tile, cluster)
+        } else {
             self.schedule.worklist(tile, cluster).within(&self.parts.tiles, C::TILE.k).next()
         };
         if let Some(mut work) = work {

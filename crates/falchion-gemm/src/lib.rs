@@ -41,6 +41,7 @@ mod matrices;
 mod matrix_vector;
 mod reductions;
 mod rules;
+mod shapes;
 mod split_k;
 mod synchronous;
 #[doc(hidden)]
@@ -54,9 +55,10 @@ pub use falchion_threadblock::GemmConfig;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
     Alignment, BatchStrides, Bind, BoundOperand, Composed, Description, Error, Features,
-    GemmKernel, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan, Problem, RawMatrix,
-    Scalar, Split,
+    GemmKernel, GroupSizes, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan,
+    Problem, RawMatrix, Scalar, Split,
 };
+pub use shapes::GroupShape;
 pub use {
     falchion_arch as arch, falchion_core as numbers, falchion_epilogue as epilogue,
     falchion_layout as layout, falchion_packed as packed, falchion_reduction as reduction,
@@ -65,14 +67,14 @@ pub use {
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     falchion_repack::{Quantize, RawQuantize},
-    falchion_runtime as runtime,
+    falchion_routing as routing, falchion_runtime as runtime,
 };
 
 /// What `falchion` needs to choose kernels and make plans.
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::host::{RawProblem, Signature, Standing, VECTOR_BYTES, cost};
+    pub use crate::host::{RawProblem, Signature, Standing, VECTOR_BYTES, checked_workspace, cost};
 }
 
 /// What the macros' expansions refer to.

@@ -4,12 +4,16 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 use falchion_arch::global;
+use falchion_arch::wgmma::Major;
 use falchion_core::{Array, Element, GemmCoord, Length, MatrixCoord};
 use falchion_epilogue::{Batch, OutputOp, Projection, Share, Source, Target};
 use falchion_packed::GlobalWeight;
-use falchion_threadblock::GemmConfig;
 use falchion_threadblock::mainloop::Operands;
 use falchion_threadblock::scheduler::Work;
+use falchion_threadblock::{GemmConfig, TileA, TileB};
+use falchion_warp::OperandTile;
+
+use crate::shapes::GroupShape;
 
 /// Where each batch of a matrix starts.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +46,8 @@ pub(crate) struct Inputs {
     pub size: GemmCoord,
     /// B, if it is a packed weight.
     pub weight: GlobalWeight,
+    /// What each group has in place of `lds` and `size`, in a kernel that was loaded for that.
+    pub shapes: *const GroupShape,
 }
 
 impl Inputs {
@@ -49,9 +55,33 @@ impl Inputs {
     #[inline(always)]
     pub fn operands<C: GemmConfig>(&self, work: &Work) -> Operands {
         let starts = [self.starts[0].of(work.batch), self.starts[1].of(work.batch)];
-        // SAFETY: the host vouched for every batch of both.
-        unsafe { Operands::new(starts, self.lds, self.size).with_weight(self.weight, work.batch) }
-            .only::<C>(work.k_tiles.clone())
+        let (lds, size) = match self.shape(work) {
+            None => (self.lds, self.size),
+            Some(GroupShape { n, lds: [a, b, ..], .. }) => {
+                // The schedule has the columns of the widest group, and a tile past this one's has no terms.
+                let k = if work.corner.column < n { self.size.k } else { 0 };
+                ([a.into(), b.into()], GemmCoord::new(work.row_end, n.min(self.size.n), k))
+            }
+        };
+        // With a start of 0 the compiler knows that a k-tile's first term is aligned, which saves it registers.
+        let has_strided_k = const {
+            (!<TileA<C> as OperandTile>::Major::IS_K || <TileA<C> as OperandTile>::Major::CAN_TURN)
+                && (!<TileB<C> as OperandTile>::Major::IS_K
+                    || <TileB<C> as OperandTile>::Major::CAN_TURN)
+        };
+        let terms = if has_strided_k { work.terms.start } else { 0 }..work.terms.end;
+        // SAFETY: the host vouched for every batch of both, and cuts K into groups only where it is strided.
+        unsafe {
+            Operands::new(starts, lds, size).with_weight(self.weight, work.batch).with_terms(terms)
+        }
+        .only::<C>(work.k_tiles.clone())
+    }
+
+    /// The shape of the group of `work`, if groups have their own.
+    #[inline(always)]
+    pub fn shape(&self, work: &Work) -> Option<GroupShape> {
+        // SAFETY: the host vouched for the shapes, and the schedule stays within their groups.
+        unsafe { GroupShape::load(self.shapes, work.batch) }
     }
 }
 
@@ -84,11 +114,23 @@ impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
     /// C and D of one batch, up to `row_end`.
     #[inline(always)]
     pub fn batch(&self, index: u32, row_end: u32) -> Batch<Op::Output> {
-        let extent = Self::OUTPUT.extent(MatrixCoord::new(row_end, self.extent.column));
+        self.group(index, row_end, None)
+    }
+
+    /// As [`batch`](Self::batch), for a group that may have a `shape` of its own.
+    #[inline(always)]
+    pub fn group(&self, index: u32, row_end: u32, shape: Option<GroupShape>) -> Batch<Op::Output> {
+        let (columns, c_strides, ld) = match shape {
+            None => (self.extent.column, self.c_strides, self.ld),
+            Some(GroupShape { n, lds: [.., c, d], .. }) => {
+                (n.min(self.extent.column), [c as usize, 1], d as usize)
+            }
+        };
+        let extent = Self::OUTPUT.extent(MatrixCoord::new(row_end, columns));
         // SAFETY: the host vouched for every batch, and the schedule gives each element to one thread.
         unsafe {
-            let c = Source::new(self.c.of(index), extent, self.c_strides);
-            let d = Target::new(self.d.of::<Op::Output>(index).cast_mut(), extent, self.ld);
+            let c = Source::new(self.c.of(index), extent, c_strides);
+            let d = Target::new(self.d.of::<Op::Output>(index).cast_mut(), extent, ld);
             Batch::new(index, c, d)
         }
     }

@@ -115,8 +115,8 @@ impl<Sum: ConvertFrom<Sum> + Pod> Partials<Sum> {
         global::fence();
         warp::sync();
 
-        // A loop for each few quads keeps their loads within the spare registers.
-        let at_once = quads_in_flight::<Sum>(MAX_IN_FLIGHT);
+        // A loop for each few quads keeps their loads within the spare registers, of which complex doubles leave fewest.
+        let at_once = quads_in_flight::<Sum>(MAX_IN_FLIGHT >> u32::from(size_of::<Sum>() == 16));
         for chunk in 0..quads.len().div_ceil(at_once) {
             let (first, mut totals) = (chunk * at_once, [Quad::ZERO; MAX_IN_FLIGHT]);
             for earlier in slots.clone() {

@@ -59,27 +59,44 @@ where
             );
         }
 
-        let mut worklist = self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1));
-        while let Some(work) = worklist.peek() {
-            let mut accumulator =
-                Loop::multiply::<C>(&self.inputs.operands::<C>(&work), work.corner, shared::base());
-            let Some(work) = worklist.next() else { return };
-            let is_whole = match work.piece.filter(|_| may_cut()) {
-                Some(piece) => {
-                    self.partials.hand_in(&mut accumulator, (&self.schedule, piece), me, threads)
+        self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1)).for_each_twice(
+            #[inline(always)]
+            |work| {
+                Loop::multiply::<C>(&self.inputs.operands::<C>(&work), work.corner, shared::base())
+            },
+            #[inline(always)]
+            |work, mut accumulator| {
+                let is_whole = match work.piece.filter(|_| may_cut()) {
+                    Some(piece) => self.partials.hand_in(
+                        &mut accumulator,
+                        (&self.schedule, piece),
+                        me,
+                        threads,
+                    ),
+                    None => true,
+                };
+                if is_whole {
+                    keep_unpaired(&mut accumulator);
+                    let warp = WarpGrid::<C>::place();
+                    let batch =
+                        self.outputs.group(work.batch, work.row_end, self.inputs.shape(&work));
+                    StandardEpilogue::new(
+                        shared::base(),
+                        warp.part(),
+                        warp.partition(),
+                        C::PARTITIONS,
+                    )
+                    .store(
+                        &accumulator,
+                        work.corner + warp.offset(),
+                        &self.outputs.op,
+                        &batch,
+                    );
                 }
-                None => true,
-            };
-            if is_whole {
-                keep_unpaired(&mut accumulator);
-                let (warp, batch) =
-                    (WarpGrid::<C>::place(), self.outputs.batch(work.batch, work.row_end));
-                StandardEpilogue::new(shared::base(), warp.part(), warp.partition(), C::PARTITIONS)
-                    .store(&accumulator, work.corner + warp.offset(), &self.outputs.op, &batch);
-            }
-            // The next mainloop takes the epilogue's memory back.
-            thread::sync_threads();
-        }
+                // The next mainloop takes the epilogue's memory back.
+                thread::sync_threads();
+            },
+        );
     }
 }
 

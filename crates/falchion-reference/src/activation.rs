@@ -11,6 +11,10 @@ const NORMAL_RANGE: f64 = 8.0;
 /// Below this, eˣ counts as 0.
 const LEAST_EXPONENT: f64 = -700.0;
 
+/// The limit and the slope of [`Activation::ClampedSwiglu`].
+pub(crate) const SWIGLU_LIMIT: f64 = 7.0;
+const SWIGLU_SLOPE: f64 = 1.702;
+
 /// The function that a layer applies to each element.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
@@ -30,6 +34,8 @@ pub enum Activation {
     FastGeluTanh,
     /// x/(1 + e⁻ˣ).
     Silu,
+    /// gpt-oss's gate: g/(1 + e^(−1.702·g)) with g = min(x, 7). The value beside it is limited to ±7, and 1 is added.
+    ClampedSwiglu,
 }
 
 impl Activation {
@@ -44,6 +50,10 @@ impl Activation {
                 x * sigmoid(2.0 * ROOT_TWO_OVER_PI * (x + 0.044_715 * x * x * x))
             }
             Self::Silu => x * sigmoid(x),
+            Self::ClampedSwiglu => {
+                let x = if x > SWIGLU_LIMIT { SWIGLU_LIMIT } else { x };
+                x * sigmoid(SWIGLU_SLOPE * x)
+            }
         }
     }
 
@@ -53,6 +63,7 @@ impl Activation {
         match self {
             Self::Identity | Self::Relu => 0.0,
             Self::Gelu | Self::GeluTanh | Self::Silu => 4e-7,
+            Self::ClampedSwiglu => 5e-7,
             Self::FastGeluTanh => 2.5e-4,
         }
     }
@@ -65,6 +76,7 @@ impl Activation {
             Self::Gelu => Some((-0.751_791_52, -0.169_971_207_479_904)),
             Self::GeluTanh | Self::FastGeluTanh => Some((-0.752_461_41, -0.170_040_750_571_255)),
             Self::Silu => Some((-1.278_464_54, -0.278_464_542_761_074)),
+            Self::ClampedSwiglu => Some((-0.751_154_25, -0.163_610_189_636_354)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a layer makes of a sum, and of the interval in which its error leaves it.
 
-use crate::activation::Activation;
+use crate::activation::{Activation, SWIGLU_LIMIT};
 use crate::matrix::{Matrix, Number};
 use crate::rule::{Dot, Expectation, Rule};
 
@@ -42,7 +42,8 @@ impl Layer {
             return x;
         }
         let activated = self.activate(x[0]);
-        let unclamped = if self.is_gated { self.multiply(activated, up) } else { activated };
+        let unclamped =
+            if self.is_gated { self.multiply(activated, self.factor(up)) } else { activated };
         let [lowest, highest] = unclamped.ends();
         let ends = [self.clamp(lowest), self.clamp(highest)];
         [Expectation::between(self.clamp(unclamped.value), ends), x[1]]
@@ -62,6 +63,17 @@ impl Layer {
         // A subnormal result may count as zero.
         let error = error + f64::from(f32::MIN_POSITIVE);
         Expectation::between(value, [lowest - error, at_left.max(at_right) + error])
+    }
+
+    /// What a gate is multiplied by, from the argument beside it.
+    #[inline(always)]
+    fn factor(&self, up: Expectation) -> Expectation {
+        if self.activation != Activation::ClampedSwiglu {
+            return up;
+        }
+        let factor = |x: f64| x.clamp(-SWIGLU_LIMIT, SWIGLU_LIMIT) + 1.0;
+        let ([lowest, highest], error) = (up.ends(), self.gate_roundoff * (SWIGLU_LIMIT + 1.0));
+        Expectation::between(factor(up.value), [factor(lowest) - error, factor(highest) + error])
     }
 
     #[inline(always)]

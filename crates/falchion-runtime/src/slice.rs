@@ -65,6 +65,17 @@ impl<'a, T: Pod> Slice<'a, T> {
         Ok(Self { address, len: range.len(), ..self })
     }
 
+    /// The same memory as elements of another type, which has the same size and no greater alignment.
+    pub fn cast<U: Pod>(self) -> Slice<'a, U> {
+        const {
+            assert!(
+                size_of::<U>() == size_of::<T>() && align_of::<U>() <= align_of::<T>(),
+                "the types must be laid out alike"
+            );
+        }
+        Slice { address: self.address, len: self.len, usage: self.usage, element: PhantomData }
+    }
+
     /// The bytes of the first `len` elements, which the slice must have.
     pub(crate) fn leading_bytes(self, len: usize) -> Slice<'a, u8> {
         let Self { address, usage, .. } = self;

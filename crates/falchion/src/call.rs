@@ -6,7 +6,7 @@ use falchion_core::{Stored, e4m3};
 use falchion_epilogue::Activation;
 use falchion_epilogue::fusion::MatrixMut;
 use falchion_gemm::packed::WeightView;
-use falchion_gemm::{BatchStrides, Error, Math, Problem, Split};
+use falchion_gemm::{BatchStrides, Error, GroupSizes, Math, Problem, Split};
 use falchion_runtime::{self as runtime, MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
 use crate::{Handle, Launched};
@@ -128,8 +128,23 @@ impl<'a, T: Stored> Gemm<'a, T> {
     }
 
     /// Gives each group of rows its own B, as [`Problem::grouped`] says.
-    pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
+    pub fn grouped(self, sizes: impl Into<GroupSizes<'a>>, b_stride: usize) -> Self {
         Self { problem: self.problem.grouped(sizes, b_stride), ..self }
+    }
+
+    /// Gives each group along K its own C and D, as [`Problem::grouped_k`] says.
+    pub fn grouped_k(self, sizes: impl Into<GroupSizes<'a>>, stride: usize) -> Self {
+        Self { problem: self.problem.grouped_k(sizes, stride), ..self }
+    }
+
+    /// Multiplies the rows of A that the `indices` name, as [`Problem::gather`] says.
+    pub fn gather(self, indices: Slice<'a, u32>) -> Self {
+        Self { problem: self.problem.gather(indices), ..self }
+    }
+
+    /// Writes the rows of D that the `indices` name, as [`Problem::scatter`] says.
+    pub fn scatter(self, indices: Slice<'a, u32>) -> Self {
+        Self { problem: self.problem.scatter(indices), ..self }
     }
 
     /// Cuts K in this way, instead of the one that is expected to be fastest.
@@ -150,7 +165,7 @@ impl<'a, T: Stored> Gemm<'a, T> {
     /// Picks a kernel and queues it on `stream`.
     ///
     /// It does not wait, except that the driver compiles a kernel on its first use. It allocates only
-    /// to repack an input or to split K, and then in stream order.
+    /// to repack an input, to split K, and for groups or indices, and then in stream order.
     pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
         let Self { handle, problem, kernel, .. } = self;
         if stream.device() != handle.device() {

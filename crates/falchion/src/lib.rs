@@ -35,6 +35,8 @@ mod launched;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod library;
 #[cfg(not(target_arch = "nvptx64"))]
+mod moe;
+#[cfg(not(target_arch = "nvptx64"))]
 mod options;
 #[cfg(not(target_arch = "nvptx64"))]
 mod plan;
@@ -50,13 +52,15 @@ pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kern
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     call::Gemm,
-    falchion_gemm::{BatchStrides, Error, Math, Quantize, Split},
+    falchion_gemm::routing::{self, Routing},
+    falchion_gemm::{BatchStrides, Error, GroupSizes, Math, Quantize, Split},
     falchion_kernels as kernels,
     falchion_runtime::{
         self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,
     },
     handle::Handle,
     launched::Launched,
+    moe::{Experts, Moe, Stages},
     plan::{PlannedGemm, ShapePlan, ShapePlanBuilder},
     warm_up::MAX_WARM_ROWS,
 };

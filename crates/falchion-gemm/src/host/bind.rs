@@ -34,6 +34,8 @@ pub unsafe trait Bind: StageLoad {
     const GATHERS: bool = false;
     /// Whether the load takes a [stacked](GlobalMatrix::stacked) matrix. Otherwise it is given a copy.
     const READS_HALVES: bool = false;
+    /// Whether the load stops at the [end of a group](falchion_threadblock::load::Origin::k_end) along K, as [`Tma`] does.
+    const STOPS_ALONG_K: bool = false;
     /// The packed weights that the load takes, if it takes no matrix.
     const PACKED: Option<Room> = None;
 
@@ -58,6 +60,8 @@ pub struct BoundOperand<'a, T> {
     pub extent: u32,
     /// Whether tiles may start at any row, as those of groups do.
     pub has_groups: bool,
+    /// Whether K comes in groups, which it does only for a load that [stops](Bind::STOPS_ALONG_K) at their ends.
+    pub has_groups_along_k: bool,
     pub(super) sides: BoundSides,
 }
 
@@ -76,8 +80,12 @@ unsafe impl<T: OperandTile<Element: Input>, const SHARERS: u32> Bind for Tma<T, 
     type Arguments = ();
 
     const READS_HALVES: bool = true;
+    const STOPS_ALONG_K: bool = true;
 
     fn bind(operand: &BoundOperand<'_, T::Element>, _: &()) -> Result<Self, Error> {
+        if operand.has_groups_along_k {
+            return Ok(Self::grouped_k(operand.device, &operand.matrix)?);
+        }
         let encode = if operand.has_groups { Self::new } else { Self::trimmed };
         Ok(encode(operand.device, &operand.matrix, operand.is_k_major)?)
     }

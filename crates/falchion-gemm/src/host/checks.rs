@@ -7,6 +7,8 @@ use falchion_packed::WeightLayout;
 use falchion_runtime::SliceMut;
 
 use super::forms;
+use super::groups::RawGroups;
+use super::indexed::StandIns;
 use super::layer::LayerOptions;
 use super::problem::Batches;
 use super::scalar::RawScalar;
@@ -34,8 +36,9 @@ pub struct RawProblem {
     pub(super) size: GemmCoord,
     /// The batches or groups.
     pub(super) batches: u32,
-    /// The address of the groups' sizes.
-    pub(super) groups: Option<u64>,
+    pub(super) groups: Option<RawGroups>,
+    /// The room for those of the matrices below that stand for gathered or scattered rows.
+    pub(super) stand_ins: StandIns,
     /// A and Bᵀ, so that K is the columns of both.
     pub(super) inputs: [RawMatrix; 2],
     pub(super) c: RawMatrix,
@@ -97,7 +100,12 @@ impl Problem<'_> {
         let ([[rows, k], b], d) = (self.inputs.map(in_elements), in_elements(self.d_for(shapes)));
         let [columns, depth] = self.sides.weight.map_or(b, |weight| weight.shape());
         let is_paired = shapes.pairs_columns || self.is_gated();
-        let m = if shapes.gathers[0] { d[0] } else { rows };
+        let [gathered, scattered] =
+            [self.indices.gather, self.indices.scatter].map(|it| Some(it?.len()));
+        let m = if shapes.gathers[0] { d[0] } else { gathered.unwrap_or(rows) };
+        if let Some(has) = scattered.filter(|&has| has != m) {
+            return Err(Error::mismatch(Operand::D, "number of indices", has, m));
+        }
         let n = if shapes.gathers[1] {
             d[1].saturating_mul(1 + usize::from(is_paired))
         } else {
@@ -113,10 +121,10 @@ impl Problem<'_> {
                 "to pair its columns, B needs an even number of them",
             ));
         }
-        let output = [m, if is_paired { n / 2 } else { n }];
+        let output = [scattered.map_or(m, |_| d[0]), if is_paired { n / 2 } else { n }];
         require(Operand::C, self.c.map_or(output, in_elements), output)?;
         require(Operand::D, d, output)?;
-        let largest = [m.max(rows), n.max(columns), k];
+        let largest = [m.max(rows).max(d[0]), n.max(columns), k];
         if largest.iter().any(|&side| side > MAX_EXTENT) {
             return Err(Error::TooLarge(largest[0], largest[1], k));
         }
@@ -140,12 +148,14 @@ impl Problem<'_> {
             return Err(Error::InvalidOption(rule));
         }
         let is_paired = shapes.pairs_columns || self.is_gated();
+        self.check_indices(shapes)?;
         let mut size = self.checked_size(shapes)?;
-        let (batches, [a, b, c, d]) = self.checked_matrices(self.d_for(shapes))?;
+        let (batches, [mut a, b, mut c, mut d]) = self.checked_matrices(self.d_for(shapes))?;
+        let stand_ins = self.stand_ins(size.m, [&mut a, &mut c, &mut d]);
         self.check_sides(size, batches, [b, d])?;
         let (weight, [has_block_scales, is_quantized]) =
             (self.sides.weight, self.sides.has_scales());
-        let d = if is_quantized { d.widened() } else { d };
+        let d = if is_quantized { RawMatrix::stand_in(ElementType::F32, d.extent) } else { d };
         let c = if self.c.is_some() { c } else { d };
         if c.element != d.element {
             return Err(Error::WrongType { operand: Operand::C, has: c.element, needs: d.element });
@@ -158,14 +168,10 @@ impl Problem<'_> {
         let (mut alpha, beta) =
             (self.checked(Operand::Alpha, self.alpha)?, self.checked(Operand::Beta, beta)?);
         // An empty product adds nothing, even if α is not finite.
-        if size.k == 0 || alpha == RawScalar::Host(c64::ZERO) {
+        if size.k == 0 || alpha == RawScalar::Host(c64::ZERO) || batches == 0 {
             (size.k, alpha) = (0, RawScalar::Host(c64::ONE));
         }
-        let groups = match self.batches {
-            Batches::Groups { sizes, .. } => Some(sizes.address()),
-            _ => None,
-        };
-        self.check_options(d, beta)?;
+        self.check_options([c, d], beta)?;
         let Self { math, split, multiprocessors, is_interleaved, is_batch_invariant, .. } = *self;
         let is_transposed = if is_batch_invariant || self.sides.is_any() {
             Some(false)
@@ -178,7 +184,8 @@ impl Problem<'_> {
         Ok(RawProblem {
             size,
             batches,
-            groups,
+            groups: self.groups(),
+            stand_ins,
             inputs,
             c,
             d,
@@ -209,9 +216,11 @@ impl Problem<'_> {
     }
 
     /// Refuses options that contradict each other.
-    fn check_options(&self, d: RawMatrix, beta: RawScalar) -> Result<(), Error> {
+    fn check_options(&self, [c, d]: [RawMatrix; 2], beta: RawScalar) -> Result<(), Error> {
         let Self { split, multiprocessors, is_transposed, is_batch_invariant, .. } = *self;
-        let has_groups = self.has_groups();
+        let (has_groups, has_shapes) =
+            (self.groups().is_some(), matches!(self.batches, Batches::Shapes(_)));
+        let gates_only = |layer: LayerOptions| layer.activation != Activation::ClampedSwiglu;
         let rules = [
             (multiprocessors != Some(0), "the limit on multiprocessors must be at least 1"),
             (
@@ -243,6 +252,19 @@ impl Problem<'_> {
                 "a product is transposed if D is column-major, and only then",
             ),
             (!has_groups || is_transposed != Some(true), "a grouped product cannot be transposed"),
+            (
+                !has_shapes || c.strides[1] == 1 && d.strides[1] == 1,
+                "groups of any shapes need a row-major C and D",
+            ),
+            (
+                !has_shapes || !split.is_some_and(Split::cuts),
+                "groups of any shapes cannot be split along K",
+            ),
+            (
+                !has_shapes || !self.sides.is_any() && !self.is_stacked(),
+                "groups of any shapes have no packed weight, no block scales and no stacked gate",
+            ),
+            (self.layer.is_none_or(gates_only), "`ClampedSwiglu` is a gate: give it to `gated`"),
         ];
         let broken = rules.into_iter().find(|(holds, _)| !holds);
         broken.map_or(Ok(()), |(_, rule)| Err(Error::InvalidOption(rule)))
@@ -256,7 +278,11 @@ impl Problem<'_> {
             Batches::Strided(count, by) => {
                 (count, Some([by.a, by.b, self.c.map_or(by.d, |_| by.c), by.d]), count)
             }
-            Batches::Groups { sizes, b_stride } => (sizes.len(), Some([0, b_stride, 0, 0]), 1),
+            Batches::Groups { sizes, b_stride } => (sizes.count(), Some([0, b_stride, 0, 0]), 1),
+            Batches::GroupsAlongK { sizes, stride } => {
+                (sizes.count(), Some([0, 0, stride, stride]), sizes.count())
+            }
+            Batches::Shapes(shapes) => (shapes.len(), None, shapes.len()),
         };
         if count > MAX_BATCHES {
             return Err(Error::TooManyBatches(count));
@@ -337,7 +363,8 @@ impl RawProblem {
     /// The product of the same B with `m` rows of A, to be planned and never run. There is none unless the problem is
     /// a single product, whose strides do not depend on m.
     pub fn with_rows(&self, m: u32) -> Option<Self> {
-        let ([a, b], is_single) = (self.inputs, self.batches == 1 && self.groups.is_none());
+        let [a, b] = self.inputs;
+        let is_single = self.batches == 1 && self.groups.is_none() && !self.stand_ins.is_any();
         let resized = |mut matrix: RawMatrix| {
             matrix.extent[0] = m as usize;
             (is_single && matrix.ld().is_some()).then_some(matrix)
@@ -376,6 +403,7 @@ impl RawProblem {
 
     /// Whether there is nothing to write.
     pub(super) fn is_empty(&self) -> bool {
-        self.size.m == 0 || self.size.n == 0 || self.batches == 0
+        let has_rest = self.groups.is_some_and(|groups| groups.has_rest);
+        self.size.m == 0 || self.size.n == 0 || self.batches == 0 && !has_rest
     }
 }

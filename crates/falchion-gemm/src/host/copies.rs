@@ -10,7 +10,7 @@ use super::checks::RawProblem;
 use super::layer::LayerOptions;
 use super::matrix::Batching;
 use super::stacked::VectorCopies;
-use super::{Alignment, Description, Error, Features, RawMatrix};
+use super::{Alignment, Description, Error, Features, MAX_EXTENT, RawMatrix};
 
 /// Each part of the workspace starts at a multiple of this from its start.
 const PART_ALIGNMENT: usize = 256;
@@ -86,7 +86,7 @@ impl Copies {
                     .interleave_halves(input.is_stacked)
                     .widen(element)?;
             copies.is_widened |= !is_same;
-            let is_in_place = is_same && is_native(kernel, &lines);
+            let is_in_place = is_same && is_native(kernel, &lines, problem.batches);
             // A gathered operand may have no rows at all.
             if is_read && input.extent[0] > 0 && !is_in_place {
                 let repack = match input.batching {
@@ -203,14 +203,17 @@ fn gather(a: &RawMatrix, problem: &RawProblem) -> GatherColumns {
     GatherColumns::new([rows, columns, batches], [down, across, stride], problem.size.k)
 }
 
-/// Whether `kernel` can read the rows of `lines` where they lie.
-fn is_native(kernel: &Description, lines: &RawMatrix) -> bool {
+/// Whether `kernel` can read the rows of these `batches` of `lines` where they lie.
+fn is_native(kernel: &Description, lines: &RawMatrix, batches: u32) -> bool {
     let is_aligned = match kernel.alignment {
         Alignment::WholeVectors => lines.has_whole_vectors(),
         Alignment::Starts => lines.has_aligned_rows(),
         Alignment::Elements => lines.ld().is_some() && lines.has_aligned_elements(),
     };
     let is_addressable = !lines.is_indirect() || kernel.supports.contains(Features::INPUT_ARRAYS);
-    let is_in_order = !lines.is_stacked || kernel.reads_halves && lines.batching.is_shared();
+    // The tensor map of a stacked gate numbers the lines of all batches together.
+    let is_numbered = matches!((lines.batching, lines.ld()), (Batching::Stride(stride), Some(ld @ 1..))
+        if stride.is_multiple_of(ld) && (stride / ld).saturating_mul(batches as usize) <= MAX_EXTENT);
+    let is_in_order = !lines.is_stacked || kernel.reads_halves && is_numbered;
     is_aligned && is_addressable && is_in_order && !lines.is_conjugated
 }

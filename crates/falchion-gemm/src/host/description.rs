@@ -125,6 +125,8 @@ pub struct Description {
     pub packed: Option<Room>,
     /// Whether the kernel reads the halves of a stacked gate where they lie, if all batches share them.
     pub(super) reads_halves: bool,
+    /// The consecutive groups that the kernel would take if its orders suited them.
+    pub(super) groups: Features,
     pub(super) open: Open,
     /// Whether the kernel works on pairs of columns, even if D has them all.
     pub(super) needs_pairs: bool,
@@ -175,7 +177,12 @@ impl Description {
             is_swapped: false,
             partitions: C::PARTITIONS,
             resources,
-            supports: supports.and(Features::DENSE).and(features_of::<Op>()),
+            supports: supports
+                .and(Features::DENSE)
+                .and(features_of::<Op>())
+                .without(Features::GROUP_SHAPES.when(matches!(Op::KIND, OutputKind::Fusion))),
+            groups: Features::CONSECUTIVE_GROUPS
+                .when(supports.contains(Features::CONSECUTIVE_GROUPS)),
             gathers: [false; 2],
             packed: None,
             reads_halves: false,
@@ -190,7 +197,7 @@ impl Description {
                 options: has_linear_form::<Op>(),
             },
         }
-        .with_groups_only_in_rows()
+        .with_suited_groups()
     }
 
     /// The description with the reductions of `Op`, if a warp finishes at least such a `cell` at once.
@@ -203,13 +210,24 @@ impl Description {
         let Some(Room { is_sparse, .. }) = room else { return self };
         let supports = self.supports.without(Features::DENSE_B.and(Features::TRANSPOSED));
         let weights = if is_sparse { Features::SPARSE_B } else { Features::QUANTIZED_B };
-        Self { supports: supports.and(weights), packed: room, ..self }
+        Self {
+            supports: supports.and(weights),
+            groups: self.groups.without(Features::GROUPS_ALONG_K),
+            packed: room,
+            ..self
+        }
+        .with_suited_groups()
     }
 
-    /// A group may start at any row of A, where a column-major A has no aligned vector.
-    pub(super) const fn with_groups_only_in_rows(self) -> Self {
-        let is_column_major = matches!(self.layouts, Some([Matrix::ColumnMajor, _]));
-        Self { supports: self.supports.without(Features::GROUPS.when(is_column_major)), ..self }
+    /// A group may start at any row of A, or at any term, so no vector may run along that axis.
+    pub(super) const fn with_suited_groups(self) -> Self {
+        let unsuited = match self.layouts {
+            Some([Matrix::RowMajor, _]) => Features::GROUPS_ALONG_K,
+            Some([Matrix::ColumnMajor, Matrix::RowMajor]) => Features::GROUPS,
+            _ => Features::CONSECUTIVE_GROUPS,
+        };
+        let others = self.supports.without(Features::CONSECUTIVE_GROUPS);
+        Self { supports: others.and(self.groups.without(unsuited)), ..self }
     }
 
     /// The description of a kernel whose mainloop is this one's, and computes Bᵀ·Aᵀ.
@@ -223,6 +241,7 @@ impl Description {
         let gathers = [self.gathers[1], self.gathers[0]];
         let open = Open { orders: [self.open.orders[1], self.open.orders[0]], ..self.open };
         Self { inputs: [a, b], layouts, tile, cluster, is_swapped: true, gathers, open, ..self }
+            .with_suited_groups()
     }
 
     /// The description of a kernel whose threads read their operands themselves, still without its name.
@@ -258,6 +277,7 @@ impl Description {
             partitions: 1,
             resources,
             supports: anywhere.and(Features::SM_LIMIT).and(shapes).and(features_of::<Op>()),
+            groups: Features::NONE,
             gathers: [false; 2],
             packed: None,
             reads_halves: false,
@@ -306,7 +326,11 @@ const fn features_of<Op: FromJob>() -> Features {
     let is_fusion = matches!(Op::KIND, OutputKind::Fusion);
     let columns = if Op::IS_PAIRED { Features::PAIRED } else { Features::UNPAIRED };
     columns
-        .and(if Op::WRITES_D { Features::WITH_D } else { Features::WITHOUT_D })
+        .and(if Op::WRITES_D {
+            Features::WITH_D.and(Features::SCATTER)
+        } else {
+            Features::WITHOUT_D
+        })
         .and(Features::FUSED_LINEAR.when(matches!(Op::KIND, OutputKind::Layer)))
         .and(Features::SCALARS.when(!is_fusion))
         .and(Features::TRANSPOSED.when(!is_fusion && !Op::IS_PAIRED))

@@ -26,7 +26,7 @@ pub enum Operand {
     DScales,
     /// A fusion's vector or matrix, counted from 1 in the order that `build` names them.
     Fused(u32),
-    /// A vector or matrix of a kernel's [`Arguments`](crate::Arguments), by the name that they give it.
+    /// A vector or matrix of a kernel's [`Arguments`](crate::Arguments) or of a layer of experts, by its name.
     Argument(&'static str),
 }
 
@@ -164,6 +164,11 @@ impl Error {
     #[doc(hidden)]
     pub fn mismatch(operand: Operand, property: &'static str, has: usize, needs: usize) -> Self {
         Self::Mismatch { operand, property, has, needs }
+    }
+
+    #[doc(hidden)]
+    pub fn shape(operand: Operand, has: [usize; 2], needs: [usize; 2]) -> Self {
+        Self::Shape { operand, has, needs }
     }
 
     #[doc(hidden)]

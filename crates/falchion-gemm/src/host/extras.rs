@@ -57,7 +57,7 @@ pub(super) fn check(
 
 /// Checks the operands of `fusion` against `problem`.
 pub(super) fn check_fusion<F: Fusion>(fusion: F, problem: &RawProblem) -> Result<(), Error> {
-    let counts = [problem.batches, if problem.groups.is_some() { 1 } else { problem.batches }];
+    let counts = [problem.batches, problem.outputs()];
     let (mut number, mut outcome) = (0, Ok(()));
     let operands = Fused::<F, ()>::new(fusion);
     operands.operands(|used| {

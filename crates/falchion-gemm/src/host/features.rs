@@ -1,6 +1,7 @@
 //! What a problem asks of a kernel beyond its types, and what a kernel declares that it can do.
 
 use falchion_packed::Format;
+use falchion_routing::Grouping;
 
 use super::checks::RawProblem;
 use super::{Description, Split};
@@ -53,7 +54,7 @@ features! {
     /// More than one batch or group.
     BATCHES = 13, "takes no batches";
     /// Groups of rows.
-    GROUPS = 14, "takes no groups, which need a persistent or synchronous kernel for a row-major A";
+    GROUPS = 14, "takes no groups, which need a kernel with tiles for a row-major A";
     /// A limit on the SMs.
     SM_LIMIT = 15, "takes no limit on multiprocessors";
     /// An array of pointers to D.
@@ -76,14 +77,26 @@ features! {
     BLOCK_SCALES = 24, "takes no block scales";
     /// [`Split::Parallel`].
     SPLIT_IN_TWO_LAUNCHES = 25, "has no second launch to add slices of K";
+    /// Groups along K.
+    GROUPS_ALONG_K = 26, "takes no groups along K, which need a kernel with tiles for a column-major A and a row-major B";
+    /// Groups that each have their own shape.
+    GROUP_SHAPES = 27, "takes no groups of any shapes, which need a synchronous or clustered kernel without a fusion";
+    /// Scattered rows of D.
+    SCATTER = 28, "takes no scatter, since it does not write all of D";
 }
 
 impl Features {
     pub(super) const NONE: Self = Self(0);
 
     /// What a kernel can do that cuts plain matrices into tiles, and takes its tiles from a schedule.
-    pub(super) const TILED: Self =
-        Self::PLAIN_MATRICES.and(Self::MANY_COLUMNS).and(Self::LARGE_RESULTS).and(Self::BATCHES);
+    pub(super) const TILED: Self = Self::PLAIN_MATRICES
+        .and(Self::MANY_COLUMNS)
+        .and(Self::LARGE_RESULTS)
+        .and(Self::BATCHES)
+        .and(Self::CONSECUTIVE_GROUPS);
+
+    /// The groups that start anywhere in a matrix, and so depend on its order.
+    pub(super) const CONSECUTIVE_GROUPS: Self = Self::GROUPS.and(Self::GROUPS_ALONG_K);
 
     /// What a kernel can do whose threads work out every address.
     pub(super) const ALL_ARRAYS: Self = Self::POINTER_ARRAYS.and(Self::INPUT_ARRAYS);
@@ -93,7 +106,6 @@ impl Features {
         .and(Self::SPLIT_IN_WORKSPACE)
         .and(Self::SPLIT_IN_TWO_LAUNCHES)
         .and(Self::LONG_INTEGER_SUMS)
-        .and(Self::GROUPS)
         .and(Self::SM_LIMIT);
 
     /// What a kernel takes whose mainloop has no parts for anything else.
@@ -151,7 +163,10 @@ impl RawProblem {
             Features::SPLIT_IN_CLUSTER.when(is_in_cluster),
             Features::SPLIT_IN_TWO_LAUNCHES.when(matches!(cut, Some(Split::Parallel(_)))),
             Features::BATCHES.when(self.batches > 1),
-            Features::GROUPS.when(self.groups.is_some()),
+            Features::GROUPS.when(self.is_grouped_by(Grouping::Rows)),
+            Features::GROUPS_ALONG_K.when(self.is_grouped_by(Grouping::Terms)),
+            Features::GROUP_SHAPES.when(self.is_grouped_by(Grouping::Shapes)),
+            Features::SCATTER.when(self.stand_ins.has_result()),
             Features::SM_LIMIT.when(self.multiprocessors.is_some()),
             Features::POINTER_ARRAYS.when(self.d.is_indirect()),
         ];

@@ -8,6 +8,7 @@ use falchion_arch::constant::Constant;
 use falchion_core::{ElementType, c64};
 use falchion_epilogue::internal::{FORM, Form, Layer, Operand};
 use falchion_packed::{Encoding, Format};
+use falchion_routing::Grouping;
 use falchion_threadblock::scheduler::Items;
 
 use super::checks::RawProblem;
@@ -21,6 +22,8 @@ pub(super) struct Known {
     /// With any but [`Items::Any`], the kernel is also promised whole rows.
     pub items: Items,
     pub weight: KnownWeight,
+    /// Whether groups have their own shapes.
+    pub has_shapes: bool,
 }
 
 /// What a kernel's parts are told about B.
@@ -44,7 +47,12 @@ impl Description {
     /// The form that runs any problem with this `weight`.
     fn general_form(&self, weight: KnownWeight) -> Known {
         let is_linear = self.output_kind == OutputKind::LinearCombination;
-        Known { form: if is_linear { Form::LINEAR } else { Form::OPEN }, items: Items::Any, weight }
+        Known {
+            form: if is_linear { Form::LINEAR } else { Form::OPEN },
+            items: Items::Any,
+            weight,
+            has_shapes: false,
+        }
     }
 
     /// The form for `problem`, which is turned and `split` as its plan says.
@@ -54,14 +62,14 @@ impl Description {
         let has_whole_rows = problem.has_whole_columns
             && d.has_whole_vectors()
             && (*beta == RawScalar::Host(c64::ZERO) || c.has_whole_vectors());
+        let general = self.general_form(weight);
         match problem.form.filter(|&form| self.fixed_forms().any(|it| it == form)) {
+            _ if problem.is_grouped_by(Grouping::Shapes) => Known { has_shapes: true, ..general },
             Some(form) if groups.is_none() && has_whole_rows => {
-                Known { form, items: items(split), weight }
+                Known { form, items: items(split), ..general }
             }
-            Some(form) if groups.is_some() && self.fixes_groups() => {
-                Known { form, items: Items::Any, weight }
-            }
-            _ => self.general_form(weight),
+            Some(form) if groups.is_some() && self.fixes_groups() => Known { form, ..general },
+            _ => general,
         }
     }
 
@@ -78,7 +86,8 @@ impl Description {
             None => Some(items(split)),
         };
         let forms = self.fixed_forms().filter(move |form| form.activates_by(activation));
-        let fixed = forms.filter_map(move |form| Some(Known { form, items: items?, weight }));
+        let fixed = forms
+            .filter_map(move |form| Some(Known { form, items: items?, weight, has_shapes: false }));
         iter::once(self.general_form(weight)).chain(fixed)
     }
 
@@ -89,7 +98,7 @@ impl Description {
             [(Items::Whole, true), (Items::Cut, can_cut), (Items::Any, self.fixes_groups())];
         let items = items.into_iter().filter_map(|(items, is_there)| is_there.then_some(items));
         let fixed = items.flat_map(move |items| {
-            self.fixed_forms().map(move |form| Known { form, items, weight })
+            self.fixed_forms().map(move |form| Known { form, items, weight, has_shapes: false })
         });
         iter::once(self.general_form(weight)).chain(fixed)
     }

@@ -1,7 +1,7 @@
 //! The host's handle to a GEMM kernel.
 
 use std::marker::PhantomData;
-use std::{fmt, ptr};
+use std::{fmt, mem, ptr};
 
 use falchion_arch::Kernel;
 use falchion_epilogue::fusion::Fusion;
@@ -12,6 +12,7 @@ use super::bind::Composed;
 use super::checks::{RawProblem, Shapes};
 use super::cost::Model;
 use super::launch::Launch;
+use super::plan::Tiling;
 use super::prepare::{Job, Prepare};
 use super::{Description, Error, Operand, OutputKind, Plan, Problem, Split, extras};
 use crate::split_k::Combiner;
@@ -239,7 +240,7 @@ impl GemmKernel {
     fn queue_erased(
         &self,
         mut problem: Problem<'_>,
-        raw: RawProblem,
+        mut raw: RawProblem,
         [arguments, fusion]: [*const (); 2],
         stream: &Stream,
     ) -> Result<Plan, Error> {
@@ -252,24 +253,32 @@ impl GemmKernel {
             return Ok(plan);
         }
         let (needs, mut scratch) = (plan.workspace_bytes(), None);
-        let workspace = match problem.workspace.as_mut().filter(|_| needs > 0) {
+        let mut workspace = match problem.workspace.as_mut().filter(|_| needs > 0) {
             Some(lent) => checked_workspace(lent, needs, stream)?,
             None => Option::insert(&mut scratch, stream.scratch(needs)?).device_ptr(),
         };
 
-        let arrivals = workspace.wrapping_add(plan.copies.bytes());
+        let [table, stand_ins, copies, arrivals, pieces, reductions] = plan.parts().map(|bytes| {
+            let after = workspace.wrapping_add(bytes);
+            mem::replace(&mut workspace, after)
+        });
+        let end = plan.table.map_or(ptr::null(), |it| it.groups.end(table));
+        // SAFETY: the problem and the workspace were just claimed for this stream, and scratch memory is
+        // freed after the launches in its order.
+        unsafe {
+            plan.table.map_or(Ok(()), |it| it.run(&mut raw, table, stream))?;
+            problem.gather_rows((&mut raw, self.description), (stand_ins, end), stream)?;
+        }
         let mut oriented = plan.oriented(raw);
         let known = self.description.form_for(&oriented, plan.split);
-        let pieces = arrivals.wrapping_add(plan.partial_bytes[0]);
         let (reduced, _) = self.description.reductions.slots(&oriented, plan.split);
         let resident_clusters = resident_clusters(self.kernel.module(known), stream)?;
-        // SAFETY: the matrices and the workspace were just claimed for this stream, and scratch memory is
-        // freed after the launches in its order.
+        // SAFETY: as above.
         unsafe {
             if matches!(plan.split, Split::Serial(_) | Split::Stream) {
                 stream.write_zeros(arrivals, plan.partial_bytes[0])?;
             }
-            plan.copies.run(&mut oriented, problem.layer.as_mut(), workspace, stream)?;
+            plan.copies.run(&mut oriented, problem.layer.as_mut(), copies, stream)?;
         }
         let job = Job {
             kernel: self.description,
@@ -280,7 +289,11 @@ impl GemmKernel {
             sides: &problem.sides,
             fusion,
             arguments,
-            schedule: plan.schedule.map(|tiling| tiling.0),
+            schedule: plan.schedule.map(|Tiling(schedule)| match plan.table {
+                // SAFETY: the launch above makes this table, for this schedule's patches.
+                Some(_) => unsafe { schedule.with_table(table.cast()) },
+                None => schedule,
+            }),
             combiner: if matches!(plan.split, Split::Parallel(_)) {
                 Combiner::Later
             } else {
@@ -289,7 +302,7 @@ impl GemmKernel {
             arrivals: arrivals.cast(),
             slots: pieces,
             // SAFETY: the plan has left this part of the workspace to them, and the sizes were just claimed.
-            reduced: unsafe { reduced.at(pieces.wrapping_add(plan.partial_bytes[1])) },
+            reduced: unsafe { reduced.at(reductions) },
             resident_clusters,
         };
         // SAFETY: the job's memory is that which was claimed, or copies in the workspace.
@@ -298,6 +311,8 @@ impl GemmKernel {
             // SAFETY: as above.
             unsafe { quantize.run(stream) }?;
         }
+        // SAFETY: as above.
+        unsafe { problem.scatter_rows(&raw, end, stream) }?;
         Ok(plan)
     }
 }
@@ -308,7 +323,8 @@ fn resident_clusters(kernel: RawKernel, stream: &Stream) -> Result<u32, Error> {
     Ok((on_device * stream.multiprocessors() / stream.device().multiprocessors()).max(1))
 }
 
-fn checked_workspace(
+/// The start of a workspace that was `lent`, if it has the bytes that a call `needs`. It is claimed for `stream`.
+pub fn checked_workspace(
     lent: &mut SliceMut<u8>,
     needs: usize,
     stream: &Stream,

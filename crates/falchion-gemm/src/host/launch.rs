@@ -10,6 +10,7 @@ use super::forms::Known;
 use super::prepare::{Job, Prepare};
 use super::{Description, Error};
 use crate::reductions::IS_FINISHING;
+use crate::shapes::HAS_SHAPES;
 use crate::split_k::Combiner;
 
 /// A [`Kernel`] whose parameters the host can [prepare](Prepare).
@@ -86,13 +87,16 @@ impl<P: Prepare> Launch for Kernel<P> {
     }
 }
 
-fn in_form<P: Copy>(kernel: &Kernel<P>, Known { form, items, weight }: Known) -> Kernel<P> {
+fn in_form<P: Copy>(
+    kernel: &Kernel<P>,
+    Known { form, items, weight, has_shapes }: Known,
+) -> Kernel<P> {
     let with_constants = || {
         let kernel = kernel
             .with(FORM, form)?
             .with(ITEMS, items)?
             .with(HAS_WHOLE_ROWS, items != Items::Any)?;
-        let kernel = kernel.with(IS_STACKED, weight.is_stacked)?;
+        let kernel = kernel.with(IS_STACKED, weight.is_stacked)?.with(HAS_SHAPES, has_shapes)?;
         match weight.encoding {
             Some(encoding) => encoding.specialize(&kernel),
             None => Ok(kernel),

@@ -14,7 +14,7 @@ pub(super) struct LayerOptions<'a> {
     /// The scales of the rows, and of the columns.
     scales: [Option<internal::Operand<'a>>; 2],
     bias: Option<(internal::Operand<'a>, ElementType)>,
-    activation: Activation,
+    pub activation: Activation,
     range: [f32; 2],
     /// The activation of a gate.
     pub gate: Option<Activation>,
@@ -57,8 +57,8 @@ impl<'a> Problem<'a> {
     /// As [`gated`](Self::gated), for weights as checkpoints hold them: of B's 2n columns, the first n are the gate's.
     /// So column j of D is activation(column j)·(column n + j). The bias and the scales are in that order too.
     ///
-    /// Hopper's kernels, and all for packed weights, read both halves of a column-major B where they lie. The others
-    /// first interleave it in the workspace, and all do so with the bias and the scales.
+    /// Hopper's kernels, and all for packed weights, read both halves of a column-major B where they lie, if its batches are
+    /// whole columns apart. The others first interleave it in the workspace, and all do so with the bias and the scales.
     pub fn gated_stacked(self, activation: Activation) -> Self {
         self.with_layer(|layer| (layer.gate, layer.is_stacked) = (Some(activation), true))
     }

@@ -102,11 +102,10 @@ impl RawMatrix {
         Self { is_conjugated: self.is_conjugated, ..packed }
     }
 
-    /// A matrix of `f32` with this one's extent and aligned rows, at no real address.
-    pub(super) fn widened(self) -> Self {
-        let (start, ld) =
-            (std::ptr::without_provenance(VECTOR_BYTES), self.extent[1].next_multiple_of(4));
-        Self::new(ElementType::F32, start, self.extent, Matrix::RowMajor, ld)
+    /// A row-major matrix with aligned rows, at no real address.
+    pub(super) fn stand_in(element: ElementType, extent: [usize; 2]) -> Self {
+        let ld = extent[1].next_multiple_of(VECTOR_BYTES / element.unit_bytes());
+        Self::new(element, std::ptr::without_provenance(VECTOR_BYTES), extent, Matrix::RowMajor, ld)
     }
 
     /// The distance between the rows, if the matrix is row-major. The stride of an axis of length 1 means

@@ -1,12 +1,15 @@
 //! What it takes for one kernel to run one problem.
 
 use falchion_core::ElementType;
+use falchion_routing::{CopyRows, GroupTable, Grouping};
 use falchion_runtime::Device;
 use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
 use super::copies::Copies;
 use super::cost::{Demand, Machine, Model, Standing};
+use super::groups::Table;
+use super::indexed::StandIns;
 use super::split::partial_bytes;
 use super::{Description, Error, Math, Operand, Split};
 
@@ -20,6 +23,8 @@ pub struct Plan {
     /// Whether the kernel computes Dᵀ, as it must if D is column-major. The other fields then describe the
     /// transposed problem.
     pub(super) is_transposed: bool,
+    pub(super) table: Option<Table>,
+    pub(super) stand_ins: StandIns,
     pub(super) copies: Copies,
     pub(super) split: Split,
     /// The workspace for the counts of arrivals, that for the pieces of K, and that for a fusion's reductions.
@@ -76,8 +81,13 @@ impl Plan {
         })
     }
 
-    /// Has the driver compile the kernels that repack the plan's inputs now, instead of on their first use.
+    /// Has the driver compile the kernels that repack the plan's inputs and list its groups now, instead of on their first
+    /// use.
     pub fn load_repacking(&self, device: &Device) -> Result<(), Error> {
+        self.table.map_or(Ok(()), |_| GroupTable::load(device))?;
+        if self.stand_ins.is_any() {
+            CopyRows::load(device)?;
+        }
         self.copies.load(device)
     }
 
@@ -101,10 +111,17 @@ impl Plan {
         self.split
     }
 
-    /// The device memory that copies and partial sums take while the problem runs.
+    /// The device memory that copies, partial sums and the table of groups take while the problem runs.
     #[doc(alias = "get_workspace_size")]
     pub fn workspace_bytes(&self) -> usize {
-        self.partial_bytes.into_iter().fold(self.copies.bytes(), usize::saturating_add)
+        self.parts().into_iter().fold(0, usize::saturating_add)
+    }
+
+    /// The bytes of each part of the workspace, in their order.
+    pub(super) fn parts(&self) -> [usize; 6] {
+        let ([arrivals, pieces, reduced], table) =
+            (self.partial_bytes, self.table.map_or(0, |it| it.bytes()));
+        [table, self.stand_ins.bytes(), self.copies.bytes(), arrivals, pieces, reduced]
     }
 
     /// A guess at the plan's time in nanoseconds of a Hopper GPU, to compare with that of another plan.
@@ -146,7 +163,7 @@ impl Plan {
         let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
         let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
         let refusal = kernel.supports.refusal(problem.features(kernel, is_transposed));
-        if let reason @ Some(_) = refusal.or_else(|| misfit(kernel, problem)) {
+        if let reason @ Some(_) = refusal.or_else(|| misfit(kernel, problem, &copies)) {
             return Err(Error::Unsuited { kernel, reason });
         }
 
@@ -154,6 +171,8 @@ impl Plan {
         let demand = Demand::new(&machine, problem, &copies);
         let untiled = Self {
             is_transposed,
+            table: None,
+            stand_ins: problem.stand_ins,
             copies,
             split: Split::None,
             partial_bytes: [0; 3],
@@ -196,10 +215,14 @@ impl Plan {
 
     /// The plans that cut K where this one does not, if `problem` leaves that open.
     fn rivals(self, machine: &Machine, problem: &RawProblem) -> impl Iterator<Item = Self> {
-        let is_open =
-            problem.split.is_none() && problem.groups.is_none() && !problem.is_batch_invariant;
-        let whole = self.schedule.filter(|_| is_open);
-        let splits = whole.into_iter().flat_map(|it| machine.splits(it.0.items(), problem.size.k));
+        let is_open = problem.split.is_none() && !problem.is_batch_invariant;
+        // A workspace for the pieces of groups would be as large as their bound.
+        let suits = move |split: &Split| {
+            let is_free =
+                problem.is_grouped_by(Grouping::Rows) && matches!(split, Split::Cluster(_));
+            is_open && (problem.groups.is_none() || is_free)
+        };
+        let splits = machine.splits(self.demand.items, problem.size.k).filter(suits);
         splits.filter_map(move |split| self.with_split(split, machine, problem).ok())
     }
 
@@ -213,9 +236,10 @@ impl Plan {
         let split = split.exact(kernel, problem);
         let schedule = &split.schedule(kernel, problem, machine.workers())?;
         let split = if schedule.pieces().is_some() { split } else { Split::None };
-        let demand = self.demand.tiled(split, schedule);
+        let demand = self.demand.tiled(problem, split, schedule);
         let [arrivals, pieces] = partial_bytes(kernel, split, schedule);
         Ok(Self {
+            table: problem.table(kernel, machine.workers()),
             split,
             partial_bytes: [arrivals, pieces, kernel.reductions.slots(problem, split).1],
             schedule: Some(Tiling(*schedule)),
@@ -227,8 +251,17 @@ impl Plan {
 }
 
 /// Why the tile of `kernel` does not suit `problem`, if it does not.
-fn misfit(kernel: &Description, problem: &RawProblem) -> Option<&'static str> {
+fn misfit(kernel: &Description, problem: &RawProblem, copies: &Copies) -> Option<&'static str> {
+    let has_shapes = problem.is_grouped_by(Grouping::Shapes);
     let rules = [
+        (
+            !has_shapes || copies.inputs.iter().all(Option::is_none),
+            "cannot read these groups where they lie, and groups of any shapes are not repacked",
+        ),
+        (
+            !has_shapes || problem.exact_terms(kernel).is_none(),
+            "sums in i32, which a K this long can overflow, and groups of any shapes are not split",
+        ),
         (
             problem.multiprocessors.is_none_or(|limit| limit >= kernel.patch_blocks()),
             "needs more multiprocessors for one cluster",

@@ -4,11 +4,14 @@ use std::mem;
 
 use falchion_core::{ElementType, Stored};
 use falchion_layout::Matrix;
+use falchion_routing::Grouping;
 use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 
+use super::indexed::Indices;
 use super::layer::LayerOptions;
 use super::sides::Sides;
-use super::{Error, RawMatrix, Scalar, Split};
+use super::{Error, GroupSizes, RawMatrix, Scalar, Split};
+use crate::GroupShape;
 
 /// The limit on each of m, n and k.
 pub const MAX_EXTENT: usize = 1 << 30;
@@ -70,6 +73,7 @@ pub struct Problem<'a> {
     pub(super) beta: Option<Scalar<'a>>,
     pub(super) layer: Option<LayerOptions<'a>>,
     pub(super) sides: Sides<'a>,
+    pub(super) indices: Indices<'a>,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -91,9 +95,15 @@ pub(super) enum Batches<'a> {
     Count(usize),
     Strided(usize, BatchStrides),
     Groups {
-        sizes: Slice<'a, u32>,
+        sizes: GroupSizes<'a>,
         b_stride: usize,
     },
+    GroupsAlongK {
+        sizes: GroupSizes<'a>,
+        stride: usize,
+    },
+    /// As the matrices say, with a shape for each.
+    Shapes(Slice<'a, GroupShape>),
 }
 
 impl<'a> Problem<'a> {
@@ -148,6 +158,7 @@ impl<'a> Problem<'a> {
             beta: None,
             layer: None,
             sides: Sides::default(),
+            indices: Indices::default(),
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -198,33 +209,22 @@ impl<'a> Problem<'a> {
         self.with_batches(Batches::Strided(count, strides))
     }
 
-    /// Cuts the rows of A, C and D into consecutive groups, each with a B of its own, as the experts
-    /// of a mixture-of-experts layer have. The view of B is the first group's, and the others follow
-    /// `b_stride` apart.
-    ///
-    /// The kernel reads `sizes` when it runs. A group may be empty, and groups are cut off at the
-    /// last row. Rows after the last group stay as they are. D must be row-major.
-    #[doc(alias = "GemmGrouped")]
-    pub fn grouped(self, sizes: Slice<'a, u32>, b_stride: usize) -> Self {
-        self.with_batches(Batches::Groups { sizes, b_stride })
-    }
-
-    pub(super) fn has_groups(&self) -> bool {
-        matches!(self.batches, Batches::Groups { .. })
-    }
-
     /// Whether it is one product, without batches or groups.
     pub(super) fn is_single(&self) -> bool {
         matches!(self.batches, Batches::Count(1) | Batches::Strided(1, _))
     }
 
-    fn with_batches(self, batches: Batches<'a>) -> Self {
+    pub(super) fn with_batches(self, batches: Batches<'a>) -> Self {
         let conflict = match (self.batches, batches) {
             (Batches::Count(1), _) => None,
-            (Batches::Count(_), _) => {
+            (Batches::Count(_) | Batches::Shapes(_), _) => {
                 Some("a raw problem that has batches takes no more, and no groups")
             }
             (old, new) if mem::discriminant(&old) == mem::discriminant(&new) => None,
+            (Batches::Groups { .. }, Batches::GroupsAlongK { .. })
+            | (Batches::GroupsAlongK { .. }, Batches::Groups { .. }) => {
+                Some("a product has groups of rows or groups along K, and cannot have both")
+            }
             _ => Some("a product is either batched or grouped, and cannot be both"),
         };
         Self { batches, conflict: self.conflict.or(conflict), ..self }
@@ -321,7 +321,14 @@ impl<'a> Problem<'a> {
             Some(_) => " (with a bias, scales, an activation or a clamp)",
             None => "",
         };
-        let groups = if self.has_groups() { " in groups" } else { "" };
+        let groups = match self.groups().map(|groups| groups.grouping) {
+            None => "",
+            Some(Grouping::Rows) => " in groups",
+            Some(Grouping::Terms) => " in groups along K",
+            Some(Grouping::Shapes) => {
+                " in groups of any shapes, with these orders and this alignment,"
+            }
+        };
         match self.math {
             Math::Standard => format!("{a} × {b} → {d}{layer}{groups}"),
             math => format!("{a} × {b} → {d} with {math:?}{layer}{groups}"),
@@ -337,9 +344,8 @@ impl<'a> Problem<'a> {
         for (_, vector) in self.layer.iter().flat_map(LayerOptions::uses).chain(self.sides.uses()) {
             super::extras::claim(vector.operand, vector.access, stream)?;
         }
-        if let Batches::Groups { sizes, .. } = self.batches {
-            sizes.device_ptr(stream)?;
-        }
+        self.claim_groups(stream)?;
+        self.indices.claim(stream)?;
         if let Some(written) = &mut self.written {
             written.device_ptr_mut(stream)?;
         }

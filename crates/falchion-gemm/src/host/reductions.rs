@@ -2,6 +2,7 @@
 
 use falchion_core::MatrixCoord;
 use falchion_epilogue::internal::Slots;
+use falchion_routing::Grouping;
 
 use super::checks::RawProblem;
 use super::{Description, Split};
@@ -29,7 +30,8 @@ impl Reductions {
         }
         // In the second launch of parallel split-K, a warp's elements have no pattern.
         let cell = if matches!(split, Split::Parallel(_)) { Self::NONE.cell } else { self.cell };
-        let sizes = problem.groups.map(|address| address as *const u32);
+        let of_rows = problem.groups.filter(|groups| groups.grouping == Grouping::Rows);
+        let sizes = of_rows.map(|groups| groups.address as *const u32);
         Slots::new(self.bytes, cell, problem.size.mn(), problem.batches, sizes)
     }
 

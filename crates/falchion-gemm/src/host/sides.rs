@@ -10,6 +10,7 @@ use falchion_repack::RawQuantize;
 use falchion_runtime::{MatrixView, MatrixViewMut};
 use falchion_threadblock::mma::ScaleMatrix;
 
+use super::problem::Batches;
 use super::{Error, Operand, Problem, RawMatrix, VECTOR_BYTES, extras};
 
 /// The elements along K that share a scale, and the columns of B that do.
@@ -136,10 +137,9 @@ impl<'a> Problem<'a> {
                 "all batches share a weight whose columns were reordered, and A is no array of pointers",
             ),
             (
-                block_scales.is_none()
-                    || !(self.has_groups() && self.is_stacked())
-                    || size.n.is_multiple_of(BLOCK),
-                "with block scales and groups, each half of a stacked gate has a multiple of 64 columns",
+                weight.is_none() && block_scales.is_none()
+                    || !matches!(self.batches, Batches::GroupsAlongK { .. }),
+                "groups along K have no packed weight and no block scales",
             ),
             (d_scales.is_none() || d.element == ElementType::E4m3, "a D with scales is e4m3"),
             (
@@ -160,7 +160,7 @@ impl<'a> Problem<'a> {
         let [k, n, columns] = [size.k, size.n, d.extent[1] as u32].map(|side| side.div_ceil(BLOCK));
         for (name, used) in self.sides.uses() {
             let [rows, columns] = match name {
-                Operand::AScales => [size.m, k],
+                Operand::AScales => [self.indices.gather.map_or(size.m, |_| a.extent[0] as u32), k],
                 Operand::BScales => [k, n],
                 _ => [size.m, columns],
             };
@@ -179,6 +179,24 @@ impl<'a> Sides<'a> {
     /// Whether there is anything that speaks of the rows and columns of D itself.
     pub fn is_any(&self) -> bool {
         self.weight.is_some() || self.has_scales().contains(&true)
+    }
+
+    pub fn scales_of_a(&self) -> Option<internal::Operand<'a>> {
+        self.block_scales.map(|[a, _]| a)
+    }
+
+    /// Makes `others` the block scales of A, and returns those that they replace.
+    pub fn replace_scales_of_a(&mut self, others: RawMatrix) -> RawMatrix {
+        let [scales, _] =
+            self.block_scales.as_mut().expect("only scales that are there are replaced");
+        let internal::Operand { address, extent, strides, .. } = *scales;
+        (scales.address, scales.strides) = (others.address as usize, others.strides);
+        RawMatrix {
+            address: address as u64,
+            extent: [extent.row as usize, extent.column as usize],
+            strides,
+            ..others
+        }
     }
 
     /// The matrices of scales, with their names.

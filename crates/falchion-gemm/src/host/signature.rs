@@ -4,6 +4,8 @@ use falchion_core::GemmCoord;
 use falchion_packed::WeightLayout;
 
 use super::checks::RawProblem;
+use super::groups::RawGroups;
+use super::indexed::StandIns;
 use super::{Math, RawMatrix, Split};
 
 /// Problems with the same signature get the same plan from each kernel, on one device.
@@ -11,12 +13,15 @@ use super::{Math, RawMatrix, Split};
 pub struct Signature {
     size: GemmCoord,
     batches: u32,
+    /// The groups, without their address.
+    groups: Option<RawGroups>,
+    stand_ins: StandIns,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
-    /// Whether the problem has a D, groups, scalars, fused linear options, pairs of columns, a stacked gate, a heavy
+    /// Whether the problem has a D, scalars, fused linear options, pairs of columns, a stacked gate, a heavy
     /// activation and interleaved matrices, whether it is batch-invariant, and whether it has block scales and a
     /// quantised D.
-    features: [bool; 11],
+    features: [bool; 10],
     weight: Option<WeightLayout>,
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }
@@ -28,6 +33,7 @@ impl RawProblem {
             size,
             batches,
             groups,
+            stand_ins,
             inputs: [a, b],
             c: _,
             d,
@@ -53,10 +59,11 @@ impl RawProblem {
         Signature {
             size,
             batches,
+            groups: groups.map(|groups| RawGroups { address: 0, ..groups }),
+            stand_ins,
             matrices: [a, b, d].map(RawMatrix::anywhere),
             features: [
                 has_d,
-                groups.is_some(),
                 has_scalars,
                 has_layer,
                 is_paired,

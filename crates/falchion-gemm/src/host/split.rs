@@ -69,11 +69,11 @@ impl Split {
     ) -> Result<Schedule, Error> {
         let (size, patch) = (problem.size, kernel.patch());
         let k_tiles = size.k.div_ceil(kernel.tile.k);
-        let whole = match problem.groups {
-            // SAFETY: a problem's sizes are claimed for each launch, like its matrices.
-            Some(sizes) => unsafe {
-                Schedule::grouped(size.mn(), patch, k_tiles, sizes as _, problem.batches)
-            },
+        let whole = match problem.table(kernel, workers) {
+            // SAFETY: each launch makes the table, and gives it to the schedule.
+            Some(table) => u32::try_from(table.groups.entries())
+                .ok()
+                .and_then(|len| unsafe { Schedule::grouped(size.n, patch, k_tiles, len) }),
             None => {
                 let band_rows = band_rows(size.m, patch, workers);
                 Schedule::new(size.mn(), patch, band_rows, k_tiles, problem.batches)

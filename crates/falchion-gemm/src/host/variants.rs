@@ -53,7 +53,7 @@ impl Description {
         if let Some(layouts) = &mut self.layouts {
             layouts[operand] = layouts[operand].transposed();
         }
-        *self = self.with_groups_only_in_rows();
+        *self = self.with_suited_groups();
     }
 
     /// `kernel`, which is the entry that this describes, with the constants that make it `variant`.

@@ -74,7 +74,7 @@ impl<'a> Gemm<'a> {
     }
 
     /// Lets the activation be off by `relative_to_x`·|x|. The default is 2.5·10⁻⁴ for
-    /// [`FastGeluTanh`](Activation::FastGeluTanh), 4·10⁻⁷ for the other GELUs and SiLU, and otherwise 0.
+    /// [`FastGeluTanh`](Activation::FastGeluTanh), 4·10⁻⁷ for the other GELUs and SiLU, 5·10⁻⁷ for the clamped gate, and otherwise 0.
     pub fn activation_tolerance(mut self, relative_to_x: f64) -> Self {
         self.layer.tolerance = Some(relative_to_x);
         self

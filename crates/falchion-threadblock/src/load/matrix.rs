@@ -57,11 +57,11 @@ impl<T> GlobalMatrix<T> {
     /// Only [`Tma`](super::Tma) reads it so, in a kernel that was loaded with [`IS_STACKED`](falchion_packed::IS_STACKED).
     ///
     /// # Panics
-    /// If a stacked matrix has an odd number of rows, or is not shared.
+    /// If a stacked matrix has an odd number of rows, or its batches are no whole number of rows apart.
     #[must_use]
     pub fn stacked(self, is_stacked: bool) -> Self {
         assert!(
-            !is_stacked || self.is_shared() && self.rows.is_multiple_of(2),
+            !is_stacked || self.batch_stride.is_multiple_of(self.ld) && self.rows.is_multiple_of(2),
             "these rows have no halves"
         );
         Self { is_stacked, ..self }
@@ -89,25 +89,56 @@ mod host {
         /// loads as `tf32`. The map of an empty matrix is blank.
         #[doc(alias = "make_tma_copy")]
         pub fn tensor_map(&self, device: &Device, rows: u32) -> Result<TensorMap> {
-            if self.rows == 0 || self.columns == 0 {
-                return Ok(TensorMap::default());
-            }
-            let (planes, stride) =
-                if self.is_shared() { (1, self.ld) } else { (self.batches, self.batch_stride) };
-            let [columns, lines] = [self.columns, self.rows].map(|side| side as usize);
-            let width = SwizzledTile::LINE_BYTES / size_of::<T>() as u32;
+            let (batches, stride) = if self.is_shared() {
+                (1, self.ld)
+            } else {
+                (self.batches as usize, self.batch_stride)
+            };
+            let lines = self.rows as usize;
             let tensor = match self.is_stacked {
                 // Each plane has a row of either half.
                 true => {
-                    TensorMapBuilder::new(self.start, [columns, 2], lines / 2 * self.ld, [width, 2])
-                        .slices(lines / 2, self.ld)
+                    let planes = (batches - 1) * self.batch_planes() as usize + lines / 2;
+                    self.plane(2, lines / 2 * self.ld, 2)
+                        .slices(planes, self.ld)
                         .box_planes(rows / 2)
                 }
-                false => {
-                    TensorMapBuilder::new(self.start, [columns, lines], self.ld, [width, rows])
-                        .slices(planes as usize, stride)
-                }
+                false => self.plane(lines, self.ld, rows).slices(batches, stride),
             };
+            self.encode(device, tensor)
+        }
+
+        /// The map of the first batch whose plane number r has the `window` of rows from r on. Those past the last row
+        /// must not be loaded.
+        pub(in crate::load) fn window_map(
+            &self,
+            device: &Device,
+            window: u32,
+            rows: u32,
+        ) -> Result<TensorMap> {
+            let tensor = self.plane(window as usize, self.ld, rows);
+            self.encode(device, tensor.slices(self.rows as usize, self.ld))
+        }
+
+        /// The planes of its [tensor map](Self::tensor_map) from one batch to the next.
+        pub(in crate::load) fn batch_planes(&self) -> u32 {
+            match self.batch_stride {
+                0 => 0,
+                stride if self.is_stacked => (stride / self.ld) as u32,
+                _ => 1,
+            }
+        }
+
+        /// So many `lines` that are `ld` apart, with a box of `rows` of one panel.
+        fn plane(&self, lines: usize, ld: usize, rows: u32) -> TensorMapBuilder {
+            let width = SwizzledTile::LINE_BYTES / size_of::<T>() as u32;
+            TensorMapBuilder::new(self.start, [self.columns as usize, lines], ld, [width, rows])
+        }
+
+        fn encode(&self, device: &Device, tensor: TensorMapBuilder) -> Result<TensorMap> {
+            if self.rows == 0 || self.columns == 0 {
+                return Ok(TensorMap::default());
+            }
             let tensor = tensor.swizzle_bytes(SwizzledTile::LINE_BYTES);
             let tensor = if T::TYPE == ElementType::Tf32 { tensor.round_to_tf32() } else { tensor };
             TensorMap::new(device, &tensor)

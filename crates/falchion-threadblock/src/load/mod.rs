@@ -89,6 +89,8 @@ pub struct Origin {
     pub mn: u32,
     /// The first element along K.
     pub k: u32,
+    /// Where the terms of the group end along K, which need not be where the operand does.
+    pub k_end: u32,
     /// The calling block's number among the blocks of its cluster that need this k-tile.
     pub sharer: u32,
     /// A bit for the rank of each of those blocks.
@@ -99,6 +101,6 @@ impl Origin {
     /// The origin of a k-tile that the calling block shares with no other.
     #[inline(always)]
     pub const fn new(batch: u32, mn: u32, k: u32) -> Self {
-        Self { batch, mn, k, sharer: 0, ranks: 0 }
+        Self { batch, mn, k, k_end: u32::MAX, sharer: 0, ranks: 0 }
     }
 }

@@ -10,6 +10,7 @@ use falchion_packed::IS_STACKED;
 use falchion_warp::{OperandTile, SharedOperand, SwizzledTile, TurnedTile};
 
 use super::{Origin, StageLoad};
+use crate::scheduler::{ITEMS, Items};
 
 /// The `end` of an operand whose boxes past the edge are loaded too, as zeros.
 const UNTRIMMED: u32 = u32::MAX;
@@ -27,10 +28,12 @@ pub struct Tma<T, const SHARERS: u32 = 1> {
     edge: TensorMap,
     /// Where M or N ends, or [`UNTRIMMED`]. It is 0 if nothing may be loaded.
     end: u32,
-    /// The mask on a batch's number: all ones, or 0 if every batch reads the first plane.
-    batch_mask: u32,
+    /// The planes from one batch to the next, which is 0 if all share one matrix.
+    batch_planes: u32,
     /// Whether each plane of the maps is two rows of the tile, one from each half of a stacked gate.
     is_stacked: bool,
+    /// Whether plane k of the map is the k-tile that starts at k, as for [groups along K](Self::grouped_k).
+    is_windowed: bool,
     tile: PhantomData<T>,
 }
 
@@ -123,9 +126,14 @@ impl<T: OperandTile<Element: Input>, const SHARERS: u32> Tma<T, SHARERS> {
             let mn = if O::Major::IS_K { from.strided } else { from.contiguous };
             let left = self.end.saturating_sub(mn);
             let map = if O::Major::IS_K && left < lines { &self.edge } else { &self.map };
-            let [row, plane] = match O::Major::IS_K && IS_STACKED.get() && self.is_stacked {
-                true => [0, from.strided / 2],
-                false => [from.strided, at.batch & self.batch_mask],
+            let first_plane = at.batch * self.batch_planes;
+            let [row, plane] = if O::Major::IS_K && IS_STACKED.get() && self.is_stacked {
+                [0, first_plane + from.strided / 2]
+            } else if !O::Major::IS_K && ITEMS.get() == Items::Any && self.is_windowed {
+                let missing = (at.k + O::K).saturating_sub(at.k_end);
+                [(from.strided - at.k).wrapping_sub(missing), at.k]
+            } else {
+                [from.strided, first_plane]
             };
             if left > 0 {
                 copy(line, map, [from.contiguous, row, plane]);
@@ -191,8 +199,9 @@ mod host {
                 map: matrix.tensor_map(device, Self::box_lines(is_k_major))?,
                 edge: TensorMap::default(),
                 end: if matrix.rows == 0 { 0 } else { UNTRIMMED },
-                batch_mask: if matrix.is_shared() { 0 } else { u32::MAX },
+                batch_planes: matrix.batch_planes(),
                 is_stacked: matrix.is_stacked,
+                is_windowed: false,
                 tile: PhantomData,
             })
         }
@@ -212,6 +221,16 @@ mod host {
                 _ => TensorMap::default(),
             };
             Ok(Self { end, edge, ..Self::new(device, matrix, is_k_major)? })
+        }
+
+        /// As [`trimmed`](Self::trimmed), for one matrix of K by M or N, whose K comes in groups.
+        ///
+        /// A group's last k-tile must not reach into the next group. So the map has a plane for each k, with the k-tile
+        /// that starts there. A short k-tile starts above its plane, and gets zeros *before* its terms. Both operands of
+        /// a product must therefore be loaded in this way.
+        pub fn grouped_k(device: &Device, matrix: &GlobalMatrix<T::Element>) -> Result<Self> {
+            let map = matrix.window_map(device, T::K, Self::box_lines(false))?;
+            Ok(Self { map, is_windowed: true, ..Self::trimmed(device, matrix, false)? })
         }
 
         fn box_lines(is_k_major: bool) -> u32 {

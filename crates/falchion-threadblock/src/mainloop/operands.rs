@@ -52,11 +52,25 @@ impl Operands {
         Self { weight, batch, ..self }
     }
 
-    /// The operands cut down to these `k_tiles` of the configuration `C`.
+    /// The operands cut down to these `terms` along K.
+    ///
+    /// # Safety
+    /// In an operand whose K is contiguous, they must start and end at whole vectors, or end where K does or beyond.
+    #[inline(always)]
+    pub unsafe fn with_terms(self, terms: Range<u32>) -> Self {
+        Self {
+            size: GemmCoord { k: self.size.k.min(terms.end), ..self.size },
+            first_k: terms.start,
+            ..self
+        }
+    }
+
+    /// The operands cut down to these `k_tiles` of the configuration `C`, which count from their first term.
     #[inline(always)]
     pub fn only<C: GemmConfig>(self, k_tiles: Range<u32>) -> Self {
-        let end = self.size.k.min(k_tiles.end * C::TILE.k);
-        Self { size: GemmCoord { k: end, ..self.size }, first_k: k_tiles.start * C::TILE.k, ..self }
+        let term = |k_tile: u32| self.first_k + k_tile * C::TILE.k;
+        let size = GemmCoord { k: self.size.k.min(term(k_tiles.end)), ..self.size };
+        Self { size, first_k: term(k_tiles.start), ..self }
     }
 
     /// Starts fetching the first k-tile of the tile at `corner` into L2. The whole block calls this, and the

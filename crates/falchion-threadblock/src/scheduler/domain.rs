@@ -62,7 +62,8 @@ impl<'a> Worklist<'a> {
 }
 
 impl<D: TileDomain> Within<'_, D> {
-    /// As [`Worklist::peek`].
+    /// What [`next`](Iterator::next) will return. The compiler does not see that, so between the two calls the work takes no
+    /// registers.
     #[inline(always)]
     pub fn peek(&self) -> Option<Work> {
         Self { all: self.all.opaque_copy(), ..*self }.next()

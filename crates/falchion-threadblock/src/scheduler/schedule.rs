@@ -2,7 +2,7 @@
 
 use falchion_core::{FastDivmod, MatrixCoord};
 
-use super::TileScheduler;
+use super::{PatchRow, TileScheduler};
 
 /// The most work items, and the most k-tiles in all the tiles that are cut.
 const LIMIT: u32 = 1 << 31;
@@ -40,9 +40,10 @@ pub(super) struct Cut {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(super) struct Groups {
-    /// The rows in each group, or null if there are no groups.
-    pub sizes: *const u32,
-    pub count: u32,
+    /// An entry for each of the schedule's batches, or null if there are no groups.
+    pub table: *const PatchRow,
+    /// The patches of each entry. It equals `batch_patches`, which ptxas would keep in registers if both walks read it.
+    pub entry_patches: FastDivmod,
     /// The items of each patch, and the k-tiles of each item. These are kept without groups too.
     pub slices: FastDivmod,
     pub share: u32,
@@ -71,35 +72,45 @@ impl Schedule {
         batches: u32,
     ) -> Option<Self> {
         let order = TileScheduler::new(extent.div_ceil(patch), band_rows / patch.row)?;
-        let one = FastDivmod::new(1);
+        let (one, batch_patches) = (FastDivmod::new(1), FastDivmod::new(order.patches()));
         Some(Self {
             order,
-            batch_patches: FastDivmod::new(order.patches()),
+            batch_patches,
             rows: extent.row,
             k_tiles,
             items: order.patches().checked_mul(batches).filter(|&items| items < LIMIT)?,
             cut: Cut { patches: 0, items: 0, span: one, share: one, straddles: 0 },
-            groups: Groups { sizes: core::ptr::null(), count: 0, slices: one, share: k_tiles },
+            groups: Groups {
+                table: core::ptr::null(),
+                entry_patches: batch_patches,
+                slices: one,
+                share: k_tiles,
+            },
         })
     }
 
-    /// The patches of one matrix whose rows come in `count` groups, one after another. Each group is
-    /// a batch, and has patches of its own. Groups are cut off where the matrix ends.
+    /// The patches of groups with up to so many `columns` and `k_tiles`, which a table of `len` entries lists.
     ///
     /// # Safety
-    /// `sizes` must be `count` numbers in global memory in each launch that uses the result.
+    /// Before any launch uses the result, it must be [given its table](Self::with_table).
     pub unsafe fn grouped(
-        extent: MatrixCoord,
+        columns: u32,
         patch: MatrixCoord,
         k_tiles: u32,
-        sizes: *const u32,
-        count: u32,
+        len: u32,
     ) -> Option<Self> {
-        let plain = Self::new(extent, patch, patch.row, k_tiles, 1)?;
-        // Each group but the first can add one row of patches.
-        let more = extent.column.div_ceil(patch.column).checked_mul(count.saturating_sub(1))?;
-        let items = plain.items.checked_add(more).filter(|&items| items < LIMIT)?;
-        Some(Self { items, groups: Groups { sizes, count, ..plain.groups }, ..plain })
+        let rows = Self::new(MatrixCoord::new(patch.row, columns), patch, patch.row, k_tiles, len)?;
+        // SAFETY: the caller will replace the table.
+        Some(unsafe { rows.with_table(core::ptr::dangling()) })
+    }
+
+    /// A [grouped](Self::grouped) schedule whose table lies here.
+    ///
+    /// # Safety
+    /// All the entries must be global memory in each launch that uses the result, and have been written for its patches.
+    #[must_use]
+    pub unsafe fn with_table(self, table: *const PatchRow) -> Self {
+        Self { groups: Groups { table, ..self.groups }, ..self }
     }
 
     /// Cuts every patch into `slices` of equal length, or as many as have a k-tile to do.
@@ -154,10 +165,10 @@ impl Schedule {
         self.order
     }
 
-    /// Whether the schedule's rows come in groups, whose sizes a [worklist](Self::worklist) reads from memory.
+    /// Whether the schedule has groups, whose table a [worklist](Self::worklist) reads from memory.
     #[inline(always)]
     pub fn has_groups(&self) -> bool {
-        !self.groups.sizes.is_null()
+        !self.groups.table.is_null()
     }
 
     /// How the schedule cuts its patches, if it cuts any.

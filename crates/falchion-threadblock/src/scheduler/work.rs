@@ -3,10 +3,13 @@
 use core::hint::select_unpredictable;
 use core::ops::Range;
 
-use falchion_arch::{cluster, global, thread};
+use falchion_arch::{cluster, thread};
 use falchion_core::MatrixCoord;
 
-use super::{ITEMS, Items, Schedule};
+use super::{ITEMS, Items, PatchRow, Schedule};
+
+/// The [terms](Work::terms) of work that is in no group.
+const ALL_TERMS: Range<u32> = 0..u32::MAX;
 
 /// Some k-tiles of one tile.
 #[doc(alias = "WorkTileInfo")]
@@ -19,6 +22,8 @@ pub struct Work {
     pub corner: MatrixCoord,
     /// Where the rows of the matrix, or of the group, end.
     pub row_end: u32,
+    /// The part of K that the group has, from whose start the k-tiles count. Without groups it starts at 0.
+    pub terms: Range<u32>,
     /// The k-tiles to sum over.
     pub k_tiles: Range<u32>,
     /// Which of the tile's pieces this is, unless it is the whole.
@@ -61,12 +66,8 @@ pub struct Worklist<'a> {
     pub(super) place: MatrixCoord,
     item: u32,
     workers: u32,
-    /// The k-tiles of the item that earlier pieces took.
-    taken: u32,
-    /// The group that holds the last item, and where its rows and its patches start.
-    group: u32,
-    group_row: u32,
-    group_patch: u32,
+    /// Whether the item's first piece is done. A share is shorter than a patch, so there is at most a second.
+    is_straddling: bool,
 }
 
 impl Schedule {
@@ -82,21 +83,27 @@ impl Schedule {
         self.worklist_of(worker, workers, tile, cluster, place_in_cluster(rank, cluster))
     }
 
-    /// The calling block's one piece of work, in a launch with a cluster for each item, found without a branch.
+    /// The calling block's one piece of work, in a launch with a cluster for each item. There is none past the last
+    /// group. Without groups it is found without a branch.
     ///
-    /// The schedule may be [sliced](Self::sliced), but not streamed or grouped. The work names no piece.
+    /// The schedule may be [sliced](Self::sliced), but not streamed.
     #[inline(always)]
-    pub fn only_work(&self, tile: MatrixCoord, cluster: MatrixCoord) -> Work {
+    pub fn only_work(&self, tile: MatrixCoord, cluster: MatrixCoord) -> Option<Work> {
         let (blocks, share) = (cluster.row * cluster.column, self.groups.share);
         let rank = if blocks > 1 { cluster::block_rank() } else { 0 };
-        let item = thread::block_idx_x() / blocks;
+        let (item, in_patch) = (thread::block_idx_x() / blocks, place_in_cluster(rank, cluster));
+        if self.walks_groups() {
+            let entry = self.entry(item);
+            let work = self.in_group(item, &entry, tile * cluster, in_patch * tile);
+            return (entry.row_end > 0).then_some(work);
+        }
         let (patch, slice) = self.groups.slices.divmod(item);
         let is_whole = ITEMS.get() == Items::Whole;
         let (patch, slice) = select_unpredictable(is_whole, (item, 0), (patch, slice));
         let (batch, place) = self.place(patch);
-        let corner = (place * cluster + place_in_cluster(rank, cluster)) * tile;
+        let corner = (place * cluster + in_patch) * tile;
         let k_tiles = slice * share..((slice + 1) * share).min(self.k_tiles);
-        Work { batch, corner, row_end: self.rows, k_tiles, piece: None }
+        Some(Work { batch, corner, row_end: self.rows, terms: ALL_TERMS, k_tiles, piece: None })
     }
 
     #[inline(always)]
@@ -115,10 +122,7 @@ impl Schedule {
             place,
             item: worker,
             workers,
-            taken: 0,
-            group: 0,
-            group_row: 0,
-            group_patch: 0,
+            is_straddling: false,
         }
     }
 
@@ -129,16 +133,13 @@ impl Schedule {
             let (batch, place) = self.place(number);
             return Some(Located { batch, corner: place * extent, row_end: self.rows });
         }
-        let (item, one) = (number * self.groups.slices.divisor(), MatrixCoord::new(1, 1));
-        let mut walk = self.worklist_of(item, 0, extent, one, MatrixCoord::new(0, 0));
-        let size = walk.find_group();
-        (walk.item < self.items).then(|| {
-            let Work { batch, corner, row_end, .. } = walk.next_in_group(size);
-            Located { batch, corner, row_end }
-        })
+        let item = number * self.groups.slices.divisor();
+        let (entry, offset) = (self.entry(item), MatrixCoord::new(0, 0));
+        let Work { batch, corner, row_end, .. } = self.in_group(item, &entry, extent, offset);
+        (row_end > 0).then_some(Located { batch, corner, row_end })
     }
 
-    /// Whether a block walks the sizes of groups, which the running kernel may have been loaded without.
+    /// Whether a block reads a table of groups, which the running kernel may have been loaded without.
     #[inline(always)]
     pub fn walks_groups(&self) -> bool {
         (ITEMS.get() == Items::Any) & self.has_groups()
@@ -158,6 +159,38 @@ impl Schedule {
         (batch, self.order.patch(index))
     }
 
+    /// The table's entry for this `item`, or one that ends the table if there is no such item.
+    #[inline(always)]
+    fn entry(&self, item: u32) -> PatchRow {
+        let number = self.groups.entry_patches.div(self.groups.slices.div(item));
+        // SAFETY: whoever made the schedule vouched for an entry for each of its items.
+        unsafe {
+            PatchRow::load(self.groups.table.wrapping_add(number as usize), item < self.items)
+        }
+    }
+
+    /// The work of an `item` with this `entry`, for the tile at this `offset` in patches of this `extent`.
+    #[inline(always)]
+    fn in_group(
+        &self,
+        item: u32,
+        entry: &PatchRow,
+        extent: MatrixCoord,
+        offset: MatrixCoord,
+    ) -> Work {
+        let ((patch, slice), share) = (self.groups.slices.divmod(item), self.groups.share);
+        let place = entry.patch(self.groups.entry_patches.divmod(patch).1, self.order.columns());
+        let end = ((slice + 1) * share).min(entry.k_tiles);
+        Work {
+            batch: entry.group,
+            corner: MatrixCoord::new(entry.band_start, 0) + place * extent + offset,
+            row_end: entry.row_end,
+            terms: entry.terms[0]..entry.terms[1],
+            k_tiles: (slice * share).min(end)..end,
+            piece: (self.cut.patches > 0).then_some(Piece { patch, slot: item }),
+        }
+    }
+
     /// The slots of a cut patch's pieces, in the order of K. No two pieces of a schedule share one.
     #[inline(always)]
     pub fn slots(&self, patch: u32) -> Range<u32> {
@@ -172,34 +205,70 @@ impl Iterator for Worklist<'_> {
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn next(&mut self) -> Option<Work> {
-        let Schedule { cut, items, rows, k_tiles, .. } = self.schedule;
-        let (has_groups, may_cut) = (self.schedule.walks_groups(), ITEMS.get() != Items::Whole);
-        // With a second way out, the work's registers would stay taken all round the caller's loop.
-        let size = if has_groups { self.find_group() } else { *rows };
-        if self.item >= *items {
+        // With a second way out, or with this one after the work is found, ptxas no longer sees that the lanes stay together.
+        let (schedule, has_groups) = (self.schedule, self.schedule.walks_groups());
+        let entry = match has_groups {
+            true => schedule.entry(self.item),
+            false => {
+                PatchRow { row_end: u32::from(self.item < schedule.items), ..PatchRow::default() }
+            }
+        };
+        if entry.row_end == 0 {
             return None;
         }
-        if has_groups {
-            return Some(self.next_in_group(size));
-        }
-        let (patch, k_tiles, piece) = if may_cut & (self.item < cut.items) {
-            self.next_piece()
-        } else {
-            let patch = self.item - cut.items + cut.patches;
-            self.item += self.workers;
-            (patch, 0..*k_tiles, None)
-        };
-        let (batch, place) = self.schedule.place(patch);
-        Some(Work { batch, corner: self.corner(place), row_end: *rows, k_tiles, piece })
+        Some(if has_groups { self.next_in_group(&entry) } else { self.next_of_batches() })
     }
 }
 
 impl Worklist<'_> {
-    /// What [`next`](Iterator::next) will return. The compiler does not see that, so between the two
-    /// calls the work takes no registers.
     #[inline(always)]
-    pub fn peek(&self) -> Option<Work> {
-        self.opaque_copy().next()
+    fn next_in_group(&mut self, entry: &PatchRow) -> Work {
+        let item = self.item;
+        self.item += self.workers;
+        self.schedule.in_group(item, entry, self.tile * self.cluster, self.place * self.tile)
+    }
+
+    #[inline(always)]
+    fn next_of_batches(&mut self) -> Work {
+        let (Schedule { cut, rows, k_tiles, .. }, may_cut) =
+            (self.schedule, ITEMS.get() != Items::Whole);
+        let is_cut = may_cut & (self.item < cut.items);
+        let (patch, k_tiles, slot) = if is_cut {
+            self.next_piece()
+        } else {
+            let patch = self.item - cut.items + cut.patches;
+            self.item += self.workers;
+            (patch, 0..*k_tiles, 0)
+        };
+        let ((batch, place), piece) =
+            (self.schedule.place(patch), is_cut.then_some(Piece { patch, slot }));
+        Work { batch, corner: self.corner(place), row_end: *rows, terms: ALL_TERMS, k_tiles, piece }
+    }
+
+    /// Gives each work to `multiply`, and then with the result to `finish`. The work is found again in between, and the
+    /// compiler does not see that it is the same. So it takes no registers meanwhile.
+    #[inline(always)]
+    pub fn for_each_twice<T>(
+        mut self,
+        mut multiply: impl FnMut(Work) -> T,
+        mut finish: impl FnMut(Work, T),
+    ) {
+        while let (work, true) = self.opaque_copy().next_or_past_end() {
+            let result = multiply(work);
+            finish(self.next_or_past_end().0, result);
+        }
+    }
+
+    /// The next work, and whether there is any. Past the end it is worked out all the same: left undefined, its registers
+    /// would stay taken all round the caller's loop.
+    #[inline(always)]
+    fn next_or_past_end(&mut self) -> (Work, bool) {
+        let (schedule, item) = (self.schedule, self.item);
+        if !schedule.walks_groups() {
+            return (self.next_of_batches(), item < schedule.items);
+        }
+        let entry = schedule.entry(item);
+        (self.next_in_group(&entry), entry.row_end > 0)
     }
 
     #[inline(always)]
@@ -224,61 +293,21 @@ impl Worklist<'_> {
         self.next().map(|work| work.depth())
     }
 
+    /// The patch, the k-tiles and the slot of the next piece.
     #[inline(always)]
-    fn next_piece(&mut self) -> (u32, Range<u32>, Option<Piece>) {
+    fn next_piece(&mut self) -> (u32, Range<u32>, u32) {
         let (schedule, cut, item) = (self.schedule, &self.schedule.cut, self.item);
         let (share, span) = (cut.share.divisor(), cut.span.divisor());
-        let (patch, first) = cut.span.divmod(item * share + self.taken);
-        let length = (share - self.taken).min(span - first);
-        self.taken += length;
-        if self.taken == share || patch + 1 == cut.patches {
-            (self.item, self.taken) = (item + self.workers, 0);
+        let (patch, first) = cut.span.divmod(item * share);
+        let (patch, first, end) = match self.is_straddling {
+            false => (patch, first, first + share),
+            true => (patch + 1, 0, first + share - span),
+        };
+        self.is_straddling = (end > span) & (patch + 1 < cut.patches);
+        if !self.is_straddling {
+            self.item += self.workers;
         }
-        let piece = Piece { patch, slot: item + cut.straddles * patch };
-        (patch, first..(first + length).min(schedule.k_tiles), Some(piece))
-    }
-
-    /// Moves on to the group that holds the item, and returns its rows. Without one the list ends.
-    #[inline(always)]
-    fn find_group(&mut self) -> u32 {
-        let Schedule { groups, order, rows, items, .. } = self.schedule;
-        while self.group < groups.count {
-            // SAFETY: whoever made the schedule vouched for the sizes.
-            let size = unsafe { global::load(groups.sizes.add(self.group as usize)) };
-            let size = size.min(rows - self.group_row);
-            let patches = self.patches_down(size) * order.columns();
-            if groups.slices.div(self.item) - self.group_patch < patches {
-                return size;
-            }
-            self.group += 1;
-            self.group_row += size;
-            self.group_patch += patches;
-        }
-        self.item = *items;
-        0
-    }
-
-    /// A group's patches are walked column by column, since those of a column share their part of B.
-    #[inline(always)]
-    fn next_in_group(&mut self, size: u32) -> Work {
-        let (Schedule { groups, cut, k_tiles, .. }, slot) = (self.schedule, self.item);
-        let (patch, slice) = groups.slices.divmod(slot);
-        // The group has rows. Saying so spares the check before a division.
-        let (index, down) = (patch - self.group_patch, self.patches_down(size).max(1));
-        self.item += self.workers;
-        let corner = self.corner(MatrixCoord::new(index % down, index / down));
-        Work {
-            batch: self.group,
-            corner: corner + MatrixCoord::new(self.group_row, 0),
-            row_end: self.group_row + size,
-            k_tiles: slice * groups.share..((slice + 1) * groups.share).min(*k_tiles),
-            piece: (cut.patches > 0).then_some(Piece { patch, slot }),
-        }
-    }
-
-    #[inline(always)]
-    fn patches_down(&self, rows: u32) -> u32 {
-        rows.div_ceil(self.tile.row * self.cluster.row)
+        (patch, first..end.min(schedule.k_tiles), item + cut.straddles * patch)
     }
 
     #[inline(always)]

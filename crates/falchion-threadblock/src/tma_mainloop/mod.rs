@@ -154,12 +154,13 @@ impl<C: Collective> TmaMainloop<C> {
             let ranks = (0..count).fold(0u16, |ranks, sharer| ranks | 1 << (sharer * apart));
             ranks << first << self.first_rank
         };
-        let (batch, k) = (work.batch, work.k_tiles.start * C::TILE.k);
+        let (batch, k_end) = (work.batch, work.terms.end);
+        let k = work.terms.start + work.k_tiles.start * C::TILE.k;
         let (in_row, in_column) =
             (ranks(place.row, C::CLUSTER.column, rows), ranks(place.column * rows, rows, 1));
         [
-            Origin { batch, mn: work.corner.row, k, sharer: place.column, ranks: in_row },
-            Origin { batch, mn: work.corner.column, k, sharer: place.row, ranks: in_column },
+            Origin { batch, mn: work.corner.row, k, k_end, sharer: place.column, ranks: in_row },
+            Origin { batch, mn: work.corner.column, k, k_end, sharer: place.row, ranks: in_column },
         ]
     }
 }

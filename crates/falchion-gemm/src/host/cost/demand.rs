@@ -5,7 +5,7 @@ use falchion_packed::Format;
 use falchion_threadblock::scheduler::Schedule;
 
 use super::launch::Launch;
-use super::{Calibration, Card, Compressed, Correction, Machine, Model};
+use super::{Calibration, Card, Compressed, Correction, Machine, Model, groups};
 use crate::host::checks::RawProblem;
 use crate::host::copies::Copies;
 use crate::{Description, OutputKind, Split};
@@ -32,7 +32,7 @@ pub struct Demand {
     pub size: GemmCoord,
     /// The format of B, if it is a packed weight.
     pub weight: Option<Format>,
-    /// The number of matrices D, and of matrices B. Groups share one D.
+    /// The number of matrices D, and of matrices B that are read. Groups of rows share one D.
     pub batches: [u32; 2],
     /// The patches, or pieces of them, that clusters take in turn.
     pub items: u32,
@@ -67,14 +67,15 @@ impl Demand {
         } else {
             1
         };
+        let (size, batches) = groups::as_batches(problem);
         Self {
             kernel,
             model: machine.model,
             sms: machine.sms,
             resident: machine.resident,
-            size: problem.size,
+            size,
             weight: problem.weight.map(|layout| layout.format()),
-            batches: [if problem.groups.is_some() { 1 } else { problem.batches }, problem.batches],
+            batches,
             items: 0,
             split: Split::None,
             slices: 1,
@@ -86,11 +87,19 @@ impl Demand {
         }
     }
 
-    /// The demand of the same launch with a `schedule`.
-    pub(in crate::host) fn tiled(self, split: Split, schedule: &Schedule) -> Self {
+    /// The demand of the same launch with a `schedule` for `problem`.
+    pub(in crate::host) fn tiled(
+        self,
+        problem: &RawProblem,
+        split: Split,
+        schedule: &Schedule,
+    ) -> Self {
         let (slices, cut) =
             schedule.pieces().map_or((1, [0; 2]), |it| (it.most, [it.patches, it.slots]));
-        Self { items: schedule.items(), split, slices, cut, ..self }
+        let likely = groups::likely_patches(problem, self.kernel.patch())
+            .map(|it| it.saturating_mul(slices));
+        let items = schedule.items().min(likely.unwrap_or(u32::MAX));
+        Self { items, split, slices, cut, ..self }
     }
 
     /// The expected time on `card`, with the `correction` of the kernel's entry.

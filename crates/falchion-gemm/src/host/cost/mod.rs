@@ -8,6 +8,7 @@ mod compressed;
 mod demand;
 mod fitted;
 mod fitted_compressed;
+mod groups;
 mod launch;
 mod machine;
 mod synchronous;

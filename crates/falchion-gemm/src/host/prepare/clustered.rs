@@ -24,7 +24,8 @@ where
     const DESCRIPTION: Description = {
         assert!(Loop::PACKED.is_none(), "on Hopper a packed weight takes a swapped kernel");
         let splits = Features::SPLIT_K.and(Features::SPLIT_IN_CLUSTER);
-        let supports = Features::TILED.and(splits).and(Features::ALL_ARRAYS);
+        let supports =
+            Features::TILED.and(splits).and(Features::ALL_ARRAYS).and(Features::GROUP_SHAPES);
         Description::of::<C, Op>(Kind::Clustered, Self::BLOCK, supports)
             .with_reductions::<Op>(ClusterEpilogue::<C::Mma>::CELL)
     };

@@ -111,7 +111,14 @@ impl Job<'_> {
         let ld = |lines: RawMatrix| {
             lines.ld().filter(|_| size.k > 0).unwrap_or(0) * lines.element.unit_elements()
         };
-        Inputs { starts, lds: lines.map(|lines| ld(lines) as u64), size, weight: self.weight() }
+        let shapes = self.problem.groups.map_or(0, |groups| groups.address) as _;
+        Inputs {
+            starts,
+            lds: lines.map(|lines| ld(lines) as u64),
+            size,
+            weight: self.weight(),
+            shapes,
+        }
     }
 
     /// B, or an empty weight if that is a matrix.

@@ -1,6 +1,7 @@
 //! The parts of Hopper's mainloop, for one launch.
 
 use falchion_core::Element;
+use falchion_routing::Grouping;
 use falchion_runtime::Device;
 use falchion_threadblock::Collective;
 use falchion_threadblock::load::GlobalMatrix;
@@ -47,6 +48,9 @@ impl Description {
             if C::IS_SWAPPED { (second, first) } else { (first, second) };
         assert!(of_a.is_none(), "a packed weight is the B of a swapped kernel");
         let mut supports = self.supports.without(Features::TRANSPOSED.when(is_oriented));
+        supports = supports.without(Features::SCATTER.when(!C::Tiles::IS_EVERYTHING));
+        // A group's last k-tile has its zeros first, where a step or a domain that reads K would not expect them.
+        let cuts_k = C::LoadA::STOPS_ALONG_K && C::LoadB::STOPS_ALONG_K && !is_oriented;
         if let Some(is_swapped) = C::Step::BLOCK_SCALES {
             assert!(
                 is_swapped == C::IS_SWAPPED,
@@ -58,12 +62,14 @@ impl Description {
         }
         let description = Self {
             supports,
+            groups: self.groups.without(Features::GROUPS_ALONG_K.when(!cuts_k)),
             math: if let Some(math) = C::Step::MATH { math } else { self.math },
             gathers: [C::LoadA::GATHERS, C::LoadB::GATHERS],
             alignment: crate::Alignment::Starts,
             reads_halves,
             ..self
-        };
+        }
+        .with_suited_groups();
         if C::IS_SWAPPED { description.swapped() } else { description }.with_packed(packed)
     }
 }
@@ -110,7 +116,8 @@ impl Job<'_> {
             },
             is_k_major: self.kernel.is_k_major().is_some_and(|both| both[index]),
             extent: [size.m, size.n][index],
-            has_groups: index == 0 && self.problem.groups.is_some(),
+            has_groups: index == 0 && self.problem.is_grouped_by(Grouping::Rows),
+            has_groups_along_k: self.problem.is_grouped_by(Grouping::Terms),
             sides,
         }
     }

@@ -14,8 +14,7 @@ use crate::host::cost::{self, Model};
 use crate::synchronous::Synchronous;
 use crate::{Description, Error, Features, Kind, Plain};
 
-/// Each block walks the groups' sizes from the first, so one block for each tile would take quadratic
-/// time. This many waves of blocks still even out their work.
+/// Groups may have far fewer tiles than their bound. This many waves of blocks still even out their work.
 const MOST_WAVES_OF_GROUPS: u32 = 8;
 
 impl<C, Loop, Op> Prepare for Synchronous<C, Loop, Op>
@@ -32,7 +31,10 @@ where
         // Partitions of K are added only in the epilogue, which a piece of a split K does not reach.
         let splits =
             Features::SPLIT_K.and(Features::SPLIT_IN_WORKSPACE).and(Features::LONG_INTEGER_SUMS);
-        let supports = Features::TILED.and(Features::LOOPING).and(Features::ALL_ARRAYS);
+        let supports = Features::TILED
+            .and(Features::LOOPING)
+            .and(Features::ALL_ARRAYS)
+            .and(Features::GROUP_SHAPES);
         Description::of::<C, Op>(
             kind,
             Self::BLOCK,

@@ -89,17 +89,27 @@ fn scales_for_other_blocks_are_refused_and_nothing_is_written() {
 }
 
 #[test]
-fn groups_refuse_a_stacked_gate_whose_halves_straddle_blocks() {
+fn groups_take_a_stacked_gate_whose_halves_straddle_blocks() {
     let (handle, stream) = handle_and_stream();
-    let (a, b, sizes) =
-        (ones(&stream, 1, 16), ones(&stream, 96, 16), Buffer::from_slice(&stream, &[1]).unwrap());
-    let scale = DeviceMatrix::from_slice(&stream, 1, 1, &[1f32]).unwrap();
-    let mut d = DeviceMatrix::<f32>::zeros(&stream, 1, 48).unwrap();
-    let gemm =
-        handle.gemm(a.view(), b.view().t(), d.view_mut()).block_scales(scale.view(), scale.view());
-    let error =
-        gemm.gated_stacked(Activation::Silu).grouped(sizes.as_slice(), 0).run(&stream).unwrap_err();
-    assert!(error.to_string().contains("a multiple of 64 columns"), "{error}");
+    let (a, b, sizes) = (
+        ones(&stream, 2, 16),
+        ones(&stream, 320, 16),
+        Buffer::from_slice(&stream, &[1, 1]).unwrap(),
+    );
+    let of_a = DeviceMatrix::from_slice(&stream, 2, 1, &[1f32; 2]).unwrap();
+    let of_b = Buffer::from_slice(&stream, &[1f32, 2.0, 4.0, 8.0]).unwrap();
+    let of_b = Matrix::batched(MatrixView::row_major(of_b.as_slice(), 1, 2, 2).unwrap(), 2);
+    let (first, mut d) = (
+        b.view().window(0..160, 0..16).unwrap(),
+        DeviceMatrix::<f32>::zeros(&stream, 2, 80).unwrap(),
+    );
+    let gemm = handle.gemm(a.view(), first.t(), d.view_mut()).block_scales(of_a.view(), of_b);
+    gemm.gated_stacked(Activation::Relu)
+        .grouped(&sizes, 160 * first.row_stride())
+        .run(&stream)
+        .unwrap();
+    let expected = [&[256.0; 48][..], &[512.0; 32], &[4096.0; 48], &[8192.0; 32]].concat();
+    assert_eq!(d.to_vec(&stream).unwrap(), expected);
 }
 
 #[test]
