@@ -23,6 +23,9 @@ pub enum Error {
         /// How many elements are wrong, and the first.
         verdict: Box<Verdict>,
     },
+    /// The launch of a layer of experts with this name gave a wrong result.
+    #[error("{0} is wrong")]
+    WrongRouting(&'static str),
     /// The kernel of this name wrote memory around D.
     #[error("{0} wrote outside D")]
     Overrun(&'static str),

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use falchion_profiler::compressed::{Problem, Trial, Weights};
 
-use super::Arguments;
 use super::console::{self, Console};
 use super::table::Table;
+use super::{Arguments, experts};
 
 const COLUMNS: [&str; 9] =
     ["weights", "m", "n", "k", "kernel", "split", "microseconds", "tflops", "version"];
@@ -20,17 +20,23 @@ pub struct Flags {
     /// Run each --m, --n and --k with these formats, such as int4_g128, q4_k, nvfp4, e4m3_block or sparse_bf16
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["problems", "providers", "trial_seconds"])]
     pub weights: Vec<Weights>,
+
+    /// Run layers of so many experts, with --m tokens, a width of --n and a hidden size of --k. The weights may be bf16 too
+    #[arg(long, value_name = "COUNT", requires_all = ["weights", "top_k"])]
+    pub experts: Option<usize>,
+
+    /// The experts that each token chooses
+    #[arg(long, value_name = "COUNT", requires = "experts")]
+    pub top_k: Option<usize>,
 }
 
 /// Stops at the first problem that is refused or wrong, and then saves nothing.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<()> {
-    let (formats, axes) = (&arguments.weights.weights, arguments.sweep.axes());
-    let count = axes.count().saturating_mul(formats.len());
-    ensure!(count <= MOST_PROBLEMS, "the sweep is too long: the limit is {MOST_PROBLEMS} problems");
-    let problems = formats
-        .iter()
-        .flat_map(|&weights| axes.points(0).map(move |it| Problem::new(weights, it.size)));
-    let (problems, (profiler, device)) = (Vec::from_iter(problems), arguments.open_device()?);
+    if let Some((experts, top_k)) = arguments.weights.experts.zip(arguments.weights.top_k) {
+        return experts::run(arguments, [experts, top_k], console);
+    }
+    let problems = problems(arguments, Problem::new)?;
+    let (count, (profiler, device)) = (problems.len(), arguments.open_device()?);
     for problem in &problems {
         problem.check(&profiler).with_context(|| format!("cannot run {problem}"))?;
     }
@@ -44,19 +50,35 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<()> {
             trial.choice().with_context(|| format!("cannot run {problem}"))?;
         trial.verify(choice)?;
         let seconds = (!profiler.device().is_emulator()).then(|| trial.time(choice)).transpose()?;
-        let figures = seconds.map(|it| {
-            [format!("{:.2}", 1e6 * it), format!("{:.1}", problem.operations() / it / 1e12)]
-        });
-        let (name, time) =
-            (kernel.description().name, figures.as_ref().map(|it| format!(", {} µs", it[0])));
-        console.line(format_args!("{problem}: {name} is right{}", time.unwrap_or_default()));
+        let (name, (figures, time)) =
+            (kernel.description().name, figures(seconds, problem.operations()));
+        console.line(format_args!("{problem}: {name} is right{time}"));
         let sides = [problem.weights.to_string()]
             .into_iter()
             .chain(problem.size.map(|side| side.to_string()));
         let choice = [name.to_owned(), format!("{split:?}")];
-        table.push(
-            sides.chain(choice).chain(figures.unwrap_or_default()).chain([VERSION.to_string()]),
-        )?;
+        table.push(sides.chain(choice).chain(figures).chain([VERSION.to_string()]))?;
     }
     table.save(console)
+}
+
+/// A `problem` for each format and each m, n and k.
+pub fn problems<P>(
+    arguments: &Arguments,
+    problem: impl Fn(Weights, [usize; 3]) -> P,
+) -> Result<Vec<P>> {
+    let (formats, axes) = (&arguments.weights.weights, arguments.sweep.axes());
+    let count = axes.count().saturating_mul(formats.len());
+    ensure!(count <= MOST_PROBLEMS, "the sweep is too long: the limit is {MOST_PROBLEMS} problems");
+    let pairs =
+        formats.iter().flat_map(|&weights| axes.points(0).map(move |it| (weights, it.size)));
+    Ok(pairs.map(|(weights, size)| problem(weights, size)).collect())
+}
+
+/// The cells for the microseconds and the TFLOP/s, and the end of the console's line. All are empty without a time.
+pub fn figures(seconds: Option<f64>, operations: f64) -> ([String; 2], String) {
+    let Some(seconds) = seconds else { return Default::default() };
+    let microseconds = format!("{:.2}", 1e6 * seconds);
+    let time = format!(", {microseconds} µs");
+    ([microseconds, format!("{:.1}", operations / seconds / 1e12)], time)
 }

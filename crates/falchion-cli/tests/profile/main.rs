@@ -6,6 +6,7 @@ mod formats;
 mod spellings;
 mod suites;
 mod sweeps;
+mod weights;
 
 use std::fs;
 

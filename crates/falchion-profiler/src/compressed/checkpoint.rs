@@ -22,7 +22,7 @@ impl Problem {
     fn with_scales<S: Float>(&self, random: &mut Rng) -> Result<Option<PackedWeight>> {
         let [_, n, k] = self.size;
         let weight = match self.weights {
-            Weights::DenseFp8 { .. } => return Ok(None),
+            Weights::DenseFp8 { .. } | Weights::Plain(_) => return Ok(None),
             Weights::Integers { bits, group, has_zeros, is_reordered } => {
                 let (count, size) = (32 / bits as usize, group.unwrap_or(k).max(1));
                 let (groups, across) = (k.div_ceil(size), n.div_ceil(count));

@@ -5,8 +5,8 @@ use std::ops::Range;
 use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
 use falchion::numbers::{ElementType, Saturation, Stored, c64};
-use falchion::runtime::Slice;
-use falchion::{Buffer, MatrixView, Stream};
+use falchion::runtime::{Slice, SliceMut};
+use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
 use falchion_reference::AnyMatrix;
 use fastrand::Rng;
 
@@ -82,6 +82,15 @@ impl Matrix {
 
     pub fn row_stride(&self) -> usize {
         if self.placing.is_column_major { 1 } else { self.ld() }
+    }
+
+    /// A matrix of `T` that is row-major, to be written.
+    pub fn view_mut<T: Stored>(&mut self) -> Result<MatrixViewMut<'_, T>> {
+        assert!(self.element == T::ELEMENT && !self.placing.is_column_major);
+        let (rest, [rows, columns]) = (self.part(0..self.extent[0]).rest()?, self.extent);
+        // SAFETY: the memory has so many aligned `T`, and the view borrows it exclusively.
+        let slice = unsafe { SliceMut::from_raw(rest.address() as _, rest.len() / size_of::<T>()) };
+        Ok(MatrixViewMut::row_major(slice, rows, columns, self.ld())?)
     }
 
     /// Whether nothing but the elements has been written. It then makes those unwritten again.

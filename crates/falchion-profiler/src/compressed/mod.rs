@@ -1,4 +1,4 @@
-//! Verifying and timing products with quantised, sparse or block-scaled weights.
+//! Verifying and timing products with quantised, sparse or block-scaled weights, and layers of experts.
 //!
 //! ```no_run
 //! use falchion_profiler::Profiler;
@@ -14,11 +14,14 @@
 
 mod checkpoint;
 mod matrix;
+mod moe;
 mod operands;
 mod problem;
+mod reference;
 mod trial;
 mod weights;
 
+pub use self::moe::{MoeProblem, MoeTrial};
 pub use self::problem::{Gate, Members, Problem};
 pub use self::trial::{Choice, Trial};
 pub use self::weights::Weights;

@@ -64,9 +64,10 @@ impl Operands {
                 (Weight::Packed { layout, bytes, stride }, all, values.collect())
             }
             None => {
-                let values = random_values(E4m3, count * n * k, random);
-                let matrix = Matrix::new((E4m3, [count * n, k]), place(), &values, stream)?;
-                (Weight::Dense(matrix), encode(E4m3, &values), values)
+                let element = weights.dense_element();
+                let values = random_values(element, count * n * k, random);
+                let matrix = Matrix::new((element, [count * n, k]), place(), &values, stream)?;
+                (Weight::Dense(matrix), encode(element, &values), values)
             }
         };
         let mut block_scales = None;
@@ -102,7 +103,7 @@ impl Operands {
         let c = of_c.map(|values| Matrix::new(of_d, place(), &values, stream)).transpose()?;
         let d = Matrix::new(of_d, Placing { is_column_major: false, ..place() }, &[], stream)?;
         let exact = match weights {
-            Weights::Sparse(element) => [input, element],
+            Weights::Sparse(element) | Weights::Plain(element) => [input, element],
             Weights::DenseFp8 { has_block_scales: false } => [input, E4m3],
             _ => [F32; 2],
         };

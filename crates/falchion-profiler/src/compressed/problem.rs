@@ -76,7 +76,7 @@ impl Problem {
     /// The plain product, in `bf16` wherever the format leaves the type open. Integers give `i32`.
     pub fn new(weights: Weights, size: [usize; 3]) -> Self {
         let input = match weights {
-            Weights::Sparse(element) => element,
+            Weights::Sparse(element) | Weights::Plain(element) => element,
             Weights::DenseFp8 { .. } => E4m3,
             _ => Bf16,
         };

@@ -3,15 +3,12 @@
 use falchion::fusion::{self, Vector};
 use falchion::gemm::{self, GemmKernel, RawMatrix};
 use falchion::layout::Matrix::ColumnMajor;
-use falchion::numbers::ElementType::E4m3;
 use falchion::numbers::with_element;
-use falchion::packed::GgufKind;
-use falchion::{Activation, BatchStrides, Buffer, Math, Split};
-use falchion_reference::{Accumulator, Gemm};
+use falchion::{BatchStrides, Buffer, Split};
 
 use super::matrix::Matrix;
 use super::operands::{BLOCK, Operands, Weight};
-use super::{Members, Problem, Weights};
+use super::{Members, Problem};
 use crate::error::{Error, Result};
 use crate::gpu::Graph;
 use crate::profiler::Profiler;
@@ -20,7 +17,7 @@ use crate::rounds::median;
 /// Timed calls take turns on so many bytes of weights, which L2 cannot hold, in at most so many copies.
 const ROTATED_BYTES: usize = 200_000_000;
 const MOST_COPIES: usize = 256;
-const REPLAYS: usize = 15;
+pub(super) const REPLAYS: usize = 15;
 
 /// A kernel, and how it cuts K.
 pub type Choice = (&'static GemmKernel, Split);
@@ -58,7 +55,7 @@ impl<'a> Trial<'a> {
         kernel.run(self.call(None)?.split(split), stream)?;
         for (member, rows) in self.operands.rows.iter().enumerate() {
             let d = self.operands.d.part(rows.clone()).any()?;
-            let verdict = self.reference(member)?.check(stream, d)?;
+            let verdict = self.operands.reference(&self.problem, member)?.check(stream, d)?;
             if !verdict.passed() {
                 return Err(Error::Wrong { who, verdict: verdict.into() });
             }
@@ -90,7 +87,7 @@ impl<'a> Trial<'a> {
 
     /// The library's problem, with W in a `copy` of its bytes if there is one.
     fn call(&self, copy: Option<*const u8>) -> Result<gemm::Problem<'_>> {
-        let Problem { size: [m, n, k], members, output, .. } = self.problem;
+        let Problem { weights, size: [m, n, k], members, output, .. } = self.problem;
         let Operands { x, weight, c, d, block_scales, bias, sizes, .. } = &self.operands;
         let first = |matrix: &Matrix| matrix.part(0..m).raw();
         let (raw_x, raw_c, raw_d) = (first(x)?, c.as_ref().map(first).transpose()?, first(d)?);
@@ -102,7 +99,13 @@ impl<'a> Trial<'a> {
                     (gemm::Problem::from_raw_weight(raw_x, (*layout, start), raw_c, raw_d), *stride)
                 }
                 (Weight::Dense(_), Some(copy)) => {
-                    let b = RawMatrix::new(E4m3, copy.cast(), [k, n], ColumnMajor, k);
+                    let b = RawMatrix::new(
+                        weights.dense_element(),
+                        copy.cast(),
+                        [k, n],
+                        ColumnMajor,
+                        k,
+                    );
                     (gemm::Problem::from_raw([raw_x, b], raw_c, raw_d, 1), n * k)
                 }
                 (Weight::Dense(own), None) => {
@@ -138,36 +141,5 @@ impl<'a> Trial<'a> {
             call = with_element!(output, T => call.bias(Vector::batched(rows.view::<T>()?)));
         }
         Ok(self.problem.with_options(call))
-    }
-
-    /// The reference for one batch or group.
-    fn reference(&self, member: usize) -> Result<Gemm<'_>> {
-        let Problem { weights, size: [_, n, _], input, activation, gate, math, .. } = self.problem;
-        let Operands { rows, values: [x, w], c, bias, .. } = &self.operands;
-        let (rows, columns) = (&rows[member], member * n..(member + 1) * n);
-        let mut gemm = Gemm::untyped(x.part(rows.clone()).any()?, w.part(columns).t().any()?)?;
-        gemm = match weights {
-            // The offset is rounded twice, and is about as large as a weight.
-            Weights::Gguf(GgufKind::Q4_K) => gemm.rounded_b(input, 3),
-            _ if weights.is_quantized() => gemm.rounded_b(input, 1),
-            _ if input.is_fp8() && math == Math::Fp8Sums => gemm.accumulator(Accumulator::ShortFp8),
-            _ if input.is_fp8() => gemm.accumulator(Accumulator::PromotedFp8),
-            _ => gemm,
-        };
-        if let Some(c) = c {
-            gemm = gemm.add(1.0, c.part(rows.clone()).any()?);
-        }
-        if let Some([_, bias]) = bias {
-            gemm = gemm.bias(bias.part(member..member + 1).any()?);
-        }
-        let function = match activation {
-            Some(Activation::Relu) => falchion_reference::Activation::Relu,
-            Some(Activation::Gelu) => falchion_reference::Activation::Gelu,
-            Some(Activation::GeluTanh) => falchion_reference::Activation::GeluTanh,
-            Some(Activation::FastGeluTanh) => falchion_reference::Activation::FastGeluTanh,
-            Some(Activation::Silu) => falchion_reference::Activation::Silu,
-            _ => falchion_reference::Activation::Identity,
-        };
-        Ok(if gate.is_some() { gemm.gated(function) } else { gemm.activation(function) })
     }
 }

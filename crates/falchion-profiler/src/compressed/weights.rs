@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 /// | `sparse_bf16`, `sparse_e4m3`, `sparse_s8` | 2:4 sparse, in any type of 16 or 8 bits |
 /// | `e4m3_block` | 8-bit floats with block scales, which the activations have too |
 /// | `e4m3` | Plain 8-bit floats, as the activations are |
+/// | `bf16`, `f16`, `f32` | Plain floats of this type, as the activations are |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs)]
@@ -30,12 +31,18 @@ pub enum Weights {
     Gguf(GgufKind),
     Sparse(ElementType),
     DenseFp8 { has_block_scales: bool },
+    Plain(ElementType),
 }
 
 impl Weights {
     /// Whether the activations are of 16 bits, and the weights are rounded to their type.
     pub fn is_quantized(self) -> bool {
-        !matches!(self, Self::Sparse(_) | Self::DenseFp8 { .. })
+        !matches!(self, Self::Sparse(_) | Self::DenseFp8 { .. } | Self::Plain(_))
+    }
+
+    /// The type of weights that are not packed.
+    pub(super) fn dense_element(self) -> ElementType {
+        if let Self::Plain(element) = self { element } else { E4m3 }
     }
 
     /// What k must be a multiple of.
@@ -68,6 +75,7 @@ impl Weights {
             ["e4m3"] => Self::DenseFp8 { has_block_scales: false },
             ["e4m3", "block"] => Self::DenseFp8 { has_block_scales: true },
             ["e4m3", scales] => Self::Fp8 { group: group(scales)? },
+            [float @ ("bf16" | "f16" | "f32")] => Self::Plain(float.parse().ok()?),
             ["mxfp4"] => Self::Mxfp4,
             ["nvfp4"] => Self::Nvfp4,
             ["sparse", element] => Self::Sparse(
@@ -106,6 +114,7 @@ impl fmt::Display for Weights {
             Self::Mxfp4 => f.write_str("mxfp4"),
             Self::Nvfp4 => f.write_str("nvfp4"),
             Self::Gguf(kind) => f.write_str(&format!("{kind:?}").to_lowercase()),
+            Self::Plain(element) => write!(f, "{element}"),
             Self::Sparse(element) => write!(f, "sparse_{element}"),
             Self::DenseFp8 { has_block_scales } => {
                 write!(f, "e4m3{}", word(has_block_scales, "_block"))

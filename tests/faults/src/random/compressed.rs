@@ -97,9 +97,6 @@ impl CompressedDraw {
         let mut ways = splits(it, dice.within(2..=4) as u32);
         if takes_groups(it) && shared.chance(30) {
             problem.members = Members::Groups(dice.within(1..=5));
-            if it.supports.contains(Features::BLOCK_SCALES) && problem.gate == Some(Gate::Stacked) {
-                problem.size[1] = n.next_multiple_of(128);
-            }
             ways.retain(|&way| way != Split::Stream);
         } else if dice.chance(20) {
             problem.members = Members::Batches(dice.within(2..=3));

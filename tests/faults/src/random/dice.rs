@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use rand::{Rng, RngExt, SeedableRng};
 
 pub struct Dice(Xoshiro256PlusPlus);
@@ -28,6 +29,13 @@ impl Dice {
 
     pub fn maybe<T>(&mut self, percent: usize, draw: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.chance(percent).then(|| draw(self))
+    }
+
+    /// The numbers below `len`, in any order.
+    pub fn shuffled(&mut self, len: usize) -> Vec<u32> {
+        let mut numbers = Vec::from_iter(0..len as u32);
+        numbers.shuffle(&mut self.0);
+        numbers
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

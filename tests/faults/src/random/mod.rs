@@ -3,6 +3,8 @@
 mod compressed;
 mod dice;
 mod flaw;
+mod groups;
+mod layer;
 mod problem;
 mod size;
 
@@ -14,6 +16,8 @@ use falchion::runtime::EmulatorOptions;
 pub use self::compressed::CompressedDraw;
 use self::dice::Dice;
 use self::flaw::Flaw;
+pub use self::groups::GroupsDraw;
+pub use self::layer::LayerDraw;
 pub use self::size::Scale;
 use crate::{Case, Operands};
 

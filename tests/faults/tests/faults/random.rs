@@ -1,7 +1,7 @@
 //! A short run of the random problems of `cargo xtask fuzz`.
 
 use falchion_profiler::Profiler;
-use falchion_test_faults::random::{CompressedDraw, Draw, Outcome, Scale};
+use falchion_test_faults::random::{CompressedDraw, Draw, GroupsDraw, LayerDraw, Outcome, Scale};
 use falchion_test_support::{device_with, one_variant_each};
 
 use crate::*;
@@ -34,4 +34,25 @@ fn random_compressed_problems() {
             usize::from(matches!(outcome, Outcome::Computed(it) if it == kernel.description()));
     }
     assert!(10 * reached > 9 * kernels.len(), "only {reached} kernels took their problems");
+}
+
+#[test]
+fn random_groups_and_indices() {
+    let kernels = one_variant_each(GroupsDraw::kernels(), |kernel| kernel.description().entry);
+    for (seed, &kernel) in (0..).zip(&kernels) {
+        let draw = GroupsDraw::on(kernel, scaled(Scale::Large, Scale::Small), seed, 0);
+        let outcome = draw.check(&device_with(draw.emulator).new_stream().unwrap());
+        outcome.unwrap_or_else(|error| panic!("{error:#}\n{draw:?}"));
+    }
+}
+
+#[test]
+fn random_layers_of_experts() {
+    let gpu = is_gpu_run().then(|| Profiler::cuda(0).unwrap());
+    for number in 0..16 {
+        let draw = LayerDraw::new(scaled(Scale::Large, Scale::Small), 1, number);
+        let profiler = gpu.clone().unwrap_or_else(|| Profiler::emulated(draw.emulator).unwrap());
+        let outcome = draw.check(&profiler).unwrap_or_else(|error| panic!("{error:#}\n{draw:?}"));
+        assert!(matches!(outcome, Outcome::Computed(_)), "{draw:?}");
+    }
 }

@@ -1,21 +1,25 @@
 //! The problems of a run.
 
 use anyhow::{Result, ensure};
+use falchion::Device;
 use falchion::gemm::GemmKernel;
-use falchion::{Device, Stream};
 use falchion_profiler::Profiler;
-use falchion_test_faults::random::{CompressedDraw, Draw, Outcome, Scale};
+use falchion_test_faults::random::{CompressedDraw, Draw, GroupsDraw, LayerDraw, Outcome, Scale};
 
 use crate::options::{DeviceKind, Options, Sizes};
 use crate::tour::tour;
 
-/// The problems that `--every-kernel` gives each compressed kernel.
-const COMPRESSED_TOUR: u64 = 3;
+/// The problems that `--every-kernel` gives each kernel, with `--compressed` or `--experts`.
+const RANDOM_TOUR: u64 = 3;
+/// With `--experts`, one in so many problems is a layer.
+const LAYER_TURN: u64 = 4;
 
 #[derive(Debug)]
 pub enum Job {
     Plain(Box<Draw>),
     Compressed(Box<CompressedDraw>),
+    Groups(Box<GroupsDraw>),
+    Layer(Box<LayerDraw>),
 }
 
 impl Job {
@@ -25,14 +29,16 @@ impl Job {
 
     /// Runs the problem with the profiler of a `gpu`, or else on an emulator of its own.
     pub fn check(&self, gpu: Option<&Profiler>) -> Result<Outcome> {
-        let emulator = |draw: &Draw| -> Result<Stream> {
-            Ok(Device::emulator_with(draw.emulator).new_stream()?)
-        };
+        let emulator = |options| Device::emulator_with(options).new_stream();
         match (self, gpu) {
             (Self::Plain(draw), Some(gpu)) => draw.check(gpu.stream()),
-            (Self::Plain(draw), None) => draw.check(&emulator(draw)?),
+            (Self::Plain(draw), None) => draw.check(&emulator(draw.emulator)?),
             (Self::Compressed(draw), Some(gpu)) => draw.check(gpu),
             (Self::Compressed(draw), None) => draw.check(&Profiler::emulated(draw.emulator)?),
+            (Self::Groups(draw), Some(gpu)) => draw.check(gpu.stream()),
+            (Self::Groups(draw), None) => draw.check(&emulator(draw.emulator)?),
+            (Self::Layer(draw), Some(gpu)) => draw.check(gpu),
+            (Self::Layer(draw), None) => draw.check(&Profiler::emulated(draw.emulator)?),
         }
     }
 }
@@ -45,7 +51,12 @@ pub fn jobs(options: &Options, kernels: &[&'static GemmKernel]) -> Result<Vec<(u
             true => {
                 let draw =
                     |step| CompressedDraw::on(kernel, Scale::Small, seed.wrapping_add(turn), step);
-                Vec::from_iter((0..COMPRESSED_TOUR).map(|step| Job::Compressed(draw(step).into())))
+                Vec::from_iter((0..RANDOM_TOUR).map(|step| Job::Compressed(draw(step).into())))
+            }
+            false if options.experts => {
+                let draw =
+                    |step| GroupsDraw::on(kernel, Scale::Small, seed.wrapping_add(turn), step);
+                Vec::from_iter((0..RANDOM_TOUR).map(|step| Job::Groups(draw(step).into())))
             }
             false => Vec::from_iter(
                 tour(kernel, seed).into_iter().map(|case| Job::Plain(Draw::of(case).into())),
@@ -62,6 +73,16 @@ pub fn jobs(options: &Options, kernels: &[&'static GemmKernel]) -> Result<Vec<(u
     };
     let draw = |number| match options.compressed {
         true => (number, Job::Compressed(CompressedDraw::new(kernels, scale, seed, number).into())),
+        false if options.experts && number % LAYER_TURN == 0 => {
+            (number, Job::Layer(LayerDraw::new(scale, seed, number).into()))
+        }
+        false if options.experts => {
+            let turn = seed.wrapping_add(number - number / LAYER_TURN) % kernels.len() as u64;
+            (
+                number,
+                Job::Groups(GroupsDraw::on(kernels[turn as usize], scale, seed, number).into()),
+            )
+        }
         false => (number, Job::Plain(Draw::new(kernels, scale, seed, number).into())),
     };
     let mut valid = 0;

@@ -16,7 +16,7 @@ use clap::Parser;
 use falchion::{Buffer, Device, Handle};
 use falchion_profiler::Profiler;
 use falchion_test_faults::Watchdog;
-use falchion_test_faults::random::CompressedDraw;
+use falchion_test_faults::random::{CompressedDraw, GroupsDraw};
 
 use crate::jobs::{Job, jobs};
 use crate::options::{DeviceKind, Options};
@@ -53,6 +53,8 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
     };
     let mut kernels = if options.compressed {
         CompressedDraw::kernels()
+    } else if options.experts {
+        GroupsDraw::kernels()
     } else {
         Handle::new(&device)?.kernels().collect()
     };

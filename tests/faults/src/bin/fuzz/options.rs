@@ -24,6 +24,9 @@ pub struct Options {
     /// Test the kernels for quantised weights, sparse weights and block scales, in place of the others
     #[arg(long)]
     pub compressed: bool,
+    /// Test groups of every kind, indexed rows and layers of experts, in place of the others
+    #[arg(long, conflicts_with = "compressed")]
+    pub experts: bool,
     /// Into how many parts to cut the kernels, for as many processes
     #[arg(long, default_value = "1")]
     pub shards: NonZero<usize>,
@@ -72,7 +75,11 @@ impl Options {
             ("timeout", Some(self.timeout.to_string())),
         ];
         let given = values.into_iter().filter_map(|(flag, it)| Some(format!("--{flag}={}", it?)));
-        let switches = [(self.every_kernel, "--every-kernel"), (self.compressed, "--compressed")];
+        let switches = [
+            (self.every_kernel, "--every-kernel"),
+            (self.compressed, "--compressed"),
+            (self.experts, "--experts"),
+        ];
         given.chain(switches.into_iter().filter(|it| it.0).map(|it| it.1.to_owned())).collect()
     }
 }
