@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
-import copy
-import csv
 import math
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
+from side_by_side import Sides, compare, rotated
 from torch.nn import functional
 
 import falchion
@@ -31,20 +26,15 @@ GGUF = {
     "q6_k": (256, 210, [208], 0.001),
 }
 
-# Calls in a graph take turns on so many bytes of weights, which L2 cannot hold.
-ROTATED_BYTES = 200e6
-# Both sides are timed in each round, and take turns to go first.
-ROUNDS, ROUND_SECONDS = 6, 0.02
-
-# The call on the copy of the weights with each index, and the number of those.
-Side = tuple[Callable[[int], Any], int]
-
 
 class Row(NamedTuple):
     weights: str
     m: int
     n: int
     k: int
+
+    def __str__(self) -> str:
+        return f"{self.weights} {self.m}x{self.n}x{self.k}"
 
     def group(self) -> str:
         if self.weights == "e4m3_block":
@@ -97,13 +87,12 @@ def drawn(seed: int) -> Iterator[Row]:
             )
 
 
-def listed(path: Path) -> Iterator[Row]:
-    """The rows of a CSV whose `op` is `linear` or `sparse`."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            if row["op"] in ("linear", "sparse"):
-                weights = "sparse_" * (row["op"] == "sparse") + row["type"]
-                yield Row(weights, *(int(row[side]) for side in "mnk"))
+def listed(row: dict[str, str]) -> Row | None:
+    """A row with the columns op, type, m, n and k, if its `op` is `linear` or `sparse`."""
+    if row["op"] not in ("linear", "sparse"):
+        return None
+    weights = "sparse_" * (row["op"] == "sparse") + row["type"]
+    return Row(weights, *(int(row[side]) for side in "mnk"))
 
 
 def values(dtype: torch.dtype, *shape: int) -> torch.Tensor:
@@ -151,16 +140,7 @@ def quantized(weights: str, n: int, k: int) -> QuantizedWeight:
     raise ValueError(f"{weights!r} is no format of weights")
 
 
-def rotated(weight: Any, call: Callable[[Any], Any]) -> Side:
-    data = weight if isinstance(weight, torch.Tensor) else weight.data
-    copies = [
-        copy.deepcopy(weight)
-        for _ in range(max(math.ceil(ROTATED_BYTES / data.nbytes), 2))
-    ]
-    return lambda at: call(copies[at]), len(copies)
-
-
-def block_scaled(row: Row) -> tuple[Side, Side, torch.Tensor]:
+def block_scaled(row: Row) -> Sides:
     # cuBLASLt gets m in fours, and its own orders and padding of the scales.
     m, depth, across = math.ceil(row.m / 4) * 4, row.k // 128, math.ceil(row.n / 128)
     x, w = values(E4M3, m, row.k), values(E4M3, row.n, row.k)
@@ -176,16 +156,18 @@ def block_scaled(row: Row) -> tuple[Side, Side, torch.Tensor]:
     }
     rows = x[: row.m]
     ours = rotated(w, lambda it: falchion.linear(rows, it, **own, out_dtype=BF16))
-    return theirs, ours, theirs[0](0)[: row.m]
+    return Sides(theirs, ours, theirs[0](0)[: row.m])
 
 
-def weight_only(row: Row) -> tuple[Side, Side, torch.Tensor]:
+def weight_only(row: Row) -> Sides:
     x, weight = values(BF16, row.m, row.k), quantized(row.weights, row.n, row.k)
     theirs = rotated(weight.dequantize().to(BF16), lambda it: functional.linear(x, it))
-    return theirs, rotated(weight, lambda it: falchion.linear(x, it)), theirs[0](0)
+    return Sides(
+        theirs, rotated(weight, lambda it: falchion.linear(x, it)), theirs[0](0)
+    )
 
 
-def sparse(row: Row) -> tuple[Side, Side, torch.Tensor]:
+def sparse(row: Row) -> Sides:
     """The peer is dense for few rows. Both sides keep short sums of 8-bit floats."""
     dtype = SPARSE[row.weights]
     is_kept = torch.rand(row.n, row.k // 4, 4, device="cuda").argsort(2).flatten(1) < 2
@@ -200,7 +182,7 @@ def sparse(row: Row) -> tuple[Side, Side, torch.Tensor]:
     )
     expected = x.float() @ w.float().T
     if row.m <= 16:
-        return rotated(w, lambda it: functional.linear(x, it)), ours, expected
+        return Sides(rotated(w, lambda it: functional.linear(x, it)), ours, expected)
     compressed = torch._cslt_compress(w)
     found = torch._C._cusparselt.mm_search(compressed, x.T, None, None, out, True)
     options = dict(
@@ -208,82 +190,18 @@ def sparse(row: Row) -> tuple[Side, Side, torch.Tensor]:
         out_dtype=out,
         transpose_result=True,
     )
-    return (
+    return Sides(
         rotated(compressed, lambda it: torch._cslt_sparse_mm(it, x.T, **options)),
         ours,
         expected,
     )
 
 
-def timer(side: Side) -> Callable[[int], float]:
-    """A function that gives the seconds of one call among so many replays."""
-    (call, count), graph = side, torch.cuda.CUDAGraph()
-    call(0)
-    with torch.cuda.graph(graph):
-        for at in range(count):
-            call(at)
-
-    def seconds(replays: int) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        graph.replay()
-        start.record()
-        for _ in range(replays):
-            graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / replays / count
-
-    return seconds
-
-
-def microseconds(row: Row) -> list[float]:
-    """The peer's time and Falchion's, whose result is checked first."""
-    kind = (
-        block_scaled
-        if row.weights == "e4m3_block"
-        else sparse
-        if row.weights in SPARSE
-        else weight_only
-    )
-    theirs, ours, expected = kind(row)
-    sides = [theirs, ours]
-    error = (ours[0](0).float() - expected.float()).norm() / expected.float().norm()
-    if not error < 0.01:
-        raise SystemExit(f"{row} has a relative error of {error}")
-    timers = [timer(side) for side in sides]
-    replays = [
-        math.ceil(ROUND_SECONDS / it(1) / side[1]) for it, side in zip(timers, sides)
-    ]
-    times: list[list[float]] = [[], []]
-    for at in range(ROUNDS):
-        for side in (at % 2, 1 - at % 2):
-            times[side].append(1e6 * timers[side](replays[side]))
-    return [median(it) for it in times]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1, help="draws the problems")
-    parser.add_argument(
-        "--rows",
-        type=Path,
-        help="a CSV with the columns op, type, m, n and k, in place of those",
-    )
-    options, speeds = parser.parse_args(), defaultdict(list)
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    for row in list(listed(options.rows) if options.rows else drawn(options.seed)):
-        theirs, ours = microseconds(row)
-        speeds[row.group()].append(theirs / ours)
-        size = "x".join(map(str, row[1:]))
-        print(
-            f"{row.weights:13} {size:18} {theirs:7.1f} {ours:7.1f} µs {theirs / ours:5.2f}",
-            flush=True,
-        )
-    for group, of_rows in sorted(speeds.items()):
-        print(
-            f"{group:24} {len(of_rows):2} rows: {geometric_mean(of_rows):.2f}, least {min(of_rows):.2f}"
-        )
+def sides(row: Row) -> Sides:
+    if row.weights == "e4m3_block":
+        return block_scaled(row)
+    return sparse(row) if row.weights in SPARSE else weight_only(row)
 
 
 if __name__ == "__main__":
-    main()
+    compare(__doc__, drawn, listed, sides)

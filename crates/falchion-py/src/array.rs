@@ -8,10 +8,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::dtype::Dtype;
-use crate::error::require;
+use crate::error::{require, tuple};
 
 /// Stands for the address of an empty array, which may be null. It is as aligned as any allocation.
 pub const NOWHERE: usize = 256;
+
+/// The arguments that hold indices.
+const INDICES: [&str; 3] = ["expert_ids", "expert_map", "offsets"];
 
 /// Where an array's memory is.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +69,7 @@ impl<'py> Array<'py> {
         let malformed = |error| PyValueError::new_err(format!("{name} is malformed: {error}"));
         let owner = from_dlpack(capsule.as_borrowed(), None, None)?;
         let tensor = owner.validate().map_err(malformed)?;
-        let Some(dtype) = Dtype::from_dlpack(tensor.dtype()) else {
+        let Some(dtype) = Dtype::from_dlpack(tensor.dtype(), INDICES.contains(&name)) else {
             return Dtype::refuse(name, object.getattr("dtype")?);
         };
         let place = Place::new(name, tensor.device())?;
@@ -101,6 +104,33 @@ impl<'py> Array<'py> {
 
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    /// Refuses the array unless it has this `shape`, which it `needs` for this reason.
+    pub fn require_shape(&self, shape: &[usize], reason: &str) -> PyResult<()> {
+        let (name, has) = (self.name, self.shape());
+        require!(
+            has == shape,
+            PyValueError,
+            "{name} has shape {}, but needs {} {reason}",
+            tuple(&has),
+            tuple(shape)
+        );
+        Ok(())
+    }
+
+    /// Refuses the array unless it has one of these `dtypes`.
+    pub fn require_dtype(&self, dtypes: &[Dtype]) -> PyResult<()> {
+        let names = || Vec::from_iter(dtypes.iter().map(|it| it.name)).join(" or ");
+        require!(
+            dtypes.contains(&self.dtype),
+            PyTypeError,
+            "{} is {}, but must be {}",
+            self.name,
+            self.dtype,
+            names()
+        );
+        Ok(())
     }
 
     /// The number of its elements.

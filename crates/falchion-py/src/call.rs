@@ -54,7 +54,8 @@ impl<'py> Call<'py> {
         checks::places(&a, [&b].into_iter().chain(others.flatten()), self.device.as_ref())?;
         let indices = Indices::new(form, &a, &b)?;
         let is_scaled = extras.scales.iter().any(Option::is_some);
-        let (shape, dtype) = (indices.shape(), self.dtype(&a, &b, is_scaled, out.as_ref())?);
+        let output = (out.as_ref(), self.output.1.as_ref());
+        let (shape, dtype) = (indices.shape(), result_dtype(library, [&a, &b], is_scaled, output)?);
         if options.weights == Weights::Matrix
             && is_scaled
             && weights::has_block_scales([&a, &b], &extras.scales)
@@ -109,18 +110,23 @@ impl<'py> Call<'py> {
             },
         }
     }
+}
 
-    /// The dtype of the result.
-    fn dtype(&self, a: &Array, b: &Array, is_scaled: bool, out: Option<&Array>) -> PyResult<Dtype> {
-        let usual = Dtype::of_product(a.dtype, b.dtype, is_scaled).ok_or_else(|| {
-            let [a, b] = [a, b].map(|input| format!("{} is {}", input.name, input.dtype));
-            PyTypeError::new_err(format!("{a}, but {b}: convert one to the other's dtype"))
-        })?;
-        let asked = self.output.1.as_ref().map(|dtype| self.library.dtype(dtype)).transpose()?;
-        let has = out.map(|out| out.dtype);
-        if let (Some(has), Some(asked)) = (has, asked) {
-            require!(has == asked, PyTypeError, "out is {has}, but out_dtype is {asked}");
-        }
-        Ok(has.or(asked).unwrap_or(usual))
+/// The dtype of the product of `a` and `b`, for the caller's `out` and `out_dtype`.
+pub fn result_dtype<'py>(
+    library: &Library<'py>,
+    [a, b]: [&Array; 2],
+    is_scaled: bool,
+    (out, out_dtype): (Option<&Array>, Option<&Object<'py>>),
+) -> PyResult<Dtype> {
+    let usual = Dtype::of_product(a.dtype, b.dtype, is_scaled).ok_or_else(|| {
+        let [a, b] = [a, b].map(|input| format!("{} is {}", input.name, input.dtype));
+        PyTypeError::new_err(format!("{a}, but {b}: convert one to the other's dtype"))
+    })?;
+    let asked = out_dtype.map(|dtype| library.dtype(dtype)).transpose()?;
+    let has = out.map(|out| out.dtype);
+    if let (Some(has), Some(asked)) = (has, asked) {
+        require!(has == asked, PyTypeError, "out is {has}, but out_dtype is {asked}");
     }
+    Ok(has.or(asked).unwrap_or(usual))
 }

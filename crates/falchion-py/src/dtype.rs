@@ -26,6 +26,10 @@ static ALL: LazyLock<Vec<Dtype>> = LazyLock::new(|| {
 });
 
 impl Dtype {
+    /// The type of wide indices, which is no element of a product. Only its size counts.
+    pub const INT64: Self =
+        Self { element: ElementType::F64, name: "int64", code: DLDataTypeCode::INT };
+
     fn new(element: ElementType) -> Option<Self> {
         let code = DLDataTypeCode(element.dlpack_code()?);
         Some(Self { element, name: element.numpy_name()?, code })
@@ -36,9 +40,13 @@ impl Dtype {
         Self::new(element).expect("DLPack and NumPy name this type")
     }
 
-    pub fn from_dlpack(given: DLDataType) -> Option<Self> {
+    /// The `given` dtype of an array, which may be `int64` if it `has_indices`.
+    pub fn from_dlpack(given: DLDataType, has_indices: bool) -> Option<Self> {
         let scalar = |dtype: &Self| DLDataType::scalar(dtype.code, dtype.element.bits() as u8);
-        ALL.iter().copied().find(|dtype| scalar(dtype) == given)
+        ALL.iter()
+            .copied()
+            .chain(has_indices.then_some(Self::INT64))
+            .find(|dtype| scalar(dtype) == given)
     }
 
     pub fn named(name: &str) -> Option<Self> {

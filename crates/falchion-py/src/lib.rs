@@ -10,9 +10,12 @@ mod dtype;
 mod emulator;
 mod error;
 mod gpu;
+mod grouped;
 mod indices;
+mod job;
 mod layout;
 mod library;
+mod moe;
 mod operands;
 mod options;
 mod overlap;
@@ -20,6 +23,7 @@ mod packing;
 mod product;
 mod quantize;
 mod signals;
+mod stack;
 mod staging;
 mod warm_up;
 mod weights;
@@ -30,7 +34,11 @@ mod _native {
     use pyo3::prelude::*;
 
     use crate::call::{Call, Output};
+    #[pymodule_export]
+    use crate::grouped::grouped_matmul;
     use crate::library::{Library, Object};
+    #[pymodule_export]
+    use crate::moe::moe;
     use crate::options::{LinearOptions, Options};
     #[pymodule_export]
     use crate::packing::{

@@ -22,6 +22,15 @@ impl<'py> Library<'py> {
         Array::new(name, object.clone(), &self.call("export_input", (object, name))?)
     }
 
+    /// As [`input`](Self::input), for an argument that may be `None`.
+    pub fn optional(
+        &self,
+        name: &'static str,
+        object: &Object<'py>,
+    ) -> PyResult<Option<Array<'py>>> {
+        (!object.is_none()).then(|| self.input(name, object)).transpose()
+    }
+
     /// The caller's `out`, or a new array that stands in for one that DLPack cannot describe.
     pub fn out(&self, object: &Object<'py>) -> PyResult<Array<'py>> {
         self.export("out", self.call("writable", (object,))?)
@@ -42,6 +51,11 @@ impl<'py> Library<'py> {
     pub fn packed(&self, array: &Array<'py>, rank: usize) -> PyResult<Array<'py>> {
         let arguments = (&array.object, self.tuple(&array.shape())?, array.dtype.name, rank);
         self.export(array.name, self.call("packed", arguments)?)
+    }
+
+    /// The `array` if it is packed, and otherwise a copy that is.
+    pub fn dense(&self, array: Array<'py>) -> PyResult<Array<'py>> {
+        if array.is_packed() { Ok(array) } else { self.packed(&array, array.axes.len()) }
     }
 
     /// Writes `source`, which is broadcast if need be, to `target`.

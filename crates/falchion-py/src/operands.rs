@@ -65,8 +65,8 @@ impl<'py> Preparation<'_, 'py> {
         let indices = if are_in_place { indices } else { Indices::new(self.options.form, &a, &b)? };
 
         let (bias, c) = self.addends(bias, residual, a.dtype, &indices)?;
-        let row_scales = row_scales.map(|scales| self.packed(scales)).transpose()?;
-        let column_scales = column_scales.map(|scales| self.packed(scales)).transpose()?;
+        let row_scales = row_scales.map(|scales| self.library.dense(scales)).transpose()?;
+        let column_scales = column_scales.map(|scales| self.library.dense(scales)).transpose()?;
 
         let rank = indices.matrix_rank();
         let d = match out {
@@ -99,11 +99,6 @@ impl<'py> Preparation<'_, 'py> {
     /// The `array` if it `is_in_place`, and otherwise a copy whose last `rank` axes are row-major.
     fn unless(&self, is_in_place: bool, array: Array<'py>, rank: usize) -> PyResult<Array<'py>> {
         if is_in_place { Ok(array) } else { self.library.packed(&array, rank) }
-    }
-
-    fn packed(&self, array: Array<'py>) -> PyResult<Array<'py>> {
-        let rank = array.axes.len();
-        self.unless(array.is_packed(), array, rank)
     }
 
     /// Shares the bias and the residual out between the kernel's vector and its C, for inputs of the dtype `input`.

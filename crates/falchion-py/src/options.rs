@@ -113,6 +113,16 @@ impl Options {
     }
 }
 
+/// The activation of a gate of experts, which may also be gpt-oss's.
+pub fn gate(name: &Object<'_>) -> PyResult<Activation> {
+    if name.eq("clamped_swiglu")? {
+        return Ok(Activation::ClampedSwiglu);
+    }
+    activation(name).map_err(|error| {
+        PyValueError::new_err(format!("{}, or 'clamped_swiglu'", error.value(name.py())))
+    })
+}
+
 fn activation(name: &Object<'_>) -> PyResult<Activation> {
     match name.extract::<String>().as_deref() {
         Ok("relu") => Ok(Activation::Relu),

@@ -1,18 +1,18 @@
 //! One call of `quantize`.
 
-use std::{ptr, slice};
-
+use falchion::Error;
 use falchion::gemm::RawQuantize;
 use falchion::numbers::ElementType::{Bf16, E4m3, F16, F32};
-use falchion::{Buffer, Error};
+use falchion::runtime::SliceMut;
 use pyo3::prelude::*;
 
-use crate::array::{Array, Place};
+use crate::array::Place;
+use crate::checks;
 use crate::dtype::Dtype;
-use crate::error::{exception, require};
+use crate::error::require;
+use crate::job::{self, Job, Site};
 use crate::library::{Library, Object};
 use crate::weights::BLOCK;
-use crate::{checks, emulator, gpu, signals};
 
 /// The codes and the scales of `x`.
 #[pyfunction]
@@ -46,40 +46,16 @@ pub fn quantize<'py>(
     let matrices = [(x.address, strides), (codes.address, [k, 1]), (scales.address, [blocks, 1])];
     let job =
         RawQuantize { element: dtype.element, extent: [rows, k], matrices, has_powers_of_two };
-    let outcome = match x.place {
-        Place::Host => {
-            let bytes = [&x, &codes, &scales].map(|it: &Array| it.bytes);
-            // SAFETY: the three are packed arrays on the host, of which the last two are new.
-            library.py().detach(|| unsafe { emulate(job, bytes) })
-        }
-        Place::Gpu(ordinal) => {
-            let (_, stream) = gpu::current(ordinal, &library)?;
-            // SAFETY: the three are on this GPU, and the library uses them in the order of this stream.
-            library.py().detach(|| unsafe { job.run(&stream) }).map_err(Error::from)
-        }
-    };
-    signals::raised().map_or(outcome.map_err(exception), Err)?;
+    // SAFETY: the three are in one place, and the last two are new.
+    unsafe { job::run(&job, &library, &[Some(&x)], &[&codes, &scales]) }?;
     Ok((codes.object, scales.object))
 }
 
-/// # Safety
-/// The matrices of `job` must be so many `bytes` of the host's memory, and the last two must be writable.
-unsafe fn emulate(mut job: RawQuantize, bytes: [usize; 3]) -> Result<(), Error> {
-    let (stream, on_host) = (emulator::device().new_stream()?, job.matrices.map(|matrix| matrix.0));
-    // SAFETY: the caller vouches for x.
-    let x = Buffer::from_slice(&stream, unsafe {
-        slice::from_raw_parts(on_host[0] as *const u8, bytes[0])
-    })?;
-    let mut buffers = [x, Buffer::zeros(&stream, bytes[1])?, Buffer::zeros(&stream, bytes[2])?];
-    for (matrix, buffer) in job.matrices.iter_mut().zip(&mut buffers) {
-        matrix.0 = buffer.as_mut_slice().device_ptr_mut(&stream)?.addr();
+impl Job for RawQuantize {
+    unsafe fn run(&self, site: Site<'_>, _: Option<SliceMut<'_, u8>>) -> Result<(), Error> {
+        let (mut placed, spans) = (*self, site.inputs.iter().flatten().chain(site.results));
+        placed.matrices.iter_mut().zip(spans).for_each(|(matrix, span)| matrix.0 = span.0);
+        // SAFETY: the caller vouches for the arrays.
+        Ok(unsafe { RawQuantize::run(&placed, site.stream) }?)
     }
-    // SAFETY: each is an allocation of its own on the emulator.
-    unsafe { job.run(&stream) }?;
-    for (buffer, target) in buffers.iter().zip(on_host).skip(1) {
-        let results = buffer.to_vec(&stream)?;
-        // SAFETY: the caller vouches for the results' arrays.
-        unsafe { ptr::copy_nonoverlapping(results.as_ptr(), target as *mut u8, results.len()) };
-    }
-    Ok(())
 }

@@ -51,6 +51,8 @@ class Library:
         self.matmul = functools.partial(falchion.matmul, device=option)
         self.warm_up = functools.partial(falchion.warm_up, device=option)
         self.linear = functools.partial(falchion.linear, device=option)
+        self.grouped_matmul = functools.partial(falchion.grouped_matmul, device=option)
+        self.moe = functools.partial(falchion.moe, device=option)
 
     def put(self, array):
         if self.name == "torch":

@@ -8,10 +8,21 @@ from types import ModuleType
 from typing import Literal, TypeVar
 
 from . import _native
+from ._experts import QuantizedExperts, grouped_matmul, moe
 from ._registry import library_of
 from ._weights import PackedWeight, QuantizedWeight, SparseWeight
 
-__all__ = ["QuantizedWeight", "SparseWeight", "linear", "matmul", "quantize", "warm_up"]
+__all__ = [
+    "QuantizedExperts",
+    "QuantizedWeight",
+    "SparseWeight",
+    "grouped_matmul",
+    "linear",
+    "matmul",
+    "moe",
+    "quantize",
+    "warm_up",
+]
 __version__: str = _native.VERSION
 
 _Array = TypeVar("_Array")

@@ -24,6 +24,21 @@ def linear(
     device: str | None,
     options: _LinearOptions,
 ) -> Any: ...
+def grouped_matmul(
+    library: Library[Any],
+    inputs: tuple[Any, Any, Any, Any, Any],
+    output: Output,
+    device: str | None,
+    options: tuple[()],
+    /,
+) -> Any: ...
+def moe(
+    library: Library[Any],
+    inputs: tuple[Any, ...],
+    output: Output,
+    device: str | None,
+    options: tuple[str | None, bool, bool, str | None, str | None],
+) -> Any: ...
 def warm_up(
     library: Library[Any],
     weight: object,

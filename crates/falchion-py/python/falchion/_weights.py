@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, TypeVar
 
 from . import _native
-from ._library import Library, Packed, Tensor
+from ._library import Packed, Tensor
+from ._packed import PackedData
 from ._registry import library_of
 
 _Self = TypeVar("_Self", bound="PackedWeight")
 
 
-class PackedWeight:
+class PackedWeight(PackedData):
     """A weight of shape (n, k) that `falchion.linear` takes in place of an array.
 
     Attributes:
@@ -28,12 +28,10 @@ class PackedWeight:
     _is_sparse: ClassVar[bool]
 
     def _hold(self: _Self, data: Any, packing: str) -> _Self:
-        self.data, self.packing = data, packing
         self.shape, self._format, is_sparse = _native.describe_weight(packing)
         if is_sparse != self._is_sparse:
             raise ValueError(f"a weight of {self._format} is no {type(self).__name__}")
-        self._copies: dict[object, Any] = {}
-        return self
+        return super()._hold(data, packing)
 
     def _take(self: _Self, packed: Packed, like: Any) -> _Self:
         data, packing, warning = packed
@@ -50,35 +48,10 @@ class PackedWeight:
         """The whole weight, with the version of its layout."""
         return library_of(self.data).to_bytes(self.data)
 
-    def to(self: _Self, device: Any) -> _Self:
-        """The weight with its `data` as a tensor on this device of PyTorch's."""
-        like = importlib.import_module("torch").empty(0, device=device)
-        return type(self).__new__(type(self))._hold(self._data_beside(like), self.packing)
-
     def dequantize(self) -> Any:
         """The values that the weight stands for, as an array of float32 beside `data`."""
         values = _native.unpack_weight(self.to_bytes())
         return library_of(self.data).from_bytes(self.data, values, "float32").reshape(self.shape)
-
-    def beside(self, x: Any, library: Library[Any]) -> Any:
-        """`data`, or its copy in the `library` and on the device of `x`."""
-        if isinstance(self.data, library.array_type) and library.place(self.data) == library.place(
-            x
-        ):
-            return self.data
-        key = library.array_type, library.place(x)
-        if key not in self._copies:
-            self._copies[key] = self._data_beside(x)
-        return self._copies[key]
-
-    def _data_beside(self, like: Any) -> Any:
-        return library_of(like).from_bytes(like, bytearray(self.to_bytes()), "uint8")
-
-    def __getstate__(self) -> tuple[Any, str]:
-        return self.data, self.packing
-
-    def __setstate__(self, state: tuple[Any, str]) -> None:
-        self._hold(*state)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._format}, shape={self.shape})"

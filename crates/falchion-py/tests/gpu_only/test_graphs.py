@@ -75,3 +75,16 @@ def test_a_graph_replays_packed_and_block_scaled_products():
         x.normal_()
         graph.replay()
         assert torch.equal(result, layers())
+
+
+def test_a_graph_replays_a_layer_of_experts_with_new_choices():
+    torch.manual_seed(0)
+    shapes = (40, 128), (16, 192, 128), (16, 128, 96), (40, 3)
+    x, gate_up, down, weights = (torch.randn(it, device="cuda").bfloat16() for it in shapes)
+    ids, graph = torch.zeros(40, 3, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = falchion.moe(x, gate_up, down, ids, weights)
+    for _ in range(3):
+        ids.random_(-1, 16)
+        graph.replay()
+        assert torch.equal(result, falchion.moe(x, gate_up, down, ids, weights))

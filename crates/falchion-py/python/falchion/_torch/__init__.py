@@ -10,8 +10,10 @@ from .. import _native
 from .._library import Output
 from . import quantize, sharding
 from .autograd import NODES
+from .grouped import GroupedMatmul
 from .linear import Linear
 from .matmul import Matmul
+from .moe import Moe
 from .observers import is_observed, observer
 from .operator import OPERATORS, names
 from .registration import register
@@ -19,6 +21,8 @@ from .tensors import Tensors
 
 register(Matmul)
 register(Linear)
+register(GroupedMatmul)
+register(Moe)
 quantize.register()
 
 

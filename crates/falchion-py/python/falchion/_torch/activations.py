@@ -8,6 +8,8 @@ from torch.nn import functional
 
 # PyTorch's `approximate` for each form of GELU.
 _GELUS = {"gelu": "none", "gelu_tanh": "tanh", "fast_gelu_tanh": "tanh"}
+# The limit and the slope of "clamped_swiglu".
+_LIMIT, _SLOPE = 7.0, 1.702
 
 
 def value(name: str | None, sums: torch.Tensor) -> torch.Tensor:
@@ -34,9 +36,22 @@ def chain(name: str | None, sums: torch.Tensor, derivative: torch.Tensor) -> tor
     return (derivative * sigmoid * (1 + wide * (1 - sigmoid))).to(sums.dtype)
 
 
+def gate(name: str | None, sums: torch.Tensor) -> torch.Tensor:
+    """The gated result of the `sums`."""
+    gate, up = _halves(sums)
+    if name != "clamped_swiglu":
+        return value(name, gate) * up
+    return value("silu", _SLOPE * gate.clamp(max=_LIMIT)) / _SLOPE * (up.clamp(-_LIMIT, _LIMIT) + 1)
+
+
 def gate_gradient(name: str | None, sums: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
     """The gradient of the `sums`, from that of their gated result."""
     gate, up = _halves(sums)
+    if name == "clamped_swiglu":
+        steep, factor = _SLOPE * gate.clamp(max=_LIMIT), up.clamp(-_LIMIT, _LIMIT) + 1
+        of_gate = torch.where(gate > _LIMIT, 0, chain("silu", steep, gradient * factor))
+        of_up = torch.where(up.abs() > _LIMIT, 0, gradient * value("silu", steep) / _SLOPE)
+        return torch.cat([of_gate, of_up], -1)
     return torch.cat([chain(name, gate, gradient * up), gradient * value(name, gate)], -1)
 
 

@@ -6,6 +6,8 @@ that the native function of the same name takes. `registration` derives the rest
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Optional, Protocol, Union
 
@@ -65,8 +67,9 @@ OPERATORS: dict[str, Any] = {}
 TENSORS = Tensors()
 
 
+@functools.cache
 def name_of(kind: type) -> str:
-    return kind.__name__.lower()
+    return re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
 
 
 def names(kind: Any) -> tuple[str, ...]:
