@@ -4,7 +4,9 @@
 mod cuda;
 mod emulator;
 mod linear;
+mod moe;
 mod product;
+mod routed;
 mod stack;
 
 use candle_core::{Device, DeviceLocation, Error, Result, Tensor, bail};
@@ -12,6 +14,7 @@ use falchion::Handle;
 use falchion::runtime::EmulatorOptions;
 pub use falchion::{Activation, packed};
 pub use linear::Linear;
+pub use moe::Moe;
 use product::Product;
 
 /// Falchion's kernels for the tensors of one device. A clone is cheap, and shares them.
@@ -45,6 +48,14 @@ impl Falchion {
 
     fn on(device: &falchion::Device, location: DeviceLocation) -> Result<Self> {
         Ok(Self { handle: Handle::new(device).map_err(Error::wrap)?, location })
+    }
+
+    fn check_location(&self, input: &Tensor) -> Result<()> {
+        let (has, needs) = (input.device().location(), self.location);
+        if has != needs {
+            bail!("the input is on {has:?}, but this `Falchion` is for {needs:?}");
+        }
+        Ok(())
     }
 
     /// `a · b`, with the shapes of [`Tensor::broadcast_matmul`], and with gradients.

@@ -99,10 +99,7 @@ impl Product {
     }
 
     fn check_tensors(&self, a: &Tensor, b: &Tensor) -> Result<()> {
-        let (has, needs) = (a.device().location(), self.falchion.location);
-        if has != needs {
-            bail!("the input is on {has:?}, but this `Falchion` is for {needs:?}");
-        }
+        self.falchion.check_location(a)?;
         let [bias, residual] = self.addends();
         for (name, other) in [("second input", Some(b)), ("bias", bias), ("residual", residual)] {
             let Some(other) = other else { continue };

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use candle_core::{Layout, Tensor};
 use falchion::MatrixView;
-use falchion::numbers::Stored;
 use falchion::runtime::Slice;
 
 /// Matrices that are all row-major or all column-major, and evenly spaced.
@@ -41,7 +41,7 @@ impl Stack {
     }
 
     /// The first matrix, in a `slice` that has the others further on.
-    pub fn view<T: Stored>(
+    pub fn view<T: Pod>(
         self,
         slice: Slice<'_, T>,
     ) -> Result<MatrixView<'_, T>, falchion::runtime::Error> {

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{D, DType, Device, Module, Result, Tensor, Var};
-use falchion_candle::{Activation, Falchion, Linear};
+use falchion_candle::packed::{GgufKind, PackedWeight};
+use falchion_candle::{Activation, Falchion, Linear, Moe};
 use fastrand::Rng;
 
 const DTYPES: [DType; 4] = [DType::BF16, DType::F16, DType::F32, DType::F64];
@@ -150,6 +151,84 @@ fn gradients_are_those_of_candle() -> Result<()> {
         assert_near(ours.get(&variable).unwrap(), theirs.get(&variable).unwrap(), 1e-3)?;
     }
     Ok(())
+}
+
+/// The result of a layer with ReLU for `x` of shape (tokens, hidden), from the results of all experts.
+fn mixture(
+    x: &Tensor,
+    [gate_up, down]: [&Tensor; 2],
+    biases: [&Tensor; 2],
+    [ids, weights]: [&Tensor; 2],
+) -> Result<Tensor> {
+    let linear = |x: &Tensor, weight, bias| {
+        x.broadcast_matmul(&wide(weight)?.t()?)?.broadcast_add(&wide(bias)?.unsqueeze(1)?)
+    };
+    let halves = linear(&wide(x)?, gate_up, biases[0])?.chunk(2, 2)?;
+    let results = linear(&(halves[0].relu()? * &halves[1])?, down, biases[1])?;
+    let numbers = Tensor::arange(0.0, down.dim(0)? as f64, &Device::Cpu)?.reshape(((), 1, 1))?;
+    let is_chosen = wide(&wide(ids)?.broadcast_eq(&numbers)?)?;
+    results.broadcast_mul(&is_chosen.broadcast_mul(&wide(weights)?)?.sum_keepdim(2)?)?.sum(0)
+}
+
+#[test]
+fn a_layer_of_experts_adds_up_those_that_were_chosen() -> Result<()> {
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(6));
+    for id_type in [DType::I64, DType::U32, DType::U8] {
+        let (gate_up, down) =
+            (strided(random, &[3, 10, 8], DType::F32)?, strided(random, &[3, 8, 5], DType::F32)?);
+        let biases =
+            [strided(random, &[3, 10], DType::F32)?, strided(random, &[3, 8], DType::F32)?];
+        let (x, weights) =
+            (strided(random, &[6, 8], DType::F32)?, strided(random, &[6, 2], DType::BF16)?);
+        let ids = (strided(random, &[6, 2], DType::F32)?
+            + if id_type == DType::I64 { 1.0 } else { 2.0 })?
+        .to_dtype(id_type)?;
+        let expected = mixture(&x, [&gate_up, &down], biases.each_ref(), [&ids, &weights])?;
+
+        let layer = Moe::new(&falchion, gate_up, down)?
+            .bias(&biases[0], &biases[1])?
+            .activation(Activation::Relu);
+        assert_near(&layer.forward(&x, &ids, &weights)?, &expected, 0.0)?;
+        assert_near(
+            &layer.forward(&x.get(1)?, &ids.get(1)?, &weights.get(1)?)?,
+            &expected.get(1)?,
+            0.0,
+        )?;
+        let message = layer.forward(&x, &ids.t()?, &weights).unwrap_err().to_string();
+        assert!(message.contains("[6, 8], but the ids [2, 6]"), "{message}");
+        let tracked = layer.forward(&x, &ids, &Var::from_tensor(&weights)?.as_tensor().clone())?;
+        assert!(tracked.backward().unwrap_err().to_string().contains("falchion-moe"));
+    }
+    Ok(())
+}
+
+#[test]
+fn quantised_experts_give_the_layer_of_their_values() -> Result<()> {
+    let (falchion, random) = (kernels()?, &mut Rng::with_seed(7));
+    let mut experts = |shape @ [n, k]: [usize; 2]| -> Result<_> {
+        let mut expert = || {
+            let bytes = Vec::from_iter(
+                (0..n * k / 32 * 17).map(|at| if at % 17 == 0 { 122 } else { random.u8(..) }),
+            );
+            PackedWeight::from_gguf(&bytes, GgufKind::MXFP4, shape).unwrap()
+        };
+        let packed = [expert(), expert()];
+        let values = Tensor::from_iter(packed.iter().flat_map(PackedWeight::unpack), &DEVICE)?
+            .reshape((2, n, k))?;
+        Ok((packed, values))
+    };
+    let (gate_up, down) = (experts([64, 32])?, experts([32, 32])?);
+    let biases = [whole(random, &[2, 64], DType::F16)?, whole(random, &[2, 32], DType::F16)?];
+    let (x, weights) = (whole(random, &[3, 32], DType::F16)?, whole(random, &[3, 1], DType::F32)?);
+    let ids = Tensor::new(&[[1u32], [0], [1]], &DEVICE)?;
+    let layer =
+        Moe::packed(&falchion, &gate_up.0, &down.0, &DEVICE)?.bias(&biases[0], &biases[1])?;
+    let expected = mixture(&x, [&gate_up.1, &down.1], biases.each_ref(), [&ids, &weights])?;
+    assert_near(
+        &layer.activation(Activation::Relu).forward(&x, &ids, &weights)?,
+        &expected,
+        1.0 / 128.0,
+    )
 }
 
 #[test]
