@@ -16,6 +16,7 @@ doctests! {
     readme: "README.md",
     cutlass: "docs/cutlass.md",
     emulator: "docs/emulator.md",
+    experts: "docs/experts.md",
     interleaved: "docs/interleaved.md",
     layouts: "docs/layouts.md",
     library: "docs/library.md",
