@@ -111,6 +111,7 @@ impl Description {
     /// Only products of 8-bit elements commonly have scales.
     fn fixed_forms(&self) -> impl Iterator<Item = Form> + use<> {
         let Self { output_kind, is_paired, inputs: [input, _], supports, .. } = *self;
+        let is_tiled = supports.contains(Features::TILED.without(Features::CONSECUTIVE_GROUPS));
         FORM::VALUES.iter().copied().filter(move |&form| {
             let is_linear = matches!(form, Form::PLAIN | Form::RESIDUAL);
             let suits = match output_kind {
@@ -121,7 +122,7 @@ impl Description {
                 }
                 OutputKind::Fusion => false,
             };
-            form.is_fixed() && supports.contains(Features::TILED) && suits
+            form.is_fixed() && is_tiled && suits
         })
     }
 }

@@ -6,7 +6,7 @@ use falchion::gemm::{Alignment, Description, GemmKernel, Kind, Problem, RawMatri
 use falchion::kernels::{catalogue, find};
 use falchion::layout::Matrix::RowMajor;
 use falchion::numbers::ElementType;
-use falchion::{Buffer, DeviceMatrix, Handle, Split, bf16};
+use falchion::{DeviceMatrix, Handle, Split, bf16};
 use falchion_test_device::configurations::{EXCHANGED, NARROW};
 use falchion_test_support::{device, is_gpu_run};
 use proptest::prelude::*;
@@ -107,22 +107,14 @@ fn each_kind_refuses_what_only_the_other_does() {
     let (handle, stream) = (Handle::new(&device).unwrap(), device.new_stream().unwrap());
     let a = DeviceMatrix::<bf16>::zeros(&stream, 16, 256).unwrap();
     let mut d = DeviceMatrix::<bf16>::zeros(&stream, 16, 16).unwrap();
-    let sizes = Buffer::from_slice(&stream, &[16u32]).unwrap();
     let cases = [
-        (COMPACT, Split::Serial(2), false, "splits K only in a cluster"),
-        (COMPACT, Split::Stream, false, "splits K only in a cluster"),
-        (COMPACT, Split::Cluster(0), false, "K needs at least 1 slice"),
-        (
-            COMPACT,
-            Split::None,
-            true,
-            "takes no groups, which need a persistent or synchronous kernel for a row-major A",
-        ),
-        ("sm90_bf16_bf16_tn_64x64", Split::Cluster(2), false, "cannot split K in a cluster"),
+        (COMPACT, Split::Serial(2), "splits K only in a cluster"),
+        (COMPACT, Split::Stream, "splits K only in a cluster"),
+        (COMPACT, Split::Cluster(0), "K needs at least 1 slice"),
+        ("sm90_bf16_bf16_tn_64x64", Split::Cluster(2), "cannot split K in a cluster"),
     ];
-    for (name, split, is_grouped, reason) in cases {
+    for (name, split, reason) in cases {
         let gemm = handle.gemm(a.view(), a.view().t(), d.view_mut()).kernel(name).split(split);
-        let gemm = if is_grouped { gemm.grouped(sizes.as_slice(), 0) } else { gemm };
         let error = gemm.run(&stream).unwrap_err().to_string();
         assert!(error.ends_with(reason), "{error}");
     }

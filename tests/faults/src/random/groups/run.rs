@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use falchion::gemm::{GemmKernel, GroupShape, Problem};
+use falchion::gemm::{GemmKernel, GroupShape, Math, Problem};
 use falchion::layout::Matrix::{self, ColumnMajor, RowMajor};
 use falchion::numbers::{Float, Stored};
 use falchion::{Buffer, GroupSizes, Handle, Stream};
@@ -180,8 +180,10 @@ impl GroupsDraw {
     }
 
     fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Kernel> {
-        let problem =
-            problem.alpha(2).beta(-i32::from(self.adds_d)).math(self.kernel.description().math);
+        // Groups of any shapes are not repacked, and only the standard math has kernels for all orders.
+        let is_standard = self.groups == Groups::Shapes && !self.suits_kernel;
+        let math = if is_standard { Math::Standard } else { self.kernel.description().math };
+        let problem = problem.alpha(2).beta(-i32::from(self.adds_d)).math(math);
         let (kernel, split) = match self.suits_kernel {
             true => (self.kernel, self.split),
             false => Handle::new(stream.device())?
