@@ -253,6 +253,10 @@ impl Problem<'_> {
             ),
             (!has_groups || is_transposed != Some(true), "a grouped product cannot be transposed"),
             (
+                !has_shapes || self.inputs.iter().chain([&c, &d]).all(|it| it.strides != [1, 1]),
+                "the bounds of groups of any shapes need leading dimensions above 1, which show their orders",
+            ),
+            (
                 !has_shapes || c.strides[1] == 1 && d.strides[1] == 1,
                 "groups of any shapes need a row-major C and D",
             ),

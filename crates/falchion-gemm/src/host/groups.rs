@@ -86,11 +86,12 @@ impl<'a> Problem<'a> {
     /// device reads when the product runs.
     ///
     /// The problem's matrices give the types and the orders, and bounds at which the shapes are cut off. The launch has
-    /// blocks for those bounds, so keep them close. C and D must be row-major. K is never split, and no input is repacked.
+    /// blocks for those bounds, so keep them close. Their leading dimensions are above 1, and C and D are row-major. K is never
+    /// split, and no input is repacked.
     ///
     /// # Safety
-    /// All that `from_raw` asks must hold with these shapes. If an array of pointers promises alignment, each line of
-    /// its matrices must also start and end at a multiple of 16 bytes.
+    /// All that `from_raw` asks must hold with these shapes. If the lines of a matrix of the problem start at
+    /// multiples of 16 bytes, as far as the host knows, those of its groups must start and end at such multiples.
     #[doc(alias("GemmGrouped", "vbatched"))]
     pub unsafe fn with_shapes(self, shapes: Slice<'a, GroupShape>) -> Self {
         let conflict = match self.batches {

@@ -253,9 +253,12 @@ impl Plan {
 /// Why the tile of `kernel` does not suit `problem`, if it does not.
 fn misfit(kernel: &Description, problem: &RawProblem, copies: &Copies) -> Option<&'static str> {
     let has_shapes = problem.is_grouped_by(Grouping::Shapes);
+    // A vector passes for either order, but a group's leading dimensions are for the one that was given.
+    let has_orders = kernel.is_k_major() == Some(problem.inputs.map(|it| it.strides[1] == 1))
+        && problem.d.strides[1] == 1;
     let rules = [
         (
-            !has_shapes || copies.inputs.iter().all(Option::is_none),
+            !has_shapes || has_orders && copies.inputs.iter().all(Option::is_none),
             "cannot read these groups where they lie, and groups of any shapes are not repacked",
         ),
         (

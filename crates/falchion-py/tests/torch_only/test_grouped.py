@@ -44,7 +44,7 @@ def test_tracers_and_autocast(on_torch, factors, offsets):
 
     expected = ours(*factors)
     torch.library.opcheck(
-        torch.ops.falchion.grouped_matmul, (*factors, offsets), {"device": on_torch.option}
+        torch.ops.falchion.grouped_matmul, (*factors, offsets)
     )
     assert torch.equal(torch.compile(ours, fullgraph=True, backend="aot_eager")(*factors), expected)
     both = torch.vmap(ours, (0, None))(torch.stack([factors[0], -factors[0]]), factors[1])

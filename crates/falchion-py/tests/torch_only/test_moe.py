@@ -72,7 +72,7 @@ def test_no_tokens_give_gradients_of_zero(ours, tensors):
 
 def test_tracers_and_autocast(on_torch, ours, ids, tensors):
     arguments = (*tensors[:3], ids, *tensors[3:])
-    torch.library.opcheck(torch.ops.falchion.moe, arguments, {"device": on_torch.option})
+    torch.library.opcheck(torch.ops.falchion.moe, arguments)
     compiled = torch.compile(ours, fullgraph=True, backend="aot_eager")
     expected = with_gradients(ours(*tensors), tensors)
     torch.testing.assert_close(with_gradients(compiled(*tensors), tensors), expected)

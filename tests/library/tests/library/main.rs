@@ -13,4 +13,5 @@ mod operations;
 mod planned_batches;
 mod plans;
 mod refusals;
+mod shapes;
 mod stacked;

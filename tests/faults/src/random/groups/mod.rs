@@ -73,7 +73,9 @@ impl GroupsDraw {
             Scale::Large => [5, 3, 12],
         };
         let tile = [it.tile.m, it.tile.n, it.tile.k];
-        let size = [0, 1, 2].map(|axis| dice.within(1..=most[axis] * tile[axis] as usize));
+        let size = [0, 1, 2].map(|axis| {
+            dice.maybe(92, |dice| dice.within(1..=most[axis] * tile[axis] as usize)).unwrap_or(1)
+        });
         let takes_indices = matches!(groups, Groups::None | Groups::Rows { .. });
         let has_indices = [(); 2]
             .map(|()| takes_indices && dice.chance(if groups == Groups::None { 80 } else { 25 }));

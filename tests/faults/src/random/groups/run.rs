@@ -24,7 +24,9 @@ impl GroupsDraw {
         let any_orders = [(); 2].map(|()| dice.pick(&[RowMajor, ColumnMajor]));
         let orders =
             self.kernel.description().layouts.filter(|_| self.suits_kernel).unwrap_or(any_orders);
-        let is_aligned = self.suits_kernel || dice.chance(50);
+        // Groups of any shapes are not repacked, and the kernels for unaligned inputs keep their type.
+        let needs_alignment = self.groups == Groups::Shapes && A::ELEMENT != D::ELEMENT;
+        let is_aligned = self.suits_kernel || needs_alignment || dice.chance(50);
         let placings = [orders[0], orders[1], RowMajor].map(|order| (order, is_aligned));
         match self.groups {
             Groups::Shapes => self.check_shapes::<A, D>(placings, dice, stream),
@@ -180,8 +182,9 @@ impl GroupsDraw {
     }
 
     fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Kernel> {
-        // Groups of any shapes are not repacked, and only the standard math has kernels for all orders.
-        let is_standard = self.groups == Groups::Shapes && !self.suits_kernel;
+        // Only the standard math has kernels for all orders, which some groups depend on.
+        let needs_order = matches!(self.groups, Groups::Shapes | Groups::Terms { .. });
+        let is_standard = needs_order && !self.suits_kernel;
         let math = if is_standard { Math::Standard } else { self.kernel.description().math };
         let problem = problem.alpha(2).beta(-i32::from(self.adds_d)).math(math);
         let (kernel, split) = match self.suits_kernel {

@@ -92,7 +92,7 @@ impl<T: Float + Stored> Stack<T> {
         let addresses = Vec::from_iter(stacks.iter().map(|it| it.buffer.as_slice().address()));
         let array = Buffer::from_slice(stream, &addresses)?;
         let (start, order) = (array.as_slice().address() as *const _, stacks[0].order);
-        let ld = extent[usize::from(order == RowMajor)].max(1);
+        let ld = extent[usize::from(order == RowMajor)].max(2);
         Ok((array, RawMatrix::new(T::ELEMENT, start, extent, order, ld).pointer_array(are_aligned)))
     }
 
