@@ -43,9 +43,7 @@ def test_tracers_and_autocast(on_torch, factors, offsets):
         return on_torch.grouped_matmul(a, b, offsets)
 
     expected = ours(*factors)
-    torch.library.opcheck(
-        torch.ops.falchion.grouped_matmul, (*factors, offsets)
-    )
+    torch.library.opcheck(torch.ops.falchion.grouped_matmul, (*factors, offsets))
     assert torch.equal(torch.compile(ours, fullgraph=True, backend="aot_eager")(*factors), expected)
     both = torch.vmap(ours, (0, None))(torch.stack([factors[0], -factors[0]]), factors[1])
     assert torch.equal(both, torch.stack([expected, -expected]))
