@@ -51,7 +51,8 @@ def test_second_derivatives(case):
     tangents = tuple(map(torch.randn_like, case.tensors))
 
     def first(f):
-        return func.grad(lambda *tensors: f(*tensors).sin().sum(), every)
+        # The loss must not oscillate, or it would magnify the rounding of large results.
+        return func.grad(lambda *tensors: f(*tensors).asinh().sum(), every)
 
     case.assert_same(lambda f: func.vjp(first(f), *case.tensors)[1](tangents))
     case.assert_same(lambda f: func.jvp(first(f), case.tensors, tangents))
