@@ -46,4 +46,6 @@ pub use falchion_embed::ptx_index;
 pub use falchion_runtime as runtime;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use kernel::Kernel;
+#[doc(hidden)]
+pub use kernel::short;
 pub use kernel::{Arch, Resources};

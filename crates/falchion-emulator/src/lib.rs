@@ -48,5 +48,5 @@ pub use launch::Launch;
 #[doc(hidden)]
 pub use {
     report::{Report, fail_at},
-    tensor_map::TensorMap,
+    tensor_map::{Im2colMap, TensorMap},
 };

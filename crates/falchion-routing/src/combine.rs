@@ -2,11 +2,11 @@
 
 use bytemuck::Pod;
 use falchion_arch::global;
+use falchion_arch::short_kernel;
 use falchion_core::typenum::{U4, U8};
 use falchion_core::{Array, Length, Real, bf16, f16};
 
 use crate::choices::{Choices, FloatType};
-use crate::short::short_kernel;
 use crate::walk::Walk;
 
 /// The choices whose rows a thread has in flight.
@@ -103,4 +103,4 @@ unsafe fn combine_vector<T: Real + Pod, N: Length>(params: &Params, token: u32, 
     }
 }
 
-short_kernel!(static COMBINE [COMBINE_ROWS, COMBINE_ROWS_DEPENDENT]: Params = combine, shared: 0);
+short_kernel!(pub(crate) static COMBINE [COMBINE_ROWS, COMBINE_ROWS_DEPENDENT]: Params = combine, shared: 0);

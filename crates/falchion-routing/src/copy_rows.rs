@@ -2,10 +2,10 @@
 
 use bytemuck::Pod;
 use falchion_arch::global;
+use falchion_arch::short_kernel;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use self::host::{CopyRows, Direction, Rows};
-use crate::short::short_kernel;
 use crate::walk::Walk;
 
 /// The units that a thread has in flight.
@@ -90,7 +90,7 @@ unsafe fn copy_row<Unit: Pod>(params: &Params, rows: [u32; 2], is_inside: bool) 
     );
 }
 
-short_kernel!(static COPY [COPY_ROWS, COPY_ROWS_DEPENDENT]: Params = copy, shared: 0);
+short_kernel!(pub(crate) static COPY [COPY_ROWS, COPY_ROWS_DEPENDENT]: Params = copy, shared: 0);
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {

@@ -18,7 +18,6 @@ mod owners;
 #[cfg(not(target_arch = "nvptx64"))]
 mod routing;
 mod scan;
-mod short;
 mod sort;
 #[cfg(not(target_arch = "nvptx64"))]
 mod sorted;

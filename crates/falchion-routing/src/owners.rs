@@ -1,8 +1,8 @@
 //! Which row of a scatter writes a row that several indices name.
 
+use falchion_arch::short::THREADS;
+use falchion_arch::short_kernel;
 use falchion_arch::{atomic, global, thread};
-
-use crate::short::{THREADS, short_kernel};
 
 /// A word for each row of a scatter's result. Once [found](Self::find), those that an index names hold the number of the
 /// last such index. The others are never used, so they need not be cleared.
@@ -44,7 +44,7 @@ unsafe fn claim(&Params { owners, is_clearing }: &Params) {
     }
 }
 
-short_kernel!(static CLAIM [CLAIM_ROWS, CLAIM_ROWS_DEPENDENT]: Params = claim, shared: 0);
+short_kernel!(pub(crate) static CLAIM [CLAIM_ROWS, CLAIM_ROWS_DEPENDENT]: Params = claim, shared: 0);
 
 #[cfg(not(target_arch = "nvptx64"))]
 impl Owners {

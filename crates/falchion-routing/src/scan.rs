@@ -1,9 +1,8 @@
 //! A block's prefix sums.
 
 use falchion_arch::shared::SharedPtr;
+use falchion_arch::short::THREADS;
 use falchion_arch::{thread, warp};
-
-use crate::short::THREADS;
 
 const WARPS: u32 = THREADS / warp::THREADS;
 

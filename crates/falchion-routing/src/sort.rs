@@ -5,11 +5,12 @@
 //! count as those of one more.
 
 use falchion_arch::shared::{self, SharedPtr};
+use falchion_arch::short::THREADS;
+use falchion_arch::short_kernel;
 use falchion_arch::{global, thread};
 
 use crate::choices::Choices;
 use crate::scan::{SCAN_WORDS, scan};
-use crate::short::{THREADS, short_kernel};
 
 /// The counters that a block has room for.
 pub const COUNTERS: u32 = 4096 + 1;
@@ -187,4 +188,4 @@ unsafe fn sort(params: &Params) {
     }
 }
 
-short_kernel!(static SORT [SORT_CHOICES, SORT_CHOICES_DEPENDENT]: Params = sort, shared: 4 * (THREADS + SCAN_WORDS + COUNTERS));
+short_kernel!(pub(crate) static SORT [SORT_CHOICES, SORT_CHOICES_DEPENDENT]: Params = sort, shared: 4 * (THREADS + SCAN_WORDS + COUNTERS));

@@ -1,12 +1,12 @@
 //! Checking and launching a sort, and the sum that undoes it.
 
+use falchion_arch::short::THREADS;
 use falchion_core::Stored;
 use falchion_runtime::{Error, MatrixView, MatrixViewMut, Result, Slice, SliceMut, Stream};
 
 use crate::choices::Choices;
 use crate::combine::{self, COMBINE};
 use crate::routing::{Routing, float_type};
-use crate::short::THREADS;
 use crate::sort::{self, COUNTERS, SORT};
 use crate::walk::Walk;
 

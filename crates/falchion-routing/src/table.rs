@@ -1,11 +1,12 @@
 //! Making a schedule's table from the sizes of its groups.
 
 use falchion_arch::shared::{self, SharedPtr};
+use falchion_arch::short::THREADS;
+use falchion_arch::short_kernel;
 use falchion_arch::{global, thread};
 use falchion_threadblock::scheduler::PatchRow;
 
 use crate::scan::{Prefix, SCAN_WORDS, scan};
-use crate::short::{THREADS, short_kernel};
 
 /// The words of a group's shape, of which m is the first and k the third.
 const SHAPE_WORDS: usize = 8;
@@ -169,7 +170,7 @@ unsafe fn list(params: &Params) {
     }
 }
 
-short_kernel!(static LIST [LIST_GROUPS, LIST_GROUPS_DEPENDENT]: Params = list, shared: 4 * (5 * THREADS + SCAN_WORDS));
+short_kernel!(pub(crate) static LIST [LIST_GROUPS, LIST_GROUPS_DEPENDENT]: Params = list, shared: 4 * (5 * THREADS + SCAN_WORDS));
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {

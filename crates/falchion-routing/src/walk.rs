@@ -1,8 +1,7 @@
 //! Sharing out the rows of a matrix among threads.
 
+use falchion_arch::short::THREADS;
 use falchion_arch::thread;
-
-use crate::short::THREADS;
 
 /// How a grid covers rows of *units*, each of which is one access. Up to a warp lies along a row, and each of its lanes
 /// takes `DEPTH` units at once.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use falchion_emulator::BankCounter;
 
 use crate::error::Result;
+use crate::im2col::Im2colBuilder;
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
 
@@ -168,6 +169,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]>;
+    fn encode_im2col_map(&self, map: &Im2colBuilder) -> Result<[u64; 16]>;
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32>;
     unsafe fn launch(
         &self,

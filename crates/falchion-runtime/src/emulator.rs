@@ -10,6 +10,7 @@ use falchion_emulator::{BankCounter, Launch, TensorMap};
 
 use crate::backend::{Arguments, Backend, Lifetime, Properties, RawStream};
 use crate::error::{Error, Result};
+use crate::im2col::Im2colBuilder;
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
 
@@ -217,6 +218,24 @@ impl Backend for Emulator {
             plane_pitch: map.plane_pitch,
             box_planes: map.box_planes.into(),
             box_extent: map.box_extent,
+            element_bytes: map.element_bytes,
+            swizzle_bytes: map.swizzle_bytes,
+            rounds_to_tf32: map.rounds_to_tf32.into(),
+        };
+        Ok(emulated.encode())
+    }
+
+    fn encode_im2col_map(&self, map: &Im2colBuilder) -> Result<[u64; 16]> {
+        let [w, h, d] = map.axes.map(|axis| axis.extent as u32);
+        let emulated = falchion_emulator::Im2colMap {
+            address: map.address,
+            pitches: map.pitches(),
+            extent: [w, h, d, map.images as u32],
+            channels: map.channels as u32,
+            axes: map.rank as u32,
+            corners: map.corners(),
+            strides: map.axes.map(|axis| axis.stride),
+            column: map.column,
             element_bytes: map.element_bytes,
             swizzle_bytes: map.swizzle_bytes,
             rounds_to_tf32: map.rounds_to_tf32.into(),

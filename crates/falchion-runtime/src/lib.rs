@@ -28,6 +28,7 @@ mod error;
 mod foreign;
 mod graph;
 mod history;
+mod im2col;
 mod late_error;
 mod launch;
 mod loading;
@@ -50,6 +51,7 @@ pub use falchion_emulator::{BankConflicts, Fault, FaultKind};
 #[cfg(feature = "cudarc-0-19")]
 pub use foreign::{CudarcSlice, Queue};
 pub use foreign::{ForeignSlice, ForeignSliceMut, ForeignStream, Scope};
+pub use im2col::{Im2colAxis, Im2colBuilder};
 #[doc(hidden)]
 pub use launch::RawKernel;
 pub use matrix::DeviceMatrix;

@@ -148,6 +148,10 @@ impl Backend for Recorder {
         Ok([0; 16])
     }
 
+    fn encode_im2col_map(&self, _: &crate::Im2colBuilder) -> Result<[u64; 16]> {
+        Ok([0; 16])
+    }
+
     fn resident_clusters(&self, _: &RawKernel) -> Result<u32> {
         Ok(0)
     }

@@ -3,6 +3,7 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod handle;
 mod resources;
+pub mod short;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use handle::Kernel;

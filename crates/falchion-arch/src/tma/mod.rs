@@ -4,13 +4,16 @@
 //! (contiguous, strided) coordinate, whose first part is a multiple of 16 bytes. In shared memory it
 //! is packed, swizzled as the map says, and aligned to 128 bytes.
 //!
-//! A map that has planes takes a third coordinate, the plane. [`load_bytes`] needs no map.
+//! A map that has planes takes a third coordinate, the plane. [`load_bytes`] needs no map, and [`load_im2col`]
+//! walks over the pixels of images.
 
 mod bytes;
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated;
+mod im2col;
 
 pub use self::bytes::{load_bytes, load_bytes_multicast, prefetch_bytes};
+pub use self::im2col::{Column, load_im2col, load_im2col_multicast};
 use crate::mbarrier::Mbarrier;
 use crate::shared::SharedPtr;
 
@@ -31,6 +34,15 @@ impl TensorMap {
         tensor: &falchion_runtime::TensorMapBuilder,
     ) -> falchion_runtime::Result<Self> {
         tensor.encode(device).map(Self)
+    }
+
+    /// Encodes a map for `device` that only [`load_im2col`] and its multicast take.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn im2col(
+        device: &falchion_runtime::Device,
+        images: &falchion_runtime::Im2colBuilder,
+    ) -> falchion_runtime::Result<Self> {
+        images.encode(device).map(Self)
     }
 
     /// Starts fetching the map, so that the first copy need not wait for it.

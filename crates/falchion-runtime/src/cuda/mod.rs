@@ -21,6 +21,7 @@ use self::driver::call;
 use self::memory::Pool;
 use crate::backend::{Arguments, Backend, Lifetime, Properties, RawEvent, RawStream};
 use crate::error::{Error, Result};
+use crate::im2col::Im2colBuilder;
 use crate::late_error;
 use crate::launch::RawKernel;
 use crate::tensor_map::TensorMapBuilder;
@@ -170,6 +171,10 @@ impl Backend for Cuda {
 
     fn encode_tensor_map(&self, map: &TensorMapBuilder) -> Result<[u64; 16]> {
         tensor_map::encode(self.primary.context, map)
+    }
+
+    fn encode_im2col_map(&self, map: &Im2colBuilder) -> Result<[u64; 16]> {
+        tensor_map::encode_im2col(self.primary.context, map)
     }
 
     fn resident_clusters(&self, kernel: &RawKernel) -> Result<u32> {

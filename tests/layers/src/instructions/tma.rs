@@ -1,7 +1,7 @@
 //! TMA copies of one box, or of one run of bytes.
 
 use falchion_arch::mbarrier::{self, Mbarrier};
-use falchion_arch::tma::{self, TensorMap};
+use falchion_arch::tma::{self, Column, TensorMap};
 use falchion_arch::{Arch, Resources, cluster, kernel, shared, thread};
 
 use super::Words;
@@ -43,6 +43,22 @@ pub struct RunCopy {
     pub windows: Words,
     /// The run's place in the window.
     pub offset: u32,
+    /// The blocks that it reaches, by rank. For the first alone it is no multicast.
+    pub blocks: u16,
+}
+
+/// The parameter of [`LOAD_COLUMN`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ColumnCopy {
+    /// The images.
+    pub map: TensorMap,
+    /// Gets each block's window.
+    pub windows: Words,
+    /// Where the column starts.
+    pub at: Column,
+    /// Its size.
+    pub bytes: u32,
     /// The blocks that it reaches, by rank. For the first alone it is no multicast.
     pub blocks: u16,
 }
@@ -90,6 +106,14 @@ fn multicast(copy: &BoxCopy) {
     });
 }
 
+fn load_column(copy: &ColumnCopy) {
+    let to = shared::base::<u8>();
+    receive(copy.windows, copy.bytes, copy.blocks, |barrier| match copy.blocks {
+        1 => tma::load_im2col(to, &copy.map, copy.at, barrier),
+        blocks => tma::load_im2col_multicast(to, &copy.map, copy.at, barrier, blocks),
+    });
+}
+
 fn load_bytes(&RunCopy { source, windows, offset, blocks }: &RunCopy) {
     let (to, from) = (shared::base::<u8>().offset(offset), source.pointer().cast());
     let bytes = 4 * source.len();
@@ -129,6 +153,11 @@ kernel! {
     /// The first of four blocks loads a box into the windows of some.
     pub static MULTICAST: Kernel<BoxCopy> {
         body: multicast, resources: RESOURCES.with_cluster([4, 1, 1]),
+    }
+
+    /// The first of two blocks loads a column of pixels into the windows of some.
+    pub static LOAD_COLUMN: Kernel<ColumnCopy> {
+        body: load_column, resources: RESOURCES.with_cluster([2, 1, 1]),
     }
 
     /// The first of four blocks loads a run of bytes into the windows of some.

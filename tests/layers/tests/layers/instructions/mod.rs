@@ -4,6 +4,7 @@ mod async_copy;
 mod constants;
 mod convergence;
 mod handover;
+mod im2col;
 mod mbarriers;
 mod mma;
 mod sparse;
