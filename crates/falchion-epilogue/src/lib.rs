@@ -5,6 +5,7 @@
 //! |---|---|
 //! | [`LinearCombination`] | α·A·B + β·C |
 //! | [`LinearLayer`], [`GatedLayer`] | A fused linear operation: α·A·B + β·C with scales, a bias and an activation chosen at run time |
+//! | [`Mapped`] | Another operation, with a C and a D that an [`OutputMap`] places |
 //! | A [`Fusion`](fusion::Fusion) | What you compose from closures |
 //!
 //! | Epilogue | For | Route |
@@ -29,6 +30,7 @@ mod input;
 mod interleaved;
 mod linear_combination;
 mod linear_layer;
+mod mapped;
 mod matrix;
 mod operand;
 mod rounded;
@@ -50,6 +52,7 @@ pub use interleaved::{
 };
 pub use linear_combination::{LinearCombination, Scaled};
 pub use linear_layer::{GatedLayer, LinearLayer};
+pub use mapped::{Mapped, OutputMap, Spot};
 pub use matrix::{Batch, Source, Target};
 pub use rounded::RoundedEpilogue;
 pub use share::{Projection, Share};

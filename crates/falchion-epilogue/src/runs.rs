@@ -116,6 +116,7 @@ impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
 impl<P: Pattern, Op: OutputOp<Output: Pod>> Share<Op::Output> for Runs<'_, P, Op> {
     type Len = P::Len;
 
+    const RUN: u32 = P::RUN;
     const ROW_LANES: Lanes = Lanes::adjacent(P::LANES_ACROSS);
     const COLUMN_LANES: Lanes = Lanes::strided(warp::THREADS / P::LANES_ACROSS, P::LANES_ACROSS);
     const FOOTPRINT: MatrixCoord = MatrixCoord::new(P::WARP_ROWS, P::EXTENT.column);

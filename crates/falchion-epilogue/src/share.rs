@@ -23,6 +23,9 @@ pub trait Share<T: Element> {
     #[doc(hidden)]
     const FOOTPRINT: MatrixCoord = MatrixCoord::new(1, 1);
 
+    /// The elements from each multiple of this number on are neighbours in a row, and start at a multiple of it there.
+    const RUN: u32 = 1;
+
     /// Where the [footprint](Self::FOOTPRINT) starts.
     #[doc(hidden)]
     #[inline(always)]

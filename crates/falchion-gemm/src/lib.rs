@@ -70,11 +70,13 @@ pub use {
     falchion_routing as routing, falchion_runtime as runtime,
 };
 
-/// What `falchion` needs to choose kernels and make plans.
+/// What `falchion` and `falchion-conv` need to choose kernels and make plans.
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::host::{RawProblem, Signature, Standing, VECTOR_BYTES, checked_workspace, cost};
+    pub use crate::host::{
+        BindMap, RawProblem, Signature, Standing, VECTOR_BYTES, checked_workspace, cost,
+    };
 }
 
 /// What the macros' expansions refer to.

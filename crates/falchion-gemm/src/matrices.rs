@@ -40,8 +40,8 @@ impl Starts {
 /// A and B of every batch, as the warps of a synchronous mainloop copy them.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(crate) struct Inputs {
-    pub starts: [Starts; 2],
+pub struct Inputs {
+    pub(crate) starts: [Starts; 2],
     pub lds: [u64; 2],
     pub size: GemmCoord,
     /// B, if it is a packed weight.

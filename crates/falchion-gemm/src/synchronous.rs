@@ -6,8 +6,10 @@ use bytemuck::{Pod, cast_slice_mut};
 use falchion_arch::{Resources, shared, thread, warp};
 use falchion_core::MatrixCoord;
 use falchion_epilogue::{OutputOp, StandardEpilogue};
-use falchion_threadblock::mainloop::{self, Mainloop, WarpConfig, WarpGrid};
-use falchion_threadblock::scheduler::{AllTiles, Schedule};
+use falchion_threadblock::mainloop::{
+    self, ImplicitMainloop, ImplicitOperands, Mainloop, WarpConfig, WarpGrid,
+};
+use falchion_threadblock::scheduler::{AllTiles, Schedule, Work};
 use falchion_warp::{Accumulator, TiledMma, WarpMma};
 
 use crate::algorithm::{Algorithm, SumOf};
@@ -15,19 +17,45 @@ use crate::matrices::{Inputs, Outputs};
 use crate::reductions;
 use crate::split_k::{Partials, PatchThreads, may_cut};
 
-/// D = `output`(A·B), with the mainloop `Loop`. A block usually has one tile.
+/// D = `output`(A·B), with the mainloop `Loop` on the operands that `From` finds. A block usually has one tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Synchronous<C, Loop, Op: OutputOp> {
+pub struct Synchronous<C, Loop, Op: OutputOp, From = Matrices> {
     pub(crate) inputs: Inputs,
     pub(crate) outputs: Outputs<Op>,
     pub(crate) schedule: Schedule,
     pub(crate) partials: Partials<Op::Sum>,
+    pub(crate) from: From,
     pub(crate) config: PhantomData<(C, Loop)>,
 }
 
-impl<C, Loop, Op> Algorithm for Synchronous<C, Loop, Op>
+/// What a synchronous kernel multiplies: [`Matrices`], or any [`ImplicitOperands`].
+pub trait Multiplicands<Loop>: Copy + 'static {
+    /// The calling warp's part of `work`, where the problem has these `inputs`.
+    fn multiply<C: WarpConfig>(&self, inputs: &Inputs, work: &Work) -> Accumulator<C::Mma>;
+}
+
+/// The problem's own A and B.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrices;
+
+impl<Loop: Mainloop> Multiplicands<Loop> for Matrices {
+    #[inline(always)]
+    fn multiply<C: WarpConfig>(&self, inputs: &Inputs, work: &Work) -> Accumulator<C::Mma> {
+        Loop::multiply::<C>(&inputs.operands::<C>(work), work.corner, shared::base())
+    }
+}
+
+impl<Loop: ImplicitMainloop, From: ImplicitOperands + 'static> Multiplicands<Loop> for From {
+    #[inline(always)]
+    fn multiply<C: WarpConfig>(&self, _: &Inputs, work: &Work) -> Accumulator<C::Mma> {
+        Loop::multiply_implicit::<C>(self, work, shared::base())
+    }
+}
+
+impl<C, Loop, Op, From> Algorithm for Synchronous<C, Loop, Op, From>
 where
+    From: Multiplicands<Loop>,
     C: WarpConfig,
     Loop: Mainloop,
     Op: OutputOp<Sum = SumOf<C>, Output: Pod>,
@@ -61,9 +89,7 @@ where
 
         self.schedule.worklist(C::TILE.mn(), MatrixCoord::new(1, 1)).for_each_twice(
             #[inline(always)]
-            |work| {
-                Loop::multiply::<C>(&self.inputs.operands::<C>(&work), work.corner, shared::base())
-            },
+            |work| self.from.multiply::<C>(&self.inputs, &work),
             #[inline(always)]
             |work, mut accumulator| {
                 let is_whole = match work.piece.filter(|_| may_cut()) {

@@ -2,7 +2,7 @@
 //!
 //! The source may have either order, any leading dimension, and no more alignment than its element
 //! type. On the way it can be conjugated, or widened to a type that the tensor cores have. One launch
-//! can copy a whole batch of matrices. [`GatherColumns`] reorders the columns instead, and [`Quantize`] rounds to
+//! can copy a whole batch of matrices. [`GatherColumns`] reorders the columns instead, [`Rearrange`] takes a tensor with any strides, and [`Quantize`] rounds to
 //! block-scaled `e4m3`.
 //!
 //! ```
@@ -31,6 +31,7 @@ mod destination;
 mod gather;
 mod pair;
 mod quantize;
+mod rearrange;
 #[cfg(not(target_arch = "nvptx64"))]
 mod repack;
 mod small;
@@ -42,6 +43,7 @@ pub use falchion_core as numbers;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use falchion_runtime as runtime;
 pub use gather::GatherColumns;
+pub use rearrange::Rearrange;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     quantize::{Quantize, RawQuantize},

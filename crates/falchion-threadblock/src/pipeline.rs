@@ -6,7 +6,7 @@
 
 use falchion_arch::mbarrier::{self, Mbarrier};
 use falchion_arch::shared::SharedPtr;
-use falchion_arch::{thread, warp, warpgroup};
+use falchion_arch::{thread, warpgroup};
 
 /// The barriers of a ring. Give it constants, and its fields fold away.
 #[doc(alias = "PipelineTmaAsync")]
@@ -16,8 +16,8 @@ pub struct Pipeline {
     stages: u32,
     cluster_blocks: u32,
     first_rank: u32,
-    /// The threads that release a stage together: a warpgroup, or a warp.
-    releasers: u32,
+    /// Whether each thread releases a stage for itself. Otherwise one does for its warpgroup.
+    is_released_by_all: bool,
 }
 
 /// A thread that fills the stages.
@@ -59,15 +59,15 @@ impl Pipeline {
     /// The ring whose barriers are at the same place in each of a cluster's blocks.
     #[inline(always)]
     pub const fn new(barriers: SharedPtr<u64>, stages: u32, cluster_blocks: u32) -> Self {
-        Self { barriers, stages, cluster_blocks, first_rank: 0, releasers: warpgroup::THREADS }
+        Self { barriers, stages, cluster_blocks, first_rank: 0, is_released_by_all: false }
     }
 
-    /// The ring in which each warp releases a stage for itself, if its `threads_read` the stage into their registers. The
+    /// The ring in which each thread releases a stage for itself, if the `threads_read` the stage into their registers. The
     /// end of one warp's product says nothing of another warp's loads.
     #[inline(always)]
     #[must_use]
-    pub(crate) const fn released_by_warps(self, threads_read: bool) -> Self {
-        Self { releasers: if threads_read { warp::THREADS } else { warpgroup::THREADS }, ..self }
+    pub(crate) const fn released_by_threads(self, threads_read: bool) -> Self {
+        Self { is_released_by_all: threads_read, ..self }
     }
 
     /// The ring in a cluster that is several times as large, where each run of `cluster_blocks` blocks has a
@@ -85,8 +85,8 @@ impl Pipeline {
     pub fn init(self, arrivals: u32, consumers: u32) {
         for stage in 0..self.stages {
             self.full(stage).init(arrivals);
-            self.empty(stage)
-                .init(consumers * (warpgroup::THREADS / self.releasers) * self.cluster_blocks);
+            let releasers = if self.is_released_by_all { warpgroup::THREADS } else { 1 };
+            self.empty(stage).init(consumers * releasers * self.cluster_blocks);
         }
         mbarrier::fence_init();
     }
@@ -187,16 +187,18 @@ impl Consumer {
     #[inline(always)]
     #[track_caller]
     pub fn release(&self, stage: FullStage) {
-        if self.0.releasers == warp::THREADS {
-            warp::sync();
-        }
-        // Thread `r` of the releasers tells block `r`.
-        let rank = thread::thread_idx_x() % self.0.releasers;
-        if rank < self.0.cluster_blocks {
-            match self.0.cluster_blocks {
-                1 => self.0.empty(stage.0).arrive(),
-                _ => self.0.empty(stage.0).arrive_in_block(self.0.first_rank + rank),
-            }
+        let (Pipeline { cluster_blocks, first_rank, is_released_by_all, .. }, empty) =
+            (self.0, self.0.empty(stage.0));
+        let tell = |rank: u32| match cluster_blocks {
+            1 => empty.arrive(),
+            _ => empty.arrive_in_block(first_rank + rank),
+        };
+        // Thread `r` of a warpgroup that releases as one tells block `r`.
+        let me = thread::thread_idx_x() % warpgroup::THREADS;
+        if is_released_by_all {
+            (0..cluster_blocks).for_each(tell);
+        } else if me < cluster_blocks {
+            tell(me);
         }
     }
 }

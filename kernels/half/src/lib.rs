@@ -17,6 +17,14 @@ pub const ENTRIES: Entries = Entries::Many(&[
         [ping_pong, small] => [Gated<f32>];
     },
     entries! {
+        // The rows of a gather stay in L2 where they lie, and their copy would not.
+        sm90_half_128x256_gathering {
+            mma: Hopper<256>, tile: (128, 256, 64), stages: 4, cluster: (1, 1), a: CpAsync<_, IndexedRows>
+        } [tn] => [Gated<Half>];
+        sm90_half_128x128_gathering {
+            mma: Hopper<128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1), a: CpAsync<_, IndexedRows>
+        } [tn] => [Layer<Half>, Gated<Half>];
+
         sm90_half_32x32x64_unaligned {
             mma: TensorOp<Ampere, 1, 4>, tile: (32, 32, 64), stages: 2,
             mainloop: DoubleBuffered, partitions: 2, unaligned: true, kernel: Clustered

@@ -65,7 +65,8 @@
 /// no alignment. Elements of 16 bits then need `DoubleBuffered`.
 ///
 /// With `kernel: Clustered` at the end, the kernel is for Hopper. Its launch is dependent, and it
-/// [splits K in a cluster](crate::Split::Cluster).
+/// [splits K in a cluster](crate::Split::Cluster). In its place, `operands` may name
+/// [`ImplicitOperands`](falchion_threadblock::mainloop::ImplicitOperands) that are each run's [`Arguments`](crate::Arguments).
 ///
 /// ```
 /// # use {falchion_arch::mma::F16F32M16N8K16, falchion_layout::*, falchion_warp::TensorOp};
@@ -155,7 +156,7 @@ macro_rules! gemm_config {
         mma: $mma:ty, layouts: ($layout_a:ty, $layout_b:ty),
         tile: ($m:expr, $n:expr, $k:expr), stages: $stages:expr,
         mainloop: $mainloop:ty $(, partitions: $partitions:expr)? $(, unaligned: $unaligned:expr)?
-        $(, kernel: $kernel:ident)? $(,)?
+        $(, kernel: $kernel:ident)? $(, operands: $operands:ty)? $(,)?
     ) => {
         $crate::gemm_config! {
             @declare [$(#[$attribute])* $visibility struct $name;] $name, $mma,
@@ -164,7 +165,7 @@ macro_rules! gemm_config {
             $(const IS_UNALIGNED: bool = $unaligned;)?
         }
 
-        $crate::gemm_config!(@synchronous $name, $mainloop, $($kernel)?);
+        $crate::gemm_config!(@synchronous $name, $mainloop, $($kernel)? $([$operands])?);
     };
     (@synchronous $name:ident, $mainloop:ty, Clustered) => {
         impl $crate::expansion::Configured for $name {
@@ -174,10 +175,10 @@ macro_rules! gemm_config {
 
         const _: () = _ = $crate::expansion::clustered_resources::<$name, $mainloop>();
     };
-    (@synchronous $name:ident, $mainloop:ty,) => {
+    (@synchronous $name:ident, $mainloop:ty, $([$operands:ty])?) => {
         impl $crate::expansion::Configured for $name {
             type Algorithm<Op: $crate::expansion::OutputOp> =
-                $crate::expansion::Synchronous<Self, $mainloop, Op>;
+                $crate::expansion::Synchronous<Self, $mainloop, Op $(, $operands)?>;
         }
 
         const _: () = _ = $crate::expansion::resources::<$name, $mainloop>();

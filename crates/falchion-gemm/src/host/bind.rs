@@ -4,7 +4,10 @@ use falchion_arch::wgmma::{Input, KMajor};
 use falchion_core::Element;
 use falchion_packed::{GlobalWeight, Packing, Room};
 use falchion_runtime::Device;
-use falchion_threadblock::load::{CpAsync, GlobalMatrix, Packed, RowMap, SameRows, StageLoad, Tma};
+use falchion_threadblock::load::{
+    CpAsync, GlobalMatrix, IndexedRows, Packed, RowMap, SameRows, StageLoad, Tma,
+};
+use falchion_threadblock::mainloop::ImplicitOperands;
 use falchion_threadblock::mma::{
     BlockScaled, Dequantized, InPlace, Promoted, Rescaled, ScaleMatrix, Sparse, StageMma,
     Unpromoted,
@@ -32,6 +35,9 @@ pub unsafe trait Bind: StageLoad {
 
     /// Whether the load picks rows of the stored matrix, which may then have any number of them.
     const GATHERS: bool = false;
+    /// Whether the load picks those rows by the problem's [indices](super::Problem::gather).
+    #[doc(hidden)]
+    const READS_INDICES: bool = false;
     /// Whether the load takes a [stacked](GlobalMatrix::stacked) matrix. Otherwise it is given a copy.
     const READS_HALVES: bool = false;
     /// Whether the load stops at the [end of a group](falchion_threadblock::load::Origin::k_end) along K, as [`Tma`] does.
@@ -72,6 +78,8 @@ pub struct BoundSides {
     pub(super) weight: GlobalWeight,
     /// The block scales of A and of B.
     pub(super) scales: Option<[ScaleMatrix; 2]>,
+    /// The indices of the rows of A.
+    pub(super) indices: IndexedRows,
 }
 
 // SAFETY: it is `#[repr(C)]`, and holds only maps of the operand.
@@ -100,7 +108,8 @@ where
     type Element = T::Element;
     type Arguments = R::Arguments;
 
-    const GATHERS: bool = !R::IS_IDENTITY;
+    const GATHERS: bool = !R::IS_IDENTITY && !R::READS_INDICES;
+    const READS_INDICES: bool = R::READS_INDICES;
 
     fn bind(
         operand: &BoundOperand<'_, T::Element>,
@@ -135,6 +144,8 @@ pub trait Part {
     const MATH: Option<Math> = None;
     /// If the part reads block scales, whether it does so for a swapped kernel.
     const BLOCK_SCALES: Option<bool> = None;
+    /// Whether the part reads the indices of the rows of A.
+    const READS_INDICES: bool = false;
 
     fn new(arguments: &Self::Arguments, sides: &BoundSides) -> Self;
 }
@@ -165,6 +176,7 @@ macro_rules! parts_without_arguments {
 
 parts_without_arguments! {
     SameRows = |_| Self;
+    IndexedRows = |sides| sides.indices, READS_INDICES: bool = true;
     AllTiles = |_| Self;
     InPlace = |_| Self;
     Promoted = |_| Self;
@@ -212,7 +224,7 @@ type Merged<First, Second> = <First as Merge<Second>>::Merged;
 type OfLoads<A, B> = Merged<<A as Bind>::Arguments, <B as Bind>::Arguments>;
 type OfRest<Step, Tiles> = Merged<<Step as Part>::Arguments, <Tiles as Part>::Arguments>;
 
-/// A product `M` with [`Parts`] that suit it, as the pair `(M, Parts)`.
+/// A product `M` with [`Parts`] that suit it, as the pair `(M, Parts)`, or some [`ImplicitOperands`] alone in a tuple.
 ///
 /// A kernel's handle has this type, with the lifetime of each run's arguments. So a part that is implemented
 /// only for `'static` arguments, and might keep them, gets no others.
@@ -231,6 +243,11 @@ where
     OfLoads<A, B>: Merge<OfRest<Step, Tiles>>,
 {
     type Arguments = Merged<OfLoads<A, B>, OfRest<Step, Tiles>>;
+}
+
+/// The operands of a synchronous kernel.
+impl<From: ImplicitOperands + Arguments> Composed for (From,) {
+    type Arguments = From;
 }
 
 /// `()` or some [`Arguments`], and the second parameter of the [`GemmKernel`](super::GemmKernel) that takes them.

@@ -39,6 +39,9 @@ pub struct RawProblem {
     pub(super) groups: Option<RawGroups>,
     /// The room for those of the matrices below that stand for gathered or scattered rows.
     pub(super) stand_ins: StandIns,
+    /// The A whose rows are gathered, and whether the kernel reads them from there.
+    pub(super) gathered: Option<RawMatrix>,
+    pub(super) reads_indices: bool,
     /// A and Bᵀ, so that K is the columns of both.
     pub(super) inputs: [RawMatrix; 2],
     pub(super) c: RawMatrix,
@@ -151,6 +154,7 @@ impl Problem<'_> {
         self.check_indices(shapes)?;
         let mut size = self.checked_size(shapes)?;
         let (batches, [mut a, b, mut c, mut d]) = self.checked_matrices(self.d_for(shapes))?;
+        let gathered = self.indices.gather.map(|_| a);
         let stand_ins = self.stand_ins(size.m, [&mut a, &mut c, &mut d]);
         self.check_sides(size, batches, [b, d])?;
         let (weight, [has_block_scales, is_quantized]) =
@@ -186,6 +190,8 @@ impl Problem<'_> {
             batches,
             groups: self.groups(),
             stand_ins,
+            gathered,
+            reads_indices: false,
             inputs,
             c,
             d,

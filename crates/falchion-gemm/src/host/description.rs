@@ -219,6 +219,16 @@ impl Description {
         .with_suited_groups()
     }
 
+    /// The description of a synchronous kernel that takes nothing but the extents from A and B, if it `is_implicit`.
+    pub(super) const fn implicit(self, is_implicit: bool) -> Self {
+        if !is_implicit {
+            return self;
+        }
+        let supports = self.supports.without(Features::TRANSPOSED.and(Features::GROUP_SHAPES));
+        Self { supports, groups: Features::NONE, alignment: Alignment::Starts, ..self }
+            .with_suited_groups()
+    }
+
     /// A group may start at any row of A, or at any term, so no vector may run along that axis.
     pub(super) const fn with_suited_groups(self) -> Self {
         let unsuited = match self.layouts {
@@ -290,7 +300,8 @@ impl Description {
         }
     }
 
-    /// Whether the kernel takes plain matrices: no packed weight, no block scales, and no [`Math::Fp8Sums`].
+    /// Whether the kernel takes plain matrices: no packed weight, no block scales, no [`Math::Fp8Sums`], and no
+    /// indices that it must have.
     pub fn is_plain(&self) -> bool {
         self.supports.contains(Features::DENSE) && self.math != Math::Fp8Sums
     }
@@ -326,11 +337,8 @@ const fn features_of<Op: FromJob>() -> Features {
     let is_fusion = matches!(Op::KIND, OutputKind::Fusion);
     let columns = if Op::IS_PAIRED { Features::PAIRED } else { Features::UNPAIRED };
     columns
-        .and(if Op::WRITES_D {
-            Features::WITH_D.and(Features::SCATTER)
-        } else {
-            Features::WITHOUT_D
-        })
+        .and(if Op::HAS_D { Features::WITH_D } else { Features::WITHOUT_D })
+        .and(Features::SCATTER.when(Op::WRITES_D))
         .and(Features::FUSED_LINEAR.when(matches!(Op::KIND, OutputKind::Layer)))
         .and(Features::SCALARS.when(!is_fusion))
         .and(Features::TRANSPOSED.when(!is_fusion && !Op::IS_PAIRED))

@@ -129,6 +129,9 @@ pub enum Error {
     /// The options contradict each other, or one is out of range. The text says how.
     #[error("{0}")]
     InvalidOption(&'static str),
+    /// A convolution's shapes, strides, padding or groups do not fit each other. The text names the axis and the numbers.
+    #[error("{0}")]
+    Geometry(String),
     /// α or β has an imaginary part, but D is of this real type.
     #[error("α and β must be real, since D is {0}")]
     ComplexScalar(ElementType),
@@ -169,6 +172,16 @@ impl Error {
     #[doc(hidden)]
     pub fn shape(operand: Operand, has: [usize; 2], needs: [usize; 2]) -> Self {
         Self::Shape { operand, has, needs }
+    }
+
+    #[doc(hidden)]
+    pub fn wrong_type(operand: Operand, has: ElementType, needs: ElementType) -> Self {
+        Self::WrongType { operand, has, needs }
+    }
+
+    #[doc(hidden)]
+    pub fn unsuited(kernel: &'static Description, reason: Option<&'static str>) -> Self {
+        Self::Unsuited { kernel, reason }
     }
 
     #[doc(hidden)]

@@ -83,6 +83,10 @@ features! {
     GROUP_SHAPES = 27, "takes no groups of any shapes, which need a synchronous or clustered kernel without a fusion";
     /// Scattered rows of D.
     SCATTER = 28, "takes no scatter, since it does not write all of D";
+    /// An A whose rows are those of a matrix, which may be a gathered copy.
+    STORED_ROWS = 29, "takes only a gathered A, with aligned rows of its own type";
+    /// Gathering the rows of A from where they lie.
+    INDEXED_ROWS = 30, "does not read the indices of a gather";
 }
 
 impl Features {
@@ -109,7 +113,7 @@ impl Features {
         .and(Self::SM_LIMIT);
 
     /// What a kernel takes whose mainloop has no parts for anything else.
-    pub(super) const DENSE: Self = Self::DENSE_B.and(Self::UNSCALED);
+    pub(super) const DENSE: Self = Self::DENSE_B.and(Self::UNSCALED).and(Self::STORED_ROWS);
 
     /// Whether the set has all of `others`.
     pub const fn contains(self, others: Self) -> bool {
@@ -151,6 +155,7 @@ impl RawProblem {
                 Some(_) => Features::QUANTIZED_B,
             },
             if self.has_block_scales { Features::BLOCK_SCALES } else { Features::UNSCALED },
+            if self.reads_indices { Features::INDEXED_ROWS } else { Features::STORED_ROWS },
             Features::FUSED_LINEAR.when(self.has_layer),
             if self.is_paired { Features::PAIRED } else { Features::UNPAIRED },
             Features::SCALARS.when(self.has_scalars),

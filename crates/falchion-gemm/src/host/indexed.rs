@@ -8,7 +8,7 @@ use super::checks::{RawProblem, Shapes};
 use super::copies::padded;
 use super::problem::Batches;
 use super::scalar::RawScalar;
-use super::{Description, Error, Operand, OutputKind, Problem, RawMatrix};
+use super::{Description, Error, Features, Operand, OutputKind, Problem, RawMatrix};
 
 /// The indices of the rows of A, and those of the rows of C and D.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +27,7 @@ impl<'a> Problem<'a> {
     /// row stands for zeros.
     ///
     /// The block scales of A are gathered with it. Groups, row scales and C count the product's rows. There are no batches.
-    /// The rows are first copied to the workspace.
+    /// Some kernels gather as they load, and for the others the rows are first copied to the workspace.
     #[doc(alias("GatherA", "index_select"))]
     pub fn gather(self, indices: Slice<'a, u32>) -> Self {
         Self { indices: Indices { gather: Some(indices), ..self.indices }, ..self }
@@ -162,6 +162,21 @@ impl<'a> Problem<'a> {
     }
 }
 
+impl RawProblem {
+    /// The problem as `kernel` takes it: with the gathered A itself, if the kernel can read that through the indices.
+    pub(super) fn for_kernel(mut self, kernel: &Description) -> Self {
+        let suits = |a: &RawMatrix| {
+            kernel.supports.contains(Features::INDEXED_ROWS)
+                && a.element == kernel.inputs[0]
+                && a.has_aligned_rows()
+        };
+        if let Some(a) = self.gathered.filter(suits) {
+            (self.inputs[0], self.stand_ins.0[0], self.reads_indices) = (a, None, true);
+        }
+        self
+    }
+}
+
 impl Indices<'_> {
     pub fn is_any(&self) -> bool {
         self.gather.is_some() || self.scatter.is_some()
@@ -179,6 +194,11 @@ impl Indices<'_> {
 impl StandIns {
     pub fn is_any(&self) -> bool {
         *self != Self::default()
+    }
+
+    /// The bytes that gathering A writes.
+    pub fn gathered_bytes(&self) -> usize {
+        self.0[0].unwrap_or(0)
     }
 
     pub fn has_result(&self) -> bool {

@@ -87,6 +87,17 @@ impl<F, P> GemmKernel<F, P> {
         Plan::candidates(self.description, self.model, &self.checked(problem)?, device)
     }
 
+    /// The variants of this entry to which `name` gives a name. They are never freed, so call this once.
+    #[doc(hidden)]
+    pub fn variants(&self, name: impl Fn(&Description) -> Option<String>) -> Vec<Self> {
+        let variant = |unnamed: Description| {
+            let description =
+                Box::leak(Box::new(Description { name: name(&unnamed)?.leak(), ..unnamed }));
+            Some(Self { description, kernel: Box::leak(self.kernel.specialize(&unnamed)), ..*self })
+        };
+        self.description.variants().into_iter().filter_map(variant).collect()
+    }
+
     fn checked(&self, problem: &Problem<'_>) -> Result<RawProblem, Error> {
         problem.raw(self.shapes())
     }
@@ -123,17 +134,6 @@ impl GemmKernel {
     ) -> impl Iterator<Item = (&'static Self, Result<Plan, Error>)> {
         let kernels = kernels.filter(|kernel| kernel.description.output == problem.d.element);
         kernels.map(|it| (it, Plan::new(it.description, it.model, problem, device)))
-    }
-
-    /// The variants of this entry to which `name` gives a name. They are never freed, so call this once.
-    #[doc(hidden)]
-    pub fn variants(&self, name: impl Fn(&Description) -> Option<String>) -> Vec<Self> {
-        let variant = |unnamed: Description| {
-            let description =
-                Box::leak(Box::new(Description { name: name(&unnamed)?.leak(), ..unnamed }));
-            Some(Self { description, kernel: Box::leak(self.kernel.specialize(&unnamed)), ..*self })
-        };
-        self.description.variants().into_iter().filter_map(variant).collect()
     }
 }
 
@@ -245,6 +245,7 @@ impl GemmKernel {
         stream: &Stream,
     ) -> Result<Plan, Error> {
         let device = stream.device();
+        raw = raw.for_kernel(self.description);
         let plan = Plan::new(self.description, self.model, &raw, device)?;
         self.check(device)?;
         problem.sides.quantize(raw.d, problem.d).map_or(Ok(()), |it| it.check(device))?;
@@ -287,6 +288,7 @@ impl GemmKernel {
             is_transposed: plan.is_transposed,
             layer: problem.layer.as_ref(),
             sides: &problem.sides,
+            indices: problem.indices.gather.map_or(ptr::null(), |it| it.address() as _),
             fusion,
             arguments,
             schedule: plan.schedule.map(|Tiling(schedule)| match plan.table {

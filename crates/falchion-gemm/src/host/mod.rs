@@ -36,7 +36,7 @@ pub use groups::GroupSizes;
 pub use kernel::{GemmKernel, checked_workspace};
 pub use matrix::{RawMatrix, VECTOR_BYTES};
 pub use plan::Plan;
-pub use prepare::{Prepare, describe};
+pub use prepare::{BindMap, Prepare, describe};
 use problem::MAX_TILES;
 pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;

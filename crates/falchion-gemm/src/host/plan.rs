@@ -53,6 +53,7 @@ impl Plan {
         problem: &RawProblem,
         device: &Device,
     ) -> Result<Self, Error> {
+        let problem = &problem.for_kernel(kernel);
         if problem.is_transposed == Some(true) {
             return Self::turned(kernel, model, &problem.transposed(), true, device);
         }
@@ -167,7 +168,7 @@ impl Plan {
             return Err(Error::Unsuited { kernel, reason });
         }
 
-        let machine = Machine::new(kernel, model, device, problem.multiprocessors);
+        let machine = Machine::new(kernel, model, device, problem);
         let demand = Demand::new(&machine, problem, &copies);
         let untiled = Self {
             is_transposed,
@@ -207,8 +208,8 @@ impl Plan {
         if best.schedule.is_none() || problem.split.is_some() {
             return Ok(vec![best]);
         }
-        let problem = &best.oriented(*problem);
-        let machine = Machine::new(kernel, model, device, problem.multiprocessors);
+        let problem = &best.oriented(problem.for_kernel(kernel));
+        let machine = Machine::new(kernel, model, device, problem);
         let first = best.with_split(Split::None, &machine, problem)?;
         Ok([first].into_iter().chain(first.rivals(&machine, problem)).collect())
     }

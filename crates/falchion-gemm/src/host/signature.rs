@@ -16,6 +16,7 @@ pub struct Signature {
     /// The groups, without their address.
     groups: Option<RawGroups>,
     stand_ins: StandIns,
+    gathered: Option<RawMatrix>,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
     /// Whether the problem has a D, scalars, fused linear options, pairs of columns, a stacked gate, a heavy
@@ -34,6 +35,8 @@ impl RawProblem {
             batches,
             groups,
             stand_ins,
+            gathered,
+            reads_indices: _,
             inputs: [a, b],
             c: _,
             d,
@@ -61,6 +64,7 @@ impl RawProblem {
             batches,
             groups: groups.map(|groups| RawGroups { address: 0, ..groups }),
             stand_ins,
+            gathered: gathered.map(RawMatrix::anywhere),
             matrices: [a, b, d].map(RawMatrix::anywhere),
             features: [
                 has_d,

@@ -10,7 +10,7 @@ pub use falchion_arch::mma::*;
 pub use falchion_core::*;
 pub use falchion_packed::{AnyCodes, NarrowCodes, TwoOfFour};
 pub use falchion_thread::Fma;
-pub use falchion_threadblock::load::Packed;
+pub use falchion_threadblock::load::{CpAsync, IndexedRows, Packed};
 pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage, PackedMultistage};
 pub use falchion_threadblock::mma::{
     BlockScaled, Dequantized, InPlace, Promoted, Rescaled, Sparse, Unpromoted,

@@ -37,6 +37,7 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for WarpSpe
     const CONSUMERS: u32 = TmaMainloop::<C>::CONSUMERS;
     const SHARED_BYTES: u32 = Block::<C>::SHARED_BYTES;
     const PRODUCER_THREADS: u32 = TmaMainloop::<C>::PRODUCER_THREADS;
+    const HAS_BUSY_PRODUCER: bool = TmaMainloop::<C>::HAS_BUSY_PRODUCER;
     const CLUSTER_BLOCKS: u32 = TmaMainloop::<C>::PATCH_BLOCKS;
     const RESIDENT_BLOCKS: u32 = Block::<C>::RESIDENT;
     const IS_DEPENDENT: bool = true;

@@ -5,7 +5,7 @@ use core::array::from_fn;
 use falchion_arch::mbarrier::Mbarrier;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::wgmma::{Input, KMajor};
-use falchion_arch::{async_copy, thread, warpgroup};
+use falchion_arch::{async_copy, global, thread, warpgroup};
 use falchion_core::{Element, ElementType};
 use falchion_layout::PitchLinearCoord;
 use falchion_warp::{OperandTile, SharedOperand, SwizzledTile};
@@ -39,6 +39,30 @@ impl RowMap for SameRows {
     #[inline(always)]
     fn row(&self, _: u32, mn: u32) -> u32 {
         mn
+    }
+}
+
+/// The map of an operand whose rows an array in global memory names, for all batches and groups alike.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct IndexedRows {
+    indices: *const u32,
+    len: u32,
+}
+
+impl IndexedRows {
+    /// # Safety
+    /// In each launch that uses the result, the `len` indices must be global memory.
+    pub const unsafe fn new(indices: *const u32, len: u32) -> Self {
+        Self { indices, len }
+    }
+}
+
+impl RowMap for IndexedRows {
+    #[inline(always)]
+    fn row(&self, _: u32, mn: u32) -> u32 {
+        // SAFETY: only one of the indices is read.
+        unsafe { global::load_or_zero(self.indices.wrapping_add(mn as usize), mn < self.len) }
     }
 }
 

@@ -11,7 +11,7 @@ mod matrix;
 mod packed;
 mod tma;
 
-pub use cp_async::{CpAsync, RowMap, SameRows};
+pub use cp_async::{CpAsync, IndexedRows, RowMap, SameRows};
 use falchion_arch::mbarrier::Mbarrier;
 use falchion_arch::shared::SharedPtr;
 use falchion_arch::wgmma::Input;
@@ -33,9 +33,11 @@ pub trait StageLoad: Copy {
     const STAGE_BYTES: u32;
     /// The threads that [`issue`](Self::issue) a k-tile: 1 with TMA, or 128 with `cp.async` and stores.
     const THREADS: u32;
+    /// Whether the producer needs 56 registers in place of 40, at the consumers' cost.
+    const IS_BUSY: bool = Self::THREADS > 1;
     /// The blocks that each fetch a share of a k-tile and multicast it. That is 1, or all that need it.
     const SHARERS: u32 = 1;
-    /// Whether the consumers' threads load the stage into their registers, so that each warp must release it.
+    /// Whether the consumers' threads load the stage into their registers, so that each must release it.
     const IS_READ_BY_THREADS: bool = false;
 
     /// The cursor at a tile's first k-tile.

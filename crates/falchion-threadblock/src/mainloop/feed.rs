@@ -74,11 +74,51 @@ impl<C: WarpConfig, O: OperandTile> SharedLayout<Self, O::Element> for Staged<C,
 pub(super) type FeedA<C> = Feed<C, TileA<C>, <C as GemmConfig>::A>;
 pub(super) type FeedB<C> = Feed<C, TileB<C>, <C as GemmConfig>::B>;
 
-/// The next tile of an operand, and the stage that it goes to. Past the matrix, tiles are zero.
-pub(super) enum Feed<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
-    Straight(Iterators<C, O, Operand::Straight>),
-    Turned(Iterators<C, TurnedTile<O>, Operand::Turned>),
+/// The next tile of an operand, and the stage that it goes to. Past the operand, tiles are zero.
+pub(super) trait Feeding {
+    /// Starts to copy the tile.
+    fn copy(&self);
+    /// Loads the tile into registers.
+    fn load(&self) -> Held;
+    /// Stores what [`load`](Self::load) returned.
+    fn store(&self, held: &Held);
+    /// Moves on to the next tile and the next stage.
+    fn advance(&mut self);
 }
+
+/// One thread's accesses to an operand's tiles in global memory.
+pub(super) trait Accesses {
+    /// Calls `visit` with the number and address of each access in the current tile, and whether that is readable.
+    fn for_each_access(&self, visit: impl FnMut(u32, *const u8, bool));
+    /// Moves on to the next tile.
+    fn advance(&mut self);
+}
+
+impl<Map: ThreadMap, T: Element, Operand: GemmOperand> Accesses
+    for GemmGlobalIterator<Map, T, Operand>
+{
+    #[inline(always)]
+    fn for_each_access(&self, mut visit: impl FnMut(u32, *const u8, bool)) {
+        self.for_each_access(
+            #[inline(always)]
+            |access, address, is_inside| visit(access, address.cast(), is_inside),
+        );
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.advance();
+    }
+}
+
+/// The feed of a dense matrix.
+pub(super) enum Feed<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
+    Straight(Dense<C, O, Operand::Straight>),
+    Turned(Dense<C, TurnedTile<O>, Operand::Turned>),
+}
+
+type Dense<C, O, Operand> =
+    Iterators<C, O, GemmGlobalIterator<Staged<C, O>, <O as OperandTile>::Element, Operand>>;
 
 /// Runs `$body` on the iterators of a feed. For a fixed order there is no code for the turned ones.
 macro_rules! in_order {
@@ -115,94 +155,116 @@ impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feed<C, O, Operand> {
         ring: SharedPtr<u8>,
     ) -> Self {
         if const { O::Major::CAN_TURN } && O::Major::is_turned() {
-            return Self::Turned(Iterators::new(operands, index, corner, ring));
+            return Self::Turned(dense(operands, index, corner, ring));
         }
-        Self::Straight(Iterators::new(operands, index, corner, ring))
+        Self::Straight(dense(operands, index, corner, ring))
+    }
+}
+
+impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Feeding for Feed<C, O, Operand> {
+    #[inline(always)]
+    fn copy(&self) {
+        in_order!(self, |iterators| iterators.copy());
     }
 
-    /// Starts to copy the tile.
     #[inline(always)]
-    pub fn copy(&self) {
-        in_order!(self, |iterators| match const { Staged::<C, O>::ACCESS_BITS } {
-            32 => iterators.copy::<u32>(),
-            64 => iterators.copy::<[u32; 2]>(),
-            _ => iterators.copy::<[u32; 4]>(),
-        });
-    }
-
-    /// Loads the tile into registers.
-    #[inline(always)]
-    pub fn load(&self) -> Held {
+    fn load(&self) -> Held {
         let mut held = Held::default();
-        with_access!(|Access| {
-            in_order!(self, |iterators| iterators.load::<Access>(cast_slice_mut(&mut held)));
-        });
+        in_order!(self, |iterators| held = iterators.load());
         held
     }
 
-    /// Stores what [`load`](Self::load) returned.
     #[inline(always)]
-    pub fn store(&self, held: &Held) {
-        with_access!(|Access| {
-            in_order!(self, |iterators| iterators.store::<Access>(cast_slice(held)));
-        });
+    fn store(&self, held: &Held) {
+        in_order!(self, |iterators| iterators.store(held));
     }
 
     #[inline(always)]
-    pub fn advance(&mut self) {
+    fn advance(&mut self) {
         in_order!(self, |iterators| iterators.advance());
     }
 }
 
+#[inline(always)]
+fn dense<C: WarpConfig, O: OperandTile, Operand: GemmOperand>(
+    operands: &Operands,
+    index: usize,
+    corner: MatrixCoord,
+    ring: SharedPtr<u8>,
+) -> Dense<C, O, Operand> {
+    let (start, ld) = (operands.starts[index].cast(), operands.lds[index]);
+    let (origin, thread) = (
+        GemmCoord::new(corner.row, corner.column, operands.first_k),
+        thread::opaque(thread::thread_idx_x()),
+    );
+    // SAFETY: whoever made `operands` vouched for them.
+    let from = unsafe { GemmGlobalIterator::new(start, ld, operands.size, origin, thread) };
+    Iterators::new(from, ring, thread)
+}
+
 /// A feed's places in global and in shared memory, for one order.
-pub(super) struct Iterators<C: WarpConfig, O: OperandTile, Operand: GemmOperand> {
-    from: GemmGlobalIterator<Staged<C, O>, O::Element, Operand>,
+pub(super) struct Iterators<C: WarpConfig, O: OperandTile, From> {
+    from: From,
     to: RegularTileIterator<Staged<C, O>, O::Element, Staged<C, O>>,
 }
 
-impl<C: WarpConfig, O: OperandTile, Operand: GemmOperand> Iterators<C, O, Operand> {
+impl<C: WarpConfig, O: OperandTile, From: Accesses> Iterators<C, O, From> {
     #[inline(always)]
-    fn new(operands: &Operands, index: usize, corner: MatrixCoord, ring: SharedPtr<u8>) -> Self {
-        let (start, ld) = (operands.starts[index].cast(), operands.lds[index]);
-        let (origin, thread) = (
-            GemmCoord::new(corner.row, corner.column, operands.first_k),
-            thread::opaque(thread::thread_idx_x()),
-        );
-        Self {
-            // SAFETY: whoever made `operands` vouched for them.
-            from: unsafe { GemmGlobalIterator::new(start, ld, operands.size, origin, thread) },
-            to: RegularTileIterator::new(ring.cast(), C::STAGES, thread),
-        }
+    pub fn new(from: From, ring: SharedPtr<u8>, thread: u32) -> Self {
+        Self { from, to: RegularTileIterator::new(ring.cast(), C::STAGES, thread) }
     }
 
     #[inline(always)]
-    fn copy<Access: Pod>(&self) {
+    fn copy_by<Access: Pod>(&self) {
         self.from.for_each_access(
             #[inline(always)]
             |access, address, is_inside| {
                 let to = self.to.address(access).cast::<Access>();
-                // SAFETY: an access inside the matrix is readable, and no other is read.
+                // SAFETY: an access inside the operand is readable, and no other is read.
                 unsafe { async_copy::copy_or_zero(to, address.cast(), is_inside) };
             },
         );
     }
 
     #[inline(always)]
-    fn load<Access: Pod>(&self, held: &mut [Access]) {
+    fn load_by<Access: Pod>(&self, held: &mut [Access]) {
         self.from.for_each_access(
             #[inline(always)]
             |access, address, is_inside| {
-                // SAFETY: an access inside the matrix is readable, and no other is read.
+                // SAFETY: an access inside the operand is readable, and no other is read.
                 held[access as usize] = unsafe { global::load_or_zero(address.cast(), is_inside) };
             },
         );
     }
 
     #[inline(always)]
-    fn store<Access: Pod>(&self, held: &[Access]) {
+    fn store_by<Access: Pod>(&self, held: &[Access]) {
         for access in 0..const { Staged::<C, O>::PARTITION.accesses() } {
             self.to.address(access).cast().store(held[access as usize]);
         }
+    }
+}
+
+impl<C: WarpConfig, O: OperandTile, From: Accesses> Feeding for Iterators<C, O, From> {
+    #[inline(always)]
+    fn copy(&self) {
+        match const { Staged::<C, O>::ACCESS_BITS } {
+            32 => self.copy_by::<u32>(),
+            64 => self.copy_by::<[u32; 2]>(),
+            _ => self.copy_by::<[u32; 4]>(),
+        }
+    }
+
+    #[inline(always)]
+    fn load(&self) -> Held {
+        let mut held = Held::default();
+        with_access!(|Access| self.load_by::<Access>(cast_slice_mut(&mut held)));
+        held
+    }
+
+    #[inline(always)]
+    fn store(&self, held: &Held) {
+        with_access!(|Access| self.store_by::<Access>(cast_slice(held)));
     }
 
     #[inline(always)]

@@ -8,10 +8,11 @@
 //!
 //! They walk dense operands with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
 //! stages with [`RegularTileIterator`](crate::tile_iterator::RegularTileIterator)s, and return the
-//! accumulator, whatever is to become of it.
+//! accumulator, whatever is to become of it. The first two also take [`ImplicitOperands`].
 
 mod double_buffered;
 mod feed;
+mod implicit;
 mod multistage;
 mod operands;
 mod packed;
@@ -25,6 +26,7 @@ use falchion_arch::shared::SharedPtr;
 use falchion_core::MatrixCoord;
 use falchion_packed::Room;
 use falchion_warp::{Accumulator, WarpMma};
+pub use implicit::{ImplicitMainloop, ImplicitOperands};
 pub use multistage::Multistage;
 pub use operands::Operands;
 pub use packed::PackedMultistage;

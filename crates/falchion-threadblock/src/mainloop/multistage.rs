@@ -5,10 +5,13 @@ use falchion_arch::{Arch, async_copy, thread};
 use falchion_core::MatrixCoord;
 use falchion_warp::{Accumulator, WarpMma};
 
-use super::feed::{FeedA, FeedB};
+use super::feed::Feeding;
 use super::ring::Reader;
 use super::sealed::Sealed;
-use super::{Mainloop, Operands, WarpConfig, WarpGrid};
+use super::{
+    ImplicitMainloop, ImplicitOperands, Mainloop, Operands, WarpConfig, WarpGrid, implicit,
+};
+use crate::scheduler::Work;
 
 /// While the warps multiply one stage, asynchronous copies fill all the others. There are 2 to 8 stages.
 #[doc(alias("MmaMultistage", "MainloopSm80CpAsync"))]
@@ -26,42 +29,62 @@ impl Mainloop for Multistage {
         corner: MatrixCoord,
         shared: SharedPtr<u8>,
     ) -> Accumulator<C::Mma> {
-        let (mut a, mut b) = operands.feeds::<C>(corner, shared);
-        let (mut reader, mut accumulator) = (Reader::<C>::new(shared), Accumulator::zero());
-        const { super::validate::<C, Self>() };
-        let loads = WarpGrid::<C>::LOADS;
+        run::<C>(operands.feeds::<C>(corner, shared), operands.k_tiles::<C>(), shared)
+    }
+}
 
-        for _ in 1..C::STAGES {
-            start_next(&mut a, &mut b);
-        }
-        wait_for_oldest::<C>();
-
-        // Fragments are loaded one product ahead, also from one stage into the next.
-        let mut fragments = reader.load(0);
-        for _ in 0..operands.k_tiles::<C>() {
-            for index in 0..loads {
-                if index + 1 == loads {
-                    wait_for_oldest::<C>();
-                    reader.advance();
-                }
-                let next = reader.load((index + 1) % loads);
-                // This fills the stage that was read before the last barrier. ptxas moves no load
-                // ahead of a copy, so the copies come together and after the first loads.
-                if index == 0 {
-                    start_next(&mut a, &mut b);
-                }
-                C::Mma::multiply_add(&fragments, &mut accumulator);
-                fragments = next;
-            }
-        }
-        async_copy::wait::<0>();
-        thread::sync_threads();
-        accumulator
+impl ImplicitMainloop for Multistage {
+    #[inline(always)]
+    fn multiply_implicit<C: WarpConfig>(
+        operands: &impl ImplicitOperands,
+        work: &Work,
+        shared: SharedPtr<u8>,
+    ) -> Accumulator<C::Mma> {
+        let (feeds, k_tiles) = implicit::feeds::<C>(operands, work, shared);
+        run::<C>(feeds, k_tiles, shared)
     }
 }
 
 #[inline(always)]
-fn start_next<C: WarpConfig>(a: &mut FeedA<C>, b: &mut FeedB<C>) {
+fn run<C: WarpConfig>(
+    (mut a, mut b): (impl Feeding, impl Feeding),
+    k_tiles: u32,
+    shared: SharedPtr<u8>,
+) -> Accumulator<C::Mma> {
+    let (mut reader, mut accumulator) = (Reader::<C>::new(shared), Accumulator::zero());
+    const { super::validate::<C, Multistage>() };
+    let loads = WarpGrid::<C>::LOADS;
+
+    for _ in 1..C::STAGES {
+        start_next(&mut a, &mut b);
+    }
+    wait_for_oldest::<C>();
+
+    // Fragments are loaded one product ahead, also from one stage into the next.
+    let mut fragments = reader.load(0);
+    for _ in 0..k_tiles {
+        for index in 0..loads {
+            if index + 1 == loads {
+                wait_for_oldest::<C>();
+                reader.advance();
+            }
+            let next = reader.load((index + 1) % loads);
+            // This fills the stage that was read before the last barrier. ptxas moves no load
+            // ahead of a copy, so the copies come together and after the first loads.
+            if index == 0 {
+                start_next(&mut a, &mut b);
+            }
+            C::Mma::multiply_add(&fragments, &mut accumulator);
+            fragments = next;
+        }
+    }
+    async_copy::wait::<0>();
+    thread::sync_threads();
+    accumulator
+}
+
+#[inline(always)]
+fn start_next(a: &mut impl Feeding, b: &mut impl Feeding) {
     a.copy();
     b.copy();
     async_copy::commit();

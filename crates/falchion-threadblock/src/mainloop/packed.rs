@@ -11,7 +11,7 @@ use falchion_packed::{
 };
 use falchion_warp::{Accumulator, Multiplicand, TiledMma, WarpMma};
 
-use super::feed::FeedA;
+use super::feed::{FeedA, Feeding};
 use super::multistage::wait_for_oldest;
 use super::ring::rings;
 use super::sealed::Sealed;

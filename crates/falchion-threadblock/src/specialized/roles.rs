@@ -6,7 +6,7 @@ use super::Arena;
 
 pub(super) const WARPS_PER_GROUP: u32 = warpgroup::THREADS / warp::THREADS;
 
-/// The registers that each consumer thread gives up so that all producer threads can work.
+/// The registers that each consumer thread gives up to a [busy producer](Roles::HAS_BUSY_PRODUCER).
 pub const REGISTERS_FOR_COPIES: u32 = 8;
 
 /// A kernel's parameters, and what each of its roles does. Make every method `#[inline(always)]`.
@@ -24,6 +24,8 @@ pub trait Roles {
 
     /// The threads that [`produce`](Self::produce): 1, 32 or 128.
     const PRODUCER_THREADS: u32 = 1;
+    /// Whether the producer keeps 56 registers, which costs each consumer [some](REGISTERS_FOR_COPIES).
+    const HAS_BUSY_PRODUCER: bool = Self::PRODUCER_THREADS == warpgroup::THREADS;
     /// Whether the block starts with a producer warpgroup, which gives its spare registers to the consumers.
     /// Otherwise it starts with the consumers, and has only the producer warps that it needs.
     const TRADES_REGISTERS: bool = true;
@@ -113,7 +115,7 @@ pub trait Roles {
 
 #[inline(always)]
 fn release_registers<R: Roles + ?Sized>() {
-    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::HAS_BUSY_PRODUCER) } {
         (true, 1, _) if R::RESIDENT_BLOCKS == 2 => warpgroup::release_registers::<56>(),
         (true, 2, false) => warpgroup::release_registers::<40>(),
         (true, 3, false) => warpgroup::release_registers::<32>(),
@@ -124,7 +126,7 @@ fn release_registers<R: Roles + ?Sized>() {
 
 #[inline(always)]
 fn claim_registers<R: Roles + ?Sized>() {
-    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::PRODUCER_THREADS == warpgroup::THREADS) } {
+    match const { (R::TRADES_REGISTERS, R::CONSUMERS, R::HAS_BUSY_PRODUCER) } {
         (true, 1, _) if R::RESIDENT_BLOCKS == 2 => warpgroup::claim_registers::<200>(),
         (true, 2, false) => warpgroup::claim_registers::<232>(),
         (true, 3, false) => warpgroup::claim_registers::<160>(),

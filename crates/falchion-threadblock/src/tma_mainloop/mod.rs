@@ -46,6 +46,8 @@ impl<C: Collective> TmaMainloop<C> {
     pub const CONSUMERS_OF_TILE: u32 = C::TILE.m / C::Mma::EXTENT.row;
     /// The threads that load: 1 if both operands come by TMA, and otherwise 128.
     pub const PRODUCER_THREADS: u32 = max(C::LoadA::THREADS, C::LoadB::THREADS);
+    /// Whether either load [needs more registers](StageLoad::IS_BUSY).
+    pub const HAS_BUSY_PRODUCER: bool = C::LoadA::IS_BUSY | C::LoadB::IS_BUSY;
     /// The blocks whose tiles make a patch, and which share their loads.
     pub const PATCH_BLOCKS: u32 = C::CLUSTER.row * C::CLUSTER.column;
     /// The first of the block's numbered barriers that the mainloop leaves to others.
@@ -75,7 +77,7 @@ impl<C: Collective> TmaMainloop<C> {
     pub fn new(arena: &mut Arena) -> Self {
         let barriers = arena.barriers(Self::BARRIER_BYTES);
         let pipeline = Pipeline::new(barriers, C::STAGES, Self::PATCH_BLOCKS)
-            .released_by_warps(C::LoadA::IS_READ_BY_THREADS || C::LoadB::IS_READ_BY_THREADS);
+            .released_by_threads(C::LoadA::IS_READ_BY_THREADS || C::LoadB::IS_READ_BY_THREADS);
         let turns = barriers.byte_offset(Pipeline::shared_bytes(C::STAGES));
         if thread::thread_idx_x() == 0 {
             if Self::CONSUMERS == 2 {
@@ -167,7 +169,7 @@ impl<C: Collective> TmaMainloop<C> {
 
 impl<C: Collective> RegisterUse for TmaMainloop<C> {
     const EXTRA_REGISTERS: u32 =
-        Self::STEP_REGISTERS + if Self::PRODUCER_THREADS > 1 { REGISTERS_FOR_COPIES } else { 0 };
+        Self::STEP_REGISTERS + if Self::HAS_BUSY_PRODUCER { REGISTERS_FOR_COPIES } else { 0 };
 }
 
 const fn max(a: u32, b: u32) -> u32 {

@@ -1,11 +1,11 @@
-//! The constants of the model. Their values are in `fitted.rs` and `fitted_compressed.rs`.
+//! The constants of the model. Their values are in the files whose names start with `fitted`.
 //!
 //! They are fitted together so as to rank kernels well, and each alone is only roughly what its name says. A name ends
 //! in its unit: `ns` for nanoseconds, `rate` for so many in a nanosecond, and `share` or `factor` for a pure number.
 
 use falchion_runtime::Device;
 
-use super::{fitted, fitted_compressed};
+use super::{fitted, fitted_compressed, fitted_grouped};
 
 /// Declares a struct of positive constants, each with the guess from which a fit starts.
 macro_rules! constants {
@@ -280,6 +280,44 @@ constants! {
     }
 }
 
+constants! {
+    /// The constants for groups of rows, and for gathers.
+    Grouped {
+        /// The deviation of the number of waves, beyond the one that the groups' sizes explain.
+        wave_deviation_share = 0.1,
+        /// The power of the share of rows inside their groups, which is the factor on a persistent kernel's arithmetic.
+        skipped_share = 0.15,
+        /// What a row past its group draws of the power of one inside.
+        padded_power_share = 0.4,
+        /// The factor on the power that L2 draws.
+        cache_power_factor = 1.2,
+        /// A block that finds no work.
+        idle_block_ns = 500.0,
+        /// The launch that gathers rows.
+        gather_ns = 2000.0,
+        /// Bytes that it writes.
+        gather_rate = 2200.0,
+    }
+}
+
+/// All constants but a card's.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs)]
+pub struct Constants {
+    pub calibration: Calibration,
+    pub compressed: Compressed,
+    pub grouped: Grouped,
+}
+
+impl Constants {
+    /// Those that the library was built with.
+    pub const FITTED: Self = Self {
+        calibration: fitted::CALIBRATION,
+        compressed: fitted_compressed::COMPRESSED,
+        grouped: fitted_grouped::GROUPED,
+    };
+}
+
 /// What the timings of one entry show that the shared constants do not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Correction {
@@ -310,17 +348,31 @@ impl Correction {
 
     /// The fitted correction of the `entry` with this name.
     pub fn of(entry: &str) -> Self {
-        let tables = [fitted::CORRECTIONS, fitted_compressed::CORRECTIONS].into_iter();
-        let mut rows = tables
-            .filter_map(|rows| Some(rows[rows.binary_search_by_key(&entry, |row| row.0).ok()?]));
-        rows.next().map_or(
-            Self::NONE,
-            |(_, k_tile_factor, tile_factor, nanoseconds, more_resident)| Self {
-                k_tile_factor,
-                tile_factor,
-                nanoseconds,
-                more_resident,
-            },
-        )
+        Self::listed(fitted::CORRECTIONS, entry)
+            .and(Self::listed(fitted_compressed::CORRECTIONS, entry))
+    }
+
+    /// What groups add to that.
+    pub fn for_groups(entry: &str) -> Self {
+        Self::listed(fitted_grouped::CORRECTIONS, entry)
+    }
+
+    /// The correction of `entry` among some `rows`, which are sorted by name.
+    pub fn listed(rows: &[(&str, f64, f64, f64, i32)], entry: &str) -> Self {
+        rows.binary_search_by_key(&entry, |row| row.0).map_or(Self::NONE, |index| {
+            let (_, k_tile_factor, tile_factor, nanoseconds, more_resident) = rows[index];
+            Self { k_tile_factor, tile_factor, nanoseconds, more_resident }
+        })
+    }
+
+    /// Both corrections together.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            k_tile_factor: self.k_tile_factor * other.k_tile_factor,
+            tile_factor: self.tile_factor * other.tile_factor,
+            nanoseconds: self.nanoseconds + other.nanoseconds,
+            more_resident: self.more_resident + other.more_resident,
+        }
     }
 }

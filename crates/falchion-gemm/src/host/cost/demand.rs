@@ -4,8 +4,9 @@ use falchion_core::GemmCoord;
 use falchion_packed::Format;
 use falchion_threadblock::scheduler::Schedule;
 
+use super::groups::{self, Likely};
 use super::launch::Launch;
-use super::{Calibration, Card, Compressed, Correction, Machine, Model, groups};
+use super::{Card, Constants, Correction, Machine, Model};
 use crate::host::checks::RawProblem;
 use crate::host::copies::Copies;
 use crate::{Description, OutputKind, Split};
@@ -36,6 +37,8 @@ pub struct Demand {
     pub batches: [u32; 2],
     /// The patches, or pieces of them, that clusters take in turn.
     pub items: u32,
+    /// The items that groups of rows are likely to have, and the most that they can have.
+    pub groups: Option<(Likely, u32)>,
     /// How K is cut.
     pub split: Split,
     /// The most slices of a tile.
@@ -46,6 +49,10 @@ pub struct Demand {
     pub alignments: [u32; 3],
     /// The bytes of A and of B that are repacked first.
     pub copied: [u64; 2],
+    /// The bytes of A that are gathered first.
+    pub gathered: u64,
+    /// The most bytes that memory holds of A and of B. Their elements may repeat, as those of a gather do.
+    pub stored: [f64; 2],
     /// Whether the problem has fused linear options.
     pub has_layer: bool,
     /// Whether the epilogue has an activation that takes longer than its stores.
@@ -77,11 +84,20 @@ impl Demand {
             weight: problem.weight.map(|layout| layout.format()),
             batches,
             items: 0,
+            groups: None,
             split: Split::None,
             slices: 1,
             cut: [0; 2],
             alignments: [a, b, d].map(|pitch| 1 << (pitch | LINE_BYTES).trailing_zeros()),
             copied: copies.inputs.map(|copy| copy.map_or(0, |it| it.bytes() as u64)),
+            gathered: problem.stand_ins.gathered_bytes() as u64,
+            stored: [
+                match problem.gathered.filter(|_| problem.reads_indices) {
+                    Some(a) => a.span(1) as f64 * a.element.unit_bytes() as f64,
+                    None => f64::INFINITY,
+                },
+                f64::INFINITY,
+            ],
             has_layer: problem.has_layer,
             is_heavy: problem.has_heavy_activation(),
         }
@@ -96,22 +112,20 @@ impl Demand {
     ) -> Self {
         let (slices, cut) =
             schedule.pieces().map_or((1, [0; 2]), |it| (it.most, [it.patches, it.slots]));
-        let likely = groups::likely_patches(problem, self.kernel.patch())
-            .map(|it| it.saturating_mul(slices));
-        let items = schedule.items().min(likely.unwrap_or(u32::MAX));
-        Self { items, split, slices, cut, ..self }
+        let likely =
+            groups::likely_patches(problem, self.kernel.patch()).map(|it| it.times(slices.into()));
+        let items = schedule.items().min(likely.map_or(u32::MAX, |it| it.mean.round() as u32));
+        Self { items, groups: likely.map(|it| (it, schedule.items())), split, slices, cut, ..self }
     }
 
     /// The expected time on `card`, with the `correction` of the kernel's entry.
-    pub fn nanoseconds(
-        &self,
-        calibration: (&Calibration, &Compressed),
-        card: &Card,
-        correction: Correction,
-    ) -> f64 {
-        let launch = Launch::new(self, calibration, card, correction);
+    pub fn nanoseconds(&self, constants: &Constants, card: &Card, correction: Correction) -> f64 {
+        let launch = Launch::new(self, constants, card, correction);
         let has_idle_options = self.kernel.output_kind == OutputKind::Layer && !self.has_layer;
         let product = self.model.nanoseconds(&launch) + correction.nanoseconds;
-        launch.copying() + product.max(1.0) * if has_idle_options { IDLE_OPTIONS } else { 1.0 }
+        launch.copying()
+            + launch.gathering()
+            + launch.idle_blocks()
+            + product.max(1.0) * if has_idle_options { IDLE_OPTIONS } else { 1.0 }
     }
 }

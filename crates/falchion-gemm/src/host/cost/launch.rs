@@ -2,8 +2,9 @@
 
 use falchion_core::{ElementType, GemmCoord};
 
-use super::{Calibration, Card, Compressed, Correction, Demand};
-use crate::{Description, Split};
+use super::groups::Likely;
+use super::{Calibration, Card, Compressed, Constants, Correction, Demand, Grouped};
+use crate::{Description, Features, Split};
 
 /// The share of the SMs that clusters of 1 to 8 blocks can fill, since each stays in one GPC.
 const FILLED: [f64; 8] = [1.0, 1.0, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91];
@@ -37,6 +38,7 @@ pub struct Launch<'a> {
     pub(super) kernel: &'a Description,
     pub(super) constants: &'a Calibration,
     pub(super) compressed: &'a Compressed,
+    pub(super) grouped: &'a Grouped,
     pub(super) card: &'a Card,
     pub(super) correction: Correction,
     pub(super) blocks: f64,
@@ -51,6 +53,8 @@ pub struct Launch<'a> {
     pub(super) depth: f64,
     /// The rows of A and the columns of B that a tile loads.
     pub(super) lines: [f64; 2],
+    /// The share of the patches' rows that lie inside their groups.
+    pub(super) fill: f64,
     /// The patches that read each element of A, and of B.
     readers: [f64; 2],
     cluster_blocks: u32,
@@ -59,7 +63,7 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(super) fn new(
         demand: &'a Demand,
-        (constants, compressed): (&'a Calibration, &'a Compressed),
+        Constants { calibration: constants, compressed, grouped }: &'a Constants,
         card: &'a Card,
         correction: Correction,
     ) -> Self {
@@ -82,7 +86,23 @@ impl<'a> Launch<'a> {
                 (work + constants.streamed_delay_share * work.fract(), depth)
             }
             Split::Stream => (work, depth),
-            _ => ((blocks / f64::from(cluster_blocks) / clusters).ceil(), depth.div_ceil(slices)),
+            _ => {
+                let waves = blocks / f64::from(cluster_blocks) / clusters;
+                let likely = demand.groups.map(|(items, _)| {
+                    let deviation =
+                        waves * items.deviation / items.mean + grouped.wave_deviation_share;
+                    Likely { mean: waves, deviation }.ceil().mean
+                });
+                (likely.unwrap_or(waves.ceil()), depth.div_ceil(slices))
+            }
+        };
+        let (rows, fill) = match demand.groups {
+            Some(_) => {
+                let covered =
+                    f64::from(items.max(slices) / slices) / across * f64::from(kernel.patch().row);
+                (kernel.tile.m, (f64::from(size.m) / covered).min(1.0))
+            }
+            None => (kernel.tile.m.min(size.m), 1.0),
         };
         // Each group has its own B, which only its own patches read.
         let down = if outputs < weights {
@@ -95,6 +115,8 @@ impl<'a> Launch<'a> {
             kernel,
             constants,
             compressed,
+            grouped,
+            fill,
             card,
             correction,
             blocks,
@@ -103,7 +125,7 @@ impl<'a> Launch<'a> {
             together: waves.clamp(1.0, resident),
             resident,
             depth: depth.into(),
-            lines: [kernel.tile.m.min(size.m), kernel.tile.n.min(size.n)].map(f64::from),
+            lines: [rows, kernel.tile.n.min(size.n)].map(f64::from),
             readers: [across, down],
             cluster_blocks,
         }
@@ -128,13 +150,30 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// The time to gather the rows of A, for a kernel that does not do so itself.
+    pub(super) fn gathering(&self) -> f64 {
+        match self.demand.gathered {
+            0 => 0.0,
+            bytes => self.grouped.gather_ns + bytes as f64 / self.grouped.gather_rate,
+        }
+    }
+
+    /// The time of the blocks that find themselves past the last group, where each item has blocks of its own.
+    pub(super) fn idle_blocks(&self) -> f64 {
+        let most =
+            self.demand.groups.filter(|_| !self.kernel.supports.contains(Features::SM_LIMIT));
+        let idle = most.map_or(0, |(_, most)| most - self.demand.items);
+        f64::from(idle) * f64::from(self.kernel.patch_blocks()) / self.places
+            * self.grouped.idle_block_ns
+    }
+
     /// The bytes that L2 delivers, where so much of the extra requests for `crossing` lines counts.
     pub(super) fn cache_bytes(&self, crossing: f64) -> f64 {
         let least = self.least_bytes();
         let each =
             |it: usize| least[it] * self.readers[it] * (1.0 + crossing * self.extra_requests(it));
         // Neighbouring SMs that ask for the same lines at once share their requests. Slices of K have none in common.
-        (each(0) + each(1))
+        (each(0) / self.fill + each(1))
             * if self.demand.slices > 1 { self.constants.sliced_cache_factor } else { 1.0 }
     }
 
@@ -154,7 +193,8 @@ impl<'a> Launch<'a> {
             let kept =
                 constants.copy_cached_share.min(1.0) * (copied[operand] as f64).min(KEPT_BYTES);
             let short = constants.short_run_share * LINE_BYTES / self.run_bytes(operand);
-            (least[operand] - kept).max(0.0) * (1.0 + short + missed)
+            (least[operand].min(self.demand.stored[operand]) - kept).max(0.0)
+                * (1.0 + short + missed)
         };
         let uneven =
             if self.cluster_blocks > EVEN_CLUSTER_BLOCKS { constants.uneven_share } else { 0.0 };
@@ -169,7 +209,10 @@ impl<'a> Launch<'a> {
 
     /// The time for which the busiest SM waits for memory, since it has only its stages in flight.
     pub(super) fn in_flight(&self) -> f64 {
-        let from_memory = [0, 1].map(|it| self.lines[it] / self.readers[it].max(1.0));
+        let (least, stored) = (self.least_bytes(), self.demand.stored);
+        let from_memory = [0, 1].map(|it| {
+            self.lines[it] / self.readers[it].max(1.0) * (stored[it] / least[it]).min(1.0)
+        });
         let share = (from_memory[0] + from_memory[1]) / (self.lines[0] + self.lines[1]);
         let stages = f64::from(self.kernel.stages) * self.together;
         self.waves * self.depth * share.sqrt() * 1024.0 / (stages * self.card.in_flight_rate)

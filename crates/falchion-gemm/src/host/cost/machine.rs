@@ -3,7 +3,8 @@
 use falchion_core::MatrixCoord;
 use falchion_runtime::Device;
 
-use super::{CALIBRATION, CARDS, COMPRESSED, Card, Correction, Demand, Model};
+use super::{CARDS, Card, Constants, Correction, Demand, Model};
+use crate::host::checks::RawProblem;
 use crate::host::split::CLUSTER_BLOCKS;
 use crate::{Description, Features, Split};
 
@@ -29,9 +30,11 @@ impl Machine {
         kernel: &'static Description,
         model: &'static dyn Model,
         device: &Device,
-        limit: Option<u32>,
+        problem: &RawProblem,
     ) -> Self {
-        let limit = limit.filter(|&limit| limit < device.multiprocessors());
+        let of_groups =
+            problem.groups.map_or(Correction::NONE, |_| Correction::for_groups(kernel.entry));
+        let limit = problem.multiprocessors.filter(|&limit| limit < device.multiprocessors());
         Self {
             kernel,
             model,
@@ -43,7 +46,7 @@ impl Machine {
                 model.resident_blocks(kernel, device).max(1)
             },
             card: &CARDS[Card::index_for(device)],
-            correction: Correction::of(kernel.entry),
+            correction: Correction::of(kernel.entry).and(of_groups),
         }
     }
 
@@ -86,7 +89,7 @@ impl Machine {
     }
 
     pub fn nanoseconds(&self, demand: &Demand) -> f64 {
-        demand.nanoseconds((&CALIBRATION, &COMPRESSED), self.card, self.correction)
+        demand.nanoseconds(&Constants::FITTED, self.card, self.correction)
     }
 }
 

@@ -4,7 +4,7 @@ use falchion_core::GemmCoord;
 use falchion_packed::Format;
 
 use super::{Launch, Model, Standing};
-use crate::{Description, Split};
+use crate::{Description, Kind, Split};
 
 /// The rows or columns in a box of an operand whose M or N is contiguous.
 const BOX: u32 = 64;
@@ -109,8 +109,12 @@ fn k_tile(launch: &Launch) -> f64 {
         let crossing = constants.crossing_on_link_share * launch.extra_requests(it);
         lines[it] * (1.0 + crossing) + constants.zero_fill_factor * zero_filled(launch, it)
     });
-    let multiplying = (launch.area() / tensor_rate)
-        .max((operands(launch) + lines[0] + lines[1]) / constants.shared_rate);
+    // In the persistent kernel, a consumer whose rows all lie past its group multiplies nothing.
+    let skips = launch.kernel.kind == Kind::WarpSpecialized && launch.kernel.patch().row > BOX;
+    let busy = if skips { launch.fill.powf(launch.grouped.skipped_share) } else { 1.0 };
+    let multiplying = busy
+        * (launch.area() / tensor_rate)
+            .max((operands(launch) + lines[0] + lines[1]) / constants.shared_rate);
     let for_each_byte = (multiplying.powi(4)
         + ((requests[0] + requests[1]) / constants.link_rate).powi(4))
     .sqrt()
@@ -136,11 +140,13 @@ fn powered(launch: &Launch) -> f64 {
     let (constants, [a, ..]) = (launch.constants, launch.least_bytes());
     let is_sparse = matches!(launch.demand.weight, Some(Format::Sparse(_)));
     let share = if is_sparse { launch.compressed.sparse_power_factor } else { 1.0 };
-    let terms = share * a * f64::from(launch.demand.size.n);
+    let padded = 1.0 + launch.grouped.padded_power_share * (launch.fill.recip() - 1.0).min(1.0);
+    let terms = share * padded * a * f64::from(launch.demand.size.n);
     let shared = terms / launch.inside() * operands(launch);
+    let of_groups = launch.demand.groups.map_or(1.0, |_| launch.grouped.cache_power_factor);
     terms / constants.powered_tensor_rate
         + shared / constants.powered_shared_rate
-        + launch.cache_bytes(1.0) / constants.powered_cache_rate
+        + of_groups * launch.cache_bytes(1.0) / constants.powered_cache_rate
 }
 
 /// The lines that a tile's instructions read from shared memory.

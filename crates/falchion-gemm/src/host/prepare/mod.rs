@@ -15,6 +15,7 @@ use falchion_packed::GlobalWeight;
 use falchion_runtime::Device;
 use falchion_threadblock::scheduler::Schedule;
 
+pub use self::output::BindMap;
 pub(super) use self::output::FromJob;
 use super::checks::RawProblem;
 use super::cost::Model;
@@ -79,6 +80,8 @@ pub struct Job<'a> {
     pub(super) is_transposed: bool,
     pub(super) layer: Option<&'a LayerOptions<'a>>,
     pub(super) sides: &'a Sides<'a>,
+    /// The indices of the rows of A, for a kernel that reads them itself.
+    pub(super) indices: *const u32,
     /// The kernel's fusion, or null if it has none.
     pub(super) fusion: *const (),
     /// The kernel's [`Arguments`](crate::Arguments), or a `()`.
@@ -93,6 +96,15 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// The arguments that the kernel was run with.
+    ///
+    /// # Safety
+    /// They must have this type.
+    unsafe fn arguments<A>(&self) -> &A {
+        // SAFETY: a job's arguments outlive it.
+        unsafe { &*self.arguments.cast() }
+    }
+
     fn schedule(&self) -> Schedule {
         self.schedule.expect("the plan of a kernel with tiles has a schedule")
     }

@@ -1,10 +1,11 @@
 //! The output operations that the host can make.
 
+use bytemuck::Pod;
 use falchion_core::Element;
 use falchion_epilogue::format::Format;
 use falchion_epilogue::fusion::Fusion;
 use falchion_epilogue::internal::Fused;
-use falchion_epilogue::{LinearCombination, LinearLayer, OutputOp, Scaled};
+use falchion_epilogue::{LinearCombination, LinearLayer, Mapped, OutputMap, OutputOp, Scaled};
 
 use super::Job;
 use crate::OutputKind;
@@ -13,7 +14,10 @@ use crate::host::scalar::RawScalar;
 
 /// An output operation that follows from a job.
 pub trait FromJob: OutputOp {
+    /// How the operation makes D.
     const KIND: OutputKind;
+    /// Whether its problems have a D. One that the epilogue does not write gives only its type and its extent.
+    const HAS_D: bool = Self::WRITES_D;
     /// Whether a load-time constant chooses the type of D.
     const HAS_SIBLING: bool = false;
 
@@ -59,6 +63,29 @@ where
     unsafe fn from_job(job: &Job) -> Self {
         // SAFETY: such a kernel's handle runs only with an `F`, which differs at most in its lifetimes.
         Self::new(unsafe { job.fusion.cast::<F>().read() }).with_slots(job.reduced)
+    }
+}
+
+/// An output map that the host can make.
+///
+/// # Safety
+/// It must be named only by kernels whose parts take these `Arguments`.
+pub unsafe trait BindMap {
+    /// What each run of those kernels takes.
+    type Arguments;
+
+    /// The map for one launch.
+    fn bind(arguments: &Self::Arguments) -> Self;
+}
+
+impl<Op: FromJob<Output: Pod>, Map: OutputMap<Op::Output> + BindMap> FromJob for Mapped<Op, Map> {
+    const KIND: OutputKind = Op::KIND;
+    const HAS_D: bool = true;
+    const HAS_SIBLING: bool = Op::HAS_SIBLING;
+
+    unsafe fn from_job(job: &Job) -> Self {
+        // SAFETY: the conditions are the same, and the map vouches for the type of the arguments.
+        unsafe { Self { op: Op::from_job(job), map: Map::bind(job.arguments()) } }
     }
 }
 

@@ -4,7 +4,7 @@ use falchion_core::Element;
 use falchion_routing::Grouping;
 use falchion_runtime::Device;
 use falchion_threadblock::Collective;
-use falchion_threadblock::load::GlobalMatrix;
+use falchion_threadblock::load::{GlobalMatrix, IndexedRows};
 use falchion_threadblock::scheduler::TileDomain;
 use falchion_threadblock::tma_mainloop::{Parts, PartsOf};
 
@@ -49,6 +49,15 @@ impl Description {
         assert!(of_a.is_none(), "a packed weight is the B of a swapped kernel");
         let mut supports = self.supports.without(Features::TRANSPOSED.when(is_oriented));
         supports = supports.without(Features::SCATTER.when(!C::Tiles::IS_EVERYTHING));
+        assert!(
+            !(C::LoadB::READS_INDICES || C::LoadA::READS_INDICES && C::IS_SWAPPED),
+            "`IndexedRows` is for the A of a kernel that is not swapped"
+        );
+        if C::LoadA::READS_INDICES {
+            supports = supports
+                .without(Features::STORED_ROWS.and(Features::TRANSPOSED))
+                .and(Features::INDEXED_ROWS);
+        }
         // A group's last k-tile has its zeros first, where a step or a domain that reads K would not expect them.
         let cuts_k = C::LoadA::STOPS_ALONG_K && C::LoadB::STOPS_ALONG_K && !is_oriented;
         if let Some(is_swapped) = C::Step::BLOCK_SCALES {
@@ -85,6 +94,10 @@ impl Job<'_> {
             let sides = BoundSides {
                 weight: self.weight(),
                 scales: self.sides.scale_matrices(self.problem.size),
+                indices: IndexedRows::new(
+                    self.indices,
+                    if self.indices.is_null() { 0 } else { self.problem.size.m },
+                ),
             };
             Ok(Parts {
                 a: Bind::bind(&self.operand(a, sides, device), &*self.arguments.cast())?,

@@ -6,24 +6,60 @@ use bytemuck::Pod;
 use falchion_arch::Arch;
 use falchion_epilogue::StandardEpilogue;
 use falchion_runtime::Device;
-use falchion_threadblock::mainloop::{Mainloop, WarpConfig};
+use falchion_threadblock::mainloop::{ImplicitOperands, Mainloop, WarpConfig};
 
 use super::{Combiner, FromJob, Job, Prepare};
 use crate::algorithm::{Algorithm, SumOf};
+use crate::host::bind::Takes;
 use crate::host::cost::{self, Model};
-use crate::synchronous::Synchronous;
-use crate::{Description, Error, Features, Kind, Plain};
+use crate::synchronous::{Matrices, Multiplicands, Synchronous};
+use crate::{Arguments, Description, Error, Features, Kind, Plain};
 
 /// Groups may have far fewer tiles than their bound. This many waves of blocks still even out their work.
 const MOST_WAVES_OF_GROUPS: u32 = 8;
 
-impl<C, Loop, Op> Prepare for Synchronous<C, Loop, Op>
+/// The [`Multiplicands`] of a synchronous kernel, as the host makes them.
+pub trait BindMultiplicands {
+    /// The second parameter of the kernel's handle.
+    type Handle;
+
+    /// Whether the kernel finds its operands itself.
+    const IS_IMPLICIT: bool;
+
+    /// # Safety
+    /// The job must be for a kernel with that handle.
+    unsafe fn bind(job: &Job) -> Self;
+}
+
+impl BindMultiplicands for Matrices {
+    type Handle = Plain;
+
+    const IS_IMPLICIT: bool = false;
+
+    unsafe fn bind(_: &Job) -> Self {
+        Self
+    }
+}
+
+impl<From: ImplicitOperands + Arguments> BindMultiplicands for From {
+    type Handle = (From,);
+
+    const IS_IMPLICIT: bool = <From as Takes>::HAS_ARGUMENTS;
+
+    unsafe fn bind(job: &Job) -> Self {
+        // SAFETY: such a handle runs with these arguments, which differ at most in their lifetimes.
+        unsafe { *job.arguments() }
+    }
+}
+
+impl<C, Loop, Op, From> Prepare for Synchronous<C, Loop, Op, From>
 where
+    From: Multiplicands<Loop> + BindMultiplicands,
     C: WarpConfig,
     Loop: Mainloop,
     Op: FromJob<Sum = SumOf<C>, Output: Pod>,
 {
-    type Parts = Plain;
+    type Parts = From::Handle;
 
     const DESCRIPTION: Description = {
         let kind =
@@ -41,6 +77,7 @@ where
             supports.without(splits.when(C::PARTITIONS > 1)),
         )
         .with_packed(Loop::PACKED)
+        .implicit(From::IS_IMPLICIT)
         .with_reductions::<Op>(StandardEpilogue::<C::Mma>::CELL)
     };
     const MODEL: &dyn Model = &cost::Synchronous;
@@ -48,12 +85,12 @@ where
     unsafe fn prepare(job: &Job, _: &Device) -> Result<(Self, u32), Error> {
         let (inputs, schedule) = (job.inputs(), job.schedule());
         // SAFETY: the caller vouches for the job.
-        let (outputs, partials) = (unsafe { job.outputs() }, job.partials());
+        let (outputs, from, partials) = unsafe { (job.outputs(), From::bind(job), job.partials()) };
         let blocks = match job.problem.groups {
             Some(_) => schedule.items().min(MOST_WAVES_OF_GROUPS * job.resident_clusters),
             None => schedule.items(),
         };
-        Ok((Self { inputs, outputs, schedule, partials, config: PhantomData }, blocks))
+        Ok((Self { inputs, outputs, schedule, partials, from, config: PhantomData }, blocks))
     }
 
     fn combine_now(&mut self) {
