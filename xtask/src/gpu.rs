@@ -50,6 +50,12 @@ pub struct Calibration {
     /// Calibrate the kernels for packed weights and block scales, on top of the others
     #[arg(long)]
     compressed: bool,
+    /// Calibrate the cost of groups and gathers, on top of both
+    #[arg(long, conflicts_with = "compressed")]
+    grouped: bool,
+    /// Take the kernels for convolutions
+    #[arg(long, conflicts_with_all = ["compressed", "grouped"])]
+    conv: bool,
     /// Draws the problems
     #[arg(long, default_value = "1")]
     seed: u64,
@@ -62,9 +68,14 @@ pub struct Calibration {
 }
 
 pub fn calibrate(
-    Calibration { fit_only, compressed, seed, seconds, bundle }: Calibration,
+    Calibration { fit_only, compressed, grouped, conv, seed, seconds, bundle }: Calibration,
 ) -> Result<()> {
-    let scope = if compressed { "compressed" } else { "plain" };
+    let scope = match (compressed, grouped) {
+        (true, _) => "compressed",
+        (_, true) => "grouped",
+        _ if conv => "conv",
+        _ => "plain",
+    };
     let program = ["--package", "falchion-benches", "--bin", "calibrate"];
     let with_program = |command| {
         let mut cargo = cargo(&[command]);

@@ -21,6 +21,7 @@ const LAYERS: &[&str] = &[
     "falchion-routing",
     "falchion-reduce-matrix",
     "falchion-gemm",
+    "falchion-conv",
     FAMILY,
     "falchion-kernels",
     "falchion",

@@ -11,12 +11,14 @@
 //! `layer` kernels take a bias, scales, an activation and a clamp, and `gated` ones also pair columns.
 //!
 //! The [`compressed`] kernels have `quantized`, `sparse` or `blocks` after their input types. `narrow` ones take only
-//! the common weights of 4 bits.
+//! the common weights of 4 bits. The [`gathering`] kernels have `gathered` there, and the [`conv`] ones `conv`, or
+//! `conv_mapped` if their result may lie anyhow.
 
 mod name;
 
 use std::sync::LazyLock;
 
+use falchion_conv::ConvKernel;
 pub use falchion_gemm as gemm;
 use falchion_gemm::numbers::ElementType;
 use falchion_gemm::table::Entries;
@@ -63,7 +65,17 @@ static COMPRESSED: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
     COMPRESSED_FAMILIES.flatten().into_iter().flat_map(|entry| entry.variants(name)).collect()
 });
 
-static CATALOGUE: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
+static CONV: LazyLock<Vec<&dyn ConvKernel>> = LazyLock::new(|| {
+    let entries: &[&[falchion_conv::table::Listed]] = cfg_select! {
+        feature = "conv" => { falchion_kernels_conv::ENTRIES }
+        _ => { &[] }
+    };
+    let name =
+        |variant: &Description| (!is_rounded_to_sibling(variant)).then(|| name::for_conv(variant));
+    entries.concat().into_iter().flat_map(|entry| entry.variants(&name)).collect()
+});
+
+static VARIANTS: LazyLock<Vec<GemmKernel>> = LazyLock::new(|| {
     let name = |variant: &Description| is_listed(variant).then(|| name::of(variant));
     FAMILIES.flatten().into_iter().flat_map(|entry| entry.variants(name)).collect()
 });
@@ -77,7 +89,12 @@ static INTERLEAVED: &[&Description] = &[
 
 /// Every kernel of this build for plain matrices, the preferred one first among those that take the same problems.
 pub fn catalogue() -> impl Iterator<Item = &'static GemmKernel> {
-    CATALOGUE.iter()
+    VARIANTS.iter().filter(|kernel| kernel.description().is_plain())
+}
+
+/// Every kernel of this build that gathers the rows of A as it loads them, and takes no other problem.
+pub fn gathering() -> impl Iterator<Item = &'static GemmKernel> {
+    VARIANTS.iter().filter(|kernel| !kernel.description().is_plain())
 }
 
 /// Every kernel of this build for quantised weights, sparse weights, block scales and short sums of 8-bit floats.
@@ -85,9 +102,19 @@ pub fn compressed() -> impl Iterator<Item = &'static GemmKernel> {
     COMPRESSED.iter()
 }
 
-/// The kernel of this name.
+/// The [`catalogue`], the [`gathering`] kernels and the [`compressed`] ones.
+pub fn all() -> impl Iterator<Item = &'static GemmKernel> {
+    catalogue().chain(gathering()).chain(compressed())
+}
+
+/// Every kernel of this build for convolutions.
+pub fn conv() -> impl Iterator<Item = &'static dyn ConvKernel> {
+    CONV.iter().copied()
+}
+
+/// The kernel for products that has this name.
 pub fn find(name: &str) -> Option<&'static GemmKernel> {
-    catalogue().chain(compressed()).find(|kernel| kernel.description().name == name)
+    all().find(|kernel| kernel.description().name == name)
 }
 
 /// The descriptions of the [`catalogue`], and then those of the interleaved kernels.

@@ -6,15 +6,28 @@ use falchion_gemm::{Alignment, Description, Features, Kind, Math, OutputKind};
 
 /// The name of the variant with this description.
 pub fn of(kernel: &Description) -> String {
-    let Description { inputs: [a, b], output, tile, cluster, .. } = *kernel;
-    let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
     let operands = match kernel.packed {
         Some(room) if room.is_sparse => "_sparse",
         Some(room) if room == NarrowCodes::ROOM => "_quantized_narrow",
         Some(_) => "_quantized",
         None if kernel.supports.contains(Features::BLOCK_SCALES) => "_blocks",
+        None if kernel.supports.contains(Features::INDEXED_ROWS) => "_gathered",
         None => "",
     };
+    with_operands(kernel, operands)
+}
+
+/// The name of a variant for convolutions. One that maps its result takes no scatter.
+pub fn for_conv(kernel: &Description) -> String {
+    with_operands(
+        kernel,
+        if kernel.supports.contains(Features::SCATTER) { "_conv" } else { "_conv_mapped" },
+    )
+}
+
+fn with_operands(kernel: &Description, operands: &str) -> String {
+    let Description { inputs: [a, b], output, tile, cluster, .. } = *kernel;
+    let inputs = if a == b { a.to_string() } else { format!("{a}{b}") };
     let letter = |order| if order == Matrix::RowMajor { 't' } else { 'n' };
     let orders = String::from_iter(kernel.layouts.into_iter().flatten().map(letter));
     let shape = match kernel.kind {

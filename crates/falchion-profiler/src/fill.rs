@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// Random values repeat after this many. It is a prime, so that lines, batches and sets, which start
 /// at multiples of other numbers, still differ.
-const PERIOD: usize = 1_048_573;
+pub const PERIOD: usize = 1_048_573;
 
 /// Normal values. For integers, four deviations reach from the middle of the range to each end.
 pub fn normal(element: ElementType) -> Pattern {

@@ -41,6 +41,8 @@ mod contest;
 #[cfg(not(target_arch = "nvptx64"))]
 mod contestant;
 #[cfg(not(target_arch = "nvptx64"))]
+pub mod conv;
+#[cfg(not(target_arch = "nvptx64"))]
 mod cublas_choice;
 #[cfg(all(not(target_arch = "nvptx64"), any(feature = "cuda", test)))]
 mod cublas_search;
@@ -62,11 +64,15 @@ mod problem;
 #[cfg(not(target_arch = "nvptx64"))]
 mod profiler;
 #[cfg(not(target_arch = "nvptx64"))]
+mod rotation;
+#[cfg(not(target_arch = "nvptx64"))]
 mod rounds;
 #[cfg(not(target_arch = "nvptx64"))]
 mod sets;
 #[cfg(not(target_arch = "nvptx64"))]
 mod suite;
+#[cfg(not(target_arch = "nvptx64"))]
+mod values;
 #[cfg(not(target_arch = "nvptx64"))]
 mod vectors;
 

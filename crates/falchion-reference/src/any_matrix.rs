@@ -171,7 +171,7 @@ impl<'a, T: Stored> From<Slice<'a, T>> for AnyMatrix<'a> {
 }
 
 /// The format of a real type.
-fn format(real: ElementType) -> Format {
+pub(crate) fn format(real: ElementType) -> Format {
     let bits = real.bits();
     let Some(float) = real.float_format() else {
         let encoding = if real.is_signed() { Encoding::Signed } else { Encoding::Unsigned };

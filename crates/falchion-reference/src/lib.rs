@@ -2,7 +2,7 @@
 //!
 //! The reference shares no code with the layers that it checks: it does its own indexing, and decodes and
 //! rounds numbers from their bits, given only each type's widths. [`Gemm`] says what passes, and
-//! [`fill`] makes inputs.
+//! [`fill`] makes inputs. [`conv`] has a direct convolution.
 //!
 //! ```
 //! use falchion_reference::Gemm;
@@ -31,6 +31,8 @@ mod tally;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod any_matrix;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod conv;
 #[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]

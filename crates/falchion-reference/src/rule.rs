@@ -3,6 +3,10 @@
 use crate::format::Format;
 use crate::matrix::Number;
 
+/// Tensor cores truncate where they should round, once for each group of 16 products.
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) const TRUNCATION_TERMS: f64 = 16.0;
+
 /// A dot product, and for each of its parts the sum of the terms' absolute values.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dot {

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::format::Format;
 use crate::matrix::{Matrix, Number};
 use crate::rule::Expectation;
 
@@ -38,23 +39,23 @@ impl Tally {
         got: Number,
         expected: [Expectation; 2],
     ) -> Self {
-        let real = Self::of_part(d, position, 0, got[0], expected[0]);
+        let real = Self::of_part(d.format, position, 0, got[0], expected[0]);
         if !d.is_complex {
             return real;
         }
-        let both = real.merge(Self::of_part(d, position, 1, got[1], expected[1]));
+        let both = real.merge(Self::of_part(d.format, position, 1, got[1], expected[1]));
         Self { checked: 1, wrong: both.wrong.min(1), ..both }
     }
 
     #[inline(always)]
-    fn of_part(
-        d: &Matrix,
+    pub fn of_part(
+        format: Format,
         (batch, row, column): (u64, u64, u64),
         part: u64,
         got: f64,
         expected: Expectation,
     ) -> Self {
-        let comparison = expected.compare(got, d.format);
+        let comparison = expected.compare(got, format);
         let (expected, bound) = (expected.value, comparison.bound);
         Self {
             checked: 1,

@@ -28,11 +28,10 @@ pub struct Handle {
 impl Handle {
     /// A handle for `device`, or an error if no kernel of the catalogue can run on it.
     pub fn new(device: &Device) -> Result<Self, Error> {
-        let all = || falchion_kernels::catalogue().chain(falchion_kernels::compressed());
         let runs = |kernel: &&GemmKernel| kernel.check(device).is_ok();
-        let kernels: Arc<[_]> = all().filter(runs).collect();
+        let kernels: Arc<[_]> = falchion_kernels::all().filter(runs).collect();
         if kernels.is_empty() {
-            let oldest = all().min_by_key(|kernel| arch(kernel));
+            let oldest = falchion_kernels::all().min_by_key(|kernel| arch(kernel));
             oldest.map_or(Ok(()), |kernel| kernel.check(device))?;
             return Err(Error::Unsupported("at all: turn on the feature of a type".to_owned()));
         }
@@ -68,7 +67,7 @@ impl Handle {
         self.all_kernels().filter(|kernel| kernel.description().is_plain())
     }
 
-    /// Those, and the [`compressed`](falchion_kernels::compressed) ones.
+    /// Those, and [all](falchion_kernels::all) the others.
     pub(crate) fn all_kernels(&self) -> impl Iterator<Item = &'static GemmKernel> {
         self.kernels.iter().copied().filter(|kernel| self.allows(kernel))
     }
@@ -175,7 +174,11 @@ impl Handle {
     }
 
     fn allows(&self, kernel: &GemmKernel) -> bool {
-        self.newest.is_none_or(|newest| arch(kernel) <= newest)
+        self.allows_arch(arch(kernel))
+    }
+
+    pub(crate) fn allows_arch(&self, arch: Arch) -> bool {
+        self.newest.is_none_or(|newest| arch <= newest)
     }
 }
 

@@ -20,12 +20,15 @@
 //! | `cuda` | GPUs. It compiles the kernels to PTX, which needs `rust-src` and no CUDA toolkit |
 //! | `all-types`, the default | Every family of kernels: `f16`, `bf16`, `f32`, `f64`, `complex`, `fp8`, `int8`, `int4` and `b1` |
 //! | `quantized`, `block-fp8`, `sparse` | The kernels for [quantised weights](packed), for fp8 with block scales or short sums, and for 2:4 sparse weights |
+//! | `conv` | The kernels for [convolutions](Handle::conv) |
 //! | `cust`, `cudarc-0-19` | That library's buffers and streams, through [`Device::scope`], or for `cudarc` through `Device::enqueue`, which does not wait |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod call;
+#[cfg(not(target_arch = "nvptx64"))]
+mod convolve;
 #[cfg(not(target_arch = "nvptx64"))]
 mod handle;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -46,12 +49,14 @@ mod recent;
 mod warm_up;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
+pub use falchion_conv as conv;
 pub use falchion_core::{self as numbers, bf16, f16};
 pub use falchion_epilogue::{Activation, fusion};
 pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel, packed};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     call::Gemm,
+    falchion_conv::{Conv, ConvPlan, ImageView, ImageViewMut},
     falchion_gemm::routing::{self, Routing},
     falchion_gemm::{BatchStrides, Error, GroupSizes, Math, Quantize, Split},
     falchion_kernels as kernels,

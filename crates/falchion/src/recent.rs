@@ -1,8 +1,11 @@
 //! The choices that a handle has made, since ranking every kernel takes longer than a small product.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use falchion_conv::ConvPlan;
+use falchion_conv::internal::Shape;
 use falchion_gemm::internal::{RawProblem, Signature};
 use falchion_gemm::{Error, GemmKernel, Plan, Split};
 
@@ -21,6 +24,7 @@ pub(crate) struct Recent {
     weights: Mutex<HashMap<Signature, u32>>,
     /// For each such signature, what all its batch-invariant products get.
     invariants: Mutex<HashMap<Signature, (&'static GemmKernel, Split)>>,
+    convolutions: Mutex<HashMap<Shape, ConvPlan>>,
 }
 
 impl Recent {
@@ -42,6 +46,15 @@ impl Recent {
         remembered(&self.invariants, problem.signature(), choose)
     }
 
+    /// The earlier plan for convolutions of this `shape`, or else that of `choose`.
+    pub fn for_conv(
+        &self,
+        shape: Shape,
+        choose: impl FnOnce() -> Result<ConvPlan, Error>,
+    ) -> Result<ConvPlan, Error> {
+        remembered(&self.convolutions, shape, choose)
+    }
+
     /// Counts a new choice for `problem`. Returns whether that is the one which shows that its rows vary.
     pub fn starts_to_vary(&self, problem: &RawProblem) -> bool {
         let (Some(weight), mut weights) = (problem.with_rows(2), lock(&self.weights)) else {
@@ -56,9 +69,9 @@ impl Recent {
     }
 }
 
-fn remembered<T: Copy>(
-    table: &Mutex<HashMap<Signature, T>>,
-    signature: Signature,
+fn remembered<Key: Eq + Hash, T: Copy>(
+    table: &Mutex<HashMap<Key, T>>,
+    signature: Key,
     choose: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {
     if let Some(&choice) = lock(table).get(&signature) {

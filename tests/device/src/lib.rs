@@ -4,6 +4,7 @@
 
 pub mod branches;
 pub mod configurations;
+pub mod conv;
 pub mod fusions;
 pub mod interleaved;
 pub mod parts;

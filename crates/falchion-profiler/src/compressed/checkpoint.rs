@@ -4,9 +4,9 @@ use falchion::numbers::{ElementType, Float, bf16, e4m3, f16, with_element};
 use falchion::packed::{GgufKind, GlobalScale, Gptq, GptqVersion, PackedWeight, Table};
 use fastrand::Rng;
 
-use super::matrix::{encode, random_values};
 use super::{Problem, Weights};
 use crate::error::Result;
+use crate::values::{encode, random_values};
 
 impl Problem {
     /// Seeded weights of the problem's shape, unless they are a plain matrix.

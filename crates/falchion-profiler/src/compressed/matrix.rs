@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use falchion::gemm::RawMatrix;
 use falchion::layout::Matrix::{ColumnMajor, RowMajor};
-use falchion::numbers::{ElementType, Saturation, Stored, c64};
+use falchion::numbers::{ElementType, Stored};
 use falchion::runtime::{Slice, SliceMut};
 use falchion::{Buffer, MatrixView, MatrixViewMut, Stream};
 use falchion_reference::AnyMatrix;
 use fastrand::Rng;
 
 use crate::error::Result;
+use crate::values::encode;
 
 const UNUSED: u8 = u8::MAX;
 
@@ -152,26 +153,4 @@ impl<'a> Part<'a> {
 fn lines([rows, columns]: [usize; 2], placing: Placing) -> [usize; 2] {
     let [lines, length] = if placing.is_column_major { [columns, rows] } else { [rows, columns] };
     [lines, length + placing.padding]
-}
-
-/// Values that `element` holds exactly: floats within ±2, or any integers.
-pub(super) fn random_values(element: ElementType, len: usize, random: &mut Rng) -> Vec<f32> {
-    let mut bytes = [0; 4];
-    let value = |_| {
-        let value = match element.integer_range() {
-            Some([least, most]) => random.i64(least.max(-128)..=most.min(255)) as f64,
-            None => 2.0 * (random.f64() - random.f64()),
-        };
-        element.encode(c64::new(value, 0.0), Saturation::Clamp, &mut bytes[..element.unit_bytes()]);
-        element.decode(&bytes[..element.unit_bytes()]).re as f32
-    };
-    (0..len).map(value).collect()
-}
-
-pub(super) fn encode(element: ElementType, values: &[f32]) -> Vec<u8> {
-    let mut bytes = vec![0; values.len() * element.unit_bytes()];
-    for (bytes, &value) in bytes.chunks_mut(element.unit_bytes()).zip(values) {
-        element.encode(c64::new(value.into(), 0.0), Saturation::Clamp, bytes);
-    }
-    bytes
 }

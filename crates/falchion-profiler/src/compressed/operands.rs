@@ -8,9 +8,10 @@ use falchion::numbers::ElementType::{E4m3, F32};
 use falchion::packed::{PackedWeight, WeightLayout};
 use fastrand::Rng;
 
-use super::matrix::{Matrix, Placing, encode, random_values};
+use super::matrix::{Matrix, Placing};
 use super::{Gate, Members, Problem, Weights};
 use crate::error::Result;
+use crate::values::{encode, random_values};
 
 /// The side of a block that has one scale.
 pub(super) const BLOCK: usize = 128;

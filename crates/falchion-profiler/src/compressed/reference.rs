@@ -7,6 +7,7 @@ use falchion_reference::{Accumulator, Gemm};
 use super::operands::Operands;
 use super::{Problem, Weights};
 use crate::error::Result;
+use crate::values::for_reference;
 
 impl Operands {
     /// The reference for one batch or group.
@@ -29,15 +30,7 @@ impl Operands {
         if let Some([_, bias]) = bias {
             gemm = gemm.bias(bias.part(member..member + 1).any()?);
         }
-        let function = match activation {
-            Some(Activation::Relu) => falchion_reference::Activation::Relu,
-            Some(Activation::Gelu) => falchion_reference::Activation::Gelu,
-            Some(Activation::GeluTanh) => falchion_reference::Activation::GeluTanh,
-            Some(Activation::FastGeluTanh) => falchion_reference::Activation::FastGeluTanh,
-            Some(Activation::Silu) => falchion_reference::Activation::Silu,
-            Some(Activation::ClampedSwiglu) => falchion_reference::Activation::ClampedSwiglu,
-            _ => falchion_reference::Activation::Identity,
-        };
+        let function = for_reference(activation.unwrap_or(Activation::Identity));
         Ok(if gate.is_some() { gemm.gated(function) } else { gemm.activation(function) })
     }
 }

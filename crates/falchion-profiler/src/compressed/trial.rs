@@ -12,12 +12,6 @@ use super::{Members, Problem};
 use crate::error::{Error, Result};
 use crate::gpu::Graph;
 use crate::profiler::Profiler;
-use crate::rounds::median;
-
-/// Timed calls take turns on so many bytes of weights, which L2 cannot hold, in at most so many copies.
-const ROTATED_BYTES: usize = 200_000_000;
-const MOST_COPIES: usize = 256;
-pub(super) const REPLAYS: usize = 15;
 
 /// A kernel, and how it cuts K.
 pub type Choice = (&'static GemmKernel, Split);
@@ -66,23 +60,15 @@ impl<'a> Trial<'a> {
     /// The median seconds of a call, among calls in a graph that take turns on copies of the weights.
     pub fn time(&self, (kernel, split): Choice) -> Result<f64> {
         let (stream, count) =
-            (self.profiler.stream(), ROTATED_BYTES.div_ceil(self.operands.bytes.len().max(1)));
-        if self.profiler.device().is_emulator() {
-            return Err(Error::Untimed);
-        }
-        let copies = (0..count.clamp(2, MOST_COPIES))
-            .map(|_| Buffer::from_slice(stream, &self.operands.bytes));
+            (self.profiler.stream(), self.profiler.rotated_copies(self.operands.bytes.len())?);
+        let copies = (0..count).map(|_| Buffer::from_slice(stream, &self.operands.bytes));
         let copies = copies.collect::<Result<Vec<_>, _>>()?;
         let run = |index: usize| -> Result<()> {
             let call = self.call(Some(copies[index].as_slice().address() as _))?;
             Ok(kernel.run(call.split(split), stream).map(drop)?)
         };
-        // The first run waits for the compiler.
-        run(0)?;
-        let graph = Graph::capture(stream, copies.len(), run)?;
-        // SAFETY: the copies and the trial outlive the replays, each of which is waited for.
-        let seconds = (0..REPLAYS).map(|_| unsafe { graph.time(stream) });
-        Ok(median(seconds.collect::<Result<Vec<_>>>()?))
+        // SAFETY: the copies and the trial outlive the call.
+        unsafe { Graph::median_seconds(stream, count, run) }
     }
 
     /// The library's problem, with W in a `copy` of its bytes if there is one.

@@ -9,10 +9,7 @@ use crate::error::Error;
 use crate::format::{Encoding, Format};
 use crate::matrix::{Matrix, Problem};
 use crate::options::{Accumulator, Packed, Ties};
-use crate::rule::Rule;
-
-/// Tensor cores truncate where they should round, once for each group of 16 products.
-const TRUNCATION_TERMS: f64 = 16.0;
+use crate::rule::{Rule, TRUNCATION_TERMS};
 
 const MAX_BATCHES: usize = i32::MAX as usize;
 

@@ -2,6 +2,7 @@
 
 mod branches;
 mod case;
+mod conv;
 mod refusals;
 mod results;
 mod stack;

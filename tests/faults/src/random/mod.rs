@@ -1,6 +1,7 @@
 //! Random problems.
 
 mod compressed;
+mod conv;
 mod dice;
 mod flaw;
 mod groups;
@@ -14,6 +15,7 @@ use falchion::gemm::{Description, GemmKernel};
 use falchion::runtime::EmulatorOptions;
 
 pub use self::compressed::CompressedDraw;
+pub use self::conv::ConvDraw;
 use self::dice::Dice;
 use self::flaw::Flaw;
 pub use self::groups::GroupsDraw;
@@ -36,6 +38,8 @@ pub struct Draw {
 pub enum Outcome {
     /// This kernel computed it.
     Computed(&'static Description),
+    /// The kernel with this name computed its convolution.
+    Convolved(&'static str),
     /// D has no elements.
     Empty,
     /// The problem has a flaw, and was refused for that.

@@ -68,3 +68,44 @@ fn offsets_beyond_32_bits_between_batches() {
         |case: Case, operand| case.stored(operand, |it| it.spacing = Spacing::Gap(FAR / 32));
     check_on_families((0..2).fold(Case::new([F16; 3], [13, 1, 72]).batched(34), spread), |_| true);
 }
+
+#[test]
+fn offsets_beyond_32_bits_in_a_convolution() -> Result<(), falchion::Error> {
+    use falchion::conv::Pass;
+    use falchion::{Buffer, Conv, ConvPlan, Handle, ImageView, ImageViewMut, f16};
+
+    const SIDE: usize = 8200;
+    let (handle, stream) = (Handle::new(&device())?, device().new_stream()?);
+    // Ones, but for a last row of twos.
+    let image = |channels: usize, factor: f32| {
+        let mut values = vec![f16::from_f32(factor); SIDE * SIDE * channels];
+        values[(SIDE - 1) * SIDE * channels..].fill(f16::from_f32(2.0 * factor));
+        values
+    };
+    let w = Buffer::from_slice(&stream, &[f16::ONE; 256])?;
+    let w = ImageView::packed(w.as_slice(), &[8, 1, 1, 32])?;
+    // The data gradient takes the rows as two images.
+    for (pass, [images, from, to]) in
+        [(Pass::Forward, [1, 32, 8]), (Pass::DataGradient, [2, 8, 32])]
+    {
+        let (input, expected) =
+            (Buffer::from_slice(&stream, &image(from, 1.0))?, image(to, from as f32));
+        let input = ImageView::packed(input.as_slice(), &[images, SIDE / images, SIDE, from])?;
+        let inputs = if from == 32 { [input, w] } else { [w, input] };
+        for kernel in [None, Some("sm90"), Some("sm80")] {
+            let mut result = Buffer::<f16>::zeros(&stream, expected.len())?;
+            let target =
+                ImageViewMut::packed(result.as_mut_slice(), &[images, SIDE / images, SIDE, to])?;
+            let call = Conv::new(&handle, pass, inputs, target);
+            let is_wanted = |plan: &&ConvPlan| {
+                kernel.is_none_or(|it| {
+                    plan.kernel().is_some_and(|name| name.starts_with(it) && name.contains("conv"))
+                })
+            };
+            let plan = *call.rank()?.iter().find(is_wanted).expect("both families take it");
+            call.run_planned(&plan, &stream)?;
+            assert!(result.to_vec(&stream)? == expected, "{pass:?} on {:?}", plan.kernel());
+        }
+    }
+    Ok(())
+}

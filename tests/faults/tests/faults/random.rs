@@ -1,7 +1,9 @@
 //! A short run of the random problems of `cargo xtask fuzz`.
 
 use falchion_profiler::Profiler;
-use falchion_test_faults::random::{CompressedDraw, Draw, GroupsDraw, LayerDraw, Outcome, Scale};
+use falchion_test_faults::random::{
+    CompressedDraw, ConvDraw, Draw, GroupsDraw, LayerDraw, Outcome, Scale,
+};
 use falchion_test_support::{device_with, one_variant_each};
 
 use crate::*;
@@ -55,4 +57,31 @@ fn random_layers_of_experts() {
         let outcome = draw.check(&profiler).unwrap_or_else(|error| panic!("{error:#}\n{draw:?}"));
         assert!(matches!(outcome, Outcome::Computed(_)), "{draw:?}");
     }
+}
+
+#[test]
+fn random_convolutions() {
+    let entry = |kernel: &dyn falchion::conv::ConvKernel| {
+        kernel.description().map_or(kernel.name(), |it| it.entry)
+    };
+    let (kernels, gpu) = (
+        one_variant_each(falchion::kernels::conv(), entry),
+        is_gpu_run().then(|| Profiler::cuda(0).unwrap()),
+    );
+    let mut reached = 0;
+    for (seed, &kernel) in (0..).zip(&kernels) {
+        let outcomes = (0..3).map(|number| {
+            let draw = ConvDraw::on(kernel, scaled(Scale::Large, Scale::Small), seed, number);
+            let profiler =
+                gpu.clone().unwrap_or_else(|| Profiler::emulated(draw.emulator).unwrap());
+            draw.check(&profiler).unwrap_or_else(|error| panic!("{error:#}\n{draw:?}"))
+        });
+        reached += usize::from(
+            outcomes
+                .filter(|it| matches!(it, Outcome::Convolved(name) if *name == kernel.name()))
+                .count()
+                > 0,
+        );
+    }
+    assert!(10 * reached > 9 * kernels.len(), "only {reached} kernels took their problems");
 }

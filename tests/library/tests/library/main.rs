@@ -2,6 +2,7 @@
 
 mod allocation;
 mod compressed;
+mod conv;
 mod experts;
 mod fused_linear;
 #[cfg(feature = "cudarc-0-19")]

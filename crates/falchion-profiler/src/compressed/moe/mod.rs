@@ -16,14 +16,15 @@ use fastrand::Rng;
 
 pub use self::problem::MoeProblem;
 use self::router::Router;
-use super::matrix::{Matrix, Placing, random_values};
+use super::matrix::{Matrix, Placing};
 use super::operands::{BLOCK, Operands, Weight};
-use super::trial::REPLAYS;
 use super::{Gate, Problem};
 use crate::error::{Error, Result};
 use crate::gpu::Graph;
 use crate::profiler::Profiler;
+use crate::rotation::REPLAYS;
 use crate::rounds::median;
+use crate::values::random_values;
 
 /// The calls in a timed graph.
 const CALLS: usize = 4;

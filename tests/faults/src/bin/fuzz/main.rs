@@ -13,10 +13,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
-use falchion::{Buffer, Device, Handle};
+use falchion::{Buffer, Device};
 use falchion_profiler::Profiler;
 use falchion_test_faults::Watchdog;
-use falchion_test_faults::random::{CompressedDraw, GroupsDraw};
 
 use crate::jobs::{Job, jobs};
 use crate::options::{DeviceKind, Options};
@@ -51,19 +50,10 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
         DeviceKind::Emulator => Device::emulator(),
         DeviceKind::Cuda => Device::cuda(0)?,
     };
-    let mut kernels = if options.compressed {
-        CompressedDraw::kernels()
-    } else if options.experts {
-        GroupsDraw::kernels()
-    } else {
-        Handle::new(&device)?.kernels().collect()
-    };
-    kernels.retain(|kernel| kernel.check(&device).is_ok());
-    let kernels = Vec::from_iter(kernels.into_iter().skip(shard).step_by(shards.get()));
-    ensure!(!kernels.is_empty(), "there are fewer kernels than shards");
+    let (kernels, jobs) = jobs(&options, &device)?;
     let threads = options.jobs.map_or_else(thread::available_parallelism, Ok)?;
 
-    let (draws, tally) = (Mutex::new(jobs(&options, &kernels)?.into_iter()), Mutex::default());
+    let (draws, tally) = (Mutex::new(jobs.into_iter()), Mutex::default());
     thread::scope(|scope| {
         let work = || work(&options, &device, || draws.lock().unwrap().next(), &tally);
         let workers = Vec::from_iter((0..threads.get()).map(|_| scope.spawn(work)));

@@ -27,6 +27,9 @@ pub struct Options {
     /// Test groups of every kind, indexed rows and layers of experts, in place of the others
     #[arg(long, conflicts_with = "compressed")]
     pub experts: bool,
+    /// Test convolutions, in place of the others
+    #[arg(long, conflicts_with_all = ["compressed", "experts"])]
+    pub conv: bool,
     /// Into how many parts to cut the kernels, for as many processes
     #[arg(long, default_value = "1")]
     pub shards: NonZero<usize>,
@@ -79,6 +82,7 @@ impl Options {
             (self.every_kernel, "--every-kernel"),
             (self.compressed, "--compressed"),
             (self.experts, "--experts"),
+            (self.conv, "--conv"),
         ];
         given.chain(switches.into_iter().filter(|it| it.0).map(|it| it.1.to_owned())).collect()
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use falchion::gemm::GemmKernel;
 use falchion_test_faults::random::Outcome;
 
 #[derive(Default)]
@@ -18,6 +17,7 @@ impl Tally {
     pub fn add(&mut self, outcome: Outcome) {
         match outcome {
             Outcome::Computed(kernel) => _ = self.reached.insert(kernel.name),
+            Outcome::Convolved(name) => _ = self.reached.insert(name),
             Outcome::Empty => self.empty += 1,
             Outcome::Refused => return self.refused += 1,
         }
@@ -28,10 +28,10 @@ impl Tally {
         self.passed
     }
 
-    pub fn summary(&self, kernels: &[&GemmKernel]) -> String {
+    pub fn summary(&self, kernels: &[&str]) -> String {
         let Self { passed, empty, refused, failed, reached } = self;
-        let is_reached = |kernel: &&&GemmKernel| reached.contains(kernel.description().name);
-        let (reached, all) = (kernels.iter().filter(is_reached).count(), kernels.len());
+        let (reached, all) =
+            (kernels.iter().filter(|&name| reached.contains(name)).count(), kernels.len());
         format!(
             "{passed} problems passed ({empty} of them empty), and {failed} failed\n\
              {refused} more were refused, as they must be\n\

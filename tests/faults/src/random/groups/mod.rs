@@ -50,7 +50,7 @@ impl GroupsDraw {
                 && it.output_kind == OutputKind::LinearCombination
                 && is_tiled(it)
         };
-        falchion::kernels::catalogue().filter(takes).collect()
+        falchion::kernels::catalogue().chain(falchion::kernels::gathering()).filter(takes).collect()
     }
 
     /// Number `index` of the sequence that `seed` gives, for this `kernel`.
@@ -77,8 +77,9 @@ impl GroupsDraw {
             dice.maybe(92, |dice| dice.within(1..=most[axis] * tile[axis] as usize)).unwrap_or(1)
         });
         let takes_indices = matches!(groups, Groups::None | Groups::Rows { .. });
-        let has_indices = [(); 2]
+        let mut has_indices = [(); 2]
             .map(|()| takes_indices && dice.chance(if groups == Groups::None { 80 } else { 25 }));
+        has_indices[0] |= takes_indices && it.supports.contains(Features::INDEXED_ROWS);
 
         let mut ways = splits(it, dice.within(2..=4) as u32);
         ways.retain(|&way| {

@@ -1,0 +1,5 @@
+//! Compiles this crate's kernels to PTX.
+
+fn main() {
+    falchion_build::compile_kernels();
+}
