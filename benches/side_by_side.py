@@ -114,3 +114,6 @@ def compare(
     for group, of_rows in sorted(speeds.items()):
         mean, least = geometric_mean(of_rows), min(of_rows)
         print(f"{group:24} {len(of_rows):2} rows: {mean:.2f}, least {least:.2f}")
+    print(
+        f"All rows: {geometric_mean(it for each in speeds.values() for it in each):.2f}"
+    )

@@ -19,10 +19,20 @@ fn so_is_that_for_compressed_weights() {
     assert_close(Scope::Compressed, [100, 1000], [0.04; 2]);
 }
 
+#[test]
+fn so_is_that_for_groups() {
+    assert_close(Scope::Grouped, [60, 600], [0.04; 2]);
+}
+
+#[test]
+fn so_is_that_for_convolutions() {
+    assert_close(Scope::Conv, [60, 600], [0.05; 2]);
+}
+
 /// A change to the catalogue that leaves fewer than the `least` problems and timings needs new ones.
 fn assert_close(scope: Scope, least: [usize; 2], most_loss: [f64; 2]) {
     let problems = load(Path::new(FOLDER), scope).unwrap();
-    let model = Model::built_in(&problems);
+    let model = Model::built_in(scope, &problems);
     let cards = BTreeSet::from_iter(problems.iter().map(|it| it.card));
     assert!(
         cards.len() >= if scope == Scope::Plain { 2 } else { 1 },

@@ -7,12 +7,17 @@ use anyhow::{Result, bail};
 use falchion::gemm::internal::cost::Card;
 use falchion_benches::calibration::{FOLDER, Model, Scope, fit, load};
 
-/// The folder of the source files that hold the fitted constants.
-const COST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/falchion-gemm/src/host/cost");
+/// The folder of the crates, whose source holds the fitted constants.
+const CRATES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates");
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
-    let scope = |name| if name == "compressed" { Scope::Compressed } else { Scope::Plain };
+    let scope = |name| match name {
+        "compressed" => Scope::Compressed,
+        "grouped" => Scope::Grouped,
+        "conv" => Scope::Conv,
+        _ => Scope::Plain,
+    };
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["fit", kernels] => refit(scope(kernels)),
         #[cfg(feature = "cuda")]
@@ -25,9 +30,13 @@ fn main() -> Result<()> {
 
 fn refit(scope: Scope) -> Result<()> {
     let problems = load(Path::new(FOLDER), scope)?;
-    let (before, after) = (Model::built_in(&problems), fit(&problems));
-    let file = if scope == Scope::Plain { "fitted.rs" } else { "fitted_compressed.rs" };
-    fs::write(Path::new(COST).join(file), after.to_string())?;
+    let (before, after) = (Model::built_in(scope, &problems), fit(scope, &problems));
+    let file = match scope.suffix() {
+        None => "falchion-gemm/src/host/cost/fitted.rs".to_owned(),
+        Some("conv") => "falchion-conv/src/host/fitted.rs".to_owned(),
+        Some(suffix) => format!("falchion-gemm/src/host/cost/fitted_{suffix}.rs"),
+    };
+    fs::write(Path::new(CRATES).join(file), after.to_string())?;
     println!("The mean time of the choice over the fastest timing:\n");
     println!("| Card | Problems | Count | Before | After |\n|---|---|--:|--:|--:|");
     let is_timed = |&(card, _): &(usize, _)| problems.iter().any(|it| it.card == card);
@@ -48,7 +57,7 @@ mod gpu {
 
     use anyhow::ensure;
     use falchion_benches::calibration::measure::Measurement;
-    use falchion_benches::calibration::{compressed, file_name};
+    use falchion_benches::calibration::{compressed, conv, file_name};
     use falchion_profiler::Profiler;
 
     use super::*;
@@ -67,8 +76,10 @@ mod gpu {
             let measurement = Measurement::new(&profiler, seed)?;
             measurement.compile()?;
             measurement.run(duration)?
+        } else if scope == Scope::Conv {
+            conv::measure(&profiler, seed, duration)?
         } else {
-            compressed::measure(&profiler, seed, duration)?
+            compressed::measure(&profiler, scope, seed, duration)?
         };
         let file = file_name(scope, card);
         fs::write(&file, &timings)?;

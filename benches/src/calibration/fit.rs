@@ -10,7 +10,7 @@ use std::thread;
 use falchion::gemm::internal::cost::Correction;
 
 use super::least_squares::NormalEquations;
-use super::model::{Model, Problem, Sample};
+use super::model::{Model, Problem, Sample, Scope};
 
 const ROUNDS: usize = 24;
 /// Before these rounds, each entry tries so many more blocks on an SM.
@@ -41,9 +41,9 @@ const PARTS: usize = 16;
 type Weighted<'a> = (&'a Problem, Vec<f64>);
 
 /// The model that best predicts those `problems` that are not held out.
-pub fn fit(problems: &[Problem]) -> Model {
+pub fn fit(scope: Scope, problems: &[Problem]) -> Model {
     let problems = Vec::from_iter(problems.iter().filter(|it| !it.is_held_out).cloned());
-    let mut space = Space::new(Model::guess(&problems));
+    let mut space = Space::new(Model::guess(scope, &problems));
     let (mut unknowns, mut damping) = (vec![0.0; space.len()], 10.0);
     for round in 0..ROUNDS {
         if RESIDENCY_ROUNDS.contains(&round) {

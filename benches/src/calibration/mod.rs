@@ -1,6 +1,7 @@
 //! Measuring every kernel on drawn problems, and fitting the cost model to those timings.
 
 pub mod compressed;
+pub mod conv;
 mod fit;
 mod least_squares;
 #[cfg(feature = "cuda")]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use falchion::gemm::internal::cost::{
-    CALIBRATION, CARDS, COMPRESSED, Calibration, Card, Compressed, Correction, Demand,
+    CARDS, Calibration, Card, Compressed, Constants, Correction, Demand, Grouped,
 };
 
 /// One problem on one card, with each way to run it that was timed.
@@ -36,16 +36,31 @@ pub enum Scope {
     Plain,
     /// Those for packed weights and block scales. Their fit leaves the others' constants as they are.
     Compressed,
+    /// Those of either kind, on groups. Their corrections come on top of the others.
+    Grouped,
+    /// Those for convolutions, which have only corrections.
+    Conv,
 }
 
 /// All that a fit gives.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(super) scope: Scope,
-    pub(super) compressed: Compressed,
-    pub(super) calibration: Calibration,
+    pub(super) constants: Constants,
     pub(super) cards: [Card; 2],
     pub(super) corrections: BTreeMap<&'static str, Correction>,
+}
+
+impl Scope {
+    /// What ends the names of the scope's files.
+    pub fn suffix(self) -> Option<&'static str> {
+        match self {
+            Self::Plain => None,
+            Self::Compressed => Some("compressed"),
+            Self::Grouped => Some("grouped"),
+            Self::Conv => Some("conv"),
+        }
+    }
 }
 
 impl Problem {
@@ -55,49 +70,53 @@ impl Problem {
 }
 
 impl Model {
-    /// The constants that the library was built with, for the entries that `problems` have.
-    pub fn built_in(problems: &[Problem]) -> Self {
-        let corrections = entries(problems).map(|entry| (entry, Correction::of(entry))).collect();
-        let is_plain =
-            problems.iter().flat_map(|it| &it.samples).all(|it| it.demand.kernel.is_plain());
-        let scope = if is_plain { Scope::Plain } else { Scope::Compressed };
-        Self { scope, compressed: COMPRESSED, calibration: CALIBRATION, cards: CARDS, corrections }
+    /// The constants that the library was built with, for the entries that the `problems` of a `scope` have.
+    pub fn built_in(scope: Scope, problems: &[Problem]) -> Self {
+        let of = match scope {
+            Scope::Grouped => Correction::for_groups,
+            Scope::Conv => falchion::conv::internal::correction,
+            _ => Correction::of,
+        };
+        let corrections = entries(problems).map(|entry| (entry, of(entry))).collect();
+        Self { scope, constants: Constants::FITTED, cards: CARDS, corrections }
     }
 
     /// The constants from which a fit to `problems` starts.
-    pub(super) fn guess(problems: &[Problem]) -> Self {
-        let corrections = entries(problems).map(|entry| (entry, Correction::NONE)).collect();
-        let own = Self::built_in(problems);
-        match own.scope {
-            Scope::Plain => Self {
-                calibration: Calibration::GUESS,
-                cards: [Card::GUESS; 2],
-                corrections,
-                ..own
-            },
-            Scope::Compressed => Self { compressed: Compressed::GUESS, corrections, ..own },
+    pub(super) fn guess(scope: Scope, problems: &[Problem]) -> Self {
+        let mut own = Self::built_in(scope, problems);
+        own.corrections.values_mut().for_each(|it| *it = Correction::NONE);
+        match scope {
+            Scope::Plain => {
+                (own.constants.calibration, own.cards) = (Calibration::GUESS, [Card::GUESS; 2])
+            }
+            Scope::Compressed => own.constants.compressed = Compressed::GUESS,
+            Scope::Grouped => own.constants.grouped = Grouped::GUESS,
+            Scope::Conv => {}
         }
+        own
     }
 
     /// The constants that a fit changes.
     pub(super) fn constants(&mut self) -> Vec<&mut f64> {
-        let fields = match self.scope {
-            Scope::Plain => {
-                let of_cards = self.cards.iter_mut().flat_map(|card| card.fields());
-                self.calibration.fields().into_iter().chain(of_cards).collect()
-            }
-            Scope::Compressed => self.compressed.fields(),
-        };
-        fields.into_iter().map(|(_, value)| value).collect()
+        let of_cards = self
+            .cards
+            .iter_mut()
+            .filter(|_| self.scope == Scope::Plain)
+            .flat_map(|card| card.fields());
+        fields(self.scope, &mut self.constants)
+            .into_iter()
+            .chain(of_cards)
+            .map(|(_, value)| value)
+            .collect()
     }
 
     /// The time that the model expects of `sample` on this `card`, with another `correction`.
     pub(super) fn corrected(&self, sample: &Sample, card: usize, correction: Correction) -> f64 {
-        sample.demand.nanoseconds(
-            (&self.calibration, &self.compressed),
-            &self.cards[card],
-            correction,
-        )
+        let correction = match self.scope {
+            Scope::Grouped => Correction::of(sample.demand.kernel.entry).and(correction),
+            _ => correction,
+        };
+        sample.demand.nanoseconds(&self.constants, &self.cards[card], correction)
     }
 
     pub(super) fn correction(&self, sample: &Sample) -> Correction {
@@ -130,37 +149,47 @@ fn entries(problems: &[Problem]) -> impl Iterator<Item = &'static str> {
     problems.iter().flat_map(|problem| &problem.samples).map(|sample| sample.demand.kernel.entry)
 }
 
-/// The source of the cost model's `fitted.rs`, or of its `fitted_compressed.rs`.
+/// The constants that all cards share and a fit for `scope` changes, with their names.
+fn fields(scope: Scope, constants: &mut Constants) -> Vec<(&'static str, &mut f64)> {
+    match scope {
+        Scope::Plain => constants.calibration.fields(),
+        Scope::Compressed => constants.compressed.fields(),
+        Scope::Grouped => constants.grouped.fields(),
+        Scope::Conv => Vec::new(),
+    }
+}
+
+/// The source of the cost model's file for the scope.
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { scope, mut compressed, mut calibration, cards, ref corrections } = *self;
+        let Self { scope, mut constants, cards, ref corrections } = *self;
         let write = |f: &mut fmt::Formatter<'_>, indent: &str, fields: Vec<(&str, &mut f64)>| {
             fields
                 .into_iter()
                 .try_for_each(|(name, value)| writeln!(f, "{indent}{name}: {value:.3e},"))
         };
+        let words = match scope {
+            Scope::Plain => Some(("{Calibration, Card}", "Calibration", "that all cards share")),
+            Scope::Compressed => {
+                Some(("Compressed", "Compressed", "for packed weights and block scales"))
+            }
+            Scope::Grouped => Some(("Grouped", "Grouped", "for groups and gathers")),
+            Scope::Conv => None,
+        };
         writeln!(
             f,
-            "//! What `cargo xtask calibrate` fitted to the timings in `benches/calibration`. It writes this file.\n"
+            "//! What `cargo xtask calibrate` fitted to the timings in `benches/calibration`. It writes this file."
         )?;
-        if scope == Scope::Compressed {
-            writeln!(
-                f,
-                "use super::Compressed;\n\n/// The constants for packed weights and block scales."
-            )?;
-            writeln!(f, "pub const COMPRESSED: Compressed = Compressed {{")?;
-            write(f, "    ", compressed.fields())?;
+        if let Some((imports, name, purpose)) = words {
+            writeln!(f, "\nuse super::{imports};\n\n/// The constants {purpose}.")?;
+            writeln!(f, "pub const {}: {name} = {name} {{", name.to_uppercase())?;
+            write(f, "    ", fields(scope, &mut constants))?;
             writeln!(f, "}};")?;
-        } else {
+        }
+        if scope == Scope::Plain {
             writeln!(
                 f,
-                "use super::{{Calibration, Card}};\n\n/// The constants that all cards share."
-            )?;
-            writeln!(f, "pub const CALIBRATION: Calibration = Calibration {{")?;
-            write(f, "    ", calibration.fields())?;
-            writeln!(
-                f,
-                "}};\n\n/// The constants of each of [`Card::NAMES`].\npub const CARDS: [Card; 2] = ["
+                "\n/// The constants of each of [`Card::NAMES`].\npub const CARDS: [Card; 2] = ["
             )?;
             for mut card in cards {
                 writeln!(f, "    Card {{")?;

@@ -1,19 +1,21 @@
 //! The files of timings, one for each card.
 //!
 //! Each is a suite with one more column, `timings`, which holds `KERNEL/SPLIT/MICROSECONDS` for each way to run the
-//! row that was timed, with spaces between. The files for compressed weights have the cells of a [`Row`] before it.
+//! row that was timed, with spaces between. The files for compressed weights and for groups have the cells of a [`Row`] before it,
+//! and that for convolutions has those of the profiler's problem.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use falchion::gemm::internal::cost::Card;
+use falchion::gemm::internal::cost::{Card, Demand};
 use falchion::gemm::{GemmKernel, Plan};
 use falchion::runtime::EmulatorOptions;
 use falchion_profiler::{Profiler, Suite};
 
 use super::compressed::Row;
+use super::conv;
 use super::model::{Problem, Sample, Scope};
 
 /// Where the files are kept.
@@ -32,7 +34,8 @@ pub(super) fn label(kernel: &GemmKernel, plan: &Plan) -> String {
 
 /// The name of the file for the card with this place among [`Card::NAMES`].
 pub fn file_name(scope: Scope, card: usize) -> String {
-    format!("{}{}.csv", Card::NAMES[card], if scope == Scope::Plain { "" } else { "-compressed" })
+    let suffix = scope.suffix().map(|it| format!("-{it}")).unwrap_or_default();
+    format!("{}{suffix}.csv", Card::NAMES[card])
 }
 
 /// The problems of every card. Timings of kernels and splits that the library no longer weighs are left out.
@@ -41,8 +44,8 @@ pub fn load(folder: &Path, scope: Scope) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     for card in 0..Card::NAMES.len() {
         let path = folder.join(file_name(scope, card));
-        // The constants for compressed weights are the same for both cards, so one card's timings will do.
-        if scope == Scope::Compressed && !path.exists() {
+        // The other scopes' constants are the same for both cards, so one card's timings will do.
+        if scope != Scope::Plain && !path.exists() {
             continue;
         }
         let read = read(&path, scope, card, &profiler);
@@ -53,39 +56,51 @@ pub fn load(folder: &Path, scope: Scope) -> Result<Vec<Problem>> {
 
 fn read(path: &Path, scope: Scope, card: usize, profiler: &Profiler) -> Result<Vec<Problem>> {
     let (text, mut problems) = (fs::read_to_string(path)?, Vec::new());
-    let mut add =
-        |number: usize, name: String, candidates: Vec<(&GemmKernel, Plan)>, timings: &str| {
-            let samples = samples(&candidates, timings)
-                .with_context(|| format!("{name} has a wrong timing"))?;
-            if !samples.is_empty() {
-                problems.push(Problem {
-                    name,
-                    card,
-                    is_held_out: number.is_multiple_of(HELD_OUT),
-                    samples,
-                });
-            }
-            anyhow::Ok(())
-        };
+    let mut add = |number: usize, name: String, demands: HashMap<String, Demand>, timings: &str| {
+        let samples =
+            samples(&demands, timings).with_context(|| format!("{name} has a wrong timing"))?;
+        if !samples.is_empty() {
+            problems.push(Problem {
+                name,
+                card,
+                is_held_out: number.is_multiple_of(HELD_OUT),
+                samples,
+            });
+        }
+        anyhow::Ok(())
+    };
     if scope == Scope::Plain {
         let suite: Suite = text.parse()?;
         let column = suite.columns.iter().position(|name| name == "timings");
         let column = column.context("it has no column `timings`")?;
         for (number, row) in suite.rows.iter().enumerate() {
-            add(number, row.to_string(), profiler.candidates(&row.problem)?, &row.cells[column])?;
+            add(
+                number,
+                row.to_string(),
+                demands(profiler.candidates(&row.problem)?),
+                &row.cells[column],
+            )?;
         }
     } else {
         for (number, line) in text.lines().skip(1).enumerate() {
             let (cells, timings) = line.rsplit_once(',').context("a row has no timings")?;
-            add(number, cells.to_owned(), cells.parse::<Row>()?.candidates(profiler)?, timings)?;
+            let demands = if scope == Scope::Conv {
+                let plans = conv::candidates(&cells.parse()?, profiler)?;
+                plans.iter().filter_map(|plan| Some((conv::label(plan), plan.cost().1?))).collect()
+            } else {
+                demands(cells.parse::<Row>()?.candidates(profiler)?)
+            };
+            add(number, cells.to_owned(), demands, timings)?;
         }
     }
     Ok(problems)
 }
 
-fn samples(candidates: &[(&GemmKernel, Plan)], timings: &str) -> Result<Vec<Sample>> {
-    let demands: HashMap<_, _> =
-        candidates.iter().map(|(kernel, plan)| (label(kernel, plan), plan.demand())).collect();
+fn demands(candidates: Vec<(&GemmKernel, Plan)>) -> HashMap<String, Demand> {
+    candidates.iter().map(|(kernel, plan)| (label(kernel, plan), plan.demand())).collect()
+}
+
+fn samples(demands: &HashMap<String, Demand>, timings: &str) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     for timing in timings.split(' ') {
         let parts = timing
