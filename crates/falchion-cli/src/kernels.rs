@@ -27,6 +27,10 @@ pub struct Arguments {
     /// Only kernels whose A or B has this type
     #[arg(long = "type", value_name = "T", value_parser = names::element_type(ElementType::ALL))]
     input_type: Option<ElementType>,
+
+    /// The kernels for convolutions, in place of those for products
+    #[arg(long)]
+    conv: bool,
 }
 
 /// A heading, and the way to make a cell under it. No cell has a space.
@@ -48,29 +52,52 @@ const COLUMNS: [Column; 12] = [
 ];
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let rows = falchion::kernels::descriptions()
-        .chain(falchion::kernels::compressed().map(GemmKernel::description))
-        .filter(|kernel| arguments.admits(kernel))
-        .map(|kernel| COLUMNS.map(|(_, cell)| cell(kernel)));
-    let headings = COLUMNS.map(|(heading, _)| heading.to_owned());
-    let table = Vec::from_iter(iter::once(headings).chain(rows));
+    let table = if arguments.conv { convolutions(arguments) } else { products(arguments) };
     ensure!(table.len() > 1, "no kernel matches; `falchion kernels` alone lists them all");
 
     let width = |column: usize| table.iter().map(|row| row[column].len()).fold(0, usize::max);
-    let widths = Vec::from_iter((0..COLUMNS.len()).map(width));
-    for [cells @ .., last] in &table {
+    let widths = Vec::from_iter((0..table[0].len()).map(width));
+    for (last, cells) in table.iter().filter_map(|row| row.split_last()) {
         iter::zip(cells, &widths).try_for_each(|(cell, width)| write!(out, "{cell:width$}  "))?;
         writeln!(out, "{last}")?;
     }
     Ok(())
 }
 
+/// The headings, and a row for each kernel.
+fn products(arguments: &Arguments) -> Vec<Vec<String>> {
+    let others = falchion::kernels::gathering().chain(falchion::kernels::compressed());
+    let rows = falchion::kernels::descriptions()
+        .chain(others.map(GemmKernel::description))
+        .filter(|kernel| arguments.admits(kernel.name, kernel.resources.arch, &kernel.inputs))
+        .map(|kernel| COLUMNS.map(|(_, cell)| cell(kernel)));
+    iter::once(COLUMNS.map(|(heading, _)| heading.to_owned())).chain(rows).map(Vec::from).collect()
+}
+
+fn convolutions(arguments: &Arguments) -> Vec<Vec<String>> {
+    let kernels = falchion::kernels::conv()
+        .filter(|it| arguments.admits(it.name(), it.arch(), &it.types()[..2]));
+    let rows = kernels.map(|kernel| {
+        let [a, b, output] = kernel.types();
+        [
+            kernel.name().to_owned(),
+            kernel.arch().to_string(),
+            format!("{a},{b}"),
+            output.to_string(),
+        ]
+    });
+    iter::once(["name", "arch", "inputs", "output"].map(str::to_owned))
+        .chain(rows)
+        .map(Vec::from)
+        .collect()
+}
+
 impl Arguments {
-    fn admits(&self, kernel: &Description) -> bool {
-        let is_named = self.patterns.iter().any(|pattern| pattern.matches(kernel.name));
+    fn admits(&self, name: &str, arch: Arch, inputs: &[ElementType]) -> bool {
+        let is_named = self.patterns.iter().any(|pattern| pattern.matches(name));
         (is_named || self.patterns.is_empty())
-            && self.arch.is_none_or(|arch| arch == kernel.resources.arch)
-            && self.input_type.is_none_or(|input| kernel.inputs.contains(&input))
+            && self.arch.is_none_or(|only| only == arch)
+            && self.input_type.is_none_or(|input| inputs.contains(&input))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The `falchion` program.
 
 mod algebra;
+mod arrays;
+mod conv;
 mod factor;
 mod failure;
 mod gemm;
@@ -10,6 +12,7 @@ mod names;
 mod numbers;
 mod output_file;
 mod profile;
+mod session;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -25,18 +28,32 @@ use clap::Parser;
 #[command(name = "falchion", version)]
 enum Command {
     Gemm(gemm::Arguments),
+    Conv(conv::Arguments),
     Profile(Box<profile::Arguments>),
+    #[command(skip)]
+    ProfileConv(Box<profile::conv::Arguments>),
     Kernels(kernels::Arguments),
     Layout(layout::Arguments),
     Algebra(algebra::Arguments),
 }
 
 impl Command {
+    /// The profiler has other flags for a convolution, of which some have a GEMM's names.
+    fn read() -> Result<Self, clap::Error> {
+        let words = Vec::from_iter(std::env::args_os());
+        match words.get(1).is_some_and(|it| it == "profile") && profile::conv::is_asked(&words) {
+            true => Parser::try_parse_from(&words[1..]).map(Self::ProfileConv),
+            false => Self::try_parse_from(words),
+        }
+    }
+
     /// The files that the command writes. If one is standard output, it has that to itself.
     fn outputs(&self) -> [Option<&Path>; 2] {
         match self {
             Self::Gemm(arguments) => [Some(&arguments.out), None],
+            Self::Conv(arguments) => [Some(&arguments.out), None],
             Self::Profile(arguments) => arguments.outputs(),
+            Self::ProfileConv(arguments) => [arguments.output.as_deref(), None],
             Self::Layout(arguments) => [arguments.svg.as_deref(), None],
             Self::Kernels(_) | Self::Algebra(_) => [None; 2],
         }
@@ -44,7 +61,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    match Command::try_parse() {
+    match Command::read() {
         Ok(command) => run(command).map_or_else(failure::report, |()| ExitCode::SUCCESS),
         Err(error) => failure::report_usage(error),
     }
@@ -58,6 +75,8 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Gemm(arguments) => gemm::run(&arguments, &mut out)?,
         Command::Profile(arguments) => profile::run(&arguments, &mut out)?,
+        Command::Conv(arguments) => conv::run(&arguments, &mut out)?,
+        Command::ProfileConv(arguments) => profile::conv::run(&arguments, &mut out)?,
         Command::Kernels(arguments) => kernels::run(&arguments, &mut out)?,
         Command::Layout(arguments) => layout::run(&arguments, &mut out)?,
         Command::Algebra(arguments) => algebra::run(&arguments, &mut out)?,

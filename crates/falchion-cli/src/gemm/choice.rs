@@ -8,10 +8,10 @@ use falchion::layout::Matrix::RowMajor;
 use falchion::{Activation, Arch, Error};
 use falchion_core::ElementType;
 
-use super::device::Session;
 use super::problem::Problem;
 use super::stack::{ALIGNMENT, pitch};
 use super::types::{OUTPUTS, Types};
+use crate::session::Session;
 
 /// A side this long already rules out the kernels for vectors and those for tiny products.
 const LONGEST_STAND_IN: usize = 257;

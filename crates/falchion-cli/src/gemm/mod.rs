@@ -1,19 +1,14 @@
 //! `falchion gemm`.
 
 mod choice;
-mod device;
-mod layer;
+pub mod layer;
 mod multiply;
-mod number;
 mod operand;
 mod problem;
 mod range;
-mod report;
-mod result_file;
+pub mod report;
 mod shape;
-mod source;
 mod stack;
-mod stored;
 mod survey;
 mod types;
 mod underflow;
@@ -26,12 +21,13 @@ use anyhow::{Context, Result, ensure};
 use falchion::Arch;
 use falchion_core::ElementType;
 
-use self::device::DeviceChoice;
 use self::layer::Activation;
 use self::problem::Problem;
 pub use self::problem::SplitMode;
+use crate::arrays::save;
 use crate::factor::Factor;
 use crate::names;
+use crate::session::{self, DeviceChoice};
 
 /// Multiply matrices from files: D = activation(alpha·A·B + bias + beta·C)
 #[derive(clap::Args)]
@@ -131,9 +127,10 @@ fn slices(text: &str) -> Result<NonZeroU32> {
 /// Checks all that the options and the files' headers allow, and only then reads the matrices.
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let problem = Problem::new(arguments)?;
-    result_file::check_destination(&arguments.out, &problem)?;
+    let sources = problem.operands().map(|it| (&it.source, it.role == survey::Role::Bias));
+    save::check_destination(&arguments.out, sources)?;
 
-    let (mut session, description) = device::open(arguments.device)?;
+    let (mut session, description) = session::open(arguments.device)?;
     if let Some(arch) = arguments.arch {
         session.handle = session.handle.up_to(arch);
     }
@@ -151,8 +148,8 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     let (shape, output) = (problem.shape, problem.types.output);
     let warnings = range::judge(&problem, &product)?;
-    result_file::save(&arguments.out, shape, output, product.values())?;
-    let widened = if result_file::is_widened(output) { ", widened to f32" } else { "" };
+    save::npy(&arguments.out, &shape.axes(), output, product.values())?;
+    let widened = if save::is_widened(output) { ", widened to f32" } else { "" };
     writeln!(out, "saved: {} ({shape} {output}{widened})", arguments.out.display())?;
     warnings.iter().for_each(|warning| report::warn(warning));
     Ok(())

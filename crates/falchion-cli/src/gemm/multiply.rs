@@ -8,13 +8,13 @@ use falchion_core::{ElementType, c64, with_element};
 use falchion_profiler::internal::with_arithmetic_of;
 use falchion_reference::{AnyMatrix, Verdict};
 
-use super::device::Session;
 use super::layer;
 use super::operand::Operand;
 use super::problem::Problem;
 use super::shape::Shape;
 use super::stack::Stack;
 use super::survey::Survey;
+use crate::session::Session;
 
 pub struct Product {
     pub kernel: &'static Description,

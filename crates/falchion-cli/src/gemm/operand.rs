@@ -8,13 +8,13 @@ use falchion::{Buffer, Stream};
 use falchion_core::ElementType;
 
 use super::Arguments;
-use super::number::{check_conversion, round_into};
 use super::shape::Shape;
-use super::source::Source;
 use super::stack::{self, Stack};
-use super::stored::{StoredArray, StoredType};
 use super::survey::{Role, Survey};
 use super::underflow::{self, Underflow};
+use crate::arrays::number::{check_conversion, round_into};
+use crate::arrays::source::Source;
+use crate::arrays::stored::{StoredArray, StoredType};
 
 /// The elements that are read from the file at a time.
 const CHUNK: usize = 1 << 16;

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use falchion_core::{ElementType, c64};
 
 use super::multiply::Product;
-use super::number::{Precision, as_result, magnitude};
 use super::problem::Problem;
 use super::survey::Class;
+use crate::arrays::number::{Precision, as_result, magnitude};
 
 /// Refuses a result of which underflow left nothing, and gives warnings about lesser losses.
 pub fn judge(problem: &Problem, product: &Product) -> Result<Vec<String>> {

@@ -2,8 +2,8 @@
 
 use falchion_core::c64;
 
-use super::number::magnitude;
 use super::shape::Shape;
+use crate::arrays::number::magnitude;
 
 /// The part that an operand plays in the product.
 #[derive(Clone, Copy, PartialEq)]

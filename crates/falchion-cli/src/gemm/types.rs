@@ -11,7 +11,7 @@ use falchion_core::ElementType::{self, Tf32};
 use falchion_profiler::internal::input_types;
 
 use super::Arguments;
-use super::stored::StoredType;
+use crate::arrays::stored::StoredType;
 
 /// What `--type` takes.
 pub static INPUTS: LazyLock<Vec<ElementType>> = LazyLock::new(|| input_types().collect());

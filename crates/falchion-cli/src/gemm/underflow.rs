@@ -8,9 +8,9 @@
 use anyhow::{Result, ensure};
 use falchion_core::{ElementType, c64};
 
-use super::number::{Precision, magnitude};
 use super::shape::Shape;
 use super::survey::Role;
+use crate::arrays::number::{Precision, magnitude};
 
 /// A matrix may lose one line in this many.
 const LINES_PER_LOSS: usize = 10;

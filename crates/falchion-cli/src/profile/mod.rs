@@ -1,6 +1,7 @@
 //! `falchion profile`.
 
 mod console;
+pub mod conv;
 mod device;
 mod experts;
 mod suite;
@@ -27,6 +28,7 @@ use self::device::DeviceChoice;
     falchion profile --kernels=sm90_bf16_bf16_tn --m=128:512:128 --n=256 --k=256 --output=sweep.csv\n  \
     falchion profile --weights=int4_g128,q4_k --m=1,16,64 --n=4096 --k=4096\n  \
     falchion profile --weights=bf16,mxfp4 --experts=32 --top-k=4 --m=16 --n=2880 --k=2880\n  \
+    falchion profile --operation=conv2d --help\n  \
     falchion profile --draw 7 --apart --output report.csv\n  \
     falchion profile --suite benches/suite.csv --output report.csv --plot report.svg")]
 pub struct Arguments {

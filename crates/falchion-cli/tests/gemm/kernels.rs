@@ -18,8 +18,8 @@ fn catalogue() -> impl Iterator<Item = &'static Description> {
 }
 
 fn descriptions() -> impl Iterator<Item = &'static Description> {
-    let compressed = falchion::kernels::compressed().map(|kernel| kernel.description());
-    falchion::kernels::descriptions().chain(compressed)
+    let others = falchion::kernels::gathering().chain(falchion::kernels::compressed());
+    falchion::kernels::descriptions().chain(others.map(|kernel| kernel.description()))
 }
 
 /// The first kernel of this input type that takes any shape and passes `test`.

@@ -1,7 +1,8 @@
-//! `falchion gemm` and `falchion kernels`, run on the emulator as a user runs them, on files that
+//! `falchion gemm`, `falchion conv` and `falchion kernels`, run on the emulator as a user runs them, on files that
 //! the tests write.
 
 mod batches;
+mod conv;
 mod files;
 #[path = "../folder/mod.rs"]
 mod folder;

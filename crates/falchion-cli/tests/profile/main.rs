@@ -1,5 +1,6 @@
 //! `falchion profile`, run on the emulator as a user runs it.
 
+mod conv;
 #[path = "../folder/mod.rs"]
 mod folder;
 mod formats;

@@ -149,7 +149,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ("--nonzero-floor=0.01", "--nonzero-floor"),
         ("--save-workspace=always", "--save-workspace"),
         ("--initialization-enabled=false", "--initialization-enabled"),
-        ("--operation=conv2d", "--operation"),
+        ("--operation=trmm", "--operation"),
         ("--warps_n=2", "--warps_n"),
         ("--raster_order=along_m", "a heuristic of its own, so it must be heuristic"),
         ("--A=f16:diagonal", "--A"),

@@ -92,7 +92,7 @@ impl FixedKernel {
 #[command(next_help_heading = "Sweep: running")]
 #[group(skip)]
 pub struct FixedMethod {
-    #[arg(long, hide = true, alias = "function", value_parser = only(&["gemm"], "a sweep runs dense GEMMs"))]
+    #[arg(long, hide = true, alias = "function", value_parser = only(&["gemm"], "the other operations are conv2d and conv3d"))]
     operation: Option<String>,
 
     #[arg(long, hide = true, value_parser = only(&[], "all matrices lie on the device that runs"))]

@@ -9,7 +9,7 @@ mod names;
 mod operation;
 mod part;
 mod point;
-mod range;
+pub mod range;
 mod record;
 mod report;
 mod runner;

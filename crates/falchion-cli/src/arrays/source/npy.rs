@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use falchion_core::ElementType::{Bf16, E5m2, F16, F32, F64};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use crate::gemm::stored::{StoredArray, StoredType, require_bytes};
+use crate::arrays::stored::{StoredArray, StoredType, require_bytes};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy has this limit too.

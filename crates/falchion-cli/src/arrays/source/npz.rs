@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
 use super::{lookup, npy};
-use crate::gemm::stored::{StoredArray, StoredType};
+use crate::arrays::stored::{StoredArray, StoredType};
 
 pub fn is_plausible(start: &[u8]) -> bool {
     start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06")

@@ -10,7 +10,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use super::lookup;
-use crate::gemm::stored::{StoredArray, StoredType, require_bytes};
+use crate::arrays::stored::{StoredArray, StoredType, require_bytes};
 
 /// The file starts with the length of its JSON header.
 const LENGTH_BYTES: usize = 8;

@@ -9,25 +9,24 @@ use falchion_core::{Element, ElementType, Saturation, c32, c64, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
 use super::number::as_result;
-use super::operand::Operand;
-use super::problem::Problem;
-use super::shape::Shape;
-use super::source::{Format, is_checkpoint_name};
-use super::survey::Role;
+use super::source::{Format, Source, is_checkpoint_name};
 use crate::output_file;
 
 /// Refuses now a `path` that could not be written after the work, or would replace the bias or a
-/// file that holds other tensors too.
-pub fn check_destination(path: &Path, problem: &Problem) -> Result<()> {
+/// file that holds other tensors too. Each of the `sources` comes with whether it is the bias.
+pub fn check_destination<'a>(
+    path: &Path,
+    sources: impl Iterator<Item = (&'a Source, bool)>,
+) -> Result<()> {
     let context = || format!("cannot write {}", path.display());
     let refusal = |kind| format!("{}: the result is a .npy file, not a {kind} file", context());
     ensure!(!is_checkpoint_name(path), refusal("safetensors"));
-    for Operand { source, role, .. } in problem.operands() {
+    for (source, is_bias) in sources {
         if source.paths.iter().any(|read| output_file::is_same(path, read)) {
             match source.format {
                 Format::Safetensors => bail!(refusal("safetensors")),
                 Format::Npz { .. } => bail!(refusal(".npz")),
-                Format::Npy => ensure!(*role != Role::Bias, "{}: it holds the bias", context()),
+                Format::Npy => ensure!(!is_bias, "{}: it holds the bias", context()),
             }
         }
     }
@@ -40,9 +39,9 @@ pub fn is_widened(element: ElementType) -> bool {
 }
 
 /// Saves `values`, which come in C order, as `element`.
-pub fn save(
+pub fn npy(
     path: &Path,
-    shape: Shape,
+    shape: &[usize],
     element: ElementType,
     values: impl Iterator<Item = c64>,
 ) -> Result<()> {
@@ -63,10 +62,10 @@ pub fn save(
 
 fn write<T: Element + Pod + AutoSerialize>(
     file: &mut dyn Write,
-    shape: Shape,
+    shape: &[usize],
     values: impl Iterator<Item = c64>,
 ) -> Result<()> {
-    let shape = Vec::from_iter(shape.axes().into_iter().map(|length| length as u64));
+    let shape = Vec::from_iter(shape.iter().map(|&length| length as u64));
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
     writer.extend(values.map(|value| {
         let mut element = T::default();
