@@ -6,6 +6,7 @@
 mod array;
 mod call;
 mod checks;
+mod conv;
 mod dtype;
 mod emulator;
 mod error;
@@ -34,6 +35,8 @@ mod _native {
     use pyo3::prelude::*;
 
     use crate::call::{Call, Output};
+    #[pymodule_export]
+    use crate::conv::conv;
     #[pymodule_export]
     use crate::grouped::grouped_matmul;
     use crate::library::{Library, Object};

@@ -41,6 +41,19 @@ impl<'py> Library<'py> {
         self.export("the result", self.call("empty", (like, self.tuple(shape)?, dtype.name))?)
     }
 
+    /// As [`empty`](Self::empty), with the second axis innermost.
+    pub fn empty_channels_last(
+        &self,
+        like: &Object<'py>,
+        shape: &[usize],
+        dtype: Dtype,
+    ) -> PyResult<Array<'py>> {
+        self.export(
+            "the result",
+            self.call("empty_channels_last", (like, self.tuple(shape)?, dtype.name))?,
+        )
+    }
+
     /// A new array with the shape, the dtype and the device of `like`, which lasts only for this call.
     pub fn temporary(&self, like: &Array<'py>) -> PyResult<Array<'py>> {
         let arguments = (&like.object, self.tuple(&like.shape())?, like.dtype.name);
@@ -73,6 +86,11 @@ impl<'py> Library<'py> {
     /// Whether the library's settings let products of `float32` round their inputs to `tf32`.
     pub fn allows_tf32(&self) -> PyResult<bool> {
         self.call("allows_tf32", ())?.extract()
+    }
+
+    /// The same for convolutions.
+    pub fn allows_tf32_conv(&self) -> PyResult<bool> {
+        self.call("allows_tf32_conv", ())?.extract()
     }
 
     /// The array's strides in bytes.

@@ -66,6 +66,12 @@ impl Options {
         Ok(Self { allows_tf32: is_f32 && library.allows_tf32()?, allows_fp8_sums, ..self })
     }
 
+    /// The same for a convolution, which has settings of its own.
+    pub fn for_conv(input: Dtype, result: Dtype, library: &Library<'_>) -> PyResult<Self> {
+        let is_f32 = (input.element, result.element) == (F32, F32);
+        Ok(Self { allows_tf32: is_f32 && library.allows_tf32_conv()?, ..Self::MATMUL })
+    }
+
     /// The options that take the kernels for a bias whatever its shape, if the dtypes have such.
     pub fn with_bias(self, input: Dtype, result: Dtype) -> Self {
         if takes_vector(input, result) { self.fused() } else { self }
@@ -123,7 +129,7 @@ pub fn gate(name: &Object<'_>) -> PyResult<Activation> {
     })
 }
 
-fn activation(name: &Object<'_>) -> PyResult<Activation> {
+pub fn activation(name: &Object<'_>) -> PyResult<Activation> {
     match name.extract::<String>().as_deref() {
         Ok("relu") => Ok(Activation::Relu),
         Ok("gelu") => Ok(Activation::Gelu),

@@ -52,6 +52,8 @@ class Library:
         self.warm_up = functools.partial(falchion.warm_up, device=option)
         self.linear = functools.partial(falchion.linear, device=option)
         self.grouped_matmul = functools.partial(falchion.grouped_matmul, device=option)
+        self.conv = functools.partial(falchion.conv, device=option)
+        self.conv_transpose = functools.partial(falchion.conv_transpose, device=option)
         self.moe = functools.partial(falchion.moe, device=option)
 
     def put(self, array):

@@ -1,4 +1,4 @@
-"""Matrix products for PyTorch and CuPy, from GPU kernels written in Rust."""
+"""Matrix products and convolutions for PyTorch and CuPy, from GPU kernels written in Rust."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Literal, TypeVar
 
 from . import _native
+from ._conv import conv, conv_transpose
 from ._experts import QuantizedExperts, grouped_matmul, moe
 from ._registry import library_of
 from ._weights import PackedWeight, QuantizedWeight, SparseWeight
@@ -16,6 +17,8 @@ __all__ = [
     "QuantizedExperts",
     "QuantizedWeight",
     "SparseWeight",
+    "conv",
+    "conv_transpose",
     "grouped_matmul",
     "linear",
     "matmul",

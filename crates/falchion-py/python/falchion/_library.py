@@ -106,6 +106,22 @@ class Library(ABC, Generic[Array]):
         """Whether the library's settings let a product round `float32` inputs to tf32."""
         return False
 
+    def allows_tf32_conv(self) -> bool:
+        """The same for a convolution."""
+        return False
+
+    def empty_channels_last(self, like: Array, shape: Shape, dtype: str) -> Array:
+        """Like `empty`, with the second axis innermost."""
+        array: Any = self.empty(like, (shape[0], *shape[2:], shape[1]), dtype)
+        moved: Array = array.transpose(0, -1, *range(1, len(shape) - 1))
+        return moved
+
+    def is_channels_last(self, array: Any) -> bool:
+        """Whether the second axis has a shorter step than all later ones, of which there is a long one."""
+        steps = self.steps(array)
+        later = [abs(steps[at]) for at in range(2, array.ndim) if array.shape[at] > 1]
+        return bool(later and array.shape[1] > 1 and all(abs(steps[1]) < it for it in later))
+
     def stream(self, ordinal: int) -> int:
         """The `CUstream` that is current on this GPU. By default it is CUDA's default stream."""
         return 0

@@ -39,6 +39,13 @@ def moe(
     device: str | None,
     options: tuple[str | None, bool, bool, str | None, str | None],
 ) -> Any: ...
+def conv(
+    library: Library[Any],
+    inputs: tuple[Any, Any, Any, Any],
+    output: Output,
+    device: str | None,
+    options: tuple[Any, ...],
+) -> Any: ...
 def warm_up(
     library: Library[Any],
     weight: object,

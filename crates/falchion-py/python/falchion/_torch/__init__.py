@@ -10,6 +10,7 @@ from .. import _native
 from .._library import Output
 from . import quantize, sharding
 from .autograd import NODES
+from .conv import Conv
 from .grouped import GroupedMatmul
 from .linear import Linear
 from .matmul import Matmul
@@ -23,6 +24,7 @@ register(Matmul)
 register(Linear)
 register(GroupedMatmul)
 register(Moe)
+register(Conv)
 quantize.register()
 
 

@@ -34,10 +34,13 @@ def kernel(kind: Any, operator: Any) -> Callable[..., torch.Tensor]:
     """The kernel for the dispatch key `Autograd` of the `operator` whose calls are of the type `kind`."""
     count, native = len(names(kind)), getattr(_native, name_of(kind))
 
-    @functools.lru_cache(maxsize=256)
     def saved(needs: tuple[bool, ...], options: tuple[Any, ...]) -> Sequence[bool]:
         found: Sequence[bool] = kind(*[None] * count, *options).saved(needs[_LEADING:])
         return found
+
+    # A list cannot be a key.
+    if not any("list" in it.__forward_arg__ for it in kind.__annotations__.values()):
+        saved = functools.lru_cache(maxsize=256)(saved)
 
     def beneath(keys: Any, *arguments: Any) -> torch.Tensor:
         with _C._AutoDispatchBelowAutograd():

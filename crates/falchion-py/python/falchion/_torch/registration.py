@@ -21,7 +21,11 @@ _SCHEMA_TYPES = {
     "torch.Tensor | None": "Tensor?",
     "torch.dtype | None": "ScalarType?",
     "str | None": "str?",
+    "str": "str",
     "bool": "bool",
+    "int": "int",
+    "list[int]": "int[]",
+    "list[torch.SymInt]": "SymInt[]",
 }
 
 
@@ -57,6 +61,8 @@ def _fake(call: Any) -> torch.Tensor:
             raise ValueError(
                 f"{names(call)[0]} is on {call[0].device}, but {name} is on {tensor.device}"
             )
+    if hasattr(call, "empty"):
+        return call.empty()
     return call[0].new_empty(call.shape(), dtype=call.dtype())
 
 

@@ -63,10 +63,15 @@ class Tensors(Library[torch.Tensor]):
         return like.new_full((), value, dtype=torch.float32)
 
     def allows_tf32(self) -> bool:
-        settings = torch.backends.cuda.matmul
-        # From PyTorch 2.9 on, `fp32_precision` follows `allow_tf32`, but not the other way round.
-        precision = getattr(settings, "fp32_precision", None)
-        return bool(settings.allow_tf32 if precision is None else precision == "tf32")
+        return _allows_tf32(torch.backends.cuda.matmul, torch.backends.cuda.matmul)
+
+    def allows_tf32_conv(self) -> bool:
+        return _allows_tf32(torch.backends.cudnn, getattr(torch.backends.cudnn, "conv", None))
+
+    def empty_channels_last(self, like: torch.Tensor, shape: Shape, dtype: str) -> torch.Tensor:
+        # A view of another tensor could not be changed in place once autograd has seen it.
+        order, kind = (0, *range(2, len(shape)), 1), getattr(torch, dtype)
+        return torch.empty_permuted(shape, order, dtype=kind, device=like.device)
 
     def stream(self, ordinal: int) -> int:
         if _raw_stream is None:
@@ -107,3 +112,9 @@ class Tensors(Library[torch.Tensor]):
         # Sharded training frees a storage under its views. An offset hides that the address is null.
         if array.storage_offset() and array.numel() and not array.untyped_storage().nbytes():
             raise ValueError(f"{name} has no memory behind its elements")
+
+
+def _allows_tf32(older: Any, newer: Any) -> bool:
+    # From PyTorch 2.9 on, `fp32_precision` follows `allow_tf32`, but not the other way round.
+    precision = getattr(newer, "fp32_precision", None)
+    return bool(older.allow_tf32 if precision is None else precision == "tf32")
