@@ -14,6 +14,7 @@ macro_rules! doctests {
 
 doctests! {
     readme: "README.md",
+    convolution: "docs/convolution.md",
     cutlass: "docs/cutlass.md",
     emulator: "docs/emulator.md",
     experts: "docs/experts.md",
