@@ -36,7 +36,7 @@ pub enum Scope {
     Plain,
     /// Those for packed weights and block scales. Their fit leaves the others' constants as they are.
     Compressed,
-    /// Those of either kind, on groups. Their corrections come on top of the others.
+    /// The kernels of either kind, on groups. Their corrections come on top of the others.
     Grouped,
     /// Those for convolutions, which have only corrections.
     Conv,

@@ -35,7 +35,7 @@ pub struct Tensor {
 }
 
 impl Order {
-    /// That of a dense array with these `axes`, of which the channels are the last or else the second.
+    /// The order of a dense array with these `axes`. The channels are the last or else the second.
     pub fn new(axes: &[usize], is_column_major: bool, has_channels_last: bool) -> Self {
         let faster = |at: usize| if is_column_major { &axes[..at] } else { &axes[at + 1..] };
         let stride = |at| faster(at).iter().fold(1, |all, it| it.saturating_mul(all));

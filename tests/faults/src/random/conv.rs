@@ -91,7 +91,7 @@ impl ConvDraw {
             }
             plans => plans?,
         };
-        // Those of one kernel differ in their splits, and in whether they fold the taps.
+        // The plans of one kernel differ in their splits, and in whether they fold the taps.
         let plan = plans[self.kernel.map_or(0, |_| self.seed as usize % plans.len())];
         trial.verify(&plan)?;
         Ok(plan.kernel().map_or(Outcome::Empty, Outcome::Convolved))
