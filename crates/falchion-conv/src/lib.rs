@@ -51,6 +51,7 @@ mod result;
 #[doc(hidden)]
 pub mod table;
 
+pub use falchion_gemm as gemm;
 pub use geometry::Geometry;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
