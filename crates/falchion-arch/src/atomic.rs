@@ -103,3 +103,18 @@ unsafe fn compare_and_swap<T>(pointer: *mut T, old: u64, new: u64) -> u64 {
         },
     )
 }
+
+/// Raises the number at `pointer` to at least `value`.
+///
+/// # Safety
+/// As for [`update`].
+#[inline(always)]
+#[track_caller]
+#[doc(alias = "atomicMax")]
+pub unsafe fn max(pointer: *mut u32, value: u32) {
+    instruction!(
+        ptx = asm!("red.relaxed.gpu.global.max.u32 [{}], {};", in(reg64) pointer, in(reg32) value),
+        // SAFETY: the conditions are the same.
+        emulated = unsafe { update(pointer, |earlier| earlier.max(value)) },
+    )
+}

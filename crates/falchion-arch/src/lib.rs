@@ -16,6 +16,8 @@
 #[macro_use]
 mod instruction;
 
+#[cfg(not(target_arch = "nvptx64"))]
+mod accumulate;
 pub mod async_copy;
 pub mod atomic;
 pub mod bits;

@@ -1,7 +1,8 @@
 //! The meaning of `mma.sync`.
 //!
 //! An `f64` holds every element, every product of narrower elements and every sum of integers
-//! exactly. So one routine serves all instructions, and rounds or wraps once, at the end.
+//! exactly. So one routine serves most instructions, and rounds or wraps once, at the end. Sums in `f32` are
+//! [truncated](accumulate::add_truncating).
 
 use std::array::from_fn;
 use std::slice;
@@ -11,7 +12,7 @@ use falchion_core::{ConvertFrom, Element, ElementType, Real, b1, bf16, f16, s4, 
 use falchion_emulator::collective::execute;
 
 use super::{Mma, Operation};
-use crate::sparsity;
+use crate::{accumulate, sparsity};
 
 /// One lane's registers.
 struct Lane<I: Mma> {
@@ -36,14 +37,33 @@ fn product<I: Mma<ElementA: Factor, ElementB: Factor, ElementC: Accumulator>>(
     let (eights, packed) = (I::SHAPE.m as usize / 8, 32u32.div_ceil(I::ElementA::BITS) as usize);
     let mut accumulators = [[0.0; 8]; 16];
     for_each_accumulator(lanes, |c, row, column| accumulators[row][column] = f64::convert_from(*c));
+    let is_truncated = I::ElementC::TYPE == ElementType::F32;
+    let (mut columns_of_a, mut rows_of_b) = (Vec::new(), Vec::new());
     for k in 0..I::SHAPE.k as usize {
         let (register, t, i) = (k / packed / 4, k / packed % 4, k % packed);
         let b: [f64; 8] = from_fn(|g| I::ElementB::get(&lanes[4 * g + t].b, register * packed + i));
         for (row, accumulators) in accumulators[..8 * eights].iter_mut().enumerate() {
             let index = (register * eights + row / 8) * packed + i;
             let a = I::ElementA::get(&lanes[row % 8 * 4 + t].a, index);
-            *accumulators = from_fn(|column| add_term::<I>(accumulators[column], a, b[column]));
+            match is_truncated {
+                true => columns_of_a.push(a as f32),
+                false => *accumulators = from_fn(|at| add_term::<I>(accumulators[at], a, b[at])),
+            }
         }
+        if is_truncated {
+            rows_of_b.extend(b.map(|b| b as f32));
+        }
+    }
+    if is_truncated {
+        let mut sums = accumulators.map(|row| row.map(|sum| sum as f32));
+        let (rows, factors) = (8 * eights, [&columns_of_a[..], &rows_of_b]);
+        accumulate::add_truncating(
+            sums[..rows].as_flattened_mut(),
+            rows,
+            factors,
+            I::ElementA::TYPE,
+        );
+        accumulators = sums.map(|row| row.map(f64::from));
     }
     for_each_accumulator(lanes, |c, row, column| {
         *c = Accumulator::narrow(accumulators[row][column])
@@ -71,15 +91,24 @@ pub(super) fn multiply_sparse<A: Factor, B: Factor, C: Accumulator>(
         for row in 0..16 {
             let positions = sparsity::positions(&metadata, row, A::BITS);
             for column in 0..8 {
-                let term = |(kept, &k): (usize, &usize)| {
+                let factors = |(kept, &k): (usize, &usize)| {
                     let ((of_a, in_a), (of_b, in_b)) = (place(kept, row / 8, 2), place(k, 0, 1));
-                    A::get(&lanes[row % 8 * 4 + of_a].0, in_a)
-                        * B::get(&lanes[column * 4 + of_b].2, in_b)
+                    let a = A::get(&lanes[row % 8 * 4 + of_a].0, in_a);
+                    (a as f32, B::get(&lanes[column * 4 + of_b].2, in_b) as f32)
                 };
-                let sum =
-                    positions.as_ref().map_or(f64::NAN, |it| it.iter().enumerate().map(term).sum());
+                let (a, b): (Vec<_>, Vec<_>) = match &positions {
+                    Some(positions) => positions.iter().enumerate().map(factors).unzip(),
+                    None => (vec![f32::NAN], vec![0.0]),
+                };
                 let c = &mut lanes[row % 8 * 4 + column / 2].3[row / 8 * 2 + column % 2];
-                *c = C::narrow(f64::convert_from(*c) + sum);
+                let (before, mut truncated) =
+                    (f64::convert_from(*c), [f64::convert_from(*c) as f32]);
+                *c = C::narrow(if C::TYPE == ElementType::F32 {
+                    accumulate::add_truncating(&mut truncated, 1, [&a, &b], A::TYPE);
+                    truncated[0].into()
+                } else {
+                    before + a.iter().zip(b).map(|(&a, b)| f64::from(a) * f64::from(b)).sum::<f64>()
+                });
             }
         }
     };

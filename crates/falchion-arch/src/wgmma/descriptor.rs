@@ -122,6 +122,14 @@ impl<T: Input, M: Major> Descriptor<T, M> {
         Self { low: self.low + bytes / 16, ..self }
     }
 
+    /// Where the operand starts.
+    #[inline(always)]
+    pub fn start(self) -> SharedPtr<T> {
+        // In a cluster, the upper bits of an address name its block.
+        let base = crate::shared::base::<T>();
+        base.byte_offset(((self.low & 0x3fff) - field(base.address())) * 16)
+    }
+
     #[inline(always)]
     pub(super) const fn bits(self) -> [u32; 2] {
         [self.low, self.high]

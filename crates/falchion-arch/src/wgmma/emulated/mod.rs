@@ -4,7 +4,6 @@
 //! hold a NaN that says which one it is. So reading them early gives NaN, and writing them is noticed.
 //! Registers of integers hold the same bits.
 
-mod accumulate;
 mod operand;
 
 use std::panic::Location;
@@ -15,6 +14,7 @@ use falchion_emulator::thread::group_state;
 use falchion_emulator::{FaultKind, Site, fail_at};
 
 pub(super) use self::operand::Operand;
+use crate::accumulate;
 use crate::sparsity;
 
 const THREADS: usize = 128;

@@ -13,6 +13,7 @@ use falchion_test_layers::instructions::mma::{
     ARCHITECTURES, DOT_PRODUCTS, FRAGMENT_WORDS, Instance, SIBLINGS, THREADS,
 };
 
+use super::truncation::{fraction, truncated_sum};
 use crate::support::{CANARY, check_transfer, noise, noises, sibling_inputs};
 
 type Fragment = [u32; FRAGMENT_WORDS];
@@ -51,30 +52,35 @@ fn places(instance: &Instance, lane: usize, i: usize) -> ([usize; 2], usize) {
     }
 }
 
-/// Integers take their whole range, with accumulators on the edge of overflow. Floats stay exact in `f16`.
-fn value(element: ElementType, seed: usize) -> i64 {
-    let random = i64::from(noise(seed));
+/// Integers take their whole range, with accumulators on the edge of overflow. Floats stay exact in `f16`, unless the sums
+/// `are_truncated`.
+fn value(element: ElementType, seed: usize, are_truncated: bool) -> f64 {
+    let (random, fraction) = (i64::from(noise(seed)), fraction(noise(seed)));
     match element {
-        B1 | U4 | U8 => random % (1 << element.bits()),
-        S4 | S8 => random % (1 << element.bits()) - (1 << (element.bits() - 1)),
-        S32 if random % 4 == 0 => (i64::from(i32::MAX) - 50 + random % 101) as i32 as i64,
-        S32 => random % 2001 - 1000,
-        _ => random % 17 - 8,
+        F16 if are_truncated => f16::from_f64(fraction).to_f64(),
+        Bf16 if are_truncated => bf16::from_f64(fraction).to_f64(),
+        Tf32 if are_truncated => f32::from_bits((fraction as f32).to_bits() & !0x1fff).into(),
+        F32 if are_truncated => (fraction as f32).into(),
+        B1 | U4 | U8 => (random % (1 << element.bits())) as f64,
+        S4 | S8 => (random % (1 << element.bits()) - (1 << (element.bits() - 1))) as f64,
+        S32 if random % 4 == 0 => ((i64::from(i32::MAX) - 50 + random % 101) as i32).into(),
+        S32 => (random % 2001 - 1000) as f64,
+        _ => (random % 17 - 8) as f64,
     }
 }
 
 /// The registers that hold `values`, lowest bits first, padded with what an output starts as.
-fn pack(element: ElementType, values: impl Iterator<Item = i64>) -> Fragment {
+fn pack(element: ElementType, values: impl Iterator<Item = f64>) -> Fragment {
     let (mut words, bits) = ([u32::from_ne_bytes([CANARY; 4]); FRAGMENT_WORDS], element.bits());
     for (index, value) in values.enumerate() {
         let code = match element {
             F16 => f16::from_f32(value as f32).to_bits().into(),
             Bf16 => bf16::from_f32(value as f32).to_bits().into(),
             // The bits that the tensor cores ignore are not zero.
-            Tf32 => ((value as f32).to_bits() | if value == 0 { 0 } else { 0x1fff }).into(),
+            Tf32 => ((value as f32).to_bits() | if value == 0.0 { 0 } else { 0x1fff }).into(),
             F32 => (value as f32).to_bits().into(),
-            F64 => (value as f64).to_bits(),
-            _ => value as u64,
+            F64 => value.to_bits(),
+            _ => value as i64 as u64,
         };
         for (from, to) in (0..bits).zip(index * bits as usize..) {
             let bit = (code >> from) as u32 & 1;
@@ -88,17 +94,25 @@ fn pack(element: ElementType, values: impl Iterator<Item = i64>) -> Fragment {
 fn problem(instance: &Instance, seed: usize) -> Vec<([Fragment; 3], Fragment)> {
     let GemmCoord { m, n, k } = instance.shape;
     let counts = [m * k, k * n, m * n].map(|count| count as usize / 32);
+    let are_truncated = instance.elements[2] == F32;
     let matrix = |operand: usize, row: usize, column: usize| {
-        value(instance.elements[operand], ((3 * seed + operand) * 256 + row) * 256 + column)
+        value(
+            instance.elements[operand],
+            ((3 * seed + operand) * 256 + row) * 256 + column,
+            are_truncated,
+        )
     };
-    let term = |a: i64, b: i64| match instance.operation {
-        Operation::Xor => a ^ b,
-        Operation::And => a & b,
+    let term = |(a, b): (f64, f64)| match instance.operation {
+        Operation::Xor => f64::from(a != b),
         _ => a * b,
     };
     let result = |[row, column]: [usize; 2]| {
-        let terms = (0..k as usize).map(|k| term(matrix(0, row, k), matrix(1, k, column)));
-        matrix(2, row, column) + terms.sum::<i64>()
+        let factors = (0..k as usize).map(|k| (matrix(0, row, k), matrix(1, k, column)));
+        let (c, (a, b)): (_, (Vec<_>, Vec<_>)) = (matrix(2, row, column), factors.clone().unzip());
+        match are_truncated {
+            true => truncated_sum(c, &a, &b, instance.elements[0]),
+            false => factors.map(term).fold(c, |sum, term| sum + term),
+        }
     };
     let fragments = |lane: usize| {
         let in_c = |i: usize| [lane / 4 + if i < 2 { 0 } else { 8 }, 2 * (lane % 4) + i % 2];
@@ -117,7 +131,7 @@ fn problem(instance: &Instance, seed: usize) -> Vec<([Fragment; 3], Fragment)> {
     (0..32).map(fragments).collect()
 }
 
-/// Asserts that `kernel` gives the exact products of these instructions.
+/// Asserts that `kernel` gives the stated products of these instructions.
 fn check_products<'a>(kernel: &Kernel<Transfer>, instances: impl Iterator<Item = &'a Instance>) {
     let (mut seeds, mut lanes) = (0.., Vec::new());
     for instance in instances {
@@ -130,7 +144,7 @@ fn check_products<'a>(kernel: &Kernel<Transfer>, instances: impl Iterator<Item =
 }
 
 #[test]
-fn every_mma_gives_the_exact_product() {
+fn every_mma_gives_the_exact_or_the_truncated_product() {
     for (kernel, instances) in ARCHITECTURES {
         check_products(kernel, instances.iter());
     }

@@ -10,4 +10,5 @@ mod mma;
 mod sparse;
 mod threads;
 mod tma;
+mod truncation;
 mod wgmma;

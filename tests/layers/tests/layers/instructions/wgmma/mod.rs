@@ -8,6 +8,7 @@ use falchion_arch::shared::SwizzleMode;
 use falchion_core::ElementType::{S8, U8};
 
 use self::case::{Case, encode};
+use super::truncation::{fraction, truncated_sum};
 use crate::support::{check, noise, on_both};
 
 const SWIZZLES: [SwizzleMode; 4] =
@@ -82,5 +83,23 @@ fn products_of_fractions_are_within_their_bound() {
                 assert!(error <= *bound, "{:?}: {result}, not {exact}", case.instance);
             }
         }
+    }
+}
+
+#[test]
+fn sums_of_wider_floats_are_truncated() {
+    let mut random = generator();
+    for mut case in Case::all().filter(|case| case.instance.elements[0].bits() > 8) {
+        case.fill(|element, _| encode(element, fraction(random())));
+        case.registers.fill_with(|| (fraction(random()) as f32).to_bits());
+        let (element, depth) =
+            (case.instance.elements[0], 256 / case.instance.elements[0].bits() as usize);
+        let expected = case.map(|start, a, b| {
+            let steps = a.chunks(depth).zip(b.chunks(depth));
+            (steps.fold(f32::from_bits(start).into(), |d, (a, b)| truncated_sum(d, a, b, element))
+                as f32)
+                .to_bits()
+        });
+        check(&format!("{:?}", case.instance), &expected, |stream| case.run(stream));
     }
 }

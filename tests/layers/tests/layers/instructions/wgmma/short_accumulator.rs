@@ -4,20 +4,10 @@ use falchion_core::ElementType::{self, E4m3, E5m2};
 
 use super::case::{Case, decode};
 use super::{generator, products};
+use crate::instructions::truncation::{cut, exponent};
 use crate::support::check;
 
 const NAN: u32 = 0x7fff_ffff;
-
-/// The exponent that a value is stored with, unless it is zero.
-fn exponent(value: f64, least: i32) -> Option<i32> {
-    (value != 0.0).then(|| ((value.abs().to_bits() >> 52) as i32 - 1023).max(least))
-}
-
-/// Drops the bits that are more than 13 below `exponent`.
-fn cut(value: f64, exponent: Option<i32>) -> f64 {
-    let unit = 2f64.powi(exponent.unwrap_or(0) - 13);
-    (value / unit).trunc() * unit
-}
 
 /// What one instruction makes of one element of the accumulator.
 fn step(d: f64, a: &[f64], b: &[f64], elements: [ElementType; 2]) -> f64 {
@@ -28,8 +18,8 @@ fn step(d: f64, a: &[f64], b: &[f64], elements: [ElementType; 2]) -> f64 {
     let least = elements.map(|element| if element == E4m3 { -6 } else { -14 });
     let of_product = |(&a, &b)| Some(exponent(a, least[0])? + exponent(b, least[1])?);
     let largest = a.iter().zip(b).map(of_product).fold(exponent(d, -126), Option::max);
-    let sum = products(a, b).chain([d]).fold(0.0, |sum, term| sum + cut(term, largest));
-    cut(sum, exponent(sum, -126))
+    let sum = products(a, b).chain([d]).fold(0.0, |sum, term| sum + cut(term, largest, 13));
+    cut(sum, exponent(sum, -126), 13)
 }
 
 /// Makes an element from its type, its K and random bits.
