@@ -33,6 +33,7 @@ mod narrow_integer;
 mod ptx;
 mod shape;
 mod stored;
+mod triangle;
 
 pub use array::{Array, Length};
 pub use convert::{ConvertFrom, Float, Rounding, Saturation};
@@ -48,4 +49,5 @@ pub use narrow_integer::*;
 pub use num_complex::Complex;
 pub use shape::{GemmShape, MatrixShape, Shape};
 pub use stored::{Stored, b1x8, s4x2, u4x2};
+pub use triangle::Triangle;
 pub use typenum;

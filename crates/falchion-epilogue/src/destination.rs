@@ -11,6 +11,7 @@ use falchion_core::{Element, MatrixCoord};
 
 use crate::Target;
 use crate::form::HAS_WHOLE_ROWS;
+use crate::mask::Mask;
 use crate::staging::Subtile;
 
 /// A TMA store writes whole, aligned units of this many bytes, also where a row ends inside one.
@@ -84,11 +85,11 @@ impl<T: Element + Pod> Destination<T> {
 
     /// Starts writing a subtile out of `buffer`. The whole warp calls this.
     #[inline(always)]
-    pub(crate) fn store(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+    pub(crate) fn store(&self, to: &Spot<T>, mask: Mask, buffer: SharedPtr<u8>) {
         let mut has_bulk = true;
-        if !(to.is_bulk | HAS_WHOLE_ROWS.get()) {
-            self.store_tail(to, buffer);
-            has_bulk = to.corner.column < self.bulk_columns(to);
+        if !((to.is_bulk | HAS_WHOLE_ROWS.get()) & mask.has_all(to.corner, Subtile::<T>::EXTENT)) {
+            self.store_tail(to, mask, buffer);
+            has_bulk = to.corner.column < self.bulk_columns(to, mask);
         }
         let corner = [to.corner.column, to.corner.row, to.batch & self.batch_mask];
         if warp::elect_one() {
@@ -100,11 +101,11 @@ impl<T: Element + Pod> Destination<T> {
     }
 
     #[inline(always)]
-    fn store_tail(&self, to: &Spot<T>, buffer: SharedPtr<u8>) {
+    fn store_tail(&self, to: &Spot<T>, mask: Mask, buffer: SharedPtr<u8>) {
         let (Spot { matrix, corner, .. }, subtile) = (to, Subtile::<T>::EXTENT);
-        let start = self.bulk_columns(to).max(corner.column);
+        let start = self.bulk_columns(to, mask).max(corner.column);
         let end = matrix.extent().column.min(corner.column + subtile.column);
-        if start >= end {
+        if (start >= end) | !mask.has_any(*corner, subtile) {
             return;
         }
         let mut column = start + warp::lane_id();
@@ -113,17 +114,23 @@ impl<T: Element + Pod> Destination<T> {
                 let at = MatrixCoord::new(first, column - corner.column);
                 let load =
                     |row| Subtile::<T>::element(buffer, at + MatrixCoord::new(row, 0)).load();
-                matrix.set_down::<ROWS_IN_FLIGHT>(*corner + at, from_fn(|row| load(row as u32)));
+                matrix.set_down::<ROWS_IN_FLIGHT>(
+                    mask,
+                    *corner + at,
+                    from_fn(|row| load(row as u32)),
+                );
             }
             column += warp::THREADS;
         }
         warp::sync();
     }
 
-    /// TMA cannot stop at the end of a group, so a subtile across that is all tail.
+    /// TMA cannot stop at the end of a group or at the diagonal, so a subtile across either is all tail.
     #[inline(always)]
-    fn bulk_columns(&self, to: &Spot<T>) -> u32 {
+    fn bulk_columns(&self, to: &Spot<T>, mask: Mask) -> u32 {
         let last = (to.corner.row + Subtile::<T>::EXTENT.row).min(self.bulk_extent.row);
-        if last <= to.matrix.extent().row { self.bulk_extent.column } else { 0 }
+        let is_whole =
+            (last <= to.matrix.extent().row) & mask.has_all(to.corner, Subtile::<T>::EXTENT);
+        if is_whole { self.bulk_extent.column } else { 0 }
     }
 }

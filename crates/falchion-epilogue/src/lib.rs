@@ -4,6 +4,7 @@
 //! | Operation | Computes |
 //! |---|---|
 //! | [`LinearCombination`] | α·A·B + β·C |
+//! | [`LinearBias`] | α·A·B + β·C + bias, for `f64` and complex numbers |
 //! | [`LinearLayer`], [`GatedLayer`] | A fused linear operation: α·A·B + β·C with scales, a bias and an activation chosen at run time |
 //! | [`Mapped`] | Another operation, with a C and a D that an [`OutputMap`] places |
 //! | A [`Fusion`](fusion::Fusion) | What you compose from closures |
@@ -28,9 +29,11 @@ pub mod format;
 pub mod fusion;
 mod input;
 mod interleaved;
+mod linear_bias;
 mod linear_combination;
 mod linear_layer;
 mod mapped;
+mod mask;
 mod matrix;
 mod operand;
 mod rounded;
@@ -50,6 +53,7 @@ pub use interleaved::{
     AccumulatorFragmentIterator, Interleaved, InterleavedEpilogue, InterleavedTileIterator,
     OutputTileIterator, TensorOpFragmentIterator,
 };
+pub use linear_bias::LinearBias;
 pub use linear_combination::{LinearCombination, Scaled};
 pub use linear_layer::{GatedLayer, LinearLayer};
 pub use mapped::{Mapped, OutputMap, Spot};
@@ -72,7 +76,9 @@ pub mod internal {
     pub use crate::fusion::parameter::Outputs;
     pub use crate::fusion::slots::Slots;
     pub use crate::fusion::totals::TOTALS_SHARED_BYTES;
+    pub use crate::linear_bias::IS_HERMITIAN;
     pub use crate::linear_layer::Layer;
+    pub use crate::mask::{MASK, Mask};
     pub use crate::operand::{Access, Operand, Use};
 }
 
@@ -95,6 +101,9 @@ pub trait OutputOp: Copy + 'static {
     /// Whether the results are stored.
     #[doc(hidden)]
     const WRITES_D: bool = true;
+    /// Whether a load-time constant can limit C and D to a triangle.
+    #[doc(hidden)]
+    const TAKES_MASK: bool = false;
     /// The bytes of the values that it reduces by rows, by columns and all together.
     #[doc(hidden)]
     const REDUCED: [u32; 3] = [0; 3];

@@ -169,6 +169,7 @@ where
     type Output = T;
 
     const HAS_OPERANDS: bool = false;
+    const TAKES_MASK: bool = crate::mask::suits::<T, Sum>();
 
     #[inline(always)]
     fn light(&self) -> Option<impl OutputOp<Sum = Sum, Output = T>> {

@@ -109,6 +109,7 @@ where
     type Output = T;
 
     const IS_PAIRED: bool = IS_GATED;
+    const TAKES_MASK: bool = !IS_GATED && crate::mask::suits::<T, Sum>();
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn apply<S: Share<T>>(&self, accumulators: Array<Sum, S::Len>, share: &S) -> Array<T, S::Len> {

@@ -9,6 +9,7 @@ use falchion_core::{Array, Element, MatrixCoord, typenum::Unsigned};
 
 use crate::Projection;
 use crate::form::HAS_WHOLE_ROWS;
+use crate::mask::Mask;
 use crate::runs::{Pattern, Place, runs_of, runs_of_mut, with_run};
 
 /// A matrix that an output operation reads, in any order and with any leading dimension.
@@ -79,25 +80,31 @@ impl<T: Element + Pod> Source<T> {
     #[inline(always)]
     #[track_caller]
     pub fn get(&self, position: MatrixCoord) -> T {
+        self.get_within(Mask::ALL, position)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn get_within(&self, mask: Mask, position: MatrixCoord) -> T {
         let (address, is_inside) = self.locate(position);
         // SAFETY: only an element inside the matrix is read.
-        unsafe { global::load_or_zero(address, is_inside) }
+        unsafe { global::load_or_zero(address, is_inside & mask.has(position)) }
     }
 
     /// The counterparts of the calling thread's elements of a block.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(crate) fn load<P: Pattern>(&self, place: Place, at: Projection) -> Array<T, P::Len> {
-        if self.has_whole_runs::<P>(place, at) {
+        if self.has_whole_runs::<P>(place, at) & at.mask().has_all(place.first, P::EXTENT) {
             // SAFETY: the block was just found to have whole runs.
             return unsafe { self.load_runs::<P>(place, at, true) };
         }
         let (first, inside) = self.beyond(at.of(place.first));
-        let mut values = Array::ZERO;
+        let (mut values, mask) = (Array::ZERO, at.mask());
         for index in 0..P::Len::U32 {
             let offset = at.of(P::offset(index));
+            let is_read = inside.contains(offset) & mask.has(place.first + offset);
             // SAFETY: only an element inside the matrix is read.
-            let value =
-                unsafe { global::load_or_zero(self.step(first, offset), inside.contains(offset)) };
+            let value = unsafe { global::load_or_zero(self.step(first, offset), is_read) };
             values.set(index as usize, value);
         }
         values
@@ -223,9 +230,15 @@ impl<T: Element + Pod> Target<T> {
     #[inline(always)]
     #[track_caller]
     pub fn set(&self, position: MatrixCoord, value: T) {
+        self.set_within(Mask::ALL, position, value);
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn set_within(&self, mask: Mask, position: MatrixCoord, value: T) {
         let (address, is_inside) = self.0.locate(position);
         // SAFETY: only an element inside the matrix is written.
-        unsafe { global::store_if(address.cast_mut(), value, is_inside) };
+        unsafe { global::store_if(address.cast_mut(), value, is_inside & mask.has(position)) };
     }
 
     /// Whether the matrix's rows are whole, aligned vectors of 16 bytes.
@@ -246,12 +259,18 @@ impl<T: Element + Pod> Target<T> {
         unsafe { global::store_if(address, vector, inside.contains(MatrixCoord::new(0, further))) };
     }
 
-    /// Writes the elements from `position` downwards, but none past the edge.
+    /// Writes the elements from `position` downwards, but none past the edge or outside the `mask`.
     #[inline(always)]
-    pub(crate) fn set_down<const N: usize>(&self, position: MatrixCoord, values: [T; N]) {
+    pub(crate) fn set_down<const N: usize>(
+        &self,
+        mask: Mask,
+        position: MatrixCoord,
+        values: [T; N],
+    ) {
         let (mut address, inside) = self.0.beyond(position);
         for (row, &value) in (0..).zip(&values) {
-            let is_inside = inside.contains(MatrixCoord::new(row, 0));
+            let below = MatrixCoord::new(row, 0);
+            let is_inside = inside.contains(below) & mask.has(position + below);
             // SAFETY: only an element inside the matrix is written.
             unsafe { global::store_if(address.cast_mut(), value, is_inside) };
             address = address.wrapping_add(self.0.row_stride);
@@ -267,7 +286,7 @@ impl<T: Element + Pod> Target<T> {
         values: &Array<T, P::Len>,
     ) {
         let matrix = &self.0;
-        if matrix.has_whole_runs::<P>(place, at) {
+        if matrix.has_whole_runs::<P>(place, at) & at.mask().has_all(place.first, P::EXTENT) {
             let (first, inside) = matrix.packed().beyond(at.of(place.first));
             with_run!(Source::<T>::run_len::<P>() as usize * size_of::<T>(), |Run| {
                 for (index, &run) in (0..).zip(runs_of::<Run, _, _>(values)) {
@@ -278,13 +297,14 @@ impl<T: Element + Pod> Target<T> {
                 }
             });
         } else {
-            let (first, inside) = matrix.beyond(at.of(place.first));
+            let ((first, inside), mask) = (matrix.beyond(at.of(place.first)), at.mask());
             for index in 0..P::Len::U32 {
                 let (offset, value) = (at.of(P::offset(index)), values.get(index as usize));
                 if at.keeps(index) {
                     let address = matrix.step(first, offset).cast_mut();
+                    let is_written = inside.contains(offset) & mask.has(place.first + offset);
                     // SAFETY: only an element inside the matrix is written.
-                    unsafe { global::store_if(address, value, inside.contains(offset)) };
+                    unsafe { global::store_if(address, value, is_written) };
                 }
             }
         }

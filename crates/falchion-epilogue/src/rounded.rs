@@ -53,7 +53,7 @@ impl<M: WarpgroupMma> RoundedEpilogue<M> {
 
     /// Writes `output` of the accumulators to D, for the part of A·B that starts at `corner`, if it can.
     ///
-    /// The answer is the same for all warps that name the same `last` element of the block's tile.
+    /// The answer is the same for all warps that name the same `last` element of the block's tile. It ignores any mask.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use = "another epilogue must store what this one cannot"]
     pub fn try_store<Op: OutputOp<Sum = M::Sum, Output: Pod>>(

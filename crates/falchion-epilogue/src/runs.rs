@@ -92,7 +92,7 @@ impl<'a, P: Pattern, Op: OutputOp> Runs<'a, P, Op> {
     /// The projection from A·B into C and D.
     pub const OUTPUT: Projection = {
         assert!(!Op::NEEDS_PAIRS || P::RUN > 1, "this product's threads hold no pairs of columns");
-        Projection::PER_ELEMENT.paired(Op::IS_PAIRED)
+        Projection::output::<Op>()
     };
 
     #[inline(always)]

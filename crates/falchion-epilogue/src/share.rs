@@ -5,7 +5,8 @@ use falchion_core::typenum::Unsigned;
 use falchion_core::{Array, Element, Length, MatrixCoord};
 use falchion_reduction::warp::Lanes;
 
-use crate::{Source, Target};
+use crate::mask::{MASK, Mask};
+use crate::{OutputOp, Source, Target};
 
 /// Some elements of A·B that one thread finishes together. They may lie past the edge, and then their
 /// values are dropped.
@@ -53,7 +54,7 @@ pub trait Share<T: Element> {
     fn read<U: Element + Pod>(&self, matrix: &Source<U>, at: Projection) -> Array<U, Self::Len> {
         Array::from_fn(
             #[inline(always)]
-            |index| matrix.get(at.of(self.position(index as u32))),
+            |index| matrix.get_within(at.mask(), at.of(self.position(index as u32))),
         )
     }
 
@@ -67,7 +68,11 @@ pub trait Share<T: Element> {
     ) {
         for index in 0..Self::Len::U32 {
             if at.keeps(index) {
-                matrix.set(at.of(self.position(index)), values.get(index as usize));
+                matrix.set_within(
+                    at.mask(),
+                    at.of(self.position(index)),
+                    values.get(index as usize),
+                );
             }
         }
     }
@@ -79,11 +84,13 @@ pub struct Projection {
     pub(crate) has_rows: bool,
     pub(crate) has_columns: bool,
     is_paired: bool,
+    is_masked: bool,
 }
 
 impl Projection {
     /// Into a matrix of the same extent.
-    pub const PER_ELEMENT: Self = Self { has_rows: true, has_columns: true, is_paired: false };
+    pub const PER_ELEMENT: Self =
+        Self { has_rows: true, has_columns: true, is_paired: false, is_masked: false };
     /// Into a single column, which has an element for each row.
     pub const PER_ROW: Self = Self { has_columns: false, ..Self::PER_ELEMENT };
     /// Into a single row.
@@ -96,6 +103,18 @@ impl Projection {
     #[must_use]
     pub const fn paired(self, is_paired: bool) -> Self {
         Self { is_paired, ..self }
+    }
+
+    /// Into the C and D of the operation `Op`.
+    #[doc(hidden)]
+    pub const fn output<Op: OutputOp>() -> Self {
+        Self { is_paired: Op::IS_PAIRED, is_masked: Op::TAKES_MASK, ..Self::PER_ELEMENT }
+    }
+
+    /// The counterparts that may be read and written.
+    #[inline(always)]
+    pub(crate) fn mask(self) -> Mask {
+        if self.is_masked { MASK.get() } else { Mask::ALL }
     }
 
     /// The counterpart of `position`.

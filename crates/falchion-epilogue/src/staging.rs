@@ -10,6 +10,7 @@ use falchion_layout::PitchLinearCoord;
 use falchion_warp::{SwizzledTile, WarpgroupMma};
 
 use crate::destination::{Destination, Spot};
+use crate::mask::Mask;
 use crate::{Projection, Source};
 
 /// A warp fills one buffer while TMA reads another.
@@ -138,11 +139,11 @@ impl<'a, T: Element + Pod> Staging<'a, T> {
 
     /// Starts copying the current buffer to its place `to` in the matrix, and moves on to the next.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub fn send(&mut self, to: &Spot<T>) {
+    pub fn send(&mut self, to: &Spot<T>, mask: Mask) {
         // TMA sees ordinary stores only after their thread's fence.
         shared::fence_for_async();
         warp::sync();
-        self.d.store(to, self.buffer());
+        self.d.store(to, mask, self.buffer());
         self.current = (self.current + 1) % BUFFERS;
         // Seeing the lanes meet again, ptxas keeps the caller's loops in uniform registers.
         warp::sync();

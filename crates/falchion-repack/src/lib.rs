@@ -2,8 +2,15 @@
 //!
 //! The source may have either order, any leading dimension, and no more alignment than its element
 //! type. On the way it can be conjugated, or widened to a type that the tensor cores have. One launch
-//! can copy a whole batch of matrices. [`GatherColumns`] reorders the columns instead, [`Rearrange`] takes a tensor with any strides, and [`Quantize`] rounds to
-//! block-scaled `e4m3`.
+//! can copy a whole batch of matrices.
+//!
+//! | Other copies | Make |
+//! |---|---|
+//! | [`GatherColumns`] | A matrix with its columns in another order |
+//! | [`Rearrange`] | Packed lines of a tensor with any strides |
+//! | [`Quantize`] | Block-scaled `e4m3` |
+//! | [`Expand`] | A symmetric, Hermitian or triangular matrix from its triangle |
+//! | [`SplitOperands`] | Two `f16` of each `f32` |
 //!
 //! ```
 //! use falchion_core::ElementType;
@@ -28,7 +35,9 @@ mod batches;
 mod chunk;
 mod copy;
 mod destination;
+mod expand;
 mod gather;
+mod matrices;
 mod pair;
 mod quantize;
 mod rearrange;
@@ -36,16 +45,20 @@ mod rearrange;
 mod repack;
 mod small;
 mod source;
+mod split;
 mod transpose;
 mod widening;
 
+pub use expand::{Expand, Structure};
 pub use falchion_core as numbers;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use falchion_runtime as runtime;
 pub use gather::GatherColumns;
+pub use matrices::Matrices;
 pub use rearrange::Rearrange;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
     quantize::{Quantize, RawQuantize},
     repack::Repack,
+    split::{PlacedSplit, SplitOperands},
 };

@@ -47,6 +47,14 @@ impl Device {
         }
     }
 
+    /// The GPU of the calling thread's current context, which `cudaSetDevice` chooses, or without one the first.
+    pub fn current_cuda() -> Result<Self> {
+        cfg_select! {
+            feature = "cuda" => Self::cuda(crate::cuda::current_ordinal()?),
+            _ => Self::cuda(0),
+        }
+    }
+
     /// The same GPU, used as one without memory pools is, so that tests reach that code on any card.
     #[cfg(feature = "cuda")]
     #[doc(hidden)]

@@ -22,7 +22,8 @@ pub use operand::{OperandTile, TurnedTile};
 #[doc(hidden)]
 pub use synchronous::rules::{layout_of, validate_operands};
 pub use synchronous::{
-    ComplexMma, HopperTf32, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom, WarpMma,
+    CONJUGATED, ComplexMma, HopperTf32, Multiplicand, MultiplicandLayout, Simt, TensorOp, WarpAtom,
+    WarpMma,
 };
 pub use warpgroup::{
     GroupedProduct, Overlapped, Product, PromotedProduct, RegisterTile, Repeated, SharedOperand,

@@ -46,6 +46,11 @@ impl<T: Scaled, Sum, F> IntoOutputOp<Sum> for LinearCombination<T, Sum, F> {
     type Fusion<Nothing> = Nothing;
 }
 
+impl<T: Scaled> IntoOutputOp<T> for crate::LinearBias<T> {
+    type Op = Self;
+    type Fusion<Nothing> = Nothing;
+}
+
 impl<T: Scaled, Sum, const IS_GATED: bool, F> IntoOutputOp<Sum>
     for LinearLayer<T, Sum, IS_GATED, F>
 {

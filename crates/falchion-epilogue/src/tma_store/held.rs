@@ -9,6 +9,7 @@ use falchion_core::{Element, MatrixCoord};
 use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use super::TmaStore;
+use crate::mask::Mask;
 use crate::staging::{self, Subtile};
 use crate::{Batch, OutputOp, Source};
 
@@ -98,6 +99,7 @@ where
         Self::fetches(self.output)
             & (k_tiles >= 2 * Self::HELD * LEAST_GAP)
             & c.contains(last)
+            & Mask::loaded::<Op>().has_all(corner, M::EXTENT)
             & c.has_runs(1, 16 / size_of::<T>() as u32, last.column)
     }
 
@@ -174,7 +176,7 @@ where
                 self.staging.write_subtile::<M>(lane, &self.held[place as usize], Op::IS_PAIRED);
             }
         }
-        self.staging.send(&self.position(Self::SUBTILES - self.held_count));
+        self.staging.send(&self.position(Self::SUBTILES - self.held_count), Mask::loaded::<Op>());
         self.held_count -= 1;
     }
 }

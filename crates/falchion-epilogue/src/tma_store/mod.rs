@@ -15,6 +15,7 @@ use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use self::held::MAX_HELD;
 use crate::destination::{Destination, Spot};
+use crate::mask::Mask;
 use crate::runs::{Block, Pattern, Runs};
 use crate::staging::{self, Staging, Subtile};
 use crate::{Batch, OutputOp, Projection, Target};
@@ -157,7 +158,7 @@ where
             let column = block % per_subtile * width.column;
             self.staging.write::<M>(lane, results.as_slice(), column, Op::IS_PAIRED);
             if (block + 1) % per_subtile == 0 {
-                self.staging.send(&self.position(block / per_subtile));
+                self.staging.send(&self.position(block / per_subtile), Mask::loaded::<Op>());
             }
         }
     }

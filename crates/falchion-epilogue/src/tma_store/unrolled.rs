@@ -6,6 +6,7 @@ use falchion_core::{Array, Element, MatrixCoord};
 use falchion_warp::{Accumulator, RegisterUse, WarpgroupMma};
 
 use super::TmaStore;
+use crate::mask::Mask;
 use crate::runs::{Block, Runs};
 use crate::staging::{self, Subtile};
 use crate::{Batch, OutputOp, Share};
@@ -97,6 +98,6 @@ where
         self.staging.acquire();
         let lane = self.staging.lane::<M>(Op::IS_PAIRED);
         self.staging.write_subtile::<M>(lane, &subtile, Op::IS_PAIRED);
-        self.staging.send(&self.position(index));
+        self.staging.send(&self.position(index), Mask::loaded::<Op>());
     }
 }

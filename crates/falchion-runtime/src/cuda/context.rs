@@ -59,6 +59,15 @@ pub(super) fn first_error<T>(work: Result<T>, cleanup: Result<()>) -> Result<T> 
     work.and_then(|value| cleanup.map(|()| value))
 }
 
+/// The device of the calling thread's current context, or 0.
+pub(crate) fn current_ordinal() -> Result<u32> {
+    Driver::load()?;
+    let mut context = ptr::null_mut();
+    // SAFETY: the call writes one local.
+    unsafe { call!(cuCtxGetCurrent(&mut context)) }?;
+    if context.is_null() { Ok(0) } else { Ok(Context(context as usize).device()? as u32) }
+}
+
 /// A hold on a device's primary context.
 pub(super) struct Primary {
     pub driver: Driver,

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use cudarc::driver::sys;
 
+pub(crate) use self::context::current_ordinal;
 use self::context::{Primary, first_error};
 use self::driver::call;
 use self::memory::Pool;

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`DoubleBuffered`] | sm_75 | Through registers, one k-tile ahead |
 //! | [`Multistage`] | sm_80 | By `cp.async`, several k-tiles ahead |
+//! | [`Rolled`] | sm_80 | In the same way, for large tiles of FMA |
 //! | [`PackedMultistage`] | sm_80 | In the same way, where B is a quantised or sparse weight |
 //!
 //! They walk dense operands with [`GemmGlobalIterator`](crate::tile_iterator::GemmGlobalIterator)s, fill the
@@ -17,6 +18,7 @@ mod multistage;
 mod operands;
 mod packed;
 mod ring;
+mod rolled;
 mod rules;
 mod warps;
 
@@ -31,6 +33,7 @@ pub use multistage::Multistage;
 pub use operands::Operands;
 pub use packed::PackedMultistage;
 pub use ring::{shared_bytes, shared_bytes_for};
+pub use rolled::Rolled;
 #[doc(hidden)]
 pub use rules::validate;
 pub use warps::WarpGrid;
@@ -42,12 +45,14 @@ pub trait WarpConfig: GemmConfig<Mma: WarpMma> {}
 
 impl<C: GemmConfig<Mma: WarpMma>> WarpConfig for C {}
 
-/// [`DoubleBuffered`], [`Multistage`] or [`PackedMultistage`]. The trait is sealed.
+/// [`DoubleBuffered`], [`Multistage`], [`Rolled`] or [`PackedMultistage`]. The trait is sealed.
 pub trait Mainloop: Copy + 'static + sealed::Sealed {
     /// The oldest architecture that has the mainloop's instructions.
     const ARCH: Arch;
     /// The packed weights that it takes as B, if that is no matrix.
     const PACKED: Option<Room> = None;
+    /// Whether it is [`Rolled`].
+    const IS_ROLLED: bool = false;
 
     /// This warp's part of the tile at `corner`, summed over its partition of K. The whole block
     /// calls this.

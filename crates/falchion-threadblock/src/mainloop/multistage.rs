@@ -84,7 +84,7 @@ fn run<C: WarpConfig>(
 }
 
 #[inline(always)]
-fn start_next(a: &mut impl Feeding, b: &mut impl Feeding) {
+pub(super) fn start_next(a: &mut impl Feeding, b: &mut impl Feeding) {
     a.copy();
     b.copy();
     async_copy::commit();

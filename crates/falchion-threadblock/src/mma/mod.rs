@@ -9,12 +9,14 @@
 //! | [`Dequantized`] | As `InPlace`, after the threads have decoded a quantised weight | |
 //! | [`Rescaled`] | In the tensor cores for each group of a quantised weight, and with its scale in the threads | |
 //! | [`Sparse`] | As either, with the instruction for a 2:4 sparse weight | |
+//! | [`SplitF32`] | As `Promoted`, from three products of `f16` for each of `f32` | |
 
 mod block_scaled;
 mod dequantized;
 mod in_place;
 mod promoted;
 mod sparse;
+mod split_f32;
 
 pub use block_scaled::{BlockScaled, ScaleMatrix};
 pub use dequantized::{Dequantized, Rescaled};
@@ -23,6 +25,7 @@ use falchion_warp::{Accumulator, WarpgroupMma};
 pub use in_place::{InFlight, InPlace, Unpromoted};
 pub use promoted::Promoted;
 pub use sparse::Sparse;
+pub use split_f32::{Exponents, SplitF32, SplitState};
 
 use crate::pipeline::{Consumer, FullStage};
 

@@ -2,18 +2,20 @@
 //!
 //! A [`TileScheduler`] orders the tiles of one matrix. A [`Schedule`] extends that over batches or
 //! groups, cuts tiles along K, and gives each block its [`Work`]. It finds groups in a table of [`PatchRow`]s. A
-//! [`TileDomain`] leaves some of the work out.
+//! [`TileDomain`] leaves some of the work out, and a [`Triangular`] matrix never lists it.
 
 mod domain;
 mod order;
 mod schedule;
 mod table;
+mod triangular;
 mod work;
 
 pub use domain::{AllTiles, Patch, TileDomain, Within};
 pub use order::TileScheduler;
 pub use schedule::{Pieces, Schedule};
 pub use table::PatchRow;
+pub use triangular::{DOMAIN, Domain, Triangular};
 pub use work::{Located, Piece, Work, Worklist, place_in_cluster};
 
 falchion_arch::constants! {

@@ -2,6 +2,7 @@
 
 use falchion_core::{FastDivmod, MatrixCoord};
 
+use super::triangular::Walk;
 use super::{PatchRow, TileScheduler};
 
 /// The most work items, and the most k-tiles in all the tiles that are cut.
@@ -22,6 +23,7 @@ pub struct Schedule {
     pub(super) items: u32,
     pub(super) cut: Cut,
     pub(super) groups: Groups,
+    pub(super) walk: Walk,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +88,7 @@ impl Schedule {
                 slices: one,
                 share: k_tiles,
             },
+            walk: Walk::DENSE,
         })
     }
 

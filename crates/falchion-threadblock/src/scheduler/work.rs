@@ -6,7 +6,7 @@ use core::ops::Range;
 use falchion_arch::{cluster, thread};
 use falchion_core::MatrixCoord;
 
-use super::{ITEMS, Items, PatchRow, Schedule};
+use super::{DOMAIN, Domain, ITEMS, Items, PatchRow, Schedule};
 
 /// The [terms](Work::terms) of work that is in no group.
 const ALL_TERMS: Range<u32> = 0..u32::MAX;
@@ -100,9 +100,9 @@ impl Schedule {
         let (patch, slice) = self.groups.slices.divmod(item);
         let is_whole = ITEMS.get() == Items::Whole;
         let (patch, slice) = select_unpredictable(is_whole, (item, 0), (patch, slice));
-        let (batch, place) = self.place(patch);
+        let (batch, place, k_tiles) =
+            self.place(patch, slice * share..((slice + 1) * share).min(self.k_tiles));
         let corner = (place * cluster + in_patch) * tile;
-        let k_tiles = slice * share..((slice + 1) * share).min(self.k_tiles);
         Some(Work { batch, corner, row_end: self.rows, terms: ALL_TERMS, k_tiles, piece: None })
     }
 
@@ -130,7 +130,7 @@ impl Schedule {
     #[inline(always)]
     pub fn locate(&self, number: u32, extent: MatrixCoord) -> Option<Located> {
         if !self.walks_groups() {
-            let (batch, place) = self.place(number);
+            let (batch, place, _) = self.place(number, 0..0);
             return Some(Located { batch, corner: place * extent, row_end: self.rows });
         }
         let item = number * self.groups.slices.divisor();
@@ -152,11 +152,12 @@ impl Schedule {
         (items == Items::Cut) | ((items == Items::Any) & (self.groups.slices.divisor() > 1))
     }
 
-    /// The batch of the patch with this number, and its place there, counted in patches.
+    /// The batch of the patch with this number, its place there, counted in patches, and what stands for its `k_tiles`.
     #[inline(always)]
-    fn place(&self, patch: u32) -> (u32, MatrixCoord) {
+    fn place(&self, patch: u32, k_tiles: Range<u32>) -> (u32, MatrixCoord, Range<u32>) {
         let (batch, index) = self.batch_patches.divmod(patch);
-        (batch, self.order.patch(index))
+        let (place, k_tiles) = self.walk.apply(DOMAIN.get(), self.order.patch(index), k_tiles);
+        (batch, place, k_tiles)
     }
 
     /// The table's entry for this `item`, or one that ends the table if there is no such item.
@@ -240,8 +241,8 @@ impl Worklist<'_> {
             self.item += self.workers;
             (patch, 0..*k_tiles, 0)
         };
-        let ((batch, place), piece) =
-            (self.schedule.place(patch), is_cut.then_some(Piece { patch, slot }));
+        let ((batch, place, k_tiles), piece) =
+            (self.schedule.place(patch, k_tiles), is_cut.then_some(Piece { patch, slot }));
         Work { batch, corner: self.corner(place), row_end: *rows, terms: ALL_TERMS, k_tiles, piece }
     }
 
@@ -284,9 +285,9 @@ impl Worklist<'_> {
         if is_whole & (self.item >= schedule.items) {
             return None;
         }
-        if is_whole
-            | (!schedule.walks_groups() & (schedule.cut.items..schedule.items).contains(&self.item))
-        {
+        let is_uncut =
+            !schedule.walks_groups() & (schedule.cut.items..schedule.items).contains(&self.item);
+        if (is_whole | is_uncut) & (DOMAIN.get() == Domain::Dense) {
             self.item += self.workers;
             return Some(schedule.k_tiles);
         }

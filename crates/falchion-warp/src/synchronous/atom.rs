@@ -7,6 +7,8 @@ use falchion_arch::Arch;
 use falchion_arch::mma::{F64M8N8K4, F64M16N8K8, Mma, Tf32M16N8K8};
 use falchion_core::{ConvertFrom, Element, GemmCoord, c64, tf32};
 
+use super::conjugate::{CONJUGATED, negated};
+
 /// A matrix product of one warp, made of one kind of `mma.sync`: any [`Mma`], a [`ComplexMma`] or
 /// [`HopperTf32`].
 /// The trait is sealed.
@@ -129,11 +131,13 @@ fn part_by_part(a: c64, b: c64, accumulators: [f64; 4]) -> [f64; 4] {
     fn add(a: f64, b: f64, accumulators: [f64; 2]) -> [f64; 2] {
         <F64M8N8K4 as Mma>::multiply_add([a], [b], accumulators)
     }
+    let [of_a, of_b] = CONJUGATED.get();
+    let (a, b) = (c64::new(a.re, negated(a.im, of_a)), c64::new(b.re, negated(b.im, of_b)));
     let (re, im) = (
         add(a.re, b.re, [accumulators[0], accumulators[1]]),
         add(a.re, b.im, [accumulators[2], accumulators[3]]),
     );
-    let (re, im) = (add(negated(a.im), b.im, re), add(a.im, b.re, im));
+    let (re, im) = (add(negated(a.im, true), b.im, re), add(a.im, b.re, im));
     [re[0], re[1], im[0], im[1]]
 }
 
@@ -142,11 +146,8 @@ fn part_by_part(a: c64, b: c64, accumulators: [f64; 4]) -> [f64; 4] {
 #[inline(always)]
 #[track_caller]
 fn as_real_blocks(a: c64, b: c64, accumulators: [f64; 4]) -> [f64; 4] {
-    <F64M16N8K8 as Mma>::multiply_add([a.re, a.im, negated(a.im), a.re], [b.re, b.im], accumulators)
-}
-
-/// Flipping the sign bit in an integer unit leaves the `f64` unit to the products.
-#[inline(always)]
-fn negated(value: f64) -> f64 {
-    f64::from_bits(value.to_bits() ^ 1 << 63)
+    // Conjugates only move that matrix's signs.
+    let [of_a, of_b] = CONJUGATED.get();
+    let block = [a.re, negated(a.im, of_a), negated(a.im, of_a == of_b), negated(a.re, of_b)];
+    <F64M16N8K8 as Mma>::multiply_add(block, [b.re, b.im], accumulators)
 }

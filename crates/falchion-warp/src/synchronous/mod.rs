@@ -1,6 +1,7 @@
 //! Products of one warp, which loads its operands from shared memory into registers.
 
 mod atom;
+mod conjugate;
 mod layout;
 mod multiplicand;
 mod packed;
@@ -9,6 +10,7 @@ mod simt;
 mod tensor_op;
 
 pub use atom::{ComplexMma, HopperTf32, WarpAtom};
+pub use conjugate::CONJUGATED;
 pub use layout::MultiplicandLayout;
 pub use multiplicand::Multiplicand;
 pub use simt::Simt;

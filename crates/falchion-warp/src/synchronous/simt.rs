@@ -10,6 +10,7 @@ use falchion_core::{Element, GemmCoord, MatrixCoord};
 use falchion_layout::{Layout, layout};
 use falchion_thread::{ThreadAtom, add_outer_product};
 
+use super::conjugate::transformed;
 use super::layout::Reads;
 use super::rules::validate_operands;
 use super::{Multiplicand, WarpMma};
@@ -103,7 +104,11 @@ impl<A: ThreadAtom, const ROWS: usize, const COLUMNS: usize> WarpMma for Simt<A,
     #[inline(always)]
     fn multiply_add((a, b): &Self::Fragments, Accumulator(accumulators): &mut Accumulator<Self>) {
         for step in 0..Self::ATOMS as usize {
-            add_outer_product::<A, ROWS, COLUMNS>(&a[step], &b[step], accumulators);
+            let (a, b) = (
+                transformed::<A::ElementA, _>(a[step], 0),
+                transformed::<A::ElementB, _>(b[step], 1),
+            );
+            add_outer_product::<A, ROWS, COLUMNS>(&a, &b, accumulators);
         }
     }
 }

@@ -9,6 +9,7 @@ mod promoted;
 mod register_tile;
 mod rows;
 mod shared_operand;
+mod split;
 mod swizzled_tile;
 mod tile;
 

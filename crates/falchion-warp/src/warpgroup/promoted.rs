@@ -20,8 +20,8 @@ const INSTRUCTIONS: u32 = 4;
 /// On 8-bit floats the tensor cores keep about 14 bits of a sum, so a long one would lose its small
 /// terms. They idle while the threads add, unless another warpgroup has work for them.
 pub struct PromotedProduct<M: WarpgroupMma> {
-    total: Accumulator<M>,
-    piece: <M::Atom as WarpgroupAtom>::Registers,
+    pub(super) total: Accumulator<M>,
+    pub(super) piece: <M::Atom as WarpgroupAtom>::Registers,
 }
 
 impl<M: WarpgroupMma> PromotedProduct<M> {
