@@ -13,16 +13,17 @@ use falchion_profiler::{Contestant, Profiler, Row};
 use super::timings::label;
 
 /// The groups beside those of a drawn suite. `sm_80` has only the kernels that Ampere runs.
-const MORE_GROUPS: [Group; 5] = [
+const MORE_GROUPS: [Group; 6] = [
     Group::new("wide", &["bf16"], &["TN", "TN", "TT", "NT", "NN"], Sizes::Wide),
     Group::new("bias", &["bf16"], &["TN"], Sizes::Layer).with(&["bias", "bias_relu"]),
     Group::new("sm_80", &["bf16"], &["TN"], Sizes::Layer),
     Group::new("unaligned", &["bf16", "f32"], &["TN", "TT", "NT", "NN"], Sizes::Ragged),
     Group::new("deep", &["bf16"], &["TN", "NT"], Sizes::Deep),
+    Group::new("fma", &["f32", "c32"], &["NT", "NT", "TN", "TT", "NN"], Sizes::Large),
 ];
 
 /// The problems that are drawn, and the most operations of one that is timed.
-const ROWS: usize = 2550;
+const ROWS: usize = 2700;
 const MOST_OPERATIONS: f64 = 1.5e12;
 
 /// A problem's candidates are those that the model expects to take at most so many times as long as the best, up to

@@ -5,6 +5,7 @@ use core::ops::Range;
 use bytemuck::Pod;
 use falchion_arch::{Resources, cluster, dependent, thread, warp, warpgroup};
 use falchion_core::MatrixCoord;
+use falchion_epilogue::internal::Mask;
 use falchion_epilogue::{ClusterEpilogue, OutputOp, RoundedEpilogue, Slices};
 use falchion_threadblock::Collective;
 use falchion_threadblock::scheduler::{Schedule, TileDomain, Work};
@@ -172,7 +173,9 @@ impl<C: Collective, Op: OutputOp<Sum = SumOf<C>, Output: Pod>> Roles for Block<'
         // Both epilogues take the place of the stages.
         Self::sync_consumers();
 
-        if const { !C::IS_SWAPPED } && !schedule.is_sliced() {
+        if const { !C::IS_SWAPPED }
+            && !schedule.is_sliced() & Mask::loaded::<Op>().has_all(corner, tile)
+        {
             let first = corner + TmaMainloop::<C>::offset(consumer);
             let last = corner + C::TILE.mn() - MatrixCoord::new(1, 1);
             let epilogue = RoundedEpilogue::new(stages, warp);

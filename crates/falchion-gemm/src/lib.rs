@@ -56,7 +56,7 @@ pub use falchion_threadblock::GemmConfig;
 pub use host::{
     Alignment, BatchStrides, Bind, BoundOperand, Composed, Description, Error, Features,
     GemmKernel, GroupSizes, Kind, MAX_BATCHES, MAX_EXTENT, Math, Operand, OutputKind, Plan,
-    Problem, RawMatrix, Scalar, Split,
+    Problem, RawMatrix, Scalar, Side, Split,
 };
 pub use shapes::GroupShape;
 pub use {
@@ -66,7 +66,7 @@ pub use {
 };
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    falchion_repack::{Quantize, RawQuantize},
+    falchion_repack::{Quantize, RawQuantize, Structure},
     falchion_routing as routing, falchion_runtime as runtime,
 };
 
@@ -75,7 +75,8 @@ pub use {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::host::{
-        BindMap, RawProblem, Signature, Standing, VECTOR_BYTES, checked_workspace, cost,
+        BindMap, BoundSides, Part, RawProblem, Signature, Standing, VECTOR_BYTES,
+        checked_workspace, cost,
     };
 }
 

@@ -109,7 +109,7 @@ pub(crate) struct Outputs<Op> {
 
 impl<Op: OutputOp<Output: Pod>> Outputs<Op> {
     /// The projection from A·B into C and D.
-    const OUTPUT: Projection = Projection::PER_ELEMENT.paired(Op::IS_PAIRED);
+    const OUTPUT: Projection = Projection::output::<Op>();
 
     /// C and D of one batch, up to `row_end`.
     #[inline(always)]

@@ -17,12 +17,15 @@ pub fn of(kernel: &Description) -> String {
     with_operands(kernel, operands)
 }
 
-/// The name of a variant for convolutions. One that maps its result takes no scatter.
+/// The name of a variant for convolutions. One that maps its result takes no scatter, and one that slides has several taps in a k-tile.
 pub fn for_conv(kernel: &Description) -> String {
-    with_operands(
-        kernel,
-        if kernel.supports.contains(Features::SCATTER) { "_conv" } else { "_conv_mapped" },
-    )
+    let slides = kernel.kind.has_wgmma() && kernel.tile.k * kernel.inputs[0].bits() > 1024;
+    let operands = match kernel.supports.contains(Features::SCATTER) {
+        true => "_conv",
+        false if slides => "_conv_sliding",
+        false => "_conv_mapped",
+    };
+    with_operands(kernel, operands)
 }
 
 fn with_operands(kernel: &Description, operands: &str) -> String {
@@ -47,8 +50,10 @@ fn with_operands(kernel: &Description, operands: &str) -> String {
     let word = match (kernel.math, (cluster.row, cluster.column)) {
         (Math::F16Sums, _) => "_f16sums",
         (Math::Fp8Sums, _) => "_fp8sums",
+        (Math::SplitF32, _) => "_split",
         (Math::Xor, _) => "_xor",
         _ if kernel.is_ping_pong => "_ping_pong",
+        _ if kernel.is_rolled => "_rolled",
         (_, (1, 2)) if kernel.kind != Kind::Compact => "_wide",
         (_, (1, 2)) if (tile.m, tile.n) == (192, 192) => "_wide",
         (_, (2, 1)) if tile.m == 64 => "_tall",

@@ -65,6 +65,8 @@ pub enum Sizes {
     Wide,
     /// An m and an n from 32 to 1,024, and a k from 4,096 to 262,144, all multiples of 8.
     Deep,
+    /// Multiples of 8 from 1,024 to 4,608.
+    Large,
 }
 
 impl Group {
@@ -103,6 +105,7 @@ impl Group {
             }
             Sizes::Ragged => [size(17, 6000, 1), size(17, 6000, 1), size(17, 6000, 1), 1],
             Sizes::Wide => [size(1, 16_384, 1), size(64, 32_768, 8), size(64, 32_768, 8), 1],
+            Sizes::Large => [size(1024, 4608, 8), size(1024, 4608, 8), size(1024, 4608, 8), 1],
             Sizes::Deep => [size(32, 1024, 8), size(32, 1024, 8), size(4096, 262_144, 8), 1],
         };
         format!("{},{element},{layout},{m},{n},{k},{batch},{epilogue}\n", self.name)

@@ -38,12 +38,15 @@ pub const ENTRIES: Entries = Entries::Many(&[
             mainloop: Multistage, partitions: 4, unaligned: true, kernel: Clustered
         } [any] => [Layer<f32>];
         sm90_f32_64x64x16_unaligned {
-            mma: Simt<Fma<f32>, 8, 8>, tile: (64, 64, 16), stages: 3,
+            mma: Simt<Fma<f32>, 8, 4>, tile: (64, 64, 16), stages: 3,
             mainloop: Multistage, unaligned: true, kernel: Clustered
         } [any] => [Layer<f32>];
 
         sm80_f32_128x128 { mma: Simt<Fma<f32>, 8, 8>, tile: (128, 128, 32), stages: 3, mainloop: Multistage }
             [any] => [Layer<f32>];
+        // In the other orders, a thread's operands for one k all lie in one register bank.
+        sm80_f32_128x128_rolled { mma: Simt<Fma<f32>, 16, 8>, tile: (128, 128, 32), stages: 3, mainloop: Rolled }
+            [nt] => [Layer<f32>];
         sm80_f32_64x64 { mma: Simt<Fma<f32>, 8, 8>, tile: (64, 64, 16), stages: 3, mainloop: Multistage }
             [any] => [Layer<f32>];
         sm80_f32_16x128 { mma: Simt<Fma<f32>, 4, 4>, tile: (16, 128, 32), stages: 3, mainloop: Multistage }
@@ -66,6 +69,12 @@ pub const ENTRIES: Entries = Entries::Many(&[
         [largest, small] => [Gated<f32>];
     },
     entries! {
+        sm90_f32_256x128_split { mma: Wgmma<f16, 128>, tile: (256, 128, 64), stages: 4, cluster: (2, 1), step: SplitF32 }
+            [tn] => [Layer<f32>];
+        sm90_f32_128x128_split {
+            mma: Wgmma<f16, 128>, tile: (128, 128, 64), stages: 7, cluster: (2, 1), kernel: Compact, step: SplitF32
+        } [tn] => [Layer<f32>];
+
         sm90_tf32_32x32x32_clustered {
             mma: TensorOp<HopperTf32, 1, 4>, tile: (32, 32, 32), stages: 6,
             mainloop: Multistage, partitions: 2, kernel: Clustered

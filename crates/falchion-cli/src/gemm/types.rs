@@ -47,7 +47,7 @@ impl Types {
         };
         let math = match kernel {
             _ if inputs[0] == Tf32 => Math::Tf32,
-            Some(kernel) if kernel.math == Math::F16Sums => Math::F16Sums,
+            Some(kernel) if matches!(kernel.math, Math::F16Sums | Math::SplitF32) => kernel.math,
             _ => Math::Standard,
         };
         let inputs = inputs.map(ElementType::unrounded);

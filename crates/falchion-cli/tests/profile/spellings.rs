@@ -97,7 +97,7 @@ fn types_and_tensors_select_as_in_cutlass() {
     assert_eq!(listed("--A=FE4M3 --D=bf16", "C D"), ["bf16:row bf16:row"]);
     assert_eq!(listed("--A=f16 --C=void --D=f32:column", "C D"), ["f32:column f32:column"]);
     assert_eq!(listed("--A=f32:t", "A"), ["f32:row"]);
-    assert_eq!(listed("--A=f32:t --op_class=tensorop", "A"), ["tf32:row"]);
+    assert_eq!(listed("--A=f32:t --op_class=tensorop", "A"), ["f32:row", "tf32:row"]);
     Folder::new().refuses("--C=f16 --D=f32", "no kernel matches");
 }
 

@@ -9,7 +9,7 @@ use falchion_threadblock::load::{
 };
 use falchion_threadblock::mainloop::ImplicitOperands;
 use falchion_threadblock::mma::{
-    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, ScaleMatrix, Sparse, StageMma,
+    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, ScaleMatrix, Sparse, SplitF32, StageMma,
     Unpromoted,
 };
 use falchion_threadblock::scheduler::{AllTiles, TileDomain};
@@ -80,6 +80,8 @@ pub struct BoundSides {
     pub(super) scales: Option<[ScaleMatrix; 2]>,
     /// The indices of the rows of A.
     pub(super) indices: IndexedRows,
+    /// The scales of split operands.
+    pub(super) split: SplitF32,
 }
 
 // SAFETY: it is `#[repr(C)]`, and holds only maps of the operand.
@@ -147,6 +149,7 @@ pub trait Part {
     /// Whether the part reads the indices of the rows of A.
     const READS_INDICES: bool = false;
 
+    /// The part for one launch.
     fn new(arguments: &Self::Arguments, sides: &BoundSides) -> Self;
 }
 
@@ -181,6 +184,7 @@ parts_without_arguments! {
     InPlace = |_| Self;
     Promoted = |_| Self;
     Unpromoted = |_| Self, MATH: Option<Math> = Some(Math::Fp8Sums);
+    SplitF32 = |sides| sides.split, MATH: Option<Math> = Some(Math::SplitF32);
     Dequantized = |sides| Self(sides.weight);
     Rescaled = |sides| Self(sides.weight);
     Sparse<InPlace> = |sides| Self::new(sides.weight);

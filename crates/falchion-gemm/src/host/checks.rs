@@ -12,6 +12,7 @@ use super::indexed::StandIns;
 use super::layer::LayerOptions;
 use super::problem::Batches;
 use super::scalar::RawScalar;
+use super::triangles::Triangles;
 use super::{
     Description, Error, MAX_BATCHES, MAX_EXTENT, Math, Operand, Problem, RawMatrix, Scalar, Split,
 };
@@ -44,6 +45,9 @@ pub struct RawProblem {
     pub(super) reads_indices: bool,
     /// A and Bᵀ, so that K is the columns of both.
     pub(super) inputs: [RawMatrix; 2],
+    /// The caller's own, of which those may be rewritten.
+    pub(super) sources: [RawMatrix; 2],
+    pub(super) triangles: Triangles,
     pub(super) c: RawMatrix,
     pub(super) d: RawMatrix,
     pub(super) has_d: bool,
@@ -57,6 +61,8 @@ pub struct RawProblem {
     pub(super) has_scalars: bool,
     pub(super) has_layer: bool,
     pub(super) is_paired: bool,
+    /// Whether there is any fused linear option but a bias.
+    pub(super) has_more_than_bias: bool,
     /// Whether the columns of each pair lie in different halves of B.
     pub(super) is_stacked: bool,
     /// The gate's activation if there is one, and otherwise that of the elements.
@@ -79,7 +85,7 @@ impl Problem<'_> {
         self.checked_size(Shapes::default())
     }
 
-    fn is_gated(&self) -> bool {
+    pub(super) fn is_gated(&self) -> bool {
         self.layer.as_ref().is_some_and(|layer| layer.gate.is_some())
     }
 
@@ -182,8 +188,9 @@ impl Problem<'_> {
         } else {
             self.is_transposed
         };
-        let (inputs, scalars) =
-            ([a, RawMatrix { is_stacked: self.is_stacked(), ..b }], [alpha, beta]);
+        let (sources, scalars) =
+            (self.sources([a, RawMatrix { is_stacked: self.is_stacked(), ..b }, d]), [alpha, beta]);
+        let triangles = self.checked_triangles(size, sources, beta)?;
         let layer = self.layer.as_ref().unwrap_or(&LayerOptions::NONE).for_launch(false);
         Ok(RawProblem {
             size,
@@ -192,7 +199,9 @@ impl Problem<'_> {
             stand_ins,
             gathered,
             reads_indices: false,
-            inputs,
+            inputs: triangles.stand_ins(sources),
+            sources,
+            triangles,
             c,
             d,
             has_d: self.has_d,
@@ -203,6 +212,7 @@ impl Problem<'_> {
             has_scalars: self.alpha.raw != RawScalar::Host(c64::ONE) || self.beta.is_some(),
             has_layer: self.layer.is_some(),
             is_paired,
+            has_more_than_bias: self.layer.is_some_and(|layer| !layer.is_only_bias()),
             is_stacked: self.is_stacked(),
             activation: layer.activation,
             form: forms::fixed(size.k, scalars, &layer),
@@ -367,14 +377,18 @@ impl RawProblem {
     pub(super) fn transposed(self) -> Self {
         let (GemmCoord { m, n, k }, [a, b]) = (self.size, self.inputs);
         let (size, form) = (GemmCoord::new(n, m, k), self.form.filter(|_| !self.has_layer));
-        Self { size, inputs: [b, a], c: self.c.t(), d: self.d.t(), form, ..self }
+        let triangles = self.triangles.transposed();
+        Self { size, inputs: [b, a], triangles, c: self.c.t(), d: self.d.t(), form, ..self }
     }
 
     /// The product of the same B with `m` rows of A, to be planned and never run. There is none unless the problem is
     /// a single product, whose strides do not depend on m.
     pub fn with_rows(&self, m: u32) -> Option<Self> {
         let [a, b] = self.inputs;
-        let is_single = self.batches == 1 && self.groups.is_none() && !self.stand_ins.is_any();
+        let is_single = self.batches == 1
+            && self.groups.is_none()
+            && !self.stand_ins.is_any()
+            && self.triangles == Triangles::default();
         let resized = |mut matrix: RawMatrix| {
             matrix.extent[0] = m as usize;
             (is_single && matrix.ld().is_some()).then_some(matrix)
@@ -414,6 +428,9 @@ impl RawProblem {
     /// Whether there is nothing to write.
     pub(super) fn is_empty(&self) -> bool {
         let has_rest = self.groups.is_some_and(|groups| groups.has_rest);
-        self.size.m == 0 || self.size.n == 0 || self.batches == 0 && !has_rest
+        self.size.m == 0
+            || self.size.n == 0
+            || self.batches == 0 && !has_rest
+            || self.keeps_diagonal()
     }
 }

@@ -3,14 +3,14 @@
 use falchion_core::ElementType;
 use falchion_layout::Matrix::RowMajor;
 use falchion_packed::Format;
-use falchion_repack::{GatherColumns, RawQuantize, Repack};
+use falchion_repack::{GatherColumns, PlacedSplit, RawQuantize, Repack, SplitOperands};
 use falchion_runtime::{Device, Stream};
 
 use super::checks::RawProblem;
 use super::layer::LayerOptions;
 use super::matrix::Batching;
 use super::stacked::VectorCopies;
-use super::{Alignment, Description, Error, Features, MAX_EXTENT, RawMatrix};
+use super::{Alignment, Description, Error, Features, MAX_EXTENT, Math, RawMatrix};
 
 /// Each part of the workspace starts at a multiple of this from its start.
 const PART_ALIGNMENT: usize = 256;
@@ -22,6 +22,8 @@ pub(super) struct Copies {
     pub is_widened: bool,
     /// The copy of A for a weight whose columns were reordered, in place of any other.
     gather: Option<GatherColumns>,
+    /// The copies of both for [`Math::SplitF32`], in place of all others.
+    split: Option<SplitOperands>,
     vectors: Option<VectorCopies>,
     /// The bytes of the result in `f32`, if D is quantised from that.
     result: Option<usize>,
@@ -32,12 +34,6 @@ pub(super) struct Repacked {
     repack: Repack,
     element: ElementType,
     is_k_major: bool,
-}
-
-impl Repacked {
-    pub fn bytes(&self) -> usize {
-        self.repack.bytes()
-    }
 }
 
 /// The workspace that a part of this size takes.
@@ -52,9 +48,29 @@ impl Copies {
         let result = problem
             .is_quantized
             .then(|| (problem.d.span(1) as usize).saturating_mul(size_of::<f32>()));
-        let mut copies =
-            Self { inputs: [None; 2], is_widened: false, gather: None, vectors, result };
+        let mut copies = Self {
+            inputs: [None; 2],
+            is_widened: false,
+            gather: None,
+            split: None,
+            vectors,
+            result,
+        };
         let is_read = !problem.is_empty() && problem.size.k > 0;
+        if kernel.math == Math::SplitF32 {
+            let (inputs, size) = (problem.inputs, problem.size);
+            let suits = |input: &RawMatrix| {
+                input.element == ElementType::F32 && input.has_aligned_elements()
+            };
+            (inputs.iter().all(suits) && problem.weight.is_none()).then_some(())?;
+            let batches = inputs.map(|input| problem.count_of(&input));
+            copies.split = is_read.then_some(SplitOperands {
+                lines: [size.m, size.n],
+                terms: size.k,
+                batches,
+            });
+            return Some(copies);
+        }
         for (index, mut input) in problem.inputs.into_iter().enumerate() {
             let element = kernel.inputs[index];
             if (input.element, element) == (ElementType::F32, ElementType::Tf32) {
@@ -82,7 +98,6 @@ impl Copies {
             let lines = if is_k_major { input } else { input.t() };
             let repack =
                 Repack::new(lines.element, lines.extent.map(|side| side.max(1)), lines.strides)
-                    .conjugate(input.is_conjugated)
                     .interleave_halves(input.is_stacked)
                     .widen(element)?;
             copies.is_widened |= !is_same;
@@ -106,9 +121,24 @@ impl Copies {
             .flatten()
             .map(|copy| padded(copy.repack.bytes()))
             .chain(self.gather.map(|gather| padded(gather.bytes())))
+            .chain(self.split.map(|split| split.bytes()))
             .chain(self.vectors.map(|vectors| vectors.bytes()))
             .chain(self.result.map(padded))
             .fold(0, usize::saturating_add)
+    }
+
+    /// The bytes of the copies of A and of B.
+    pub fn input_bytes(&self) -> [usize; 2] {
+        [0, 1].map(|index| match self.split {
+            Some(split) => (split.lines[index] as usize * split.batches[index] as usize)
+                .saturating_mul(2 * split.ld()),
+            None => self.inputs[index].map_or(0, |copy| copy.repack.bytes()),
+        })
+    }
+
+    /// Where split operands lie in the copies' `workspace`.
+    pub fn placed_split(&self, workspace: *mut u8) -> Option<PlacedSplit> {
+        self.split.map(|split| split.placed(workspace))
     }
 
     /// The bytes from one line to the next in A and B, as a `kernel` with tiles will read them.
@@ -116,6 +146,7 @@ impl Copies {
         [0, 1].map(|index| {
             let ld = match self.inputs[index] {
                 Some(copy) => copy.repack.ld(),
+                None if self.split.is_some() => 0,
                 None if problem.weight.is_some() && (index == 1 || self.gather.is_some()) => 0,
                 None => problem.lines(kernel)[index].ld().unwrap_or_default(),
             };
@@ -126,6 +157,7 @@ impl Copies {
     pub fn load(&self, device: &Device) -> Result<(), Error> {
         self.inputs.iter().flatten().try_for_each(|copy| copy.repack.load(device))?;
         self.gather.map_or(Ok(()), |_| GatherColumns::load(device))?;
+        self.split.map_or(Ok(()), |_| SplitOperands::load(device))?;
         self.result.map_or(Ok(()), |_| RawQuantize::load(ElementType::F32, device))?;
         self.vectors.map_or(Ok(()), |vectors| vectors.load(device))
     }
@@ -142,6 +174,17 @@ impl Copies {
         mut workspace: *mut u8,
         stream: &Stream,
     ) -> Result<(), Error> {
+        if let Some(split) = self.split {
+            // SAFETY: the caller vouches for both inputs, and the first part of the workspace is the split's.
+            unsafe { split.run(problem.inputs.map(|input| input.matrices()), workspace, stream) }?;
+            for (input, start) in problem.inputs.iter_mut().zip(split.placed(workspace).operands) {
+                let extent @ [lines, ld] = [input.extent[0], split.ld()];
+                let stride = if input.batching.is_shared() { 0 } else { lines * ld };
+                *input = RawMatrix::new(ElementType::F16, start.cast(), extent, RowMajor, ld)
+                    .batch_stride(stride);
+            }
+            workspace = workspace.wrapping_add(split.bytes());
+        }
         if let Some(bytes) = self.result {
             problem.d.address = workspace as u64;
             workspace = workspace.wrapping_add(padded(bytes));
@@ -169,7 +212,6 @@ impl Copies {
                 address: workspace as u64,
                 strides: if is_k_major { [repack.ld(), 1] } else { [1, repack.ld()] },
                 batching: Batching::Stride(if is_shared { 0 } else { repack.batch_stride() }),
-                is_conjugated: false,
                 is_stacked: false,
                 ..*input
             };
@@ -215,5 +257,5 @@ fn is_native(kernel: &Description, lines: &RawMatrix, batches: u32) -> bool {
     let is_numbered = matches!((lines.batching, lines.ld()), (Batching::Stride(stride), Some(ld @ 1..))
         if stride.is_multiple_of(ld) && (stride / ld).saturating_mul(batches as usize) <= MAX_EXTENT);
     let is_in_order = !lines.is_stacked || kernel.reads_halves && is_numbered;
-    is_aligned && is_addressable && is_in_order && !lines.is_conjugated
+    is_aligned && is_addressable && is_in_order
 }

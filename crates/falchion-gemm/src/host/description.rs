@@ -64,7 +64,7 @@ pub enum Alignment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OutputKind {
-    /// α·A·B + β·C.
+    /// α·A·B + β·C. The catalogue's kernels for `f64` and complex numbers also add a bias.
     LinearCombination,
     /// A fused linear operation: α·A·B + β·C with a problem's [bias](super::Problem::bias), scales,
     /// activation and clamp.
@@ -108,6 +108,8 @@ pub struct Description {
     pub cluster: MatrixCoord,
     /// Whether two warpgroups take tiles in turn.
     pub is_ping_pong: bool,
+    /// Whether the mainloop is [`Rolled`](falchion_threadblock::mainloop::Rolled).
+    pub is_rolled: bool,
     /// Whether B is the instruction's first operand, so that the tile can have few rows.
     pub is_swapped: bool,
     /// The warps that split each k-tile.
@@ -174,6 +176,7 @@ impl Description {
             stages: C::STAGES,
             cluster: C::CLUSTER,
             is_ping_pong: C::IS_PING_PONG,
+            is_rolled: false,
             is_swapped: false,
             partitions: C::PARTITIONS,
             resources,
@@ -208,7 +211,7 @@ impl Description {
     /// The description of a kernel whose B is a packed weight, if it has `room` for any.
     pub(super) const fn with_packed(self, room: Option<Room>) -> Self {
         let Some(Room { is_sparse, .. }) = room else { return self };
-        let supports = self.supports.without(Features::DENSE_B.and(Features::TRANSPOSED));
+        let supports = self.supports.without(Features::DENSE_B.and(Features::ORIENTED));
         let weights = if is_sparse { Features::SPARSE_B } else { Features::QUANTIZED_B };
         Self {
             supports: supports.and(weights),
@@ -224,9 +227,22 @@ impl Description {
         if !is_implicit {
             return self;
         }
-        let supports = self.supports.without(Features::TRANSPOSED.and(Features::GROUP_SHAPES));
+        let supports = self.supports.without(Features::ORIENTED.and(Features::GROUP_SHAPES));
         Self { supports, groups: Features::NONE, alignment: Alignment::Starts, ..self }
             .with_suited_groups()
+    }
+
+    /// The description of a kernel whose mainloop is this one's, with a K of two `f16` for each `f32`.
+    pub(super) const fn splitting_f32(self) -> Self {
+        let tile = GemmCoord { k: self.tile.k / 2, ..self.tile };
+        Self {
+            inputs: [ElementType::F32; 2],
+            tile,
+            groups: Features::NONE,
+            reads_halves: false,
+            ..self
+        }
+        .with_suited_groups()
     }
 
     /// A group may start at any row of A, or at any term, so no vector may run along that axis.
@@ -283,6 +299,7 @@ impl Description {
             stages: 0,
             cluster: MatrixCoord::new(1, 1),
             is_ping_pong: false,
+            is_rolled: false,
             is_swapped: false,
             partitions: 1,
             resources,
@@ -339,7 +356,8 @@ const fn features_of<Op: FromJob>() -> Features {
     columns
         .and(if Op::HAS_D { Features::WITH_D } else { Features::WITHOUT_D })
         .and(Features::SCATTER.when(Op::WRITES_D))
-        .and(Features::FUSED_LINEAR.when(matches!(Op::KIND, OutputKind::Layer)))
+        .and(Op::OPTIONS)
+        .and(Features::TRIANGLES.when(Op::TAKES_MASK))
         .and(Features::SCALARS.when(!is_fusion))
         .and(Features::TRANSPOSED.when(!is_fusion && !Op::IS_PAIRED))
 }

@@ -10,7 +10,7 @@ use crate::tiny;
 /// A set of things that a problem can ask for. A kernel refuses any that it does not
 /// [support](Description::supports).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Features(u32);
+pub struct Features(u64);
 
 /// A row gives a feature, its bit, and what to say of a kernel that lacks it.
 macro_rules! features {
@@ -87,6 +87,12 @@ features! {
     STORED_ROWS = 29, "takes only a gathered A, with aligned rows of its own type";
     /// Gathering the rows of A from where they lie.
     INDEXED_ROWS = 30, "does not read the indices of a gather";
+    /// A bias, without another fused linear option.
+    BIAS = 31, "takes no bias, scales, activation or clamp";
+    /// A triangle of C and D. Such a kernel also skips the zeros of a triangular A or B.
+    TRIANGLES = 32, "cannot keep to a triangle of D";
+    /// A real diagonal in a complex D.
+    HERMITIAN = 33, "writes no Hermitian D";
 }
 
 impl Features {
@@ -101,6 +107,9 @@ impl Features {
 
     /// The groups that start anywhere in a matrix, and so depend on its order.
     pub(super) const CONSECUTIVE_GROUPS: Self = Self::GROUPS.and(Self::GROUPS_ALONG_K);
+
+    /// What a kernel cannot do whose parts or arguments know the rows and columns of D themselves.
+    pub(super) const ORIENTED: Self = Self::TRANSPOSED.and(Self::TRIANGLES);
 
     /// What a kernel can do whose threads work out every address.
     pub(super) const ALL_ARRAYS: Self = Self::POINTER_ARRAYS.and(Self::INPUT_ARRAYS);
@@ -156,7 +165,13 @@ impl RawProblem {
             },
             if self.has_block_scales { Features::BLOCK_SCALES } else { Features::UNSCALED },
             if self.reads_indices { Features::INDEXED_ROWS } else { Features::STORED_ROWS },
-            Features::FUSED_LINEAR.when(self.has_layer),
+            if self.has_more_than_bias {
+                Features::FUSED_LINEAR
+            } else {
+                Features::BIAS.when(self.has_layer)
+            },
+            Features::TRIANGLES.when(self.triangles.result.is_some()),
+            Features::HERMITIAN.when(self.triangles.is_hermitian),
             if self.is_paired { Features::PAIRED } else { Features::UNPAIRED },
             Features::SCALARS.when(self.has_scalars),
             Features::TRANSPOSED.when(is_transposed),

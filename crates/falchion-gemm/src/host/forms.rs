@@ -6,10 +6,10 @@ use std::iter;
 
 use falchion_arch::constant::Constant;
 use falchion_core::{ElementType, c64};
-use falchion_epilogue::internal::{FORM, Form, Layer, Operand};
+use falchion_epilogue::internal::{FORM, Form, Layer, Mask, Operand};
 use falchion_packed::{Encoding, Format};
 use falchion_routing::Grouping;
-use falchion_threadblock::scheduler::Items;
+use falchion_threadblock::scheduler::{Domain, Items};
 
 use super::checks::RawProblem;
 use super::scalar::RawScalar;
@@ -24,6 +24,34 @@ pub(super) struct Known {
     pub weight: KnownWeight,
     /// Whether groups have their own shapes.
     pub has_shapes: bool,
+    pub blas: KnownBlas,
+}
+
+/// What a kernel is told about triangles and conjugates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct KnownBlas {
+    pub domain: Domain,
+    pub mask: Mask,
+    pub is_hermitian: bool,
+    pub conjugated: [bool; 2],
+}
+
+impl KnownBlas {
+    const PLAIN: Self = Self {
+        domain: Domain::Dense,
+        mask: Mask::ALL,
+        is_hermitian: false,
+        conjugated: [false; 2],
+    };
+
+    fn of(problem: &RawProblem, kernel: &Description) -> Self {
+        Self {
+            domain: problem.triangular(kernel).map_or(Domain::Dense, |it| it.domain()),
+            mask: problem.triangles.result.map_or(Mask::ALL, Mask::of),
+            is_hermitian: problem.triangles.is_hermitian,
+            conjugated: problem.inputs.map(|input| input.is_conjugated && kernel.layouts.is_some()),
+        }
+    }
 }
 
 /// What a kernel's parts are told about B.
@@ -44,14 +72,16 @@ impl KnownWeight {
 }
 
 impl Description {
-    /// The form that runs any problem with this `weight`.
-    fn general_form(&self, weight: KnownWeight) -> Known {
-        let is_linear = self.output_kind == OutputKind::LinearCombination;
+    /// The form that runs any problem with this `weight`, and these triangles and conjugates.
+    fn general_form(&self, weight: KnownWeight, blas: KnownBlas) -> Known {
+        let is_linear = self.output_kind == OutputKind::LinearCombination
+            && !self.supports.contains(Features::BIAS);
         Known {
             form: if is_linear { Form::LINEAR } else { Form::OPEN },
             items: Items::Any,
             weight,
             has_shapes: false,
+            blas,
         }
     }
 
@@ -62,7 +92,7 @@ impl Description {
         let has_whole_rows = problem.has_whole_columns
             && d.has_whole_vectors()
             && (*beta == RawScalar::Host(c64::ZERO) || c.has_whole_vectors());
-        let general = self.general_form(weight);
+        let general = self.general_form(weight, KnownBlas::of(problem, self));
         match problem.form.filter(|&form| self.fixed_forms().any(|it| it == form)) {
             _ if problem.is_grouped_by(Grouping::Shapes) => Known { has_shapes: true, ..general },
             Some(form) if groups.is_none() && has_whole_rows => {
@@ -80,27 +110,32 @@ impl Description {
         problem: &RawProblem,
         split: Split,
     ) -> impl Iterator<Item = Known> + use<> {
-        let (activation, weight) = (problem.activation, KnownWeight::of(problem));
+        let (activation, general) = (
+            problem.activation,
+            self.general_form(KnownWeight::of(problem), KnownBlas::of(problem, self)),
+        );
         let items = match problem.groups {
             Some(_) => self.fixes_groups().then_some(Items::Any),
             None => Some(items(split)),
         };
         let forms = self.fixed_forms().filter(move |form| form.activates_by(activation));
-        let fixed = forms
-            .filter_map(move |form| Some(Known { form, items: items?, weight, has_shapes: false }));
-        iter::once(self.general_form(weight)).chain(fixed)
+        let fixed = forms.filter_map(move |form| Some(Known { form, items: items?, ..general }));
+        iter::once(general).chain(fixed)
     }
 
-    /// Every form that some problem gets, for the default encoding of a quantised weight.
+    /// Every form that some problem without triangles or conjugates gets, for the default encoding of a quantised weight.
     pub(super) fn every_form(&self) -> impl Iterator<Item = Known> {
-        let (can_cut, weight) = (self.supports.contains(Features::SPLIT_K), KnownWeight::default());
+        let (can_cut, general) = (
+            self.supports.contains(Features::SPLIT_K),
+            self.general_form(KnownWeight::default(), KnownBlas::PLAIN),
+        );
         let items =
             [(Items::Whole, true), (Items::Cut, can_cut), (Items::Any, self.fixes_groups())];
         let items = items.into_iter().filter_map(|(items, is_there)| is_there.then_some(items));
         let fixed = items.flat_map(move |items| {
-            self.fixed_forms().map(move |form| Known { form, items, weight, has_shapes: false })
+            self.fixed_forms().map(move |form| Known { form, items, ..general })
         });
-        iter::once(self.general_form(weight)).chain(fixed)
+        iter::once(general).chain(fixed)
     }
 
     /// Whether grouped products get fixed forms. Without options, the general form is as fast.

@@ -259,16 +259,18 @@ impl GemmKernel {
             None => Option::insert(&mut scratch, stream.scratch(needs)?).device_ptr(),
         };
 
-        let [table, stand_ins, copies, arrivals, pieces, reductions] = plan.parts().map(|bytes| {
-            let after = workspace.wrapping_add(bytes);
-            mem::replace(&mut workspace, after)
-        });
+        let [table, stand_ins, rewritten, copies, arrivals, pieces, reductions] =
+            plan.parts().map(|bytes| {
+                let after = workspace.wrapping_add(bytes);
+                mem::replace(&mut workspace, after)
+            });
         let end = plan.table.map_or(ptr::null(), |it| it.groups.end(table));
         // SAFETY: the problem and the workspace were just claimed for this stream, and scratch memory is
         // freed after the launches in its order.
         unsafe {
             plan.table.map_or(Ok(()), |it| it.run(&mut raw, table, stream))?;
             problem.gather_rows((&mut raw, self.description), (stand_ins, end), stream)?;
+            raw.rewrite_inputs(rewritten, stream)?;
         }
         let mut oriented = plan.oriented(raw);
         let known = self.description.form_for(&oriented, plan.split);
@@ -289,6 +291,7 @@ impl GemmKernel {
             layer: problem.layer.as_ref(),
             sides: &problem.sides,
             indices: problem.indices.gather.map_or(ptr::null(), |it| it.address() as _),
+            split: plan.copies.placed_split(copies),
             fusion,
             arguments,
             schedule: plan.schedule.map(|Tiling(schedule)| match plan.table {
@@ -314,7 +317,10 @@ impl GemmKernel {
             unsafe { quantize.run(stream) }?;
         }
         // SAFETY: as above.
-        unsafe { problem.scatter_rows(&raw, end, stream) }?;
+        unsafe {
+            problem.scatter_rows(&raw, end, stream)?;
+            raw.mirror(stream)?;
+        }
         Ok(plan)
     }
 }

@@ -1,10 +1,11 @@
 //! Launching a kernel whose types have been erased.
 
 use falchion_arch::Kernel;
-use falchion_epilogue::internal::{FORM, HAS_WHOLE_ROWS, TOTALS_SHARED_BYTES};
+use falchion_epilogue::internal::{FORM, HAS_WHOLE_ROWS, IS_HERMITIAN, MASK, TOTALS_SHARED_BYTES};
 use falchion_packed::IS_STACKED;
 use falchion_runtime::{Device, RawKernel, Stream};
-use falchion_threadblock::scheduler::{ITEMS, Items};
+use falchion_threadblock::scheduler::{DOMAIN, ITEMS, Items};
+use falchion_warp::CONJUGATED;
 
 use super::forms::Known;
 use super::prepare::{Job, Prepare};
@@ -89,7 +90,7 @@ impl<P: Prepare> Launch for Kernel<P> {
 
 fn in_form<P: Copy>(
     kernel: &Kernel<P>,
-    Known { form, items, weight, has_shapes }: Known,
+    Known { form, items, weight, has_shapes, blas }: Known,
 ) -> Kernel<P> {
     let with_constants = || {
         let kernel = kernel
@@ -97,6 +98,9 @@ fn in_form<P: Copy>(
             .with(ITEMS, items)?
             .with(HAS_WHOLE_ROWS, items != Items::Any)?;
         let kernel = kernel.with(IS_STACKED, weight.is_stacked)?.with(HAS_SHAPES, has_shapes)?;
+        let kernel = kernel.with(DOMAIN, blas.domain)?.with(MASK, blas.mask)?;
+        let kernel =
+            kernel.with(IS_HERMITIAN, blas.is_hermitian)?.with(CONJUGATED, blas.conjugated)?;
         match weight.encoding {
             Some(encoding) => encoding.specialize(&kernel),
             None => Ok(kernel),

@@ -23,6 +23,7 @@ pub(super) struct LayerOptions<'a> {
 }
 
 /// With any of these, D = clamp(activation(α·scales·A·B + bias + β·C)), computed in `f32` and rounded once.
+/// A D of `f64` or of complex numbers takes only the bias, which is added in its own type.
 ///
 /// All batches and groups share a vector, unless it is [`Vector::batched`].
 impl<'a> Problem<'a> {
@@ -83,6 +84,14 @@ impl<'a> LayerOptions<'a> {
         gate: None,
         is_stacked: false,
     };
+
+    /// Whether there is a bias, and no other option.
+    pub fn is_only_bias(&self) -> bool {
+        let is_linear = self.activation == Activation::Identity
+            && self.gate.is_none()
+            && self.range == Layer::UNCLAMPED;
+        self.bias.is_some() && self.scales.iter().all(Option::is_none) && is_linear
+    }
 
     /// The options without those that have a length of m.
     pub fn for_any_rows(self) -> Self {

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use falchion_core::{ElementType, Stored};
 use falchion_layout::Matrix;
+use falchion_repack::Matrices;
 use falchion_runtime::MatrixView;
 
 use crate::matrices::Starts;
@@ -172,6 +173,17 @@ impl RawMatrix {
         };
         [(self.strides[0], self.extent[0]), (self.strides[1], self.extent[1]), batch]
             .map(|(stride, length)| (stride as u128, length as u128))
+    }
+
+    /// Where its batches lie, for the kernels that copy.
+    pub(super) fn matrices(&self) -> Matrices {
+        let batch_stride = if let Batching::Stride(stride) = self.batching { stride } else { 0 };
+        Matrices {
+            address: self.address as usize,
+            strides: self.strides,
+            batch_stride,
+            is_pointer_array: self.is_indirect(),
+        }
     }
 
     pub(super) fn starts(&self) -> Starts {

@@ -24,9 +24,11 @@ mod sides;
 mod signature;
 mod split;
 mod stacked;
+mod triangles;
 mod variants;
 
 pub use bind::{Bind, BoundOperand, Composed};
+pub use bind::{BoundSides, Part};
 pub use checks::RawProblem;
 pub use cost::Standing;
 pub use description::{Alignment, Description, Kind, OutputKind};
@@ -42,3 +44,4 @@ pub use problem::{BatchStrides, MAX_BATCHES, MAX_EXTENT, Math, Problem};
 pub use scalar::Scalar;
 pub use signature::Signature;
 pub use split::Split;
+pub use triangles::Side;

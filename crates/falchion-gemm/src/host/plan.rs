@@ -11,12 +11,13 @@ use super::cost::{Demand, Machine, Model, Standing};
 use super::groups::Table;
 use super::indexed::StandIns;
 use super::split::partial_bytes;
-use super::{Description, Error, Math, Operand, Split};
+use super::triangles::Triangles;
+use super::{Description, Error, MAX_EXTENT, Math, Operand, Split};
 
 /// How a kernel runs a problem.
 ///
 /// An input that the kernel cannot read where it lies is first *repacked*: copied to the workspace
-/// in the kernel's order and alignment, conjugated if need be, and *widened* if the kernel takes a
+/// in the kernel's order and alignment, and *widened* if the kernel takes a
 /// type that holds all its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -25,6 +26,9 @@ pub struct Plan {
     pub(super) is_transposed: bool,
     pub(super) table: Option<Table>,
     pub(super) stand_ins: StandIns,
+    triangles: Triangles,
+    /// The workspace for expanded triangles, and for an input that D overwrites.
+    rewritten_bytes: usize,
     pub(super) copies: Copies,
     pub(super) split: Split,
     /// The workspace for the counts of arrivals, that for the pieces of K, and that for a fusion's reductions.
@@ -78,7 +82,7 @@ impl Plan {
     pub fn repacks(&self, operand: Operand) -> bool {
         let input = [Operand::A, Operand::B].iter().position(|&input| input == operand);
         input.is_some_and(|input| {
-            self.copies.inputs[input ^ usize::from(self.is_transposed)].is_some()
+            self.copies.input_bytes()[input ^ usize::from(self.is_transposed)] > 0
         })
     }
 
@@ -89,6 +93,7 @@ impl Plan {
         if self.stand_ins.is_any() {
             CopyRows::load(device)?;
         }
+        self.triangles.load(device)?;
         self.copies.load(device)
     }
 
@@ -119,10 +124,18 @@ impl Plan {
     }
 
     /// The bytes of each part of the workspace, in their order.
-    pub(super) fn parts(&self) -> [usize; 6] {
+    pub(super) fn parts(&self) -> [usize; 7] {
         let ([arrivals, pieces, reduced], table) =
             (self.partial_bytes, self.table.map_or(0, |it| it.bytes()));
-        [table, self.stand_ins.bytes(), self.copies.bytes(), arrivals, pieces, reduced]
+        [
+            table,
+            self.stand_ins.bytes(),
+            self.rewritten_bytes,
+            self.copies.bytes(),
+            arrivals,
+            pieces,
+            reduced,
+        ]
     }
 
     /// A guess at the plan's time in nanoseconds of a Hopper GPU, to compare with that of another plan.
@@ -157,9 +170,11 @@ impl Plan {
         let is_tf32 = problem.inputs.iter().all(|input| input.element == ElementType::Tf32);
         let math =
             if is_tf32 && problem.math == Math::Standard { Math::Tf32 } else { problem.math };
-        // Short sums are allowed, and never required.
+        // Short sums and split operands are allowed, and never required.
         let has_math = math == kernel.math
-            || (math, kernel.math) == (Math::Fp8Sums, Math::Standard) && kernel.inputs[0].is_fp8();
+            || (math, kernel.math) == (Math::Fp8Sums, Math::Standard) && kernel.inputs[0].is_fp8()
+            || (math, kernel.math) == (Math::SplitF32, Math::Standard)
+                && problem.inputs.iter().all(|it| it.element == ElementType::F32);
         let has_types = has_math && problem.d.element == kernel.output && problem.d.ld().is_some();
         let copies = has_types.then(|| Copies::new(kernel, problem)).flatten();
         let copies = copies.ok_or(Error::Unsuited { kernel, reason: None })?;
@@ -174,6 +189,8 @@ impl Plan {
             is_transposed,
             table: None,
             stand_ins: problem.stand_ins,
+            triangles: problem.triangles,
+            rewritten_bytes: problem.rewritten_bytes().into_iter().fold(0, usize::saturating_add),
             copies,
             split: Split::None,
             partial_bytes: [0; 3],
@@ -277,6 +294,14 @@ fn misfit(kernel: &Description, problem: &RawProblem, copies: &Copies) -> Option
         (
             !problem.is_batch_invariant || kernel.layouts.is_some(),
             "has no tiles, and so is not batch-invariant",
+        ),
+        (
+            kernel.math != Math::SplitF32 || !problem.is_batch_invariant,
+            "lets all rows decide how each is multiplied, and so is not batch-invariant",
+        ),
+        (
+            kernel.math != Math::SplitF32 || problem.size.k as usize <= MAX_EXTENT / 2,
+            "takes only half the usual limit as K",
         ),
         (
             kernel.packed.zip(problem.weight).is_none_or(|(room, it)| {

@@ -10,7 +10,8 @@ use falchion_runtime::{MatrixView, MatrixViewMut, Slice, SliceMut, Stream};
 use super::indexed::Indices;
 use super::layer::LayerOptions;
 use super::sides::Sides;
-use super::{Error, GroupSizes, RawMatrix, Scalar, Split};
+use super::triangles::Triangles;
+use super::{Error, GroupSizes, RawMatrix, Scalar, Side, Split};
 use crate::GroupShape;
 
 /// The limit on each of m, n and k.
@@ -39,6 +40,10 @@ pub enum Math {
     /// 8-bit floats may be added in the tensor cores for all of K, which keep about 14 bits of a sum.
     #[doc(alias("FastAccum", "use_fast_accum"))]
     Fp8Sums,
+    /// Hopper's tensor cores may take `f32` inputs, as two `f16` each. The error has the bound of [`Standard`](Self::Standard): a
+    /// product that could miss that, or that may not be finite, is done in true `f32`.
+    #[doc(alias("OpMultiplyAddFastF32", "3xTF32", "BF16x9"))]
+    SplitF32,
 }
 
 /// The stored units from one batch to the next, in each matrix. With 0, all batches share an input.
@@ -74,6 +79,9 @@ pub struct Problem<'a> {
     pub(super) layer: Option<LayerOptions<'a>>,
     pub(super) sides: Sides<'a>,
     pub(super) indices: Indices<'a>,
+    pub(super) triangles: Triangles,
+    /// The input that is D itself.
+    pub(super) overwritten: Option<Side>,
     pub(super) math: Math,
     pub(super) split: Option<Split>,
     pub(super) multiprocessors: Option<u32>,
@@ -159,6 +167,8 @@ impl<'a> Problem<'a> {
             layer: None,
             sides: Sides::default(),
             indices: Indices::default(),
+            triangles: Triangles::default(),
+            overwritten: None,
             math: Math::Standard,
             split: None,
             multiprocessors: None,
@@ -329,6 +339,7 @@ impl<'a> Problem<'a> {
                 " in groups of any shapes, with these orders and this alignment,"
             }
         };
+        let groups = if self.triangles.result.is_some() { " in a triangle" } else { groups };
         match self.math {
             Math::Standard => format!("{a} × {b} → {d}{layer}{groups}"),
             math => format!("{a} × {b} → {d} with {math:?}{layer}{groups}"),

@@ -2,7 +2,10 @@
 
 use bytemuck::Pod;
 use falchion_core::{Element, ElementType, c32, c64};
-use falchion_runtime::{MatrixView, Slice};
+use falchion_repack::Repack;
+use falchion_runtime::{MatrixView, Slice, Stream};
+
+use super::Error;
 
 /// A value of α or β.
 ///
@@ -23,6 +26,52 @@ pub enum RawScalar {
 }
 
 impl Scalar<'_> {
+    /// The value, unless it is in device memory.
+    pub fn on_host(&self) -> Option<c64> {
+        if let RawScalar::Host(value) = self.raw { Some(value) } else { None }
+    }
+
+    /// The scalar as a complex number, which `is_conjugated` or not. One in device memory is copied to `place` on `stream`.
+    ///
+    /// # Safety
+    /// `place` must be 16 aligned bytes of the stream's memory, which nothing else uses while the result is in use.
+    #[doc(hidden)]
+    pub unsafe fn complex(
+        self,
+        is_conjugated: bool,
+        place: *mut u8,
+        stream: &Stream,
+    ) -> Result<Self, Error> {
+        let (element, address) = match self.raw {
+            RawScalar::Host(value) => {
+                return Ok(if is_conjugated { value.conj() } else { value }.into());
+            }
+            RawScalar::Device { element, address } => (element, address),
+        };
+        let complex = match element.part() {
+            ElementType::F32 => ElementType::C32,
+            ElementType::F64 => ElementType::C64,
+            _ => return Ok(self),
+        };
+        // The problem's checks refuse what cannot be read.
+        if address == 0
+            || !address.is_multiple_of(element.unit_bytes() as u64)
+            || self.memory.is_some_and(|it| it.is_empty())
+        {
+            return Ok(self);
+        }
+        self.memory.map(|memory| memory.device_ptr(stream)).transpose()?;
+        // SAFETY: the scalar was just claimed. The copy is padded with zeros, which are a real number's imaginary part.
+        unsafe {
+            Repack::new(element, [1, 1], [1, 1]).conjugate(is_conjugated).run(
+                address as _,
+                place,
+                stream,
+            )?;
+            Ok(Self::from_raw(complex, place.cast()))
+        }
+    }
+
     /// The `element` at `address` in device memory.
     ///
     /// # Safety

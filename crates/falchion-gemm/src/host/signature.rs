@@ -6,6 +6,7 @@ use falchion_packed::WeightLayout;
 use super::checks::RawProblem;
 use super::groups::RawGroups;
 use super::indexed::StandIns;
+use super::triangles::Triangles;
 use super::{Math, RawMatrix, Split};
 
 /// Problems with the same signature get the same plan from each kernel, on one device.
@@ -16,13 +17,14 @@ pub struct Signature {
     /// The groups, without their address.
     groups: Option<RawGroups>,
     stand_ins: StandIns,
+    triangles: Triangles,
     gathered: Option<RawMatrix>,
     /// A, Bᵀ and D, with only the alignment of their addresses.
     matrices: [RawMatrix; 3],
     /// Whether the problem has a D, scalars, fused linear options, pairs of columns, a stacked gate, a heavy
-    /// activation and interleaved matrices, whether it is batch-invariant, and whether it has block scales and a
-    /// quantised D.
-    features: [bool; 10],
+    /// activation and interleaved matrices, whether it is batch-invariant, whether it has block scales, a
+    /// quantised D and more than a bias, and whether it changes nothing.
+    features: [bool; 12],
     weight: Option<WeightLayout>,
     wishes: (Math, Option<Split>, Option<u32>, Option<bool>),
 }
@@ -38,6 +40,8 @@ impl RawProblem {
             gathered,
             reads_indices: _,
             inputs: [a, b],
+            sources: _,
+            triangles,
             c: _,
             d,
             has_d,
@@ -48,6 +52,7 @@ impl RawProblem {
             has_scalars,
             has_layer,
             is_paired,
+            has_more_than_bias,
             is_stacked,
             activation: _,
             form: _,
@@ -64,6 +69,7 @@ impl RawProblem {
             batches,
             groups: groups.map(|groups| RawGroups { address: 0, ..groups }),
             stand_ins,
+            triangles,
             gathered: gathered.map(RawMatrix::anywhere),
             matrices: [a, b, d].map(RawMatrix::anywhere),
             features: [
@@ -77,6 +83,8 @@ impl RawProblem {
                 is_batch_invariant,
                 has_block_scales,
                 is_quantized,
+                has_more_than_bias,
+                self.keeps_diagonal(),
             ],
             weight,
             wishes: (math, split, multiprocessors, is_transposed),

@@ -1,7 +1,7 @@
 //! Cutting a problem along K.
 
 use falchion_arch::warp;
-use falchion_core::ElementType;
+use falchion_core::{ElementType, GemmCoord};
 use falchion_threadblock::scheduler::Schedule;
 
 use super::checks::RawProblem;
@@ -76,7 +76,13 @@ impl Split {
                 .and_then(|len| unsafe { Schedule::grouped(size.n, patch, k_tiles, len) }),
             None => {
                 let band_rows = band_rows(size.m, patch, workers);
-                Schedule::new(size.mn(), patch, band_rows, k_tiles, problem.batches)
+                let with_k = GemmCoord::new(patch.row, patch.column, kernel.tile.k);
+                match problem.triangular(kernel) {
+                    Some(matrix) => {
+                        Schedule::triangular(matrix, size, with_k, band_rows, problem.batches)
+                    }
+                    None => Schedule::new(size.mn(), patch, band_rows, k_tiles, problem.batches),
+                }
             }
         };
         let whole = whole

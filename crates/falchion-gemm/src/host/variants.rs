@@ -43,7 +43,7 @@ impl Description {
         });
         double(self.open.options, &|variant| {
             variant.output_kind = OutputKind::LinearCombination;
-            variant.supports = variant.supports.without(Features::FUSED_LINEAR);
+            variant.supports = variant.supports.without(Features::FUSED_LINEAR.and(Features::BIAS));
         });
         variants
     }

@@ -11,9 +11,9 @@ pub use falchion_core::*;
 pub use falchion_packed::{AnyCodes, NarrowCodes, TwoOfFour};
 pub use falchion_thread::Fma;
 pub use falchion_threadblock::load::{CpAsync, IndexedRows, Packed};
-pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage, PackedMultistage};
+pub use falchion_threadblock::mainloop::{DoubleBuffered, Multistage, PackedMultistage, Rolled};
 pub use falchion_threadblock::mma::{
-    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, Sparse, Unpromoted,
+    BlockScaled, Dequantized, InPlace, Promoted, Rescaled, Sparse, SplitF32, Unpromoted,
 };
 pub use falchion_warp::{ComplexMma, HopperTf32, OrSibling, Simt, TensorOp, WarpgroupAtom, Wgmma};
 pub use pastey::paste;

@@ -4,7 +4,7 @@
 
 use falchion_core::{bf16, c32, c64, f16};
 use falchion_epilogue::format::{Fixed, Siblings};
-use falchion_epilogue::{GatedLayer, LinearCombination, LinearLayer};
+use falchion_epilogue::{GatedLayer, LinearBias, LinearCombination, LinearLayer};
 use falchion_layout::{ColumnMajor, RowMajor};
 use falchion_threadblock::tile_iterator::AnyOrder;
 
@@ -86,6 +86,18 @@ outputs! {
 
 /// α·A·B + β·C.
 pub type Linear<D, Sum> = LinearCombination<<D as Output>::Element, Sum, <D as Output>::Format>;
+/// A linear combination with a bias, for a D that is of its accumulators' type.
+pub type Biased<D, Sum> = <(D, Sum) as Same>::Biased;
+
+/// A type of D, paired with itself.
+pub trait Same {
+    type Biased;
+}
+
+impl<T: falchion_epilogue::Scaled> Same for (T, T) {
+    type Biased = LinearBias<T>;
+}
+
 /// A linear combination with a bias, scales, an activation and a clamp, each of which a run may leave out. With `f32`
 /// accumulators, its entry also serves as that of [`Linear`].
 pub type Layer<D, Sum> = LinearLayer<<D as Output>::Element, Sum, false, <D as Output>::Format>;

@@ -32,7 +32,7 @@ struct Operation {
     math: usize,
 }
 
-const MATHS: [Math; 4] = [Math::Standard, Math::Tf32, Math::F16Sums, Math::Xor];
+const MATHS: [Math; 5] = [Math::Standard, Math::Tf32, Math::F16Sums, Math::Xor, Math::SplitF32];
 
 impl Operation {
     fn of(kernel: &Description) -> Self {

@@ -133,7 +133,7 @@ fn aliasing_of_disjoint_blocks() -> anyhow::Result<()> {
         let (inputs, d) = ([block(k, 0, [m, k]), block(0, k, [k, n])], block(k, k, [m, n]));
         // SAFETY: the blocks lie in the matrix and share no element, and one stream uses it.
         let update = unsafe { Problem::from_raw(inputs, None, d, 1) };
-        kernel.run(update.alpha(-1).beta(1), &stream)?;
+        kernel.run(update.alpha(-1).beta(1).math(kernel.description().math), &stream)?;
 
         let mut expected = before.clone();
         for (row, column) in (k..k + m).flat_map(|row| (k..k + n).map(move |column| (row, column)))

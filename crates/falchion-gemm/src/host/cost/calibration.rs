@@ -196,6 +196,8 @@ constants! {
 
         /// Real multiply-adds of an SM's FMA units.
         fma_rate = 220.0,
+        /// What a real operand with K contiguous adds to their k-tile. Its registers for one k all lie in one bank.
+        k_major_fma_share = 0.04,
         /// Real multiply-adds of `f64` in Hopper's `mma.sync`.
         hopper_f64_rate = 230.0,
         /// The same in Ampere's.

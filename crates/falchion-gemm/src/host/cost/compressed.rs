@@ -1,9 +1,12 @@
-//! What a packed weight or block scales change in a launch's time.
+//! What a packed weight, block scales or split operands change in a launch's time.
 
 use falchion_packed::{Codes, Format, Planes, Scales};
 
 use super::Launch;
 use crate::{Features, Math};
+
+/// Split `f32` has three products for the bytes of two.
+pub(super) const SPLIT_PRODUCTS: f64 = 1.5;
 
 /// The threads of a warpgroup, which has one warp for each of an SM's schedulers.
 const WARPGROUP_THREADS: f64 = 128.0;
@@ -27,6 +30,7 @@ impl Launch<'_> {
             Some(_) => constants.dequantized_rate,
             None if kernel.supports.contains(Features::BLOCK_SCALES) => constants.block_scaled_rate,
             None if kernel.math == Math::Fp8Sums => self.constants.wgmma_rate,
+            None if kernel.math == Math::SplitF32 => self.constants.promoted_rate / SPLIT_PRODUCTS,
             None => return None,
         })
     }

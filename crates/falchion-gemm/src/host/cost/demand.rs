@@ -2,7 +2,7 @@
 
 use falchion_core::GemmCoord;
 use falchion_packed::Format;
-use falchion_threadblock::scheduler::Schedule;
+use falchion_threadblock::scheduler::{Schedule, Triangular};
 
 use super::groups::{self, Likely};
 use super::launch::Launch;
@@ -39,6 +39,10 @@ pub struct Demand {
     pub items: u32,
     /// The items that groups of rows are likely to have, and the most that they can have.
     pub groups: Option<(Likely, u32)>,
+    /// The matrix that shapes the schedule.
+    pub triangular: Option<Triangular>,
+    /// The patches of one D.
+    pub patches: u32,
     /// How K is cut.
     pub split: Split,
     /// The most slices of a tile.
@@ -53,6 +57,8 @@ pub struct Demand {
     pub gathered: u64,
     /// The most bytes that memory holds of A and of B. Their elements may repeat, as those of a gather do.
     pub stored: [f64; 2],
+    /// The times that a tile multiplies each element of A which it loads.
+    pub uses_of_a: u32,
     /// Whether the problem has fused linear options.
     pub has_layer: bool,
     /// Whether the epilogue has an activation that takes longer than its stores.
@@ -85,11 +91,13 @@ impl Demand {
             batches,
             items: 0,
             groups: None,
+            triangular: problem.triangular(kernel),
+            patches: 0,
             split: Split::None,
             slices: 1,
             cut: [0; 2],
             alignments: [a, b, d].map(|pitch| 1 << (pitch | LINE_BYTES).trailing_zeros()),
-            copied: copies.inputs.map(|copy| copy.map_or(0, |it| it.bytes() as u64)),
+            copied: copies.input_bytes().map(|bytes| bytes as u64),
             gathered: problem.stand_ins.gathered_bytes() as u64,
             stored: [
                 match problem.gathered.filter(|_| problem.reads_indices) {
@@ -98,6 +106,7 @@ impl Demand {
                 },
                 f64::INFINITY,
             ],
+            uses_of_a: 1,
             has_layer: problem.has_layer,
             is_heavy: problem.has_heavy_activation(),
         }
@@ -115,7 +124,16 @@ impl Demand {
         let likely =
             groups::likely_patches(problem, self.kernel.patch()).map(|it| it.times(slices.into()));
         let items = schedule.items().min(likely.map_or(u32::MAX, |it| it.mean.round() as u32));
-        Self { items, groups: likely.map(|it| (it, schedule.items())), split, slices, cut, ..self }
+        let patches = schedule.order().patches();
+        Self {
+            items,
+            patches,
+            groups: likely.map(|it| (it, schedule.items())),
+            split,
+            slices,
+            cut,
+            ..self
+        }
     }
 
     /// The expected time on `card`, with the `correction` of the kernel's entry.

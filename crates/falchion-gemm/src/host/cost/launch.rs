@@ -1,10 +1,11 @@
 //! How a launch lies on the GPU, and the limits that all kernels with tiles have.
 
 use falchion_core::{ElementType, GemmCoord};
+use falchion_threadblock::scheduler::Triangular;
 
 use super::groups::Likely;
 use super::{Calibration, Card, Compressed, Constants, Correction, Demand, Grouped};
-use crate::{Description, Features, Split};
+use crate::{Description, Features, Math, Split};
 
 /// The share of the SMs that clusters of 1 to 8 blocks can fill, since each stays in one GPC.
 const FILLED: [f64; 8] = [1.0, 1.0, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91];
@@ -16,6 +17,13 @@ const LINE_BYTES: f64 = 128.0;
 const SECTOR_BYTES: u32 = 32;
 /// The bytes of a copy's result that L2 can keep for the product.
 const KEPT_BYTES: f64 = 16e6;
+/// Splitting `f32` has so many launches for one of a repack, and so much more traffic.
+const SPLIT_LAUNCHES: f64 = 6.0;
+const SPLIT_TRAFFIC: f64 = 1.5;
+/// Where patches differ in length, the busiest SM has so many mean ones more than its share: if it is dealt them in turn, and if it
+/// takes each as it has room.
+const DEALT_EXCESS: f64 = 0.9;
+const TAKEN_EXCESS: f64 = 0.3;
 
 /// How a launch's blocks find their places.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +63,8 @@ pub struct Launch<'a> {
     pub(super) lines: [f64; 2],
     /// The share of the patches' rows that lie inside their groups.
     pub(super) fill: f64,
+    /// The share of the dense product's terms that a triangular one has.
+    pub(super) computed: f64,
     /// The patches that read each element of A, and of B.
     readers: [f64; 2],
     cluster_blocks: u32,
@@ -80,8 +90,24 @@ impl<'a> Launch<'a> {
         let (patches, depth) =
             (size.mn().div_ceil(kernel.patch()), size.k.div_ceil(kernel.tile.k.max(1)));
         let (down, across) = (f64::from(patches.row), f64::from(patches.column));
-        let work = f64::from(outputs) * down * across / clusters;
+        let [of_patches, of_depth] = match demand.triangular {
+            None => [1.0; 2],
+            Some(Triangular::D(_)) => [f64::from(demand.patches) / (down * across), 1.0],
+            Some(Triangular::A(_)) => [1.0, 0.5 + 0.5 / down],
+            Some(Triangular::B(_)) => [1.0, 0.5 + 0.5 / across],
+        };
+        let work = f64::from(outputs) * of_patches * down * across / clusters;
         let (waves, depth) = match split {
+            _ if of_depth < 1.0 => {
+                let waves = blocks / f64::from(cluster_blocks) / clusters;
+                let is_dealt =
+                    waves <= resident || kernel.kind.has_wgmma() || split == Split::Stream;
+                let even = waves + if is_dealt { DEALT_EXCESS } else { TAKEN_EXCESS };
+                (
+                    even.max(of_depth.recip()),
+                    if split == Split::Stream { depth } else { depth.div_ceil(slices) },
+                )
+            }
             Split::Stream if work > 1.0 => {
                 (work + constants.streamed_delay_share * work.fract(), depth)
             }
@@ -124,7 +150,8 @@ impl<'a> Launch<'a> {
             waves,
             together: waves.clamp(1.0, resident),
             resident,
-            depth: depth.into(),
+            depth: f64::from(depth) * of_depth,
+            computed: of_patches * of_depth,
             lines: [rows, kernel.tile.n.min(size.n)].map(f64::from),
             readers: [across, down],
             cluster_blocks,
@@ -143,8 +170,13 @@ impl<'a> Launch<'a> {
             [0, 0] => 0.0,
             [a, b] => {
                 let (constants, bytes) = (self.constants, a as f64 + b as f64);
-                constants.copy_ns
-                    + bytes / constants.copy_rate
+                let [launches, traffic] = if self.kernel.math == Math::SplitF32 {
+                    [SPLIT_LAUNCHES, SPLIT_TRAFFIC]
+                } else {
+                    [1.0; 2]
+                };
+                launches * constants.copy_ns
+                    + traffic * bytes / constants.copy_rate
                     + constants.copy_ramp_ns * (bytes / KEPT_BYTES).min(1.0).sqrt()
             }
         }
@@ -173,7 +205,8 @@ impl<'a> Launch<'a> {
         let each =
             |it: usize| least[it] * self.readers[it] * (1.0 + crossing * self.extra_requests(it));
         // Neighbouring SMs that ask for the same lines at once share their requests. Slices of K have none in common.
-        (each(0) / self.fill + each(1))
+        (each(0) / self.fill / f64::from(self.demand.uses_of_a) + each(1))
+            * self.computed
             * if self.demand.slices > 1 { self.constants.sliced_cache_factor } else { 1.0 }
     }
 

@@ -106,8 +106,11 @@ fn k_tile(launch: &Launch) -> f64 {
         Kind::DoubleBuffered => arithmetic + copying,
         _ => arithmetic.hypot(copying),
     };
+    let is_real_fma = kernel.instruction.m == 1 && !kernel.inputs[0].is_complex();
+    let stalled = kernel.is_k_major().iter().flatten().filter(|&&it| it && is_real_fma).count();
     (launch.with_decoding(both) + constants.barrier_ns / launch.together)
         * launch.correction.k_tile_factor
+        * (1.0 + constants.k_major_fma_share * stalled as f64)
 }
 
 /// The multiply-adds of one SM in a nanosecond.

@@ -3,8 +3,9 @@
 use falchion_core::GemmCoord;
 use falchion_packed::Format;
 
+use super::compressed::SPLIT_PRODUCTS;
 use super::{Launch, Model, Standing};
-use crate::{Description, Kind, Split};
+use crate::{Description, Kind, Math, Split};
 
 /// The rows or columns in a box of an operand whose M or N is contiguous.
 const BOX: u32 = 64;
@@ -104,7 +105,10 @@ fn k_tile(launch: &Launch) -> f64 {
     let plain_rate =
         if inputs[0].is_fp8() { constants.promoted_rate } else { constants.wgmma_rate };
     let tensor_rate = launch.compressed_rate().unwrap_or(plain_rate);
-    let lines = [launch.lines[0], launch.lines[1] * launch.weight_share()];
+    let lines = [
+        launch.lines[0] / f64::from(launch.demand.uses_of_a),
+        launch.lines[1] * launch.weight_share(),
+    ];
     let requests = [0, 1].map(|it| {
         let crossing = constants.crossing_on_link_share * launch.extra_requests(it);
         lines[it] * (1.0 + crossing) + constants.zero_fill_factor * zero_filled(launch, it)
@@ -141,6 +145,9 @@ fn powered(launch: &Launch) -> f64 {
     let is_sparse = matches!(launch.demand.weight, Some(Format::Sparse(_)));
     let share = if is_sparse { launch.compressed.sparse_power_factor } else { 1.0 };
     let padded = 1.0 + launch.grouped.padded_power_share * (launch.fill.recip() - 1.0).min(1.0);
+    let share = share
+        * launch.computed
+        * if launch.kernel.math == Math::SplitF32 { SPLIT_PRODUCTS } else { 1.0 };
     let terms = share * padded * a * f64::from(launch.demand.size.n);
     let shared = terms / launch.inside() * operands(launch);
     let of_groups = launch.demand.groups.map_or(1.0, |_| launch.grouped.cache_power_factor);

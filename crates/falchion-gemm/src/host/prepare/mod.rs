@@ -12,6 +12,7 @@ mod warp_specialized;
 
 use falchion_epilogue::internal::Slots;
 use falchion_packed::GlobalWeight;
+use falchion_repack::PlacedSplit;
 use falchion_runtime::Device;
 use falchion_threadblock::scheduler::Schedule;
 
@@ -82,6 +83,8 @@ pub struct Job<'a> {
     pub(super) sides: &'a Sides<'a>,
     /// The indices of the rows of A, for a kernel that reads them itself.
     pub(super) indices: *const u32,
+    /// Where the split `f32` operands lie, for a kernel that takes those.
+    pub(super) split: Option<PlacedSplit>,
     /// The kernel's fusion, or null if it has none.
     pub(super) fusion: *const (),
     /// The kernel's [`Arguments`](crate::Arguments), or a `()`.

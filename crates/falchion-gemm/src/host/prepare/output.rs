@@ -1,21 +1,26 @@
 //! The output operations that the host can make.
 
 use bytemuck::Pod;
-use falchion_core::Element;
+use falchion_core::{ConvertFrom, Element};
 use falchion_epilogue::format::Format;
 use falchion_epilogue::fusion::Fusion;
 use falchion_epilogue::internal::Fused;
-use falchion_epilogue::{LinearCombination, LinearLayer, Mapped, OutputMap, OutputOp, Scaled};
+use falchion_epilogue::{
+    LinearBias, LinearCombination, LinearLayer, Mapped, OutputMap, OutputOp, Scaled,
+};
 
 use super::Job;
-use crate::OutputKind;
 use crate::host::layer::LayerOptions;
 use crate::host::scalar::RawScalar;
+use crate::{Features, OutputKind};
 
 /// An output operation that follows from a job.
 pub trait FromJob: OutputOp {
     /// How the operation makes D.
     const KIND: OutputKind;
+    /// The options that it takes beside α and β.
+    const OPTIONS: Features =
+        Features::FUSED_LINEAR.and(Features::BIAS).when(matches!(Self::KIND, OutputKind::Layer));
     /// Whether its problems have a D. One that the epilogue does not write gives only its type and its extent.
     const HAS_D: bool = Self::WRITES_D;
     /// Whether a load-time constant chooses the type of D.
@@ -36,6 +41,17 @@ where
     unsafe fn from_job(job: &Job) -> Self {
         // SAFETY: the conditions are the same.
         unsafe { scalars(job) }
+    }
+}
+
+impl<T: Scaled<Scalar = T> + ConvertFrom<T> + Pod> FromJob for LinearBias<T> {
+    const KIND: OutputKind = OutputKind::LinearCombination;
+    const OPTIONS: Features = Features::BIAS.and(Features::HERMITIAN);
+
+    unsafe fn from_job(job: &Job) -> Self {
+        let layer = job.layer.unwrap_or(&LayerOptions::NONE).for_launch(job.is_transposed);
+        // SAFETY: the problem's checks saw to the bias's type, and the caller vouches for its memory.
+        unsafe { Self::new(scalars(job), layer) }
     }
 }
 

@@ -1,17 +1,18 @@
 //! The parts of Hopper's mainloop, for one launch.
 
-use falchion_core::Element;
+use falchion_core::{Element, GemmCoord};
 use falchion_routing::Grouping;
 use falchion_runtime::Device;
 use falchion_threadblock::Collective;
 use falchion_threadblock::load::{GlobalMatrix, IndexedRows};
+use falchion_threadblock::mma::{Exponents, SplitF32};
 use falchion_threadblock::scheduler::TileDomain;
 use falchion_threadblock::tma_mainloop::{Parts, PartsOf};
 
 use super::{Job, RawMatrix};
 use crate::host::bind::{Bind, BoundOperand, BoundSides, Composed, Part, Takes};
 use crate::host::matrix::Batching;
-use crate::{Description, Error, Features};
+use crate::{Description, Error, Features, Math};
 
 /// The product and the parts of `C`, as one type.
 pub type ComposedOf<C> = (<C as falchion_threadblock::GemmConfig>::Mma, PartsOf<C>);
@@ -47,7 +48,7 @@ impl Description {
         let ((of_a, _), (packed, reads_halves)) =
             if C::IS_SWAPPED { (second, first) } else { (first, second) };
         assert!(of_a.is_none(), "a packed weight is the B of a swapped kernel");
-        let mut supports = self.supports.without(Features::TRANSPOSED.when(is_oriented));
+        let mut supports = self.supports.without(Features::ORIENTED.when(is_oriented));
         supports = supports.without(Features::SCATTER.when(!C::Tiles::IS_EVERYTHING));
         assert!(
             !(C::LoadB::READS_INDICES || C::LoadA::READS_INDICES && C::IS_SWAPPED),
@@ -79,6 +80,13 @@ impl Description {
             ..self
         }
         .with_suited_groups();
+        if matches!(description.math, Math::SplitF32) {
+            assert!(
+                !C::IS_SWAPPED && !is_oriented,
+                "`SplitF32` is for a kernel that is not swapped, and has no arguments"
+            );
+            return description.splitting_f32();
+        }
         if C::IS_SWAPPED { description.swapped() } else { description }.with_packed(packed)
     }
 }
@@ -94,6 +102,7 @@ impl Job<'_> {
             let sides = BoundSides {
                 weight: self.weight(),
                 scales: self.sides.scale_matrices(self.problem.size),
+                split: self.split_f32(),
                 indices: IndexedRows::new(
                     self.indices,
                     if self.indices.is_null() { 0 } else { self.problem.size.m },
@@ -106,6 +115,21 @@ impl Job<'_> {
                 tiles: Part::new(&*self.arguments.cast(), &sides),
             })
         }
+    }
+
+    /// The MMA step for the job's split operands.
+    ///
+    /// # Safety
+    /// The job must be valid, and if it has none, no kernel may use the step on a K above 0.
+    unsafe fn split_f32(&self) -> SplitF32 {
+        let (GemmCoord { m, n, .. }, inputs) = (self.problem.size, self.problem.inputs);
+        let exponents = [(0, m), (1, n)].map(|(index, lines)| Exponents {
+            start: self.split.map_or(std::ptr::null(), |it| it.exponents[index]),
+            lines,
+            batch_stride: if inputs[index].batching.is_shared() { 0 } else { lines },
+        });
+        // SAFETY: the copies before the launch write those.
+        unsafe { SplitF32::new(self.split.map_or(std::ptr::null(), |it| it.are_whole), exponents) }
     }
 
     /// A, if `index` is 0, or B.

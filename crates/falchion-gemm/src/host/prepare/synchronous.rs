@@ -71,11 +71,11 @@ where
             .and(Features::LOOPING)
             .and(Features::ALL_ARRAYS)
             .and(Features::GROUP_SHAPES);
-        Description::of::<C, Op>(
-            kind,
-            Self::BLOCK,
-            supports.without(splits.when(C::PARTITIONS > 1)),
-        )
+        let supports = supports.without(splits.when(C::PARTITIONS > 1));
+        Description {
+            is_rolled: Loop::IS_ROLLED,
+            ..Description::of::<C, Op>(kind, Self::BLOCK, supports)
+        }
         .with_packed(Loop::PACKED)
         .implicit(From::IS_IMPLICIT)
         .with_reductions::<Op>(StandardEpilogue::<C::Mma>::CELL)
