@@ -37,6 +37,18 @@ impl<T: Element + Pod> Pixels<T> {
         (number * self.apart < self.room) & (self.first[1].inside > 0)
     }
 
+    /// The same pixels, one further along an `axis` of their `result` that is not their own.
+    ///
+    /// # Safety
+    /// They may be finished only if the result reaches that far.
+    #[inline(always)]
+    pub unsafe fn moved_along(mut self, axis: usize, result: &Placement) -> Self {
+        for (spot, pitches) in self.first.iter_mut().zip(&result.pitches) {
+            spot.start = spot.start.wrapping_add(pitches[axis]);
+        }
+        self
+    }
+
     /// Finishes and stores the `sums` of `RUN` channels, in the pixels from this `number` on.
     #[inline(always)]
     pub fn finish<const RUN: u32, N: Length>(

@@ -48,6 +48,7 @@ mod host;
 mod implicit;
 mod load;
 mod result;
+mod sliding;
 #[doc(hidden)]
 pub mod table;
 

@@ -8,6 +8,7 @@ pub use crate::depthwise::Depthwise;
 pub use crate::halo::{Halo, RESIDENT_BLOCKS};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::host::{DepthwiseKernel, Entry, HaloKernel, Implicit};
+pub use crate::sliding::{Slide, SlidingFilter, SlidingImage};
 pub use crate::{Filter, Geometry, Im2col, conv_entries};
 
 /// The operation `Op` on a result that is a matrix.

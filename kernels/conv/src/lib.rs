@@ -68,7 +68,26 @@ conv_entries! {
         a: Im2col<_, U1>, b: Filter<_, U2>, tiles: Geometry
     } tn => Mapped [Layer<Half>, Layer<f32>];
 
+    // Three taps along W from one load.
+    sm90_conv_half_128x64_sliding {
+        mma: Hopper<64>, tile: (128, 64, 192), stages: 4, cluster: (2, 1), ping_pong: true,
+        a: SlidingImage<_>, b: SlidingFilter<_, U2>, step: Slide
+    } t_any => Mapped [Layer<Half>];
+    sm90_conv_half_256x64_sliding {
+        mma: Hopper<64>, tile: (256, 64, 192), stages: 3, cluster: (2, 1),
+        a: SlidingImage<_>, b: SlidingFilter<_, U2>, step: Slide
+    } t_any => Mapped [Layer<Half>];
+
     // The weight gradient.
+    sm90_conv_half_128x256_weights {
+        mma: Hopper<256>, tile: (128, 256, 64), stages: 4, cluster: (2, 1), b: Im2col<_, U2>
+    } nt => Whole [Linear<Half>];
+    sm90_conv_half_128x128_weights {
+        mma: Hopper<128>, tile: (128, 128, 64), stages: 6, cluster: (1, 1), kernel: Compact, b: Im2col<_, U1>
+    } nt => Whole [Linear<Half>];
+    sm90_conv_half_64x192_weights {
+        mma: Hopper<192>, tile: (64, 192, 64), stages: 6, cluster: (1, 1), kernel: Compact, b: Im2col<_, U1>
+    } nt => Whole [Linear<Half>];
     sm90_conv_half_128x192 {
         mma: Hopper<192>, tile: (128, 192, 64), stages: 4, cluster: (1, 1), b: Im2col<_, U1>
     } nt => Taps [Linear<Half>, Linear<f32>];

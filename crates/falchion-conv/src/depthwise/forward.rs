@@ -6,18 +6,18 @@ use falchion_core::typenum::U16;
 use falchion_epilogue::format::Format;
 
 use super::strip::{Pair, Row};
-use super::{Depthwise, DepthwiseElement, HAS_TWO_ROWS, STRIP};
+use super::{Depthwise, DepthwiseElement, MOST_TAPS, STRIP};
 use crate::Geometry;
 use crate::geometry::Class;
 
 /// The sums of a strip, pixel after pixel.
 type Sums = Array<f32, U16>;
 
-/// The weights of one row of taps, of which there are at most 7.
-type Weights = [Pair; 7];
+/// The weights of one row of taps.
+type Weights = [Pair; MOST_TAPS as usize];
 
 impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
-    /// Computes the calling thread's strip, or its two strips.
+    /// Computes the calling thread's strip.
     #[inline(always)]
     pub(super) fn pixels<const TAPS: u32, const STRIDE: u32>(&self) {
         let (shares, Geometry { windows, other, .. }) = (&self.shares, &self.geometry);
@@ -27,13 +27,11 @@ impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
         let (rest, chunk) = shares.chunks.divmod(rest);
         let (rest, class) = shares.kinds.divmod(rest);
         let (image, plane) = windows.axes[2].positions.divmod(rest);
-        let (pair, more_rows) =
-            (chunk * shares.lanes.divisor() + lane, u32::from(HAS_TWO_ROWS.get()));
+        let pair = chunk * shares.lanes.divisor() + lane;
         if pair >= shares.pairs {
             return;
         }
-        let (class, position) =
-            (windows.class(class), [strip * STRIP, row << more_rows, plane, image]);
+        let (class, position) = (windows.class(class), [strip * STRIP, row, plane, image]);
         let has_taps = (class.all_taps > 0) & (other.taps > 0);
         let taps = if has_taps {
             [0, 1, 2].map(|axis| windows.taps(class.short_axes, axis).divisor())
@@ -45,55 +43,40 @@ impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
                 .wrapping_add(windows.reach(&class, axis, tap))
         };
 
-        let mut sums = [Sums::ZERO; 2];
+        let mut sums = Sums::ZERO;
         for d in 0..taps[2] {
             for w in (0..taps[0] / TAPS).map(|run| run * TAPS) {
-                // Each row of the image serves the second strip with the taps that served the first one row earlier.
-                let mut earlier = Weights::default();
-                for h in 0..taps[1] + more_rows {
+                for h in 0..taps[1] {
                     let row = self.load_row::<TAPS, STRIDE>(
                         [along(0, w), along(1, h), along(2, d), image],
                         2 * pair,
                     );
-                    let weights =
-                        self.load_weights::<TAPS>(&class, [w, h, d], 2 * pair, h < taps[1]);
-                    if h < taps[1] {
-                        add_row(&mut sums[0], &row, &weights);
-                    }
-                    if HAS_TWO_ROWS.get() && h > 0 {
-                        add_row(&mut sums[1], &row, &earlier);
-                    }
-                    earlier = weights;
+                    add_row(
+                        &mut sums,
+                        &row,
+                        &self.load_weights(&class, [w, h, d], TAPS, 2 * pair, true),
+                    );
                 }
             }
         }
-
-        // The loop stays rolled, since an output operation may be long.
-        for number in 0..thread::opaque(1 + more_rows) {
-            let first = windows.pixel(&class, [position[0], position[1] + number, plane, image]);
-            let pixels = self.geometry.result.pixels(
-                first,
-                (0, windows.axes[0].classes.divisor()),
-                2 * pair,
-            );
-            pixels.finish::<2, _>(self.op, sums[0], 0);
-            sums[0] = sums[1];
-        }
+        let (first, apart) = (windows.pixel(&class, position), windows.axes[0].classes.divisor());
+        self.geometry.result.pixels(first, (0, apart), 2 * pair).finish::<2, _>(self.op, sums, 0);
     }
 
-    /// The weights of a class's taps from this one on along W, if it `has` those.
+    /// The weights of a class's `count` taps from this one on along W, if it `has` those.
     #[inline(always)]
-    fn load_weights<const TAPS: u32>(
+    pub(super) fn load_weights(
         &self,
         class: &Class,
         [w, h, d]: [u32; 3],
+        count: u32,
         channel: u32,
         has: bool,
     ) -> Weights {
         let (Geometry { windows, other: filter, .. }, mut weights) =
             (&self.geometry, Weights::default());
         let start = filter.start.cast::<T>().wrapping_add(channel as usize);
-        for place in 0..TAPS {
+        for place in 0..count {
             let tap = windows.filter_tap(class.first_tap, [w + place, h, d]);
             let address = start.wrapping_add(filter.tap_pitch.wrapping_mul(tap as usize));
             // SAFETY: the host has given each tap a line of aligned pairs.

@@ -1,8 +1,9 @@
 //! Convolutions in which each channel has a filter of its own, and so nothing for tensor cores to share.
 //!
 //! Lanes lie along the channels, two each. A thread works on *strips* of neighbouring pixels along W, and holds the pixels
-//! of one row of their windows in registers while all taps of that row pass over them.
+//! of one row of their windows in registers while all taps of that row pass over them. Square windows have [a faster way](column).
 
+mod column;
 mod forward;
 mod strip;
 mod weights;
@@ -17,14 +18,17 @@ use crate::Geometry;
 falchion_arch::constants! {
     /// The neighbouring taps along W that a thread takes at once, and the stride. With one tap, any stride and dilation do.
     pub const WINDOW: [u32; 2] = [[3, 1], [1, 0], [4, 1], [5, 1], [7, 1], [3, 2], [5, 2], [7, 2]];
-    /// Whether a thread takes two rows of pixels, whose windows are one row apart.
-    pub const HAS_TWO_ROWS: bool = [true, false];
+    /// The side of the window, if threads take columns in place of strips.
+    pub const SQUARE: u32 = [0, 3, 5, 7];
     /// What the launch computes.
     pub const STEP: Step = [Step::Pixels, Step::PartialWeights, Step::Weights];
 }
 
-/// The pixels of a strip.
+/// The pixels of a strip, and those across a column.
 pub const STRIP: u32 = 8;
+pub const COLUMN: u32 = 4;
+/// The most taps along W that a thread takes.
+const MOST_TAPS: u32 = 7;
 
 /// A launch of the depthwise kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,21 +66,25 @@ pub(crate) struct Shares {
     pub pairs: u32,
     pub lanes: FastDivmod,
     pub chunks: FastDivmod,
-    /// The strips in a row, and the rows or pairs of rows in a plane.
+    /// The strips or columns in a row and down a plane, and the rows of a column.
     pub strips: FastDivmod,
     pub rows: FastDivmod,
+    pub height: u32,
     /// The classes, or for the weight gradient the runs of taps that a thread takes.
     pub kinds: FastDivmod,
-    /// For the weight gradient, the strips in all, those in a slice, and the slices.
+    /// For the weight gradient, the strips or columns in all, those in a slice, and the slices.
     pub all_strips: u32,
     pub slice: u32,
     pub slices: u32,
 }
 
-/// Calls `$self.$body::<TAPS, STRIDE>()` with the running kernel's [`WINDOW`].
+/// Calls `$self.$columns::<TAPS>()` with the running kernel's [`SQUARE`], or else `$self.$body::<TAPS, STRIDE>()` with its [`WINDOW`].
 macro_rules! with_window {
-    ($self:ident . $body:ident) => {
+    ($self:ident, $columns:ident, $body:ident) => {
         match WINDOW.get() {
+            _ if SQUARE.get() == 3 => $self.$columns::<3>(),
+            _ if SQUARE.get() == 5 => $self.$columns::<5>(),
+            _ if SQUARE.get() == 7 => $self.$columns::<7>(),
             [3, 1] => $self.$body::<3, 1>(),
             [4, 1] => $self.$body::<4, 1>(),
             [5, 1] => $self.$body::<5, 1>(),
@@ -91,7 +99,8 @@ macro_rules! with_window {
 
 impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
     /// The shared memory of a block.
-    pub const SHARED_BYTES: u32 = falchion_arch::short::THREADS * size_of::<[f32; 2]>() as u32;
+    pub const SHARED_BYTES: u32 =
+        MOST_TAPS * falchion_arch::short::THREADS * size_of::<[f32; 2]>() as u32;
 
     /// The kernel's body.
     #[inline(always)]
@@ -99,8 +108,8 @@ impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
         match STEP.get() {
             Step::Weights => self.add_slices(),
             _ if falchion_arch::thread::index_1d() >= self.shares.threads => {}
-            Step::Pixels => with_window!(self.pixels),
-            Step::PartialWeights => with_window!(self.partial_weights),
+            Step::Pixels => with_window!(self, pixels_of_column, pixels),
+            Step::PartialWeights => with_window!(self, partial_weights_of_columns, partial_weights),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::Geometry;
 
 const WARPS: u32 = THREADS / warp::THREADS;
 /// The partial sums that a thread has in flight.
-const DEPTH: u32 = 8;
+const DEPTH: u32 = 16;
 
 impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
     /// Sums the calling thread's run of taps over its slice of the strips.
@@ -105,7 +105,7 @@ impl<T: DepthwiseElement, F: Format<T, f32>> Depthwise<T, F> {
     }
 
     #[inline(always)]
-    fn partial(&self, slice: u32, tap: u32, pair: u32) -> *mut [f32; 2] {
+    pub(super) fn partial(&self, slice: u32, tap: u32, pair: u32) -> *mut [f32; 2] {
         let line =
             slice as usize * self.geometry.windows.first_class.all_taps as usize + tap as usize;
         self.partials.wrapping_add(line * self.shares.pairs as usize + pair as usize)

@@ -14,6 +14,7 @@ use super::fitted;
 use super::kernel::{ConvKernel, Entry, Way};
 use super::options::Epilogue;
 use super::shape::{Pass, Shape};
+use crate::sliding::{Slide, SlidingFilter, SlidingImage};
 use crate::{Filter, Geometry, Im2col, Sharers};
 
 /// Where a workspace lies while a convolution is only planned.
@@ -40,6 +41,14 @@ impl sealed::Sealed for (Geometry,) {}
 
 impl<M, A, B, OfA, OfB, Step, Tiles> sealed::Sealed
     for (M, Parts<Im2col<A, OfA>, Filter<B, OfB>, Step, Tiles>)
+where
+    B: OperandTile<Element: Input>,
+    OfB: Sharers,
+{
+}
+
+impl<M, A, B, OfB, Tiles> sealed::Sealed
+    for (M, Parts<SlidingImage<A>, SlidingFilter<B, OfB>, Slide, Tiles>)
 where
     B: OperandTile<Element: Input>,
     OfB: Sharers,

@@ -20,6 +20,8 @@ const LINE_BYTES: usize = 128;
 pub(super) struct Lowered {
     pub geometry: Geometry,
     pub copies: Copies,
+    /// The taps that share one load of the image.
+    slide: u32,
     /// A and B. One that the kernel finds through the geometry gives only its extent, as does a D that it maps.
     inputs: [RawMatrix; 2],
     c: Option<RawMatrix>,
@@ -51,7 +53,7 @@ impl Shape {
         let (orders, is_tma) =
             (kernel.layouts.expect("the kernel has tiles"), kernel.kind.has_wgmma());
         let is_weight_gradient = self.pass == Pass::WeightGradient;
-        if is_weight_gradient != (orders[0] == ColumnMajor) || is_weight_gradient && !is_mapped {
+        if is_weight_gradient != (orders[0] == ColumnMajor) {
             return Err(unsuited("is for another pass"));
         }
 
@@ -62,7 +64,7 @@ impl Shape {
         let lines = |whole| Lines { alignment: vector, unit: unit(whole) };
         let (mut copies, channels) =
             (Copies::new(workspace), (image.channels.extent / groups).next_multiple_of(line));
-        let geometry = Geometry {
+        let mut geometry = Geometry {
             image: copies.image(
                 image,
                 groups,
@@ -82,6 +84,13 @@ impl Shape {
             result: self.placement(if is_weight_gradient { 1 } else { groups }, |it| it),
             windows: self.windows(groups, channels),
         };
+        let slide = if is_tma && !is_weight_gradient { kernel.tile.k / line as u32 } else { 1 };
+        if slide > 1 {
+            let room = geometry.make_room_to_slide(slide).filter(|()| is_mapped);
+            room.ok_or(unsuited(
+                "needs as many taps along W as its k-tile has, with no stride or dilation",
+            ))?;
+        }
         if is_tma && !geometry.suits_tma(image.element.unit_bytes()) {
             return Err(unsuited(
                 "takes no stride, padding or dilation past the limits of TMA's im2col mode",
@@ -103,15 +112,21 @@ impl Shape {
         if is_mapped {
             let stride = m.saturating_mul(n.next_multiple_of(LINE_BYTES));
             let d = extent_only(result.element, [m, n], RowMajor).batch_stride(stride);
-            return Ok(Lowered { geometry, copies, inputs, c: None, d });
+            return Ok(Lowered { geometry, copies, slide, inputs, c: None, d });
         }
         let matrix = |it: Tensor| {
+            if is_weight_gradient {
+                let matrix = it.filters(groups).filter(|_| it.channels.extent == channels);
+                return matrix
+                    .ok_or(unsuited("needs contiguous filters, whose channels need no padding"));
+            }
             let matrix = it.matrix(groups).filter(|_| self.classes() == 1);
             matrix.ok_or(unsuited("needs a result with contiguous channels and evenly spaced pixels, and no strided data gradient"))
         };
         Ok(Lowered {
             geometry,
             copies,
+            slide,
             inputs,
             c: self.c.map(matrix).transpose()?,
             d: matrix(result)?,
@@ -241,6 +256,7 @@ impl Lowered {
             demand.stored[index ^ place] = tensor.bytes().max(copied[index] as f64);
             demand.copied[index ^ place] = copied[index] as u64;
         }
+        demand.uses_of_a = self.slide;
         if shape.classes() > 1 && demand.size.k > 0 {
             demand.size.k = (shape.taps() * windows.channels.divisor() as usize)
                 .div_ceil(shape.classes()) as u32;

@@ -84,6 +84,16 @@ impl Tensor {
             .then(|| matrix.batch_stride(columns))
     }
 
+    /// The matrix with a row for each filter, and a batch for each of so many `groups` of those, if each filter is contiguous.
+    pub fn filters(&self, groups: usize) -> Option<RawMatrix> {
+        let [w, h, d, filters] = self.pixels;
+        let (columns, rows) = (Dim::merge(&[self.channels, w, h, d])?, filters.extent / groups);
+        let ld = if filters.extent > 1 { filters.stride } else { columns.extent };
+        let matrix =
+            RawMatrix::new(self.element, self.address as _, [rows, columns.extent], RowMajor, ld);
+        (columns.stride == 1 && ld >= columns.extent).then(|| matrix.batch_stride(rows * ld))
+    }
+
     /// The tensor, with nothing left of its address but the alignment.
     pub fn anywhere(self) -> Self {
         Self { address: VECTOR_BYTES as u64 + self.address % VECTOR_BYTES as u64, ..self }

@@ -97,6 +97,22 @@ impl Shape {
 }
 
 impl Geometry {
+    /// Adds the positions along W that a kernel needs which [slides](crate::sliding) over so many `taps`, if it can do that.
+    pub(super) fn make_room_to_slide(&mut self, taps: u32) -> Option<()> {
+        let are_whole = self.windows.axes.iter().all(|axis| axis.classes.divisor() == 1);
+        let axis = &mut self.windows.axes[0];
+        (are_whole && (axis.stride, axis.step, axis.taps[0].divisor()) == (1, 1, taps))
+            .then_some(())?;
+        // The zeros before the next line can stand for those after this one.
+        let (results, before) =
+            (i64::from(axis.positions.divisor()), -i64::from(axis.lower.cast_signed()));
+        let reach = results + i64::from(taps) - 1;
+        let positions =
+            (reach - before).max(i64::from(self.image.extent[0]) + before).clamp(results, reach);
+        axis.positions = FastDivmod::new(i32::try_from(positions).ok()? as u32);
+        (self.positions() <= i32::MAX as usize).then_some(())
+    }
+
     /// The positions in all images.
     pub(super) fn positions(&self) -> usize {
         let along = self.windows.axes.iter().map(|axis| axis.positions.divisor() as usize);

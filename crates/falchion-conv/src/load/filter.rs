@@ -17,7 +17,7 @@ use crate::geometry::Windows;
 #[repr(C)]
 pub struct Filter<T: OperandTile<Element: Input>, S: Sharers> {
     taps: S::Tma<T>,
-    windows: Windows,
+    pub(crate) windows: Windows,
     /// Where each group starts after the last, along N and along K.
     group_steps: [u32; 2],
 }
@@ -28,7 +28,7 @@ pub struct Cursor {
     /// Where the group's first channel of the class's first tap lies in the tensor map.
     first: Origin,
     short_axes: u32,
-    term: u32,
+    pub(crate) term: u32,
 }
 
 impl<T: OperandTile<Element: Input>, S: Sharers> Filter<T, S> {

@@ -25,7 +25,7 @@ const MOST_PANELS: usize = 4;
 #[doc(alias = "MainloopSm90TmaGmmaWarpSpecializedImplicitGemm")]
 pub struct Im2col<T, S> {
     map: TensorMap,
-    windows: Windows,
+    pub(crate) windows: Windows,
     group_pitch: u32,
     types: PhantomData<(T, S)>,
 }
@@ -94,7 +94,7 @@ pub struct Cursor {
     short_axes: u32,
     /// The first window, and the first term.
     window: u32,
-    term: u32,
+    pub(crate) term: u32,
     first_line: u32,
     ranks: u16,
 }

@@ -1,7 +1,7 @@
 //! The loads of a convolution on Hopper.
 
-mod filter;
-mod im2col;
+pub mod filter;
+pub mod im2col;
 
 use falchion_arch::wgmma::Input;
 use falchion_core::typenum::{U1, U2, U4, Unsigned};

@@ -38,8 +38,11 @@ impl ConvDraw {
             None => dice.pick(&[Pass::Forward, Pass::DataGradient, Pass::WeightGradient]),
         };
         let is_turned = it.is_some_and(|it| it.layouts == Some([RowMajor; 2]));
+        let slides = it.is_some_and(|it| it.kind.has_wgmma() && it.tile.k * a.bits() > 1024);
         let channels = if it.is_some() {
-            channels(a, is_turned, dice)
+            let [c, k, groups] = channels(a, is_turned, dice);
+            let is_whole = pass == Pass::WeightGradient && !takes_any;
+            [if is_whole { c.next_multiple_of(64 * groups) } else { c }, k, groups]
         } else if kernel.arch() == Arch::Sm80 {
             few_channels(dice)
         } else {
@@ -50,8 +53,17 @@ impl ConvDraw {
         let goes_far = !a.is_fp8() && (!is_named || it.is_none_or(|it| !it.kind.has_wgmma()));
         let mut problem = Problem::new(pass, a, 1, channels, Vec::new());
         problem.axes = (0..dice.pick(&[1, 2, 2, 2, 3]))
-            .map(|_| axis(takes_any || pass == Pass::Forward, goes_far, dice))
+            .map(|_| axis(takes_any && !slides || pass != Pass::DataGradient, goes_far, dice))
             .collect();
+        // Some kernels have a way of their own for dense taps along the last axes.
+        let (dense, taps) = match it {
+            Some(_) => (usize::from(slides), 3),
+            None => (dice.pick(&[0, 2]), dice.pick(&[3, 5, 7])),
+        };
+        for axis in problem.axes.iter_mut().rev().take(dense) {
+            let input = usize::saturating_sub(taps, axis.padding.iter().sum()).max(1);
+            *axis = Axis { input, taps, stride: 1, dilation: 1, ..*axis };
+        }
         grow(&mut problem, most, dice);
 
         problem.types = if pass == Pass::WeightGradient { [b, a, output] } else { [a, b, output] };

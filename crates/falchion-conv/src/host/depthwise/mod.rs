@@ -1,6 +1,7 @@
 //! Launching the depthwise kernel.
 
-use falchion_arch::constant::Constant;
+mod cut;
+
 use falchion_arch::short::{ShortKernel, THREADS};
 use falchion_arch::{Arch, Kernel};
 use falchion_core::ElementType;
@@ -10,6 +11,7 @@ use falchion_epilogue::internal::{FORM, Form};
 use falchion_gemm::{Description, Error, Math, Split};
 use falchion_runtime::{Device, SliceMut, Stream};
 
+use self::cut::Cut;
 use super::copies::{Copies, Lines};
 use super::direct::{LAUNCH_NS, memory_ns};
 use super::implicit::NOWHERE;
@@ -17,20 +19,13 @@ use super::kernel::{ConvKernel, Entry, Way};
 use super::options::Epilogue;
 use super::shape::{Pass, Shape};
 use super::tensor::{Dim, Tensor};
-use super::windows::divisor;
 use crate::Geometry;
-use crate::depthwise::{
-    Depthwise, DepthwiseElement, HAS_TWO_ROWS, STEP, STRIP, Shares, Step, WINDOW,
-};
+use crate::depthwise::{Depthwise, DepthwiseElement, SQUARE, STEP, Step, WINDOW};
 
 /// Threads read pairs of channels.
 const PAIRS: Lines = Lines { alignment: 2, unit: 2 };
-/// The weight gradient is cut into slices until each SM has so many threads, or each slice has only so many strips.
-const THREADS_OF_SM: usize = 1024;
-const LEAST_SLICE: usize = 4;
-/// The terms that an SM adds in a nanosecond, which is a quarter of its peak, and the share of DRAM's speed that it reaches.
-const TERMS_OF_SM: f64 = 56.0;
-const MEMORY_SHARE: f64 = 0.6;
+/// The share of DRAM's speed that the kernel reaches.
+const MEMORY_SHARE: f64 = 0.9;
 
 /// The depthwise kernel, for elements `T` or their sibling.
 pub struct DepthwiseKernel<T: DepthwiseElement, F: 'static> {
@@ -67,9 +62,7 @@ type Launch<T, F> = (Kernel<Depthwise<T, F>>, u32);
 struct Launches {
     geometry: Geometry,
     copies: Copies,
-    shares: Shares,
-    window: [u32; 2],
-    has_two_rows: bool,
+    cut: Cut,
     /// The blocks of the second launch, if there is one, and the bytes that the first leaves it.
     sum: Option<(u32, usize)>,
 }
@@ -109,63 +102,12 @@ impl Shape {
             windows: self.windows(1, 1),
         };
 
-        let [w, h, d] = geometry.windows.axes;
-        let fits = |&[taps, stride]: &[u32; 2]| {
-            stride == 0
-                || (w.stride, w.step, w.classes.divisor()) == (stride, 1, 1)
-                    && w.taps[0].divisor().is_multiple_of(taps)
-        };
-        let window =
-            WINDOW::VALUES.iter().copied().filter(fits).max().expect("one tap fits any window");
-        let [width, height, depth] = [w, h, d].map(|axis| axis.positions.divisor() as usize);
-        let has_two_rows =
-            !is_weight_gradient && h.stride == h.step && height > 1 && h.taps[0].divisor() > 1;
-        let (pairs, strips, rows) = (
-            channels.div_ceil(2),
-            width.div_ceil(STRIP as usize),
-            height.div_ceil(1 + usize::from(has_two_rows)),
-        );
-        let lanes =
-            (16..=32).rev().find(|&lanes| pairs.is_multiple_of(lanes)).unwrap_or(pairs.min(32));
-        let (chunks, all_strips) =
-            (pairs.div_ceil(lanes), strips * rows * depth * image.pixels[3].extent);
-        let kinds =
-            if is_weight_gradient { self.taps() / window[0] as usize } else { self.classes() };
-
-        let for_slice = (chunks * lanes).saturating_mul(kinds);
-        let slices = match self.split {
-            Some(Split::None) => 1,
-            Some(Split::Serial(slices) | Split::Parallel(slices) | Split::Cluster(slices)) => {
-                slices as usize
-            }
-            _ => (device.multiprocessors() as usize * THREADS_OF_SM / for_slice)
-                .min(all_strips / LEAST_SLICE),
-        };
-        let slice = all_strips.div_ceil(slices.max(1)).max(1);
-        let slices = if is_weight_gradient { all_strips.div_ceil(slice).max(1) } else { 1 };
-        let threads =
-            for_slice.saturating_mul(if is_weight_gradient { slices } else { all_strips });
-        if threads.max(self.taps() * chunks) > i32::MAX as usize {
-            return Err(Error::Unsupported(format!(
-                "for a depthwise convolution that takes {threads} threads"
-            )));
-        }
-        let shares = Shares {
-            threads: threads as u32,
-            pairs: pairs as u32,
-            lanes: divisor(lanes),
-            chunks: divisor(chunks),
-            strips: divisor(strips),
-            rows: divisor(rows),
-            kinds: divisor(kinds),
-            all_strips: all_strips as u32,
-            slice: slice as u32,
-            slices: slices as u32,
-        };
-        let sum = is_weight_gradient.then(|| {
-            ((self.taps() * chunks) as u32, slices * self.taps() * pairs * size_of::<[f32; 2]>())
-        });
-        Ok(Launches { geometry, copies, shares, window, has_two_rows, sum })
+        let cut = Cut::new(self, &geometry.windows, device)?;
+        let (chunks, partials) =
+            (cut.shares.chunks.divisor(), cut.shares.slices as usize * cut.shares.pairs as usize);
+        let sum = is_weight_gradient
+            .then(|| (self.taps() as u32 * chunks, self.taps() * partials * size_of::<[f32; 2]>()));
+        Ok(Launches { geometry, copies, cut, sum })
     }
 }
 
@@ -176,12 +118,15 @@ impl<T: DepthwiseElement, F: Format<T, f32>> DepthwiseKernel<T, F> {
         form: Form,
         device: &Device,
     ) -> Result<Vec<Launch<T, F>>, Error> {
+        let cut = &launches.cut;
         let kernel = self.kernel.on(device).with(SIBLING_OUTPUT, self.element != T::TYPE)?;
-        let (first, blocks) =
-            (kernel.with(WINDOW, launches.window)?, launches.shares.threads.div_ceil(THREADS));
+        let (first, blocks) = (
+            kernel.with(WINDOW, cut.window)?.with(SQUARE, cut.square)?,
+            cut.shares.threads.div_ceil(THREADS),
+        );
         Ok(match launches.sum {
             None => {
-                vec![(first.with(HAS_TWO_ROWS, launches.has_two_rows)?.with(FORM, form)?, blocks)]
+                vec![(first.with(FORM, form)?, blocks)]
             }
             Some((adders, _)) => {
                 vec![
@@ -215,12 +160,12 @@ impl<T: DepthwiseElement, F: Format<T, f32>> ConvKernel for DepthwiseKernel<T, F
     }
 
     fn ways(&self, shape: &Shape, _: &Epilogue<'_>, device: &Device) -> Result<Vec<Way>, Error> {
-        let Launches { copies, shares, sum, .. } =
+        let Launches { copies, cut: Cut { shares, nanoseconds, .. }, sum, .. } =
             shape.depthwise(self.element, device, NOWHERE)?;
         let split = if shares.slices > 1 { Split::Parallel(shares.slices) } else { Split::None };
-        let terms = shape.y.count() as f64 * (shape.groups * shape.taps()) as f64;
-        let arithmetic = terms / (TERMS_OF_SM * f64::from(device.multiprocessors()));
-        let cost = LAUNCH_NS + arithmetic.max(memory_ns(shape, &copies, device) / MEMORY_SHARE);
+        let memory = memory_ns(shape, &copies, device) / MEMORY_SHARE;
+        let launches = f64::from(1 + u32::from(sum.is_some()));
+        let cost = launches * LAUNCH_NS + (nanoseconds.powi(4) + memory.powi(4)).sqrt().sqrt();
         Ok(vec![Way {
             split,
             workspace_bytes: copies.bytes() + sum.map_or(0, |it| it.1),
@@ -248,9 +193,9 @@ impl<T: DepthwiseElement, F: Format<T, f32>> ConvKernel for DepthwiseKernel<T, F
             (shape.depthwise(self.element, device, start)?, epilogue.operation(shape)?);
         // As in BLAS, an α of 0 reads no input.
         if epilogue.alpha == 0.0 {
-            (launches.geometry.other.taps, launches.shares.all_strips) = (0, 0);
+            (launches.geometry.other.taps, launches.cut.shares.all_strips) = (0, 0);
         }
-        let Launches { geometry, copies, shares, .. } = launches;
+        let Launches { geometry, copies, cut: Cut { shares, .. }, .. } = launches;
         let params =
             Depthwise { geometry, op, shares, partials: (start + copies.bytes() as u64) as _ };
         // SAFETY: the caller vouches for the memory, and the partial sums follow the copies in the workspace.
