@@ -1,10 +1,9 @@
 //! One call of `grouped_matmul`.
 
 use falchion::fusion::Matrix;
-use falchion::gemm::{GemmKernel, Plan, Problem};
+use falchion::gemm::Problem;
 use falchion::numbers::ElementType::{F32, S32};
-use falchion::runtime::SliceMut;
-use falchion::{Error, GroupSizes, Math};
+use falchion::{Error, GroupSizes};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -13,7 +12,7 @@ use crate::call::{Output, result_dtype};
 use crate::checks;
 use crate::dtype::Dtype;
 use crate::error::{require, tuple};
-use crate::job::{self, Job, Site, elements};
+use crate::job::{self, OneProduct, Site, elements};
 use crate::library::{Library, Object};
 use crate::options::Options;
 use crate::stack::Stack;
@@ -132,10 +131,12 @@ fn checked_scales<'py>(
     Ok(Some([of_a, of_b]))
 }
 
-impl Grouped {
-    /// # Safety
-    /// If it runs, as for [`Job::run`].
-    unsafe fn problem<'a>(&self, site: Site<'_>, math: Math) -> Result<Problem<'a>, Error> {
+impl OneProduct for Grouped {
+    fn options(&self) -> &Options {
+        &self.options
+    }
+
+    unsafe fn problem<'a>(&self, site: Site<'_>) -> Result<Problem<'a>, Error> {
         let ([a, b], span) =
             (self.factors, |index: usize| site.inputs[index].expect("the job has this input"));
         // SAFETY: the caller vouches for the arrays, which have these types and lie so.
@@ -155,27 +156,7 @@ impl Grouped {
                 let of_b = Matrix::batched(of_b.view(elements(span(4)))?, of_b.members.stride);
                 problem = problem.block_scales(of_a.view(elements(span(3)))?, of_b);
             }
-            Ok(problem.math(math).fitted_to(site.stream))
+            Ok(problem)
         }
-    }
-
-    fn choose(&self, site: Site<'_>) -> Result<(Math, (&'static GemmKernel, Plan)), Error> {
-        self.options.with_best_math(site.handle, |math| {
-            // SAFETY: it is only planned.
-            Ok((math, site.handle.choose(&unsafe { self.problem(site, math) }?)?))
-        })
-    }
-}
-
-impl Job for Grouped {
-    fn workspace_bytes(&self, site: Site<'_>) -> Result<usize, Error> {
-        Ok(self.choose(site)?.1.1.workspace_bytes())
-    }
-
-    unsafe fn run(&self, site: Site<'_>, workspace: Option<SliceMut<'_, u8>>) -> Result<(), Error> {
-        let (math, (kernel, plan)) = self.choose(site)?;
-        // SAFETY: the conditions are the same.
-        let problem = unsafe { self.problem(site, math) }?.split(plan.split());
-        kernel.run(workspace.into_iter().fold(problem, Problem::workspace), site.stream).map(drop)
     }
 }

@@ -2,14 +2,16 @@
 
 use std::{ptr, slice};
 
+use falchion::gemm::{GemmKernel, Plan, Problem};
 use falchion::numbers::Stored;
 use falchion::runtime::{Slice, SliceMut};
-use falchion::{Buffer, Error, Handle, Stream};
+use falchion::{Buffer, Error, Handle, Math, Stream};
 use pyo3::prelude::*;
 
 use crate::array::{Array, Place};
 use crate::error::exception;
 use crate::library::Library;
+use crate::options::Options;
 use crate::{emulator, gpu, signals};
 
 /// The memory of an array: its address and its bytes.
@@ -36,6 +38,38 @@ pub trait Job: Sync {
     /// # Safety
     /// The arrays must be memory of the stream's device, which other work uses only in the stream's order.
     unsafe fn run(&self, site: Site<'_>, workspace: Option<SliceMut<'_, u8>>) -> Result<(), Error>;
+}
+
+/// A job that is a single problem.
+pub trait OneProduct: Sync {
+    /// The options that choose its arithmetic.
+    fn options(&self) -> &Options;
+
+    /// # Safety
+    /// If it runs, as for [`Job::run`].
+    unsafe fn problem<'a>(&self, site: Site<'_>) -> Result<Problem<'a>, Error>;
+
+    fn choose(&self, site: Site<'_>) -> Result<(Math, (&'static GemmKernel, Plan)), Error> {
+        self.options().with_best_math(site.handle, |math| {
+            // SAFETY: it is only planned.
+            let problem = unsafe { self.problem(site) }?;
+            Ok((math, site.handle.choose(&problem.math(math).fitted_to(site.stream))?))
+        })
+    }
+}
+
+impl<T: OneProduct> Job for T {
+    fn workspace_bytes(&self, site: Site<'_>) -> Result<usize, Error> {
+        Ok(self.choose(site)?.1.1.workspace_bytes())
+    }
+
+    unsafe fn run(&self, site: Site<'_>, workspace: Option<SliceMut<'_, u8>>) -> Result<(), Error> {
+        let (math, (kernel, plan)) = self.choose(site)?;
+        // SAFETY: the conditions are the same.
+        let problem =
+            unsafe { self.problem(site) }?.math(math).fitted_to(site.stream).split(plan.split());
+        kernel.run(workspace.into_iter().fold(problem, Problem::workspace), site.stream).map(drop)
+    }
 }
 
 /// Runs `job`.

@@ -26,6 +26,7 @@ mod quantize;
 mod signals;
 mod stack;
 mod staging;
+mod syrk;
 mod warm_up;
 mod weights;
 
@@ -50,6 +51,8 @@ mod _native {
     };
     #[pymodule_export]
     use crate::quantize::quantize;
+    #[pymodule_export]
+    use crate::syrk::syrk;
     use crate::warm_up::WarmUp;
 
     #[pymodule_export]

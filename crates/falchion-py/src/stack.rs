@@ -24,12 +24,16 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// The `array` of two or three axes, or a copy if kernels cannot take it as it lies.
+    /// The `array` of two or more axes, or a copy if kernels cannot take it as it lies.
     pub fn of<'py>(array: Array<'py>, library: &Library<'py>) -> PyResult<(Array<'py>, Self)> {
         let stack = |array: &Array| {
             let (members, &axes) = array.axes.split_last_chunk().expect("the array has matrices");
             let (order, ld) = storage(axes).filter(|_| !array.is_reversed)?;
-            let members = members.first().copied().unwrap_or(Axis::SINGLE);
+            let members = match *members {
+                [] => Axis::SINGLE,
+                [only] => only,
+                _ => return None,
+            };
             Some(Self {
                 element: array.dtype.element,
                 extent: axes.map(|it| it.len),

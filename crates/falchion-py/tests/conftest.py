@@ -54,6 +54,7 @@ class Library:
         self.grouped_matmul = functools.partial(falchion.grouped_matmul, device=option)
         self.conv = functools.partial(falchion.conv, device=option)
         self.conv_transpose = functools.partial(falchion.conv_transpose, device=option)
+        self.syrk = functools.partial(falchion.syrk, device=option)
         self.moe = functools.partial(falchion.moe, device=option)
 
     def put(self, array):

@@ -168,17 +168,30 @@ impl<'a, T: Stored> Gemm<'a, T> {
     /// to repack an input, to split K, and for groups or indices, and then in stream order.
     pub fn run(self, stream: &Stream) -> Result<Launched, Error> {
         let Self { handle, problem, kernel, .. } = self;
-        if stream.device() != handle.device() {
-            return Err(runtime::Error::WrongDevice("stream").into());
-        }
-        let (kernel, problem) = match kernel {
-            Some(name) => (handle.find(name)?, problem),
-            None => {
-                let problem = problem.fitted_to(stream);
-                let (kernel, plan) = handle.choose(&problem)?;
-                (kernel, problem.split(plan.split()))
+        match kernel {
+            Some(name) => {
+                handle.check_stream(stream)?;
+                Launched::run(handle.find(name)?, problem, stream)
             }
-        };
-        Launched::run(kernel, problem, stream)
+            None => handle.run(problem, stream),
+        }
+    }
+}
+
+impl Handle {
+    /// Picks a kernel for `problem`, and queues it on `stream`.
+    pub fn run(&self, problem: Problem<'_>, stream: &Stream) -> Result<Launched, Error> {
+        self.check_stream(stream)?;
+        let problem = problem.fitted_to(stream);
+        let (kernel, plan) = self.choose(&problem)?;
+        Launched::run(kernel, problem.split(plan.split()), stream)
+    }
+
+    fn check_stream(&self, stream: &Stream) -> Result<(), Error> {
+        if stream.device() == self.device() {
+            Ok(())
+        } else {
+            Err(runtime::Error::WrongDevice("stream").into())
+        }
     }
 }

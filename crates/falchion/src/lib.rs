@@ -26,6 +26,8 @@
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 #[cfg(not(target_arch = "nvptx64"))]
+mod blas;
+#[cfg(not(target_arch = "nvptx64"))]
 mod call;
 #[cfg(not(target_arch = "nvptx64"))]
 mod convolve;
@@ -50,15 +52,16 @@ mod warm_up;
 
 pub use falchion_arch::{self as arch, Arch, kernel};
 pub use falchion_conv as conv;
-pub use falchion_core::{self as numbers, bf16, f16};
+pub use falchion_core::{self as numbers, Triangle, bf16, f16};
 pub use falchion_epilogue::{Activation, fusion};
 pub use falchion_gemm::{self as gemm, gemm_config, gemm_kernel, interleaved_kernel, packed};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
+    blas::{Blas, BlasStrides},
     call::Gemm,
     falchion_conv::{Conv, ConvPlan, ImageView, ImageViewMut},
     falchion_gemm::routing::{self, Routing},
-    falchion_gemm::{BatchStrides, Error, GroupSizes, Math, Quantize, Split},
+    falchion_gemm::{BatchStrides, Error, GroupSizes, Math, Quantize, Side, Split},
     falchion_kernels as kernels,
     falchion_runtime::{
         self as runtime, Buffer, Device, DeviceMatrix, MatrixView, MatrixViewMut, Stream,

@@ -24,6 +24,7 @@ __all__ = [
     "matmul",
     "moe",
     "quantize",
+    "syrk",
     "warm_up",
 ]
 __version__: str = _native.VERSION
@@ -118,6 +119,31 @@ def linear(
     function, is_gated = (activation, False) if gated is None else _gate(activation, gated)
     options = (function, is_gated, batch_invariant, fast_accum, packing)
     result: _Array = library.call("linear", inputs, (out, out_dtype), device, options)
+    return result
+
+
+def syrk(
+    a: _Array,
+    c: _Array | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    out_dtype: object = None,
+    device: Literal["emulator"] | None = None,
+) -> _Array:
+    """Returns `alpha * a @ a.mT + beta * c` for a symmetric `c`, in about half the time of `matmul`.
+
+    Only the lower triangle is computed, and is then copied into the upper. So the result is exactly
+    symmetric. `out_dtype`, `device`, the stream and the errors are as for `matmul`.
+
+    Args:
+        a: Of shape (..., n, k), with floats of 16 bits or more, or complex numbers.
+        c: Of shape (..., n, n) and the result's dtype. Only its lower triangle is read.
+        alpha: Scales the product.
+        beta: Scales `c`, if there is one.
+    """
+    options = (float(alpha), float(beta))
+    result: _Array = library_of(a).call("syrk", (a, c), (None, out_dtype), device, options)
     return result
 
 

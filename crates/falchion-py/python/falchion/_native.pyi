@@ -32,6 +32,13 @@ def grouped_matmul(
     options: tuple[()],
     /,
 ) -> Any: ...
+def syrk(
+    library: Library[Any],
+    inputs: tuple[Any, Any],
+    output: Output,
+    device: str | None,
+    options: tuple[float, float],
+) -> Any: ...
 def moe(
     library: Library[Any],
     inputs: tuple[Any, ...],

@@ -1,6 +1,7 @@
 //! Plans and operations, on the emulator or a GPU.
 
 mod allocation;
+mod blas;
 mod compressed;
 mod conv;
 mod experts;

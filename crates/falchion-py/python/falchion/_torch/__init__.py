@@ -18,6 +18,7 @@ from .moe import Moe
 from .observers import is_observed, observer
 from .operator import OPERATORS, names
 from .registration import register
+from .syrk import Syrk
 from .tensors import Tensors
 
 register(Matmul)
@@ -25,6 +26,7 @@ register(Linear)
 register(GroupedMatmul)
 register(Moe)
 register(Conv)
+register(Syrk)
 quantize.register()
 
 

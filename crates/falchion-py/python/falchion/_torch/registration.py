@@ -24,6 +24,7 @@ _SCHEMA_TYPES = {
     "str": "str",
     "bool": "bool",
     "int": "int",
+    "float": "float",
     "list[int]": "int[]",
     "list[torch.SymInt]": "SymInt[]",
 }
