@@ -7,6 +7,7 @@ mod fuzz;
 mod gpu;
 mod layers;
 mod lint;
+mod netlib;
 mod ptx;
 mod python;
 mod shell;
@@ -36,6 +37,8 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         bundle: Option<PathBuf>,
     },
+    /// Run the reference BLAS's test programs on libfalchion_blas.so, on the GPU if there is one
+    TestBlas(netlib::Options),
     /// Check random problems against the reference, on the emulator or a GPU
     Fuzz {
         #[command(flatten)]
@@ -64,7 +67,7 @@ enum Task {
     CheckPtx(ptx::Options),
     /// Check formatting, clippy on host and device, rustdoc, and the order of the layers
     Lint,
-    /// Write the packages, the program's archive and the wheel to target/dist, with their PTX
+    /// Write the packages, the archives of the program and of the C libraries, and the wheel to target/dist, with their PTX
     Dist {
         /// Only these parts
         parts: Vec<dist::Part>,
@@ -92,6 +95,7 @@ fn run(task: Task) -> Result<()> {
         Task::Demo => demo(),
         Task::Test => test(),
         Task::TestGpu { bundle } => gpu::test(bundle),
+        Task::TestBlas(options) => netlib::test(&Workspace::load()?, options),
         Task::Fuzz { options, bundle } => fuzz(options, bundle),
         Task::Bench { filter, bundle } => gpu::bench(filter, bundle),
         Task::Calibrate(options) => gpu::calibrate(options),

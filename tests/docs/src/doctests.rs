@@ -14,6 +14,8 @@ macro_rules! doctests {
 
 doctests! {
     readme: "README.md",
+    blas: "docs/blas.md",
+    c: "docs/c.md",
     convolution: "docs/convolution.md",
     cutlass: "docs/cutlass.md",
     emulator: "docs/emulator.md",

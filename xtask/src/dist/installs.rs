@@ -18,7 +18,8 @@ pub fn test(workspace: &Workspace, bundle: Option<PathBuf>) -> Result<()> {
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let installs = Installs { workspace, scratch: scratch.path(), folder: folder.canonicalize()? };
     installs.wheel()?;
-    installs.program_from_archive()?;
+    installs.archive(Part::Cli, "archive")?;
+    installs.archive(Part::C, "c")?;
     installs.crate_from_packages()?;
     installs.crate_from_git()?;
     installs.program_from_git()?;
@@ -49,10 +50,10 @@ impl Installs<'_> {
             .run()
     }
 
-    fn program_from_archive(&self) -> Result<()> {
-        let unpacked = self.folder.join("archive");
+    fn archive(&self, part: Part, name: &str) -> Result<()> {
+        let unpacked = self.folder.join(name);
         fs::create_dir_all(&unpacked)?;
-        for archive in self.written(Part::Cli, "gz")? {
+        for archive in self.written(part, "gz")? {
             unpack(&archive, &unpacked).arg("--strip-components=1").run()?;
         }
         Ok(())

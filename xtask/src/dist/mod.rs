@@ -1,4 +1,4 @@
-//! What users install: the packages, the program and the wheel, each with its PTX.
+//! What users install: the packages, the program, the C libraries and the wheel, each with its PTX.
 
 pub mod installs;
 mod private_paths;
@@ -30,6 +30,8 @@ pub enum Part {
     Crates,
     /// The archive of the `falchion` program
     Cli,
+    /// The archive of libfalchion.so and libfalchion_blas.so
+    C,
     /// The Python package
     Wheel,
 }
@@ -52,6 +54,7 @@ pub fn write(workspace: &Workspace, parts: &[Part]) -> Result<()> {
         match part {
             Part::Crates => dist.crates()?,
             Part::Cli => dist.cli()?,
+            Part::C => dist.c()?,
             Part::Wheel => dist.wheel()?,
         }
         let folder = part.folder(workspace);
@@ -90,15 +93,45 @@ impl Dist<'_> {
     fn cli(&self) -> Result<()> {
         let mut build = self.cargo(&["build", "--release", "--locked", "--package=falchion-cli"]);
         build.arg("--features=cuda").run()?;
+        let files = [
+            (self.target_dir.join("release/falchion"), "falchion"),
+            (self.source.join("docs/cli.md"), "README.md"),
+        ];
+        self.archive("falchion", &files)
+    }
 
+    fn c(&self) -> Result<()> {
+        let mut build = self.cargo(&["build", "--release", "--locked", "--features=cuda"]);
+        build.args(["--package=falchion-c", "--package=falchion-fortran"]).run()?;
+
+        let (built, source) =
+            (self.target_dir.join("release"), self.source.join("crates/falchion-c"));
+        fs::write(
+            built.join("falchion.pc"),
+            fs::read_to_string(source.join("falchion.pc"))?.replace("@VERSION@", VERSION),
+        )?;
+        let files = [
+            (built.join("libfalchion_c.so"), "lib/libfalchion.so"),
+            (built.join("libfalchion_fortran.so"), "lib/libfalchion_blas.so"),
+            (built.join("falchion.pc"), "lib/pkgconfig/falchion.pc"),
+            (source.join("include/falchion.h"), "include/falchion.h"),
+            (source.join("examples/example.c"), "example.c"),
+            (self.source.join("docs/c.md"), "README.md"),
+        ];
+        self.archive("libfalchion", &files)
+    }
+
+    /// Writes the archive whose name has this `stem`, with the licences and with each of the `files` under its new name.
+    fn archive(&self, stem: &str, files: &[(PathBuf, &str)]) -> Result<()> {
         let host = Command::new("rustc").arg("--print=host-tuple").read()?;
-        let name = format!("falchion-{VERSION}-{}", host.trim());
+        let name = format!("{stem}-{VERSION}-{}", host.trim());
         let folder = self.target_dir.join(&name);
         clear(&folder)?;
-        fs::copy(self.target_dir.join("release/falchion"), folder.join("falchion"))?;
-        fs::copy(self.source.join("docs/cli.md"), folder.join("README.md"))?;
-        for licence in stage::LICENCES {
-            fs::copy(self.source.join(licence), folder.join(licence))?;
+        for (file, name) in
+            files.iter().chain(&stage::LICENCES.map(|it| (self.source.join(it), it)))
+        {
+            fs::create_dir_all(folder.join(name).parent().unwrap_or(&folder))?;
+            fs::copy(file, folder.join(name))?;
         }
         let archive = self.out.join(format!("{name}.tar.gz"));
         Command::new("tar").arg("-czf").arg(archive).arg("-C").arg(&self.target_dir).arg(name).run()

@@ -21,6 +21,11 @@ for program in crate-from-git crate-from-packages; do
     esac
 done
 
+echo "== the C library"
+# shellcheck disable=SC2046
+cc c/example.c $(PKG_CONFIG_PATH=$PWD/c/lib/pkgconfig pkg-config --cflags --libs falchion) -o c/example
+FALCHION_DEVICE=$device c/example
+
 echo "== the wheel"
 python3 -m venv --clear environment
 environment/bin/pip install --quiet --no-index ./*.whl
