@@ -1,7 +1,7 @@
 //! Bringing the inputs into the form that a kernel reads.
 
 use falchion_gemm::Error;
-use falchion_repack::Rearrange;
+use falchion_repack::{Rearrange, Repack};
 use falchion_runtime::{Device, Stream};
 
 use super::tensor::{Dim, Tensor};
@@ -9,13 +9,55 @@ use crate::geometry::{Image, Other};
 
 /// Each copy starts at a multiple of this from the start of the workspace.
 const PART_ALIGNMENT: usize = 256;
+/// The longest side that [`Repack`] takes.
+const MOST_TRANSPOSED: usize = 1 << 30;
 
 /// The copies of the image and of the other input that a kernel needs, at the start of its workspace.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Copies {
     workspace: u64,
     /// Each copy, with the addresses of its source and its result.
-    parts: [Option<(Rearrange, u64, u64)>; 2],
+    parts: [Option<(Part, u64, u64)>; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Part {
+    /// Planes, as PyTorch's default order has them, go through shared memory.
+    Transpose(Repack),
+    Any(Rearrange),
+}
+
+impl Part {
+    /// The copy of a `tensor` with these `dims` into lines of this `length`.
+    fn new(tensor: Tensor, dims: [Dim; 6], length: usize) -> Option<Self> {
+        let any = Rearrange::new(
+            tensor.element.unit_bytes(),
+            dims.map(|dim| [dim.extent, dim.stride]),
+            length,
+        )?;
+        let [line, plane @ .., images] = dims;
+        let transpose = Dim::merge(&plane)
+            .filter(|plane| {
+                plane.stride == 1
+                    && !tensor.is_empty()
+                    && plane.extent.max(line.extent) < MOST_TRANSPOSED
+            })
+            .map(|plane| {
+                Repack::new(tensor.element, [plane.extent, line.extent], [1, line.stride])
+                    .batched(images.extent, images.stride)
+            })
+            .filter(|it| {
+                it.ld() == length && line.extent.next_multiple_of(tensor.vector()) == length
+            });
+        Some(transpose.map_or(Self::Any(any), Self::Transpose))
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Transpose(copy) => copy.bytes(),
+            Self::Any(copy) => copy.bytes(),
+        }
+    }
 }
 
 /// How a kernel reads the lines of an input. Both numbers count elements.
@@ -132,11 +174,7 @@ impl Copies {
             line.extent.next_multiple_of(lines.unit.max(vector)),
             self.workspace + self.bytes() as u64,
         );
-        let copy = Rearrange::new(
-            tensor.element.unit_bytes(),
-            dims.map(|dim| [dim.extent, dim.stride]),
-            length,
-        );
+        let copy = Part::new(tensor, dims, length);
         self.parts[index] = Some((copy.ok_or_else(too_large)?, tensor.address, result));
         let (mut packed, mut stride) = ([Dim { extent: length, stride: 1 }; 6], length.max(vector));
         for (packed, dim) in packed[1..].iter_mut().zip(outer) {
@@ -146,7 +184,10 @@ impl Copies {
     }
 
     pub fn load(&self, device: &Device) -> Result<(), Error> {
-        Ok(self.parts.iter().flatten().try_for_each(|_| Rearrange::load(device))?)
+        Ok(self.parts.iter().flatten().try_for_each(|(copy, ..)| match copy {
+            Part::Transpose(copy) => copy.load(device),
+            Part::Any(_) => Rearrange::load(device),
+        })?)
     }
 
     /// # Safety
@@ -154,7 +195,12 @@ impl Copies {
     pub unsafe fn run(&self, stream: &Stream) -> Result<(), Error> {
         for (copy, source, result) in self.parts.iter().flatten().filter(|it| it.0.bytes() > 0) {
             // SAFETY: the caller vouches for the memory, and each copy has its own part of the workspace.
-            unsafe { copy.run(*source as _, *result as _, stream) }?;
+            unsafe {
+                match copy {
+                    Part::Transpose(copy) => copy.run(*source as _, *result as _, stream),
+                    Part::Any(copy) => copy.run(*source as _, *result as _, stream),
+                }
+            }?;
         }
         Ok(())
     }

@@ -255,6 +255,24 @@ fn a_nan_or_an_infinity_reaches_only_its_own_sums() {
     }
 }
 
+/// Sliding kernels, and depthwise columns, also work on windows past the end of a line.
+#[test]
+fn a_nan_does_not_cross_from_one_line_to_the_next() {
+    let cases: [(usize, Options); 2] = [(8, |it| it), (1, |it| it.groups(8))];
+    for (of_group, options) in cases {
+        // Channel 0 of the last pixel of the first row, which only the first tap row's last tap meets.
+        let (mut x, shape) = (vec![1.0; 4 * 5 * 8], [1, 4, 5, 8]);
+        x[4 * 8] = NAN;
+        let (w, y) = ([8, 3, 3, of_group], [1, 2, 3, 8]);
+        let spoilt =
+            |sums: Vec<f32>| Vec::from_iter((0..sums.len()).filter(|&at| sums[at].is_nan()));
+        let sums = run(Forward, [(&shape, &x), ones(&w)], unset(&y), options).unwrap();
+        assert_eq!(spoilt(sums), Vec::from_iter(16..16 + of_group));
+        let sums = run(WeightGradient, [(&shape, &x), ones(&y)], unset(&w), options).unwrap();
+        assert_eq!(spoilt(sums), Vec::from_iter((0..of_group).map(|k| (9 * k + 2) * of_group)));
+    }
+}
+
 #[test]
 fn a_weight_gradient_in_slices() {
     let slices: [Options; 3] = [

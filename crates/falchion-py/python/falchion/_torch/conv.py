@@ -134,5 +134,8 @@ class Conv(NamedTuple):
     ) -> torch.Tensor:
         """The plain sums of a pass with the same windows."""
         dtype = dtypes.of_derivatives(self.x.dtype)
-        plain = self._replace(bias=None, residual=None, out_dtype=None, activation=None)
-        return apply(plain._replace(x=a.to(dtype), weight=b.to(dtype), kind=kind, size=list(size)))
+        if a.dtype != dtype or b.dtype != dtype:
+            a, b = a.to(dtype), b.to(dtype)
+        window = self.stride, self.before, self.after, self.dilation, self.groups
+        plain = Conv(a, b, None, None, None, kind, list(size), *window, self.channels_last, None)
+        return apply(plain)
