@@ -93,15 +93,24 @@ impl ConvDraw {
 
     /// Runs the problem, and checks all of the result's memory.
     pub fn check(&self, profiler: &Profiler) -> Result<Outcome> {
-        let mut trial = Trial::new(profiler, self.problem.clone(), self.seed)?;
-        let plans = match trial.plans(self.kernel) {
-            Err(falchion_profiler::Error::Gemm(Error::Unsuited { .. })) => trial.plans(None)?,
-            Err(falchion_profiler::Error::Gemm(Error::Unsupported(_)))
-                if self.kernel.is_some_and(|it| it.ends_with("halo")) =>
-            {
-                trial.plans(None)?
+        let ranked = |problem, kernel| -> Result<_, falchion_profiler::Error> {
+            let mut trial = Trial::new(profiler, problem, self.seed)?;
+            Ok((trial.plans(kernel)?, trial))
+        };
+        // No other kernel need have the split that was drawn for this one.
+        let is_refusal = |error: &Error| match (error, self.kernel) {
+            (Error::Unsupported(_), Some(name)) => {
+                name.ends_with("halo") || self.problem.split.is_some()
             }
-            plans => plans?,
+            _ => matches!(error, Error::Unsuited { .. }),
+        };
+        let (plans, mut trial) = match ranked(self.problem.clone(), self.kernel) {
+            Err(falchion_profiler::Error::Gemm(error)) if is_refusal(&error) => {
+                let mut problem = self.problem.clone();
+                problem.split = None;
+                ranked(problem, None)?
+            }
+            outcome => outcome?,
         };
         // The plans of one kernel differ in their splits, and in whether they fold the taps.
         let plan = plans[self.kernel.map_or(0, |_| self.seed as usize % plans.len())];
