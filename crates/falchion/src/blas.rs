@@ -56,9 +56,9 @@ enum Routine {
 pub struct BlasStrides {
     /// The stride of A.
     pub a: usize,
-    /// That of B, if the routine has one.
+    /// The stride of B, if the routine has one.
     pub b: usize,
-    /// That of C, if the routine has one.
+    /// The stride of C, if the routine has one.
     pub c: usize,
 }
 

@@ -178,7 +178,7 @@ impl Side {
 }
 
 impl Triangles {
-    /// Those of the transposed product.
+    /// The triangles of the transposed product.
     pub fn transposed(self) -> Self {
         let [a, b] = self.rewrites;
         Self { result: self.result.map(Triangle::transposed), rewrites: [b, a], ..self }

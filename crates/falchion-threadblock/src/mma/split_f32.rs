@@ -18,7 +18,7 @@ use crate::pipeline::Consumer;
 pub struct SplitF32 {
     /// A word that is 0 if the operands are split.
     are_whole: *const u32,
-    /// Those of the rows of A, and of the columns of B.
+    /// The exponents of the rows of A, and of the columns of B.
     exponents: [Exponents; 2],
 }
 
